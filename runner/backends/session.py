@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from runner.backends.protocol import Channel, Limits
 from runner.backends.scrubbing import scrubbed
+from runner.model.axes import Mode
 from runner.model.observation import Observation, Raised
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
@@ -19,6 +20,7 @@ _GRACE = 30
 class Job(Struct, frozen=True, kw_only=True):
     script: str
     files: tuple[tuple[str, bytes], ...]
+    mode: Mode
     timeout: float
     fork: bool
     trace: tuple[str, ...] = ()

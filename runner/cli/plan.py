@@ -42,7 +42,7 @@ def _rows(loaded: Loaded) -> list[dict[str, object]]:
         obstacle = placement.obstacle
         rows.append(
             {
-                **msgspec.structs.asdict(planned.cell),
+                **{axis: getattr(planned.cell, axis) for axis in ("tensorflow", "target", "platform", "mode")},
                 "python": planned.recipe and planned.recipe.python,
                 "cases": [case.name for case in planned.cases],
                 "backend": None if obstacle else placement.backend.name,

@@ -110,6 +110,7 @@ class Prober:
             job = Job(
                 script="probe.py",
                 files=files,
+                mode=Mode.XLA if name == "xla" else Mode.AS_WRITTEN,
                 timeout=_PROBE_SECONDS,
                 fork=unit.forks,
                 args=(unit.cell.target,),

@@ -58,7 +58,10 @@ class Recorder:
         return Result(
             case=unit.script.case,
             script=unit.script.role,
-            **msgspec.structs.asdict(unit.cell),
+            tensorflow=unit.cell.tensorflow,
+            target=unit.cell.target,
+            platform=unit.cell.platform,
+            mode=unit.cell.mode,
             backend=unit.placement.backend.name,
             verdict=judgement.verdict,
             reason=judgement.reason,

@@ -53,6 +53,7 @@ class Unit(Struct, frozen=True):
         return Job(
             script=self.script.file_name,
             files=self.script.files,
+            mode=self.cell.mode,
             timeout=self.timeout,
             fork=fork,
             trace=header.trace,

@@ -69,7 +69,7 @@ def main(root: str, place: str) -> None:
     try:
         with contextlib.suppress(SupervisorDismissedError, BrokenPipeError):
             for line in sys.stdin.buffer:
-                print(json.dumps(supervisor.run({**json.loads(line), **variables.cell()})), flush=True)
+                print(json.dumps(supervisor.run({**variables.cell(), **json.loads(line)})), flush=True)
     finally:
         processes.kill_descendants(spare=None)
         remove(root)

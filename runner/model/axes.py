@@ -1,10 +1,20 @@
 """The axes of a matrix, and the cell at which they meet."""
 
+import hashlib
+import re
+from collections.abc import Mapping
 from enum import StrEnum
 from functools import cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
+
+_SECRET_NAME = re.compile(
+    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|KEY|COOKIE)S?(_|\d|$)|(^|_)(AUTH|AUTHORIZATION|PASS|PWD|PAT)(_|$)",
+    re.IGNORECASE,
+)
+_DIGEST = re.compile(r"sha256:[0-9a-f]{12}")
 
 
 class Target(StrEnum):
@@ -36,15 +46,57 @@ class BackendName(StrEnum):
     NATIVE = "native"
 
 
+Pairs = tuple[tuple[str, str], ...]
+"""Names with their values, sorted by name."""
+
+
+class Variant(Struct, frozen=True, order=True):
+    """What a cell has beyond the release as it comes. Results of different variants are never mixed."""
+
+    pins: Pairs = ()
+    """Exact versions that the environment must hold, `python` among them, whatever their date."""
+    env: Pairs = ()
+    requirements: str = ""
+    """The name and digest of the user's own requirements, where they take the place of our choice of packages."""
+
+    def __bool__(self) -> bool:
+        return bool(self.pins or self.env or self.requirements)
+
+    def __str__(self) -> str:
+        pins = (f"{name}=={version}" for name, version in self.pins)
+        variables = (f"{name}={value}" for name, value in self.without_secrets().env)
+        return " ".join(filter(None, (self.requirements, *pins, *variables)))
+
+    def with_pins(self, pins: Mapping[str, str]) -> "Variant":
+        return replace(self, pins=tuple(sorted({**dict(self.pins), **pins}.items())))
+
+    def without_secrets(self) -> "Variant":
+        """The variant as it is stored and shown: a variable whose name suggests a secret has a digest for a value."""
+        return replace(self, env=tuple((name, _digest_if_secret(name, value)) for name, value in self.env))
+
+
 class Cell(Struct, frozen=True):
+    """One point of a matrix: all that can change a verdict, apart from the script."""
+
     tensorflow: str
     """An exact version (a nightly is a dated `.dev` version), or the name of a custom build."""
     target: Target
     platform: Platform
     mode: Mode
+    variant: Variant = Variant()
 
     def __str__(self) -> str:
-        return f"{self.tensorflow} {self.target} {self.mode}"
+        return f"{self.tensorflow} {self.target} {self.mode} {self.variant}".rstrip()
+
+
+def is_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+def _digest_if_secret(name: str, value: str) -> str:
+    if not is_secret(name) or _DIGEST.fullmatch(value):
+        return value
+    return f"sha256:{hashlib.sha256(f'{name}={value}'.encode(errors='replace')).hexdigest()[:12]}"
 
 
 @cache
@@ -54,6 +106,11 @@ def version_of(tensorflow: str) -> Version | None:
         return Version(tensorflow)
     except InvalidVersion:
         return None
+
+
+def variant_order(variant: Variant) -> tuple[object, ...]:
+    """Sorts the plain variant first, and each package's versions oldest first."""
+    return variant.requirements, [(name, release_order(version)) for name, version in variant.pins], variant.env
 
 
 def minor_of(version: Version) -> tuple[int, int]:

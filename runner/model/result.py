@@ -5,11 +5,12 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from runner.model.axes import BackendName, Cell, Mode, Platform, Target
+from runner.model.axes import BackendName, Cell, Mode, Platform, Target, Variant
 from runner.model.case import Role, Symptom
 from runner.model.observation import Observation
 
 SCHEMA = 1
+_PLAIN = Variant()
 
 
 class Verdict(StrEnum):
@@ -46,6 +47,9 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     target: Target
     platform: Platform
     mode: Mode
+    pins: dict[str, str] = {}
+    env: dict[str, str] = {}
+    requirements: str = ""
     backend: BackendName
     verdict: Verdict
     reason: str
@@ -68,12 +72,18 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The run that shows the verdict best, with only the end of its output."""
 
     @property
-    def cell(self) -> Cell:
-        return Cell(self.tensorflow, self.target, self.platform, self.mode)
+    def variant(self) -> Variant:
+        if not (self.pins or self.env or self.requirements):
+            return _PLAIN
+        return Variant(tuple(sorted(self.pins.items())), tuple(sorted(self.env.items())), self.requirements)
 
     @property
-    def key(self) -> tuple[str, Role, str, Target, Platform, Mode]:
-        return self.case, self.script, self.tensorflow, self.target, self.platform, self.mode
+    def cell(self) -> Cell:
+        return Cell(self.tensorflow, self.target, self.platform, self.mode, self.variant)
+
+    @property
+    def key(self) -> tuple[str, Role, str, Target, Platform, Mode, Variant]:
+        return self.case, self.script, self.tensorflow, self.target, self.platform, self.mode, self.variant
 
     @property
     def shows_bug(self) -> bool | None:

@@ -68,8 +68,12 @@ def test_cuda_libraries_load_and_the_probe_refuses_without_a_gpu(release, backen
     with backend.provide(task, lock, [cell]) as environment:
         session = Session(lambda: environment.start(cell, limits, None), limits, Cache(), task.cancellation)
         with contextlib.closing(session):
-            observation = session.run(Job(script="probe.py", files=files, args=("cuda",), timeout=300, fork=False))
-            tools = session.run(Job(script="x.py", files=(("x.py", ptxas.encode()),), timeout=60, fork=False))
+            observation = session.run(
+                Job(script="probe.py", files=files, mode=cell.mode, args=("cuda",), timeout=300, fork=False)
+            )
+            tools = session.run(
+                Job(script="x.py", files=(("x.py", ptxas.encode()),), mode=cell.mode, timeout=60, fork=False)
+            )
     assert list(device_facts(observation).libraries.values()) == [""] * 8
     assert device_obstacle(observation, recipe).verdict == "not-run"
     assert tools.ran_to_end
