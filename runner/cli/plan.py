@@ -7,11 +7,11 @@ import msgspec
 
 from runner.cli import options as shared
 from runner.cli.loading import Loaded, load
-from runner.judge.phrases import counted
 from runner.matrix import values
 from runner.matrix.config import Selection
 from runner.matrix.shards import shards
 from runner.model.axes import BackendName
+from runner.reports.phrases import counted
 
 
 @click.command("plan")

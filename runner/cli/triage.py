@@ -17,7 +17,7 @@ from runner.model.errors import MachineError
 
 if TYPE_CHECKING:
     from runner.engine.machine import Machine
-    from runner.triage.reading.report import Report
+    from runner.intake.report import Report
 
 _SCRIPT_LINES_SHOWN = 40
 
@@ -64,6 +64,7 @@ def command(
     from runner.catalog.releases import Releases
     from runner.cli.run import exit_status
     from runner.engine.run import case_info
+    from runner.intake.sources import is_url, read_source
     from runner.store.folder import ResultFolder
     from runner.system.files import write_atomically
     from runner.triage.case_folder import case_text, save_case
@@ -71,7 +72,6 @@ def command(
     from runner.triage.investigation import investigate
     from runner.triage.lab import Lab
     from runner.triage.overrides import Overrides
-    from runner.triage.reading.sources import is_url, read_source
     from runner.triage.rerun import rerun_command
 
     symptom = Symptom(raises, message, prints, signal, hangs)

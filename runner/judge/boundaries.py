@@ -3,8 +3,7 @@
 from msgspec import Struct
 from packaging.version import Version
 
-from runner.judge.phrases import next_minor, release_name
-from runner.model.axes import minor_of
+from runner.model.axes import minor_of, next_minor, version_of
 from runner.model.result import Result, Verdict
 
 _COMPANIONS = {
@@ -62,6 +61,13 @@ class Boundary(Struct, frozen=True):
             if in_next_minor:
                 return f"{verb} in {new.major}.{new.minor} (by {after})"
         return f"{verb} after {before}, by {after}"
+
+
+def release_name(tensorflow: str) -> str:
+    version = version_of(tensorflow)
+    if version is None:
+        return f"the {tensorflow} build"
+    return f"nightly {tensorflow}" if version.is_devrelease else tensorflow
 
 
 def _is_final(version: Version) -> bool:

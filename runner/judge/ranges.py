@@ -7,8 +7,19 @@ from itertools import pairwise
 from msgspec import Struct
 
 from runner.judge.boundaries import Boundary
-from runner.judge.phrases import Minor, Place, next_minor, place_order, skips_a_minor
-from runner.model.axes import Mode, Platform, Target, minor_of, release_order, version_of
+from runner.model.axes import (
+    Minor,
+    Mode,
+    Place,
+    Platform,
+    Target,
+    minor_of,
+    next_minor,
+    place_order,
+    release_order,
+    skips_a_minor,
+    version_of,
+)
 from runner.model.case import Role
 from runner.model.result import Result
 

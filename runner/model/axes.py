@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cache
 
@@ -46,6 +46,13 @@ class BackendName(StrEnum):
     NATIVE = "native"
 
 
+_LAST_OF_TENSORFLOW_1 = (1, 15)
+_TARGET_RANK = {target: rank for rank, target in enumerate(Target)}
+_PLATFORM_RANK = {platform: rank for rank, platform in enumerate(Platform)}
+_MODE_RANK = {mode: rank for rank, mode in enumerate(Mode)}
+
+Place = tuple[Target, Platform]
+Minor = tuple[int, int]
 Pairs = tuple[tuple[str, str], ...]
 """Names with their values, sorted by name."""
 
@@ -121,3 +128,19 @@ def release_order(tensorflow: str) -> tuple[bool, Version, str]:
     """Sorts releases oldest first, then custom builds by name."""
     version = version_of(tensorflow)
     return version is None, version or Version("0"), tensorflow
+
+
+def next_minor(minor: Minor) -> Minor:
+    return (2, 0) if minor == _LAST_OF_TENSORFLOW_1 else (minor[0], minor[1] + 1)
+
+
+def skips_a_minor(older: Version, newer: Version) -> bool:
+    return minor_of(newer) > next_minor(minor_of(older))
+
+
+def place_order(place: Place) -> tuple[int, int]:
+    return _TARGET_RANK[place[0]], _PLATFORM_RANK[place[1]]
+
+
+def in_mode_order(modes: Iterable[Mode]) -> list[Mode]:
+    return sorted(set(modes), key=_MODE_RANK.__getitem__)

@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from enum import StrEnum
 
-from runner.judge.answers import answer_from
-from runner.judge.findings import NEVER_STARTED, Findings
-from runner.judge.phrases import Place, in_mode_order, name_places, places_in
 from runner.judge.ranges import shows_bug_on
-from runner.model.axes import release_order, version_of
+from runner.model.axes import Place, in_mode_order, release_order, version_of
 from runner.model.case import Role
 from runner.model.result import CaseInfo, Result, ResultSet, Verdict
+from runner.reports.answers import answer_from
+from runner.reports.findings import NEVER_STARTED, Findings
+from runner.reports.phrases import name_places, places_in
 from runner.reports.workarounds import judge_workaround
 
 _SAFE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}")

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from runner.judge.findings import Findings
-from runner.judge.phrases import listing, sentence
 from runner.judge.ranges import Ranges
+from runner.reports.findings import Findings
+from runner.reports.phrases import listing, sentence
 
 
 def history_lines(findings: Findings) -> list[str]:

@@ -1,7 +1,7 @@
 """The compatibility table as GitHub's Markdown. The same results always give the same text."""
 
-from runner.judge.answers import history
 from runner.model.result import ResultSet, Verdict
+from runner.reports.answers import history
 from runner.reports.cases import CaseReport, State, case_reports, hardware_note, newest_release
 from runner.reports.escaping import text
 from runner.reports.sections import MARKS, case_section, table_row

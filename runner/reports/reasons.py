@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from runner.judge.phrases import Scope
 from runner.model.result import Result, Verdict
+from runner.reports.phrases import Scope
 
 _VERSION = re.compile(r"(?:TensorFlow |TF )?(\d+\.\d+(?:\.?\w)*)")
 _VERDICT_RANK = {

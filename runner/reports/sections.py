@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
-from runner.judge.findings import NEVER_STARTED, Findings
-from runner.judge.phrases import listing, place_name
 from runner.model.axes import Cell
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
 from runner.reports.cases import CaseReport
 from runner.reports.commands import rerun_command
 from runner.reports.escaping import code, fenced, link, text
+from runner.reports.findings import NEVER_STARTED, Findings
 from runner.reports.history import history_lines
+from runner.reports.phrases import listing, place_name
 from runner.reports.reasons import Reason, group_reasons
 
 MARKS = {

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from runner.judge.phrases import Scope, sentence
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
+from runner.reports.phrases import Scope, sentence
 
 
 class Workaround(Struct, frozen=True):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec import to_builtins
 
+from runner.intake.report import Report
 from runner.matrix.cases import load_case
 from runner.model.case import Case, Header
 from runner.system.files import write_atomically
-from runner.triage.reading.report import Report
 
 _NEEDS_ESCAPE = re.compile(r'[\\"\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]')
 

@@ -7,12 +7,12 @@ import msgspec
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from runner.judge.phrases import listing
 from runner.model.axes import Mode, release_order
 from runner.model.case import Header, Symptom
 from runner.model.environment import usual_name
 from runner.model.result import CaseInfo, Result, ResultSet, Verdict
 from runner.reports.escaping import code, fenced, text
+from runner.reports.phrases import listing
 from runner.triage.outcome import Outcome, blame, headline, not_tried
 
 _PACKAGES = {"python": "Python", "keras": "Keras", "numpy": "NumPy", "tensorflow-probability": "TFP"}

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from runner.judge.boundaries import Boundary
-from runner.judge.phrases import skips_a_minor
 from runner.judge.ranges import affected_ranges
 from runner.matrix.config import Selection
-from runner.model.axes import Cell, Mode, Target, release_order
+from runner.model.axes import Cell, Mode, Target, release_order, skips_a_minor
 from runner.model.result import Result
 from runner.store.merge import reading_order
 from runner.triage.culprit import Inquiry, Pins, find_culprit

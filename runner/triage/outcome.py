@@ -6,13 +6,13 @@ from itertools import groupby
 from msgspec import Struct
 from packaging.version import Version
 
-from runner.judge.answers import answer_from, history
-from runner.judge.findings import Findings
-from runner.judge.phrases import listing, sentence
 from runner.judge.ranges import shows_bug_on
-from runner.judge.sightings import sightings
 from runner.model.axes import minor_of, release_order, version_of
 from runner.model.result import Result, Verdict
+from runner.reports.answers import answer_from, history
+from runner.reports.findings import Findings
+from runner.reports.phrases import listing, sentence
+from runner.reports.sightings import sightings
 from runner.triage.culprit import Inquiry
 
 

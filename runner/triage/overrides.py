@@ -3,11 +3,11 @@
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
+from runner.intake.report import Report
 from runner.matrix.header import split_header
 from runner.model.case import Symptom
 from runner.model.errors import InputError
 from runner.triage.case_folder import header_text
-from runner.triage.reading.report import Report
 
 
 class Overrides(Struct, frozen=True):

@@ -5,9 +5,9 @@ import shlex
 from pathlib import Path
 
 from runner.engine.options import Options
+from runner.intake.sources import is_url
 from runner.matrix.config import Selection
 from runner.triage.outcome import Outcome
-from runner.triage.reading.sources import is_url
 
 
 def rerun_command(source: str, outcome: Outcome, filters: Selection, options: Options, more: list[str]) -> str:

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.judge.phrases import Scope
 from runner.judge.ranges import affected_ranges, shows_bug_on
 from runner.model.axes import version_of
+from runner.reports.phrases import Scope
 from tests.reports.samples import VERDICTS, result, series
 
 RELEASES = "1.15.5 2.0.0 2.0.1 2.0.4 2.1.0rc1 2.1.0 2.1.4 2.2.0 2.3.4 2.4.0 2.5.0.dev20210101 fork".split()  # noqa: SIM905

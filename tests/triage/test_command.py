@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runner.intake.sources import MAX_TEXT_BYTES, read_source
 from runner.matrix.cases import load_case
 from runner.matrix.header import split_header
 from runner.model.case import Header, Symptom
 from runner.model.errors import InputError
 from runner.triage.case_folder import header_text, save_case
 from runner.triage.overrides import Overrides
-from runner.triage.reading.sources import MAX_TEXT_BYTES, read_source
 from tests import support
 
 REPORT = """\

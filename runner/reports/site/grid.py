@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from itertools import pairwise
 
-from runner.judge.findings import idle_patches
-from runner.judge.phrases import Scope, place_name, skips_a_minor
-from runner.model.axes import version_of
+from runner.model.axes import skips_a_minor, version_of
 from runner.model.result import Result, ResultSet, Verdict
 from runner.reports.cases import CaseReport
+from runner.reports.findings import idle_patches
+from runner.reports.phrases import Scope, place_name
 
 # assets/model.js reads these.
 _LETTERS = {

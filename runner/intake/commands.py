@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from runner.triage.reading.logs import COMMAND, LONGEST_LINE
+from runner.intake.logs import COMMAND, LONGEST_LINE
 
 _READS_ARGUMENTS = re.compile(r"\bargv\b|\bargparse\b|\bflags\.|\bclick\.|\bfire\.")
 _SETS_VARIABLE = re.compile(r"""\s*+(?:\$ )?(?:export|%env|%set_env) +([A-Z_][A-Z0-9_]*)[= ]["']?([^"'$`]*)["']?$""")

@@ -6,8 +6,8 @@ from typing import Any
 
 import nbformat
 
+from runner.intake.blocks import Block, plain_lines
 from runner.model.errors import InputError
-from runner.triage.reading.blocks import Block, plain_lines
 
 _PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
 

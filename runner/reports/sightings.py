@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from runner.judge.findings import Findings
-from runner.judge.phrases import Place, listing
 from runner.judge.ranges import Ranges
-from runner.model.axes import Mode, version_of
+from runner.model.axes import Mode, Place, version_of
 from runner.model.result import Result
+from runner.reports.findings import Findings
+from runner.reports.phrases import listing
 
 _FORCED_MODES = frozenset((Mode.EAGER, Mode.GRAPH, Mode.XLA))
 

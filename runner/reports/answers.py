@@ -3,13 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from runner.judge.findings import Findings
-from runner.judge.phrases import counted, listing, sentence
 from runner.judge.ranges import shows_bug_on
-from runner.judge.sightings import never_reproduced, places_never_affected, sightings
 from runner.judge.signatures import printing
 from runner.model.axes import version_of
 from runner.model.result import Result, Verdict
+from runner.reports.findings import Findings
+from runner.reports.phrases import counted, listing, sentence
+from runner.reports.sightings import never_reproduced, places_never_affected, sightings
 
 _MOST_TURNS = 6
 _MOST_GROUPS = 4

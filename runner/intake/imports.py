@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from runner.triage.reading.syntax import Statement, undefined_names
+from runner.intake.syntax import Statement, undefined_names
 
 _TF = "import tensorflow as tf"
 _TFP = "import tensorflow_probability as tfp"

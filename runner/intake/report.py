@@ -5,18 +5,18 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from runner.judge.phrases import counted, listing
+from runner.intake.assembly import choose_program
+from runner.intake.blocks import Block, plain_lines
+from runner.intake.commands import exported_variables, invocation
+from runner.intake.failures import Failure, find_failures
+from runner.intake.imports import missing_imports, unknown_names
+from runner.intake.packages import installed_by_pip, needed_packages
+from runner.intake.snippets import Line, Snippet, printing, separate
+from runner.intake.syntax import Statement, called_name, parse
+from runner.intake.versions import reported_version
 from runner.model.case import Header
 from runner.model.errors import InputError
-from runner.triage.reading.assembly import choose_program
-from runner.triage.reading.blocks import Block, plain_lines
-from runner.triage.reading.commands import exported_variables, invocation
-from runner.triage.reading.failures import Failure, find_failures
-from runner.triage.reading.imports import missing_imports, unknown_names
-from runner.triage.reading.packages import installed_by_pip, needed_packages
-from runner.triage.reading.snippets import Line, Snippet, printing, separate
-from runner.triage.reading.syntax import Statement, called_name, parse
-from runner.triage.reading.versions import reported_version
+from runner.reports.phrases import counted, listing
 
 _MOST_NAMED = 5
 

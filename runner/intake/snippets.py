@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from runner.triage.reading.blocks import Block
-from runner.triage.reading.logs import COMMAND, LOGGED, LONGEST_LINE, exception_in, opens_traceback
-from runner.triage.reading.prompts import OUTPUT, as_script_lines
-from runner.triage.reading.statements import Other, sift
-from runner.triage.reading.syntax import Statement, called_name, parse
+from runner.intake.blocks import Block
+from runner.intake.logs import COMMAND, LOGGED, LONGEST_LINE, exception_in, opens_traceback
+from runner.intake.prompts import OUTPUT, as_script_lines
+from runner.intake.statements import Other, sift
+from runner.intake.syntax import Statement, called_name, parse
 
 _PRINTED_VALUE = re.compile(r"Out ?\[|<tf\.|array\(|TensorShape\(")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from runner.triage.reading.logs import LONGEST_LINE
+from runner.intake.logs import LONGEST_LINE
 
 _NUMBER = r"(?P<version>[12]\.\d{1,2}(?:\.\d{1,2})?)(?!\d)"
 _NAME = r"(?:tensorflow|tf)(?:[-_](?:gpu|cpu|macos|nightly|intel))*"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence, Set
 
-from runner.triage.reading.imports import unknown_names
-from runner.triage.reading.snippets import Snippet
-from runner.triage.reading.syntax import undefined_names
+from runner.intake.imports import unknown_names
+from runner.intake.snippets import Snippet
+from runner.intake.syntax import undefined_names
 
 _FAILS = re.compile(
     r"reproduc|\brepro\b|\bfail|\berror|\bcrash|\braise|\bthrow|\bbreak|\bhang|n't work|not work|\bwrong", re.I

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec import Struct
 
 from runner.judge.boundaries import Boundary
-from runner.judge.phrases import Place, Scope, in_mode_order, listing, name_places, places_in
 from runner.judge.ranges import Ranges, affected_ranges
-from runner.model.axes import Mode, Target, minor_of, version_of
+from runner.model.axes import Mode, Place, Target, in_mode_order, minor_of, version_of
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
+from runner.reports.phrases import Scope, listing, name_places, places_in
 
 NEVER_STARTED = frozenset((Verdict.NOT_RUN, Verdict.UNSUPPORTED, Verdict.ERROR))
 

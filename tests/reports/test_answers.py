@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.judge.answers import answer
 from runner.model.observation import Observation
+from runner.reports.answers import answer
 from tests.reports.samples import MINORS, VERDICTS, result, series
 
 RELEASES = "2.0.4 2.1.4 2.9.3"

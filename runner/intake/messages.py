@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from runner.triage.reading.logs import CLASS_NAME, LONGEST_LINE
+from runner.intake.logs import CLASS_NAME, LONGEST_LINE
 
 _WRAPPERS = re.compile(
     rf"""in\ (?:user|converted)\ code | Graph\ execution\ error | Detected\ at\ node.* | ^Node:.* | .*root\ error\(s\).*

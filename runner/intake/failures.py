@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from runner.model.case import Symptom
-from runner.triage.reading.logs import (
+from runner.intake.logs import (
     ANY_EXCEPTION,
     CLASS_NAME,
     LOGGED,
@@ -16,8 +15,9 @@ from runner.triage.reading.logs import (
     indent_of,
     is_frame,
 )
-from runner.triage.reading.messages import stable_piece
-from runner.triage.reading.snippets import Line
+from runner.intake.messages import stable_piece
+from runner.intake.snippets import Line
+from runner.model.case import Symptom
 
 _SIGNALS = {
     "SIGSEGV": r"segmentation fault|\bseg ?fault|sigsegv|(?:exit|status) code:? (?:139|-11)\b",

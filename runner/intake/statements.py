@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from runner.intake.logs import exception_in, indent_of, opens_traceback
+from runner.intake.prompts import OUTPUT
+from runner.intake.syntax import Statement, called_name, parse
 from runner.model.errors import InputError
-from runner.triage.reading.logs import exception_in, indent_of, opens_traceback
-from runner.triage.reading.prompts import OUTPUT
-from runner.triage.reading.syntax import Statement, called_name, parse
 
 _PASSES = 20
 """How many times over the text may be scanned. A line that opens a bracket is read on from, and may be prose."""

@@ -1,9 +1,9 @@
 import pytest
 
+from runner.intake.blocks import split_blocks
+from runner.intake.report import read_blocks
+from runner.intake.versions import reported_version
 from runner.model.case import Symptom
-from runner.triage.reading.blocks import split_blocks
-from runner.triage.reading.report import read_blocks
-from runner.triage.reading.versions import reported_version
 
 CODE = "```python\nimport tensorflow as tf\nprint(tf.ones(1))\n```\n"
 FRAMES = 'Traceback (most recent call last):\n  File "a.py", line 2, in <module>\n    print(tf.ones(1))\n'

@@ -4,8 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from runner.intake.github import fetch_issue
 from runner.model.errors import InputError, MachineError
-from runner.triage.reading.github import fetch_issue
 
 URL = "https://github.com/owner/repo/issues/7"
 PATH = "/api/repos/owner/repo/issues/7"

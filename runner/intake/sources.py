@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from runner.intake.blocks import Block, plain_lines, split_blocks
+from runner.intake.report import Report, read_blocks, read_script
 from runner.matrix.cases import load_case
 from runner.matrix.header import split_header
 from runner.model.case import Header
 from runner.model.errors import InputError
 from runner.system.text import read_text
-from runner.triage.reading.blocks import Block, plain_lines, split_blocks
-from runner.triage.reading.report import Report, read_blocks, read_script
 
 MAX_TEXT_BYTES = 2**20
 MAX_NOTEBOOK_BYTES = 32 * 2**20
@@ -33,7 +33,7 @@ def read_source(source: str) -> Report:
 
 
 def _read_issue(url: str) -> Report:
-    from runner.triage.reading.github import fetch_issue
+    from runner.intake.github import fetch_issue
 
     issue = fetch_issue(url)
     # A title often quotes the error, cut short, so the body speaks first.
@@ -61,7 +61,7 @@ def _read_text(path: Path) -> Report:
 
 
 def _read_notebook(path: Path) -> Report:
-    from runner.triage.reading.notebooks import notebook_blocks
+    from runner.intake.notebooks import notebook_blocks
 
     blocks = notebook_blocks(read_text(path, MAX_NOTEBOOK_BYTES))
     if sum(len(line) + 1 for block in blocks for line in block.lines) > MAX_TEXT_BYTES:

@@ -5,19 +5,21 @@ from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from itertools import pairwise
 
-from packaging.version import Version
-
-from runner.model.axes import Mode, Platform, Target, minor_of, release_order, version_of
+from runner.judge.boundaries import release_name
+from runner.model.axes import (
+    Mode,
+    Place,
+    Platform,
+    Target,
+    in_mode_order,
+    place_order,
+    release_order,
+    skips_a_minor,
+    version_of,
+)
 from runner.model.result import Result
 
-Place = tuple[Target, Platform]
-Minor = tuple[int, int]
-
 MOST_NAMED = 12
-_LAST_OF_TENSORFLOW_1 = (1, 15)
-_TARGET_RANK = {target: rank for rank, target in enumerate(Target)}
-_PLATFORM_RANK = {platform: rank for rank, platform in enumerate(Platform)}
-_MODE_RANK = {mode: rank for rank, mode in enumerate(Mode)}
 
 
 def listing(items: Sequence[str]) -> str:
@@ -31,29 +33,6 @@ def counted(number: int, noun: str) -> str:
 def sentence(clauses: Iterable[str]) -> str:
     text = "; ".join(clauses)
     return f"{text[0].upper()}{text[1:]}{'' if text.endswith('…') else '.'}" if text else ""
-
-
-def next_minor(minor: Minor) -> Minor:
-    return (2, 0) if minor == _LAST_OF_TENSORFLOW_1 else (minor[0], minor[1] + 1)
-
-
-def skips_a_minor(older: Version, newer: Version) -> bool:
-    return minor_of(newer) > next_minor(minor_of(older))
-
-
-def release_name(tensorflow: str) -> str:
-    version = version_of(tensorflow)
-    if version is None:
-        return f"the {tensorflow} build"
-    return f"nightly {tensorflow}" if version.is_devrelease else tensorflow
-
-
-def place_order(place: Place) -> tuple[int, int]:
-    return _TARGET_RANK[place[0]], _PLATFORM_RANK[place[1]]
-
-
-def in_mode_order(modes: Iterable[Mode]) -> list[Mode]:
-    return sorted(set(modes), key=_MODE_RANK.__getitem__)
 
 
 def place_name(place: Place) -> str:

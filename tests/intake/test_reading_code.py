@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runner.intake.blocks import split_blocks
+from runner.intake.notebooks import notebook_blocks
+from runner.intake.report import read_blocks, read_script
+from runner.intake.syntax import parse
 from runner.model.case import Symptom
 from runner.model.errors import InputError
-from runner.triage.reading.blocks import split_blocks
-from runner.triage.reading.notebooks import notebook_blocks
-from runner.triage.reading.report import read_blocks, read_script
-from runner.triage.reading.syntax import parse
 
 SCRIPT = """\
 import tensorflow as tf
