@@ -5,7 +5,7 @@ import os
 import subprocess
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -16,7 +16,7 @@ from runner.backends.protocol import Host, Limits
 from runner.environments import prefixes, wheels
 from runner.environments.tasks import OWNER_VARIABLE, Task, kill_group, kill_marked
 from runner.environments.uv import uv
-from runner.model.axes import BackendName, Cell, Target
+from runner.model.axes import BackendName, Cell, Mode, Target
 from runner.model.environment import Lock, Recipe
 from runner.system import host
 from runner.system.cache import Cache
@@ -40,14 +40,14 @@ class NativeBackend:
         return prefixes.is_built(self._cache, lock.label)
 
     @contextlib.contextmanager
-    def provide(self, task: Task, lock: Lock, cells: Sequence[Cell]) -> Iterator["NativeEnvironment"]:
+    def provide(self, task: Task, lock: Lock, cell: Cell) -> Iterator["NativeEnvironment"]:
         platform = self.host.platform
         with contextlib.ExitStack() as held:
             python = held.enter_context(prefixes.conda_prefix(task, "python", lock.python, platform))
             toolkit = prefixes.conda_prefix(task, "cuda", lock.toolkit, platform) if lock.toolkit else None
             toolkit_folder = held.enter_context(toolkit) if toolkit else None
             folder = held.enter_context(prefixes.prefix(task, lock.label, lambda at: _install(task, lock, python, at)))
-            yield NativeEnvironment(task, folder, python, toolkit_folder)
+            yield NativeEnvironment(task, folder, python, toolkit_folder, cell.target)
 
 
 def _install(task: Task, lock: Lock, python: Path, folder: Path) -> None:
@@ -67,18 +67,19 @@ class NativeEnvironment(msgspec.Struct):
     folder: Path
     python: Path
     toolkit: Path | None
+    target: Target
 
-    def start(self, cell: Cell, limits: Limits, gpu: Gpu | None) -> "NativeChannel":
+    def start(self, limits: Limits, gpu: Gpu | None) -> "NativeChannel":
         # Nothing else of the user's environment: it could change a verdict, or put a secret into a result.
         variables = {
             **harness_files.machine_variables(),
             "PATH": os.environ.get("PATH", os.defpath),
             "PYTHONNOUSERSITE": "1",
-            "TFMATRIX_TARGET": str(cell.target),
-            "TFMATRIX_MODE": str(cell.mode),
+            "TFMATRIX_TARGET": str(self.target),
+            "TFMATRIX_MODE": str(Mode.AS_WRITTEN),
             OWNER_VARIABLE: self.task.owner,
         }
-        if cell.target is Target.CUDA:
+        if self.target is Target.CUDA:
             variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.id} if gpu else {}
             variables |= {"TFMATRIX_CUDA_TOOLKIT": str(self.toolkit)} if self.toolkit else {}

@@ -1,6 +1,5 @@
 """What the engine asks of a back end: provide an environment, and start the harness in it."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -44,7 +43,7 @@ class Channel(Protocol):
 
 
 class Environment(Protocol):
-    def start(self, cell: Cell, limits: Limits, gpu: Gpu | None) -> Channel: ...
+    def start(self, limits: Limits, gpu: Gpu | None) -> Channel: ...
 
 
 class Backend(Protocol):
@@ -56,4 +55,5 @@ class Backend(Protocol):
 
     def is_built(self, lock: Lock) -> bool: ...
 
-    def provide(self, task: Task, lock: Lock, cells: Sequence[Cell]) -> AbstractContextManager[Environment]: ...
+    def provide(self, task: Task, lock: Lock, cell: Cell) -> AbstractContextManager[Environment]:
+        """The environment also serves the cells that differ from `cell` only in mode and variables."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from runner.backends.protocol import Channel, Limits
 from runner.backends.scrubbing import scrubbed
 from runner.model.axes import Mode
-from runner.model.observation import Observation, Raised
+from runner.model.observation import Observation, Raised, Recording
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 
@@ -26,7 +26,7 @@ class Job(Struct, frozen=True, kw_only=True):
     trace: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
-    needles: tuple[str, ...] = ()
+    recording: Recording = Recording()
 
 
 class Session:
@@ -56,6 +56,7 @@ class Session:
     def _request(self, job: Job) -> bytes:
         files = {name: base64.b64encode(content).decode() for name, content in job.files}
         fields = {**msgspec.structs.asdict(job), "files": files, "env": dict(job.env), "import_timeout": IMPORT_TIMEOUT}
+        fields |= msgspec.structs.asdict(fields.pop("recording"))
         return msgspec.json.encode(fields | msgspec.structs.asdict(self._limits)) + b"\n"
 
 

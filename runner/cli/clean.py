@@ -3,11 +3,11 @@
 import click
 
 from runner.cli.progress import notify
-from runner.engine import housekeeping
-from runner.engine.machine import Machine
 from runner.model.errors import MachineError
 from runner.model.plan import Settings
 from runner.model.sizes import format_size
+from runner.pool import housekeeping
+from runner.pool.machine import Machine
 from runner.system.cache import Cache
 
 

@@ -8,12 +8,12 @@ import click
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli.options import budget_bytes
-from runner.engine.machine import Machine
 from runner.environments.budget import default_limit
 from runner.model.axes import Target
 from runner.model.errors import MachineError
 from runner.model.plan import Settings
 from runner.model.sizes import format_size
+from runner.pool.machine import Machine
 from runner.system.cache import Cache
 
 

@@ -11,7 +11,6 @@ from runner.catalog.releases import Releases
 from runner.cli import options as shared
 from runner.cli.progress import notify
 from runner.engine.export import exported_files
-from runner.engine.machine import Machine
 from runner.matrix.cases import find_cases, load_case
 from runner.matrix.config import Matrix, Selection, load_matrix
 from runner.matrix.planning import Planner
@@ -19,6 +18,7 @@ from runner.matrix.values import Word
 from runner.model.axes import Mode, Platform, Target
 from runner.model.case import Case
 from runner.model.errors import InputError, spelling_hint
+from runner.pool.machine import Machine
 from runner.system.cache import Cache
 from runner.system.files import write_atomically
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli.progress import notify
-from runner.engine.machine import Machine
 from runner.matrix.cases import find_cases
 from runner.matrix.config import Matrix, Selection, load_matrix
 from runner.matrix.planning import Planner
@@ -15,6 +14,7 @@ from runner.matrix.shards import parse_cells
 from runner.matrix.values import Word
 from runner.model.axes import BackendName
 from runner.model.plan import Plan
+from runner.pool.machine import Machine
 from runner.system.cache import Cache
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from runner.engine.options import Options
 from runner.matrix import values
 from runner.matrix.config import Selection
 from runner.matrix.values import Word
 from runner.model.axes import BackendName
 from runner.model.errors import InputError
 from runner.model.sizes import parse_size
+from runner.pool.options import Options
 
 Command = Callable[..., Any]
 _MOST_JOBS = 512

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
-from runner.engine.events import Activity, Began, Event, Finished, Notice, WillBuild
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
 from runner.model.sizes import format_size
+from runner.pool.events import Activity, Began, Event, Finished, Notice, WillBuild
 from runner.reports.phrases import counted
 from runner.system.cache import Cache
 

@@ -12,12 +12,12 @@ from runner.cli import options as shared
 from runner.cli.loading import load
 from runner.cli.progress import Progress, notify, printable
 from runner.cli.status import ExitStatus
-from runner.engine.options import Options
 from runner.engine.run import Engine, case_info
 from runner.matrix.config import Selection
 from runner.model.axes import Target
 from runner.model.errors import InputError, RunnerError
 from runner.model.result import Result, ResultSet, Verdict
+from runner.pool.options import Options
 from runner.reports.answers import answer
 from runner.reports.markdown import render_markdown
 from runner.reports.phrases import counted

@@ -9,15 +9,15 @@ import click
 from runner.cli import options as shared
 from runner.cli.progress import Progress, notify, printable
 from runner.cli.status import ExitStatus
-from runner.engine.options import Options
 from runner.matrix.config import Selection
 from runner.model.axes import BackendName
 from runner.model.case import Symptom
 from runner.model.errors import MachineError
+from runner.pool.options import Options
 
 if TYPE_CHECKING:
-    from runner.engine.machine import Machine
     from runner.intake.report import Report
+    from runner.pool.machine import Machine
 
 _SCRIPT_LINES_SHOWN = 40
 
@@ -107,8 +107,8 @@ def command(
 
 
 def _machine(backend: BackendName | None) -> "Machine":
-    from runner.engine.machine import Machine
     from runner.model.plan import Settings
+    from runner.pool.machine import Machine
     from runner.system.cache import Cache
 
     machine = Machine(Cache(), backend or BackendName.DOCKER, Settings())

@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from runner.backends.protocol import Backend, Limits
-from runner.engine.events import Activity, Emit
-from runner.engine.gate import Gate
-from runner.engine.machine import Obstacle
-from runner.engine.options import Options
 from runner.engine.recording import Recorder
 from runner.engine.units import Unit
 from runner.environments.tasks import Task
@@ -17,6 +13,10 @@ from runner.model.environment import Lock
 from runner.model.errors import MachineError, UnsupportedError
 from runner.model.plan import Settings
 from runner.model.result import Verdict
+from runner.pool.events import Activity, Emit
+from runner.pool.gate import Gate
+from runner.pool.machine import Obstacle
+from runner.pool.options import Options
 from runner.store.observations import ObservationCache
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation

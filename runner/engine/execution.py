@@ -7,12 +7,12 @@ from runner.backends.gpus import Gpu
 from runner.backends.protocol import Environment
 from runner.backends.session import Job, Session
 from runner.engine.context import Context
-from runner.engine.probing import Prober, device_facts
 from runner.engine.units import Unit
 from runner.model.axes import Target
 from runner.model.environment import Lock, Recipe
 from runner.model.observation import Observation
 from runner.model.result import Device, Result, timestamp
+from runner.pool.probing import Prober, device_facts
 from runner.store.observations import Record
 from runner.system import leases
 
@@ -23,9 +23,7 @@ def executor(
 ) -> Iterator["Executor"]:
     limits = context.limits(first.placement.backend)
     with free_gpu(context, first) as gpu:
-        session = Session(
-            lambda: environment.start(first.cell, limits, gpu), limits, context.cache, context.cancellation
-        )
+        session = Session(lambda: environment.start(limits, gpu), limits, context.cache, context.cancellation)
         with contextlib.closing(session):
             yield Executor(context, session, recipe, lock, gpu)
 

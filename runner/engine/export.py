@@ -6,12 +6,12 @@ from pathlib import Path
 import msgspec
 
 from runner.backends.docker import context
-from runner.engine import bounds, housekeeping
-from runner.engine.machine import Machine
 from runner.environments import locking
 from runner.environments.tasks import Task
 from runner.model.errors import MachineError, UnsupportedError
 from runner.model.plan import PlannedCell, Settings
+from runner.pool import bounds, housekeeping
+from runner.pool.machine import Machine
 from runner.system.cancel import Cancellation
 
 

@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import msgspec
 from msgspec import Struct
 
-from runner.engine import bounds
 from runner.engine.context import Context
-from runner.engine.machine import Machine, Obstacle
 from runner.engine.units import Unit
 from runner.environments import locking
 from runner.model.environment import Lock, Recipe
 from runner.model.plan import Plan
 from runner.model.result import Verdict
+from runner.pool import bounds
+from runner.pool.machine import Machine, Obstacle
 
 
 class Batch(Struct, frozen=True):

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 import msgspec
 
 from runner.backends.docker.context import dockerfile
-from runner.engine.events import Emit, Finished
-from runner.engine.machine import Obstacle
 from runner.engine.units import Unit
 from runner.judge.verdicts import Judgement, judge
 from runner.model.axes import Cell
 from runner.model.environment import Lock
 from runner.model.observation import Observation, Raised
 from runner.model.result import Device, Result, timestamp
+from runner.pool.events import Emit, Finished
+from runner.pool.machine import Obstacle
 from runner.store.folder import ResultFolder
 from runner.store.observations import Record
 

@@ -1,11 +1,7 @@
 """Carries out a plan."""
 
-from runner.engine import housekeeping, preparation
+from runner.engine import preparation
 from runner.engine.context import Context
-from runner.engine.events import Began, Emit, Notice, WillBuild
-from runner.engine.gate import Gate
-from runner.engine.machine import Machine
-from runner.engine.options import Options
 from runner.engine.preparation import Batch
 from runner.engine.recording import Recorder
 from runner.engine.scheduler import Scheduler
@@ -14,6 +10,11 @@ from runner.model.axes import BackendName, Target
 from runner.model.case import Case
 from runner.model.plan import Plan
 from runner.model.result import CaseInfo, Result, timestamp
+from runner.pool import housekeeping
+from runner.pool.events import Began, Emit, Notice, WillBuild
+from runner.pool.gate import Gate
+from runner.pool.machine import Machine
+from runner.pool.options import Options
 from runner.store.folder import ResultFolder
 from runner.store.merge import reading_order
 from runner.store.observations import ObservationCache

@@ -100,7 +100,7 @@ class Scheduler:
         is_built = batch.is_built
         written = held.enter_context(self._budget.holding(task, 0 if is_built else backend.disk_needed(batch.recipe)))
         with context.gate.among_others(), context.activity(lock.name, "building", is_slow=not is_built):
-            environment = held.enter_context(backend.provide(task, lock, list(by_cell)))
+            environment = held.enter_context(backend.provide(task, lock, batch.units[0].cell))
         written()
         passed_on = held.pop_all()
         self._held.append(passed_on)

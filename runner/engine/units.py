@@ -6,9 +6,6 @@ from msgspec import Struct
 
 from runner.backends.harness_files import harness_hash
 from runner.backends.session import Job
-from runner.engine.forking import may_fork
-from runner.engine.machine import Placement
-from runner.engine.options import Options
 from runner.judge import symptoms
 from runner.judge.verdicts import judge_one
 from runner.model.axes import Cell
@@ -16,6 +13,9 @@ from runner.model.case import Script
 from runner.model.environment import Lock
 from runner.model.observation import Observation
 from runner.model.plan import PlannedCell, Settings
+from runner.pool.forking import may_fork
+from runner.pool.machine import Placement
+from runner.pool.options import Options
 from runner.store.observations import Record
 from runner.system.files import digest
 
@@ -59,7 +59,7 @@ class Unit(Struct, frozen=True):
             trace=header.trace,
             args=header.args,
             env=self.env + header.env,
-            needles=tuple(symptoms.needles(header)),
+            recording=symptoms.recording_for(header),
         )
 
     def setting_key(self, lock: Lock) -> str:

@@ -2,7 +2,7 @@
 
 from runner.judge import messages
 from runner.model.case import Header, Symptom
-from runner.model.observation import Observation, Raised
+from runner.model.observation import Observation, Raised, Recording
 
 
 def shows(observation: Observation, symptom: Symptom) -> bool:
@@ -23,6 +23,10 @@ def behaves(observation: Observation, correct: Symptom | None) -> bool:
     """Right output followed by a crash is not right behaviour, unless `correct` names that ending."""
     names_ending = correct is not None and bool(correct.raises or correct.message or correct.signal or correct.hangs)
     return (names_ending or observation.ran_to_end) and (correct is None or shows(observation, correct))
+
+
+def recording_for(header: Header) -> Recording:
+    return Recording(needles=tuple(needles(header)))
 
 
 def needles(header: Header) -> list[str]:

@@ -17,6 +17,18 @@ class Raised(Struct, frozen=True):
         return self.types[0].rpartition(".")[2]
 
 
+class Recording(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What the harness should look for in a run, beyond how it ends. Each field reaches it under the same name."""
+
+    needles: tuple[str, ...] = ()
+    """Texts to find in the output as it streams by."""
+
+    def covers(self, wanted: "Recording") -> bool:
+        """Whether a run that was recorded this way also serves `wanted`. Needles are looked for in its kept output."""
+        pairs = ((getattr(self, name), getattr(wanted, name)) for name in self.__struct_fields__ if name != "needles")
+        return all(have == want or have is True for have, want in pairs)
+
+
 class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     process: Literal["fresh", "forked"]
     seconds: float
@@ -41,6 +53,8 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     ran_eagerly: bool = False
     overrides: tuple[str, ...] = ()
     """How the script took the choice of mode or device away from the cell."""
+    outside_code: bool = False
+    """It may have run code from outside its case and its environment, which can change unseen. It is never reused."""
 
     @property
     def ran_to_end(self) -> bool:

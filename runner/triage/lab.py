@@ -6,10 +6,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runner.catalog.releases import Releases
-from runner.engine import housekeeping
-from runner.engine.events import Activity, Emit, Notice
-from runner.engine.machine import Machine
-from runner.engine.options import Options
 from runner.engine.run import Engine
 from runner.environments import locking
 from runner.environments.tasks import Task
@@ -20,6 +16,10 @@ from runner.model.case import Case
 from runner.model.errors import MachineError, UnsupportedError
 from runner.model.plan import Plan, Settings
 from runner.model.result import Result, Verdict
+from runner.pool import housekeeping
+from runner.pool.events import Activity, Emit, Notice
+from runner.pool.machine import Machine
+from runner.pool.options import Options
 from runner.store.folder import ResultFolder
 from runner.system.cancel import Cancellation
 

@@ -4,9 +4,9 @@ import os
 import shlex
 from pathlib import Path
 
-from runner.engine.options import Options
 from runner.intake.sources import is_url
 from runner.matrix.config import Selection
+from runner.pool.options import Options
 from runner.triage.outcome import Outcome
 
 

@@ -16,12 +16,12 @@ from runner.catalog.index import Index
 from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases
 from runner.catalog.specs import parse_spec
-from runner.engine.machine import Machine
-from runner.engine.probing import device_facts, device_obstacle
 from runner.environments import locking
 from runner.environments.tasks import Task
 from runner.model.axes import Cell, Mode, Platform, Target
 from runner.model.plan import Settings
+from runner.pool.machine import Machine
+from runner.pool.probing import device_facts, device_obstacle
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from tests.support import ROOT, needs_old, project, require_engine, run
@@ -65,8 +65,8 @@ def test_cuda_libraries_load_and_the_probe_refuses_without_a_gpu(release, backen
     files = (("probe.py", harness_files.sources()["probes/device.py"]),)
     ptxas = "import os; assert not os.system('ptxas --version'); "
     ptxas += "assert os.path.isfile(os.environ['XLA_FLAGS'].partition('=')[2] + '/nvvm/libdevice/libdevice.10.bc')"
-    with backend.provide(task, lock, [cell]) as environment:
-        session = Session(lambda: environment.start(cell, limits, None), limits, Cache(), task.cancellation)
+    with backend.provide(task, lock, cell) as environment:
+        session = Session(lambda: environment.start(limits, None), limits, Cache(), task.cancellation)
         with contextlib.closing(session):
             observation = session.run(
                 Job(script="probe.py", files=files, mode=cell.mode, args=("cuda",), timeout=300, fork=False)

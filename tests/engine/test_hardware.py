@@ -12,13 +12,13 @@ from runner.backends.docker.container import host_settings
 from runner.backends.gpus import Gpu, find_gpus
 from runner.backends.protocol import Host, Limits
 from runner.engine.execution import free_gpu
-from runner.engine.machine import Machine
-from runner.engine.probing import device_obstacle, xla_obstacle
 from runner.model.axes import BackendName, Cell, Mode, Platform, Target
 from runner.model.environment import Recipe
 from runner.model.errors import CancelledError, MachineError
 from runner.model.observation import Observation, Raised
 from runner.model.plan import PlannedCell, Settings
+from runner.pool.machine import Machine
+from runner.pool.probing import device_obstacle, xla_obstacle
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 

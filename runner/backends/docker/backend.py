@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import docker
 import msgspec
@@ -53,11 +53,12 @@ class DockerBackend:
         return item_name(_group(lock)) in {item.name for item in self.images.inventory()}
 
     @contextlib.contextmanager
-    def provide(self, task: Task, lock: Lock, cells: Sequence[Cell]) -> Iterator["DockerEnvironment"]:
+    def provide(self, task: Task, lock: Lock, cell: Cell) -> Iterator["DockerEnvironment"]:
         with self.base(task) as base, in_use(task, item_name(_group(lock))):
-            tags = {cell.mode: self._cell_image(task, lock, cell, base) for cell in cells}
+            plain = Cell(cell.tensorflow, cell.target, cell.platform, Mode.AS_WRITTEN)
+            tag = self._cell_image(task, lock, plain, base)
             labels = {client.LABEL: "1", client.CACHE_LABEL: self._cache.id, client.OWNER_LABEL: task.owner}
-            yield DockerEnvironment(self._api, tags, labels)
+            yield DockerEnvironment(self._api, tag, labels)
 
     @contextlib.contextmanager
     def base(self, task: Task) -> Iterator[str]:
@@ -88,8 +89,8 @@ def _group(lock: Lock) -> str:
 
 class DockerEnvironment(msgspec.Struct):
     api: docker.APIClient
-    tags: dict[Mode, str]
+    tag: str
     labels: dict[str, str]
 
-    def start(self, cell: Cell, limits: Limits, gpu: Gpu | None) -> ContainerChannel:
-        return ContainerChannel(self.api, self.tags[cell.mode], self.labels, limits, gpu)
+    def start(self, limits: Limits, gpu: Gpu | None) -> ContainerChannel:
+        return ContainerChannel(self.api, self.tag, self.labels, limits, gpu)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.backends.native import scratch_prefix
-from runner.engine.machine import Machine
 from runner.environments.budget import Item, remove_unless_in_use
 from runner.environments.tasks import OWNER_VARIABLE, kill_marked
 from runner.model.errors import MachineError
+from runner.pool.machine import Machine
 from runner.system import leases
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation

@@ -9,13 +9,13 @@ from packaging.version import Version
 
 from runner.backends import harness_files
 from runner.backends.session import Job
-from runner.engine.machine import Obstacle
 from runner.engine.units import Unit
 from runner.judge.signatures import signature
 from runner.model.axes import Mode, Target, version_of
 from runner.model.environment import Lock, Recipe
 from runner.model.observation import Observation
 from runner.model.result import Verdict
+from runner.pool.machine import Obstacle
 from runner.store.observations import ObservationCache, Record
 from runner.system.files import digest
 

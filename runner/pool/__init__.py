@@ -1,0 +1,1 @@
+"""Builds environments, keeps them warm, and observes runs in them. It knows no verdict."""
