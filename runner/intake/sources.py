@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from runner.intake import candidates
 from runner.intake.blocks import Block, plain_lines, split_blocks
 from runner.intake.report import Report, read_blocks, read_script
 from runner.matrix.cases import load_case
@@ -21,6 +22,26 @@ _HANG_SECONDS = 30
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
+
+
+def read_report(source: str) -> candidates.Report:
+    old = read_source(source)
+    claim = candidates.Claim(
+        kind=candidates.ClaimKind.QUOTED,
+        words=str(old.header.symptom),
+        source=old.symptom_source,
+        symptom=old.header.symptom,
+        correct=old.header.correct,
+    )
+    program = candidates.Program(
+        script=old.script,
+        header=replace(old.header, symptom=None, correct=None),
+        claims=(claim,) if claim.symptom else (),
+        notes=old.notes,
+        unknown_modules=old.unknown_modules,
+        files=old.files,
+    )
+    return candidates.Report(name=old.name, setup=candidates.Setup(release=old.version), programs=(program,))
 
 
 def read_source(source: str) -> Report:

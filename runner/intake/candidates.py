@@ -1,0 +1,97 @@
+"""What reading a report proposes. None of it is known to be true until the reporter's set-up has run."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from runner.model.case import Header, Symptom
+
+
+class Setup(Struct, frozen=True, kw_only=True):
+    """The versions that the reporter names, as they wrote them: `2.9` or `2.9.1`."""
+
+    release: str | None = None
+    python: str | None = None
+    packages: tuple[tuple[str, str], ...] = ()
+    """Name and version of Keras, TFP, NumPy and the like."""
+    worked_on: str | None = None
+    """A release that the report says was fine."""
+
+
+class Resource(StrEnum):
+    CUDA = "cuda"
+    METAL = "metal"
+    WINDOWS = "windows"
+    NETWORK = "network"
+    FILES = "files"
+    MEMORY = "memory"
+
+
+class Need(Struct, frozen=True):
+    """Something beyond an offline CPU cell that the bug seems to depend on."""
+
+    resource: Resource
+    words: str
+    """The words of the report, or of a run's error, that suggest it."""
+
+
+class ClaimKind(StrEnum):
+    STATED = "stated"
+    """The script's own header, or the user, gave the symptom."""
+    QUOTED = "quoted"
+    """An error, a crash or a hang that the report quotes or names."""
+    VALUES = "values"
+    """Output that the report shows as wrong."""
+    MISSING_ERROR = "missing-error"
+    WARNING = "warning"
+    FAILS = "fails"
+    """It is said to fail, with no error quoted."""
+    CRASHES = "crashes"
+    """It is said to crash, with no signal named."""
+    MEASURED = "measured"
+    """Modes or devices disagree, memory grows, or a release got slower. One run cannot confirm these."""
+
+
+class Claim(Struct, frozen=True, kw_only=True):
+    """One way in which the report may be saying that its program goes wrong."""
+
+    kind: ClaimKind
+    words: str
+    """The words that suggest it."""
+    source: str
+    """Where they stand, such as "the traceback" or "a comment in the code"."""
+    symptom: Symptom | None = None
+    """None where only a run can say what it is."""
+    correct: Symptom | None = None
+    """What the report expects instead, if it says."""
+    mode: str | None = None
+    """The mode to run in, for a claim that modes disagree."""
+
+
+class Program(Struct, frozen=True, kw_only=True):
+    """One script that the report may be about, and the claims to try on it, the likeliest first."""
+
+    script: str
+    header: Header
+    """How to run it. It has a symptom only if the script came with one."""
+    claims: tuple[Claim, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Every line that was mended, added or left out."""
+    unknown_modules: tuple[str, ...] = ()
+    """Imported, with no package known to hold them."""
+    files: tuple[tuple[str, bytes], ...] = ()
+    """The rest of its case folder, if it came from one."""
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """A bug report as it was read.
+
+    `sources.read_report` makes it, and triage runs its programs in the reporter's set-up to see which claim holds. It
+    always has at least one program, and every program parses.
+    """
+
+    name: str
+    setup: Setup = Setup()
+    needs: tuple[Need, ...] = ()
+    programs: tuple[Program, ...]
+    """At most three, the likeliest first."""
