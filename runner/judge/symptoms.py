@@ -1,22 +1,92 @@
-"""Whether a run showed a symptom."""
+"""Whether a run showed a symptom. Each of its keys is a small class: what it needs observed, and how it is told."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from runner.judge import messages
 from runner.model.case import Header, Symptom
 from runner.model.observation import Observation, Raised, Recording
 
 
-def shows(observation: Observation, symptom: Symptom) -> bool:
-    if symptom.hangs and not observation.timed_out:
-        return False
-    if symptom.signal and symptom.signal != observation.signal:
-        return False
-    if not all(_printed(observation, text) for text in _texts_in_output(symptom)):
-        return False
-    message = None if _dies_unraised(symptom) else symptom.message
-    if symptom.raises or message:
+class Sign(Struct, frozen=True):
+    """One part of a symptom. `signs_of` makes them from a header's keys, and a symptom shows when all of them hold."""
+
+    def needs(self, recording: Recording) -> Recording:
+        """`recording`, with whatever the harness must observe for this sign."""
+        return recording
+
+    def holds(self, observation: Observation) -> bool:
+        raise NotImplementedError
+
+
+class Raises(Sign, frozen=True):
+    name: str | None
+    message: str | None
+
+    def holds(self, observation: Observation) -> bool:
         links = [inner for link in observation.exceptions for inner in (link, *messages.unwrapped(link))]
-        return any(_matches(link, symptom.raises, message) for link in links)
-    return True
+        return any(self._has_class(link) and self._has_message(link) for link in links)
+
+    def _has_class(self, link: Raised) -> bool:
+        """Classes move between modules from release to release, and have public aliases: only the last name counts."""
+        return not self.name or self.name.rpartition(".")[2] in (dotted.rpartition(".")[2] for dotted in link.types)
+
+    def _has_message(self, link: Raised) -> bool:
+        said = messages.folded("\n".join(messages.lines_without_frames(link.message)))
+        return messages.folded(self.message or "") in said
+
+
+class DiesOf(Sign, frozen=True):
+    signal: str
+
+    def holds(self, observation: Observation) -> bool:
+        return observation.signal == self.signal
+
+
+class Hangs(Sign, frozen=True):
+    def holds(self, observation: Observation) -> bool:
+        return observation.timed_out
+
+
+class Prints(Sign, frozen=True):
+    text: str
+
+    def needs(self, recording: Recording) -> Recording:
+        return replace(recording, needles=(*recording.needles, self.text))
+
+    def holds(self, observation: Observation) -> bool:
+        streams = (observation.stdout, observation.stderr)
+        in_kept = any(self.text in stream or self.text in messages.without_colour(stream) for stream in streams)
+        return in_kept or dict(observation.searched).get(self.text, False)
+
+
+class Shows(Sign, frozen=True):
+    values: str
+
+    def holds(self, observation: Observation) -> bool:
+        return messages.folded(self.values) in messages.folded(observation.stdout)
+
+
+def signs_of(symptom: Symptom) -> Iterator[Sign]:
+    """The parts that one run can show. `differs`, `leaks` and `slower` take several: see `engine.measuring`."""
+    if symptom.raises or (symptom.message and not (symptom.signal or symptom.hangs)):
+        yield Raises(symptom.raises, symptom.message)
+    elif symptom.message:
+        yield Prints(symptom.message)
+    if symptom.signal:
+        yield DiesOf(symptom.signal)
+    if symptom.hangs:
+        yield Hangs()
+    if symptom.prints:
+        yield Prints(symptom.prints)
+    if symptom.shows:
+        yield Shows(symptom.shows)
+
+
+def shows(observation: Observation, symptom: Symptom) -> bool:
+    return not symptom.is_measured and all(sign.holds(observation) for sign in signs_of(symptom))
 
 
 def behaves(observation: Observation, correct: Symptom | None) -> bool:
@@ -26,42 +96,15 @@ def behaves(observation: Observation, correct: Symptom | None) -> bool:
 
 
 def recording_for(header: Header) -> Recording:
-    return Recording(needles=tuple(needles(header)))
-
-
-def needles(header: Header) -> list[str]:
-    """What the harness must look for as output streams by."""
-    return [text for symptom in (header.symptom, header.correct) if symptom for text in _texts_in_output(symptom)]
+    recording = Recording()
+    for symptom in filter(None, (header.symptom, header.correct)):
+        for sign in signs_of(symptom):
+            recording = sign.needs(recording)
+    return recording
 
 
 def can_be_judged(observation: Observation, header: Header) -> bool:
     """False where a needle is new, and might have been in the part of the output that was not kept."""
     searched = dict(observation.searched)
-    return not observation.truncated or all(text in searched or _printed(observation, text) for text in needles(header))
-
-
-def _dies_unraised(symptom: Symptom) -> bool:
-    return not symptom.raises and bool(symptom.signal or symptom.hangs)
-
-
-def _texts_in_output(symptom: Symptom) -> list[str]:
-    return list(filter(None, (symptom.prints, symptom.message if _dies_unraised(symptom) else None)))
-
-
-def _printed(observation: Observation, text: str) -> bool:
-    streams = (observation.stdout, observation.stderr)
-    in_kept = any(text in stream or text in messages.without_colour(stream) for stream in streams)
-    return in_kept or dict(observation.searched).get(text, False)
-
-
-def _matches(link: Raised, raises: str | None, message: str | None) -> bool:
-    if raises and not any(_is_named(dotted, raises) for dotted in link.types):
-        return False
-    return not message or messages.folded(message) in messages.folded(
-        "\n".join(messages.lines_without_frames(link.message))
-    )
-
-
-def _is_named(dotted: str, wanted: str) -> bool:
-    """Classes move between modules from release to release, and have public aliases: only the last name counts."""
-    return dotted.rpartition(".")[2] == wanted.rpartition(".")[2]
+    needles = recording_for(header).needles
+    return not observation.truncated or all(text in searched or Prints(text).holds(observation) for text in needles)

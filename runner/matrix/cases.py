@@ -41,22 +41,30 @@ def load_case(path: Path) -> Case:
     members = {child.name.lower(): child for child in _visible(path)} if path.is_dir() else {"repro.py": path}
     data = _data_files(path) if path.is_dir() else ()
     repro = members["repro.py"]
-    text = _source(repro)
-    header, code = split_header(text, str(repro))
-    scripts = [_script(_name(path), Role.REPRO, text, code, header or Header(), data)]
-    _check_traced(scripts[0].header, text, repro)
+    scripts = [script_from_text(_name(path), read_text(repro, MAX_SCRIPT_BYTES), data, where=str(repro))]
     if workaround := members.get("workaround.py"):
-        text = _source(workaround)
+        text = _as_utf8(read_text(workaround, MAX_SCRIPT_BYTES))
         own, code = split_header(text, str(workaround))
         scripts.append(_script(_name(path), Role.WORKAROUND, text, code, _inherited(scripts[0].header, own), data))
     return Case(_name(path), tuple(scripts))
+
+
+def script_from_text(case: str, text: str, data: Iterable[tuple[str, bytes]] = (), where: str = "") -> Script:
+    """The repro of a case that is held in memory: its text, header included, and its data files by name."""
+    text, where = _as_utf8(text), where or f"{case}.py"
+    header, code = split_header(text, where)
+    script = _script(case, Role.REPRO, text, code, header or Header(), tuple(data))
+    _check_traced(script.header, text, where)
+    return script
 
 
 def _script(case: str, role: Role, text: str, code: str, header: Header, data: tuple[tuple[str, bytes], ...]) -> Script:
     data_hashes = [(name, hashlib.sha256(content).hexdigest()) for name, content in data]
     content_hash = digest(role, code.strip(), data_hashes, header.trace, header.args, header.env)
     judged_by = (header.dependencies, header.requires_python, header.symptom, header.correct)
-    case_hash = digest(content_hash, judged_by, header.timeout, header.repeat)
+    # Left out where it is not set, so that results stored before there was such a key stay current.
+    tolerance = [header.tolerance] if header.tolerance else []
+    case_hash = digest(content_hash, judged_by, header.timeout, header.repeat, *tolerance)
     return Script(case, role, f"{role}.py", ((f"{role}.py", text.encode()), *data), header, content_hash, case_hash)
 
 
@@ -73,34 +81,44 @@ def _inherited(case: Header, own: Header | None) -> Header:
         env=own.env or case.env,
         timeout=own.timeout or case.timeout,
         repeat=own.repeat or case.repeat,
+        tolerance=own.tolerance or case.tolerance,
     )
 
 
-def _source(path: Path) -> str:
+def _as_utf8(text: str) -> str:
     """It is run as UTF-8, however it was saved."""
-    return _CODING.sub(r"\1utf-8", read_text(path, MAX_SCRIPT_BYTES))
+    return _CODING.sub(r"\1utf-8", text.encode(errors="replace").decode())
 
 
-def _check_traced(header: Header, text: str, path: Path) -> None:
+def _check_traced(header: Header, text: str, file: str) -> None:
     for name in header.trace:
         if not re.search(rf"^[ \t]*def\s+{re.escape(name)}\s*\(", text, re.MULTILINE):
             line = next((n for n, line in enumerate(text.split("\n"), 1) if re.match(r"(?i)\s*#\s*trace\b", line)), 1)
-            raise InputError(f"`trace` names '{name}', which the script does not define", where=f"{path}:{line}")
+            raise InputError(f"`trace` names '{name}', which the script does not define", where=f"{file}:{line}")
 
 
 def _data_files(folder: Path) -> tuple[tuple[str, bytes], ...]:
     files = []
     size = 0
-    for parent, folders, names in os.walk(folder):
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        _check_not_circular(Path(parent), folder)
         folders[:] = sorted(name for name in folders if _may_hold_data(Path(parent, name)))
         for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
             relative = path.relative_to(folder).as_posix()
+            if not path.exists():
+                raise InputError(f"is a link to {path.readlink()}, which does not exist", where=str(path))
             if relative.lower() not in _NOT_DATA and path.is_file():
                 files.append((relative, read_limited(path, MAX_DATA_BYTES)))
                 size += len(files[-1][1])
             if size > MAX_DATA_BYTES:
                 raise InputError(f"holds more than {MAX_DATA_BYTES // 2**20} MiB of data", where=str(folder))
     return tuple(files)
+
+
+def _check_not_circular(inner: Path, folder: Path) -> None:
+    way = (folder / part for part in inner.relative_to(folder).parents)
+    if inner.is_symlink() and any(outer.resolve().is_relative_to(inner.resolve()) for outer in way):
+        raise InputError("is a link to a folder that holds it", where=str(inner), hint="Link to what the script needs.")
 
 
 def _may_hold_data(folder: Path) -> bool:

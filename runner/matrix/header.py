@@ -1,23 +1,30 @@
-"""Reads the PEP 723 block of a case."""
+"""Reads and writes the PEP 723 block of a case."""
 
+import math
 import re
 import signal
 import tomllib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import tomlkit
+from msgspec import to_builtins
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
+from runner.catalog.specs import Exact, Minors, parse_spec
 from runner.matrix import values
 from runner.matrix.values import Word
-from runner.model.case import Header, Symptom
+from runner.model.case import Header, Symptom, Tolerance
 from runner.model.errors import InputError, spelling_hint
 
 _OPENING = re.compile(r"\s*#\s*///\s*script\s*", re.IGNORECASE)
 _CLOSING = re.compile(r"\s*#\s*///\s*")
-_KEYS = ("title", "issue", "symptom", "correct", "trace", "args", "env", "timeout", "repeat")
-_SYMPTOM_KEYS = ("raises", "message", "prints", "signal", "hangs")
+_KEYS = ("title", "issue", "symptom", "correct", "trace", "args", "env", "timeout", "repeat", "tolerance")
+_SYMPTOM_KEYS = Symptom.__struct_fields__
+_SWITCHES = ("hangs", "leaks")
+_MEASURED = ("differs", "leaks", "slower")
 
 
 def split_header(text: str, file: str) -> tuple[Header | None, str]:
@@ -38,6 +45,40 @@ def split_header(text: str, file: str) -> tuple[Header | None, str]:
         if lines[last].strip() and not lines[last].lstrip().startswith("#"):
             break
     raise InputError("the header is never closed", where=f"{file}:{first + 1}", hint="End it with a line `# ///`.")
+
+
+def header_text(header: Header) -> str:
+    """The block that `split_header` reads back as `header`, with a line end after it."""
+    ours = {key: value for key, value in to_builtins(header).items() if value or (key == "tolerance" and value == {})}
+    standard = {key.replace("_", "-"): ours.pop(key) for key in ("requires_python", "dependencies") if key in ours}
+    if header.env:
+        ours["env"] = dict(header.env)
+    lines = [*_toml_lines(standard), *(["", "[tool.tfmatrix]", *_toml_lines(ours)] if ours else [])]
+    text = "".join(f"# {line}".rstrip() + "\n" for line in ["/// script", *lines, "///"])
+    return text.encode(errors="replace").decode()
+
+
+def _toml_lines(table: dict[str, Any]) -> list[str]:
+    return [f"{tomlkit.key(key).as_string()} = {_toml(value)}" for key, value in table.items()]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        return f"{{ {', '.join(_toml_lines(value))} }}"
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return tomlkit.item(value).as_string()
+
+
+def _one_release(word: Word) -> str:
+    match parse_spec(word.text):
+        case Exact(version):
+            return str(version)
+        case Minors(first, last) if first and first == last:
+            return f"{first[0]}.{first[1]}"
+        case str(name):
+            return name
+    raise InputError(f"'{word.text}' is more than one release")
 
 
 class _Reader:
@@ -70,6 +111,7 @@ class _Reader:
             repeat=values.count(self._word(ours, "repeat"), "`repeat`", values.MAX_REPEAT)
             if "repeat" in ours
             else None,
+            tolerance=self._tolerance(ours["tolerance"]) if "tolerance" in ours else None,
         )
 
     def _parsed(self) -> dict[str, Any]:
@@ -101,20 +143,53 @@ class _Reader:
     def _symptom(self, ours: dict[str, Any], key: str) -> Symptom | None:
         if key not in ours:
             return None
-        table = self._table(ours[key], key, _SYMPTOM_KEYS)
-        texts = {name: self._text(table, name) for name in table if name != "hangs"}
-        hangs = values.switch(self._word(table, "hangs"), "`hangs`") if "hangs" in table else False
-        if not all(text.strip() for text in texts.values()) or not (texts or hangs):
+        table = self._table(ours[key], key, _SYMPTOM_KEYS, ("tolerance",))
+        texts = {name: self._text(table, name) for name in table if name not in _SWITCHES}
+        switches = [name for name in _SWITCHES if name in table and values.switch(self._word(table, name), f"`{name}`")]
+        if not all(text.strip() for text in texts.values()) or not (texts or switches):
             raise self._error(
                 key, f"`{key}` has nothing to look for", f"Give a value to one of: {', '.join(_SYMPTOM_KEYS)}."
             )
         raises = texts.get("raises", "").strip()
         if raises and not all(part.isidentifier() for part in raises.split(".")):
             raise self._error("raises", f"'{raises}' is not the name of a class", "Put the text under `message`.")
-        if hangs and "signal" in texts:
+        if "hangs" in switches and "signal" in texts:
             raise self._error(key, "no run both hangs and dies of a signal")
-        dies_of = self._signal(texts["signal"]) if "signal" in texts else None
-        return Symptom(raises or None, texts.get("message"), texts.get("prints"), dies_of, hangs)
+        given = [*texts, *switches]
+        if measured := next((name for name in given if name in _MEASURED), None):
+            if key == "correct":
+                raise self._error(key, f"`{measured}` can be a symptom, but not correct behaviour")
+            if len(given) > 1:
+                raise self._error(key, f"`{measured}` cannot be combined with other keys", "Write a case for each.")
+        return Symptom(
+            raises=raises or None,
+            message=texts.get("message"),
+            prints=texts.get("prints"),
+            signal=self._signal(texts["signal"]) if "signal" in texts else None,
+            hangs="hangs" in switches,
+            shows=texts.get("shows"),
+            differs=self._reference(table, "differs"),
+            leaks="leaks" in switches,
+            slower=self._reference(table, "slower"),
+        )
+
+    def _reference(self, table: dict[str, Any], key: str) -> str | None:
+        """A mode, a target or one release, in its plain spelling."""
+        if key not in table:
+            return None
+        word = Word(table[key].strip(), self._where(key))
+        for read in (values.mode, values.target, _one_release):
+            with suppress(InputError):
+                return str(read(word))
+        hint = 'For example: "eager", "cpu", "2.12" or "2.12.0".'
+        raise self._error(key, f"'{word.text}' is not a mode, a target or a single release", hint)
+
+    def _tolerance(self, value: object) -> Tolerance:
+        table = self._table(value if isinstance(value, dict) else {"rtol": value}, "tolerance", ("rtol", "atol"))
+        if not all(type(number) in (int, float) and 0 <= number < math.inf for number in table.values()):
+            hint = "Write tolerance = 1e-3, or tolerance = { rtol = 1e-3, atol = 1e-6 }."
+            raise self._error("tolerance", "a tolerance is a number, 0 or more, without quotes", hint)
+        return Tolerance(**{name: float(number) for name, number in table.items()})
 
     def _signal(self, text: str) -> str:
         name = "SIG" + text.strip().upper().removeprefix("SIG")

@@ -18,6 +18,21 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
     prints: str | None = None
     signal: str | None = None
     hangs: bool = False
+    shows: str | None = None
+    """Values that are printed, however they are spaced or rounded."""
+    differs: str | None = None
+    """The mode, target or release of the reference cell, as is `slower`."""
+    leaks: bool = False
+    slower: str | None = None
+
+    @property
+    def reference(self) -> str | None:
+        return self.differs or self.slower
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it takes further runs to tell. Such a symptom has no other part."""
+        return bool(self.reference or self.leaks)
 
     def __str__(self) -> str:
         parts = []
@@ -31,7 +46,22 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
             parts.append(f'{"saying" if parts else "fails saying"} "{self.message}"')
         if self.prints:
             parts.append(f'prints "{self.prints}"')
+        if self.shows:
+            parts.append(f"shows {' '.join(self.shows.split())}")
+        if self.differs:
+            parts.append(f"prints other values than {self.differs}")
+        if self.leaks:
+            parts.append("leaks memory")
+        if self.slower:
+            parts.append(f"is slower than {self.slower}")
         return ", ".join(parts)
+
+
+class Tolerance(Struct, frozen=True, omit_defaults=True):
+    """The user's own limit for rounding: two numbers agree within `atol + rtol * abs(reference)`."""
+
+    rtol: float = 0.0
+    atol: float = 0.0
 
 
 class Header(Struct, frozen=True):
@@ -48,6 +78,7 @@ class Header(Struct, frozen=True):
     env: tuple[tuple[str, str], ...] = ()
     timeout: float | None = None
     repeat: int | None = None
+    tolerance: Tolerance | None = None
 
 
 class Script(Struct, frozen=True):

@@ -1,13 +1,13 @@
 """Cases and their headers."""
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from runner.matrix.cases import find_cases, load_case
-from runner.matrix.header import split_header
+from runner.matrix.cases import find_cases, load_case, script_from_text
+from runner.matrix.header import header_text, split_header
 from runner.matrix.values import Word
-from runner.model.case import Symptom
+from runner.model.case import Header, Symptom, Tolerance
 from runner.model.errors import InputError
 from tests.support import ROOT, case
 
@@ -61,6 +61,12 @@ def test_a_coding_line_is_honoured_and_then_made_true(tmp_path):
         (case("", symptom='{ prints = "" }'), 4, "nothing to look for"),
         (case("", symptom='{ raises = "ValueError: x" }'), 4, "not the name of a class"),
         (case("", symptom='{ signal = "SIGNOPE" }'), 4, "not a signal"),
+        (case("", symptom='{ differs = "2.8..2.11" }'), 4, "a single release"),
+        (case("", symptom="{ slower = 2.10 }"), 4, "text in quotes"),
+        (case("", symptom='{ leaks = true, prints = "x" }'), 4, "cannot be combined"),
+        (case("", correct='{ differs = "cpu" }'), 4, "not correct behaviour"),
+        (case("", symptom='{ differs = "cpu", tolerance = 0.1 }'), 4, "belongs under [tool.tfmatrix]"),
+        (case("", tolerance="-1"), 4, "0 or more"),
         (case("", timeout="0"), 4, "above 0"),
         (case("", repeat="1.5"), 4, "whole number"),
         (case("", args="[1.10]"), 4, "text in quotes"),
@@ -104,7 +110,21 @@ def test_every_shipped_case_is_complete():
         assert one.header.title and one.header.symptom and one.header.issue.startswith("https://"), one.name
 
 
-KEYS = st.sampled_from(["symptom", "correct", "env", "trace", "args", "timeout", "repeat", "title", "symptom.hangs"])
+KEYS = st.sampled_from(
+    [
+        "symptom",
+        "correct",
+        "env",
+        "trace",
+        "args",
+        "timeout",
+        "repeat",
+        "title",
+        "symptom.hangs",
+        "symptom.differs",
+        "tolerance",
+    ]
+)
 VALUES = st.sampled_from(['"x"', "1", "nan", "true", "[]", "[[1]]", "{}", "{ raises = 1 }", "{ a = {} }", "2020-01-01"])
 
 
@@ -121,3 +141,42 @@ def test_results_inside_a_cases_folder_are_not_its_data(tmp_path):
     for name in ("repro.py", "matrix.yaml", "results/data/a/case.json"):
         (tmp_path / name).write_text("")
     assert [name for name, _ in load_case(tmp_path).scripts[0].files] == ["repro.py"]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"), [("Eager", "eager"), ("GPU", "cuda"), ("v2.12", "2.12"), ("2.7.0", "2.7.0")]
+)
+def test_a_reference_is_a_mode_a_target_or_a_release(written, read):
+    text = case("", symptom=f'{{ differs = "{written}" }}')
+    assert script_from_text("one", text).header.symptom == Symptom(differs=read)
+
+
+def test_a_case_in_memory_is_the_case_on_disk(tmp_path):
+    assert script_from_text("one", CLEAN) == script(tmp_path, CLEAN)
+
+
+def test_the_hash_of_a_case_is_what_released_results_hold():
+    assert script_from_text("one", CLEAN).case_hash == "8706bddba9b0b71d"
+    assert script_from_text("one", case("", tolerance="0")).case_hash != script_from_text("one", "").case_hash
+
+
+@given(st.text(min_size=1).filter(str.strip), st.sampled_from([None, Tolerance(), Tolerance(1e-3, 2.0)]))
+@example("\x1b[0m \\e \u2028 \x7f", None)
+def test_a_written_header_is_read_back(text, tolerance):
+    symptom = Symptom(message=text, shows=text, hangs=True)
+    header = Header(("scipy",), ">=3.9", symptom=symptom, env=(("A", "1"),), timeout=30.0, tolerance=tolerance)
+    assert split_header(header_text(header) + "code", "f") == (header, "code")
+
+
+def test_a_linked_folder_is_data_and_a_link_that_leads_nowhere_is_named(tmp_path):
+    folder = tmp_path / "bug"
+    for path in (folder / "repro.py", tmp_path / "library/code.py"):
+        path.parent.mkdir()
+        path.write_text("")
+    (folder / "linked").symlink_to("../library")
+    assert [name for name, _ in load_case(folder).scripts[0].files] == ["repro.py", "linked/code.py"]
+    for target, said in (("..", "a folder that holds it"), (".", "a folder that holds it"), ("gone", "does not exist")):
+        (folder / "bad").symlink_to(target)
+        with pytest.raises(InputError, match=said):
+            load_case(folder)
+        (folder / "bad").unlink()
