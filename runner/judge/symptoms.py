@@ -50,6 +50,11 @@ class Hangs(Sign, frozen=True):
         return observation.timed_out
 
 
+class Completes(Sign, frozen=True):
+    def holds(self, observation: Observation) -> bool:
+        return observation.ran_to_end
+
+
 class Prints(Sign, frozen=True):
     text: str
 
@@ -81,8 +86,9 @@ def signs_of(symptom: Symptom) -> Iterator[Sign]:
         yield Hangs()
     if symptom.prints:
         yield Prints(symptom.prints)
-    if symptom.shows:
-        yield Shows(symptom.shows)
+    if symptom.completes:
+        yield Completes()
+    yield from map(Shows, symptom.shows)
 
 
 def shows(observation: Observation, symptom: Symptom) -> bool:

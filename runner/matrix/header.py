@@ -23,7 +23,7 @@ _OPENING = re.compile(r"\s*#\s*///\s*script\s*", re.IGNORECASE)
 _CLOSING = re.compile(r"\s*#\s*///\s*")
 _KEYS = ("title", "issue", "symptom", "correct", "trace", "args", "env", "timeout", "repeat", "tolerance")
 _SYMPTOM_KEYS = Symptom.__struct_fields__
-_SWITCHES = ("hangs", "leaks")
+_SWITCHES = ("hangs", "completes", "leaks")
 _MEASURED = ("differs", "leaks", "slower")
 
 
@@ -144,9 +144,11 @@ class _Reader:
         if key not in ours:
             return None
         table = self._table(ours[key], key, _SYMPTOM_KEYS, ("tolerance",))
-        texts = {name: self._text(table, name) for name in table if name not in _SWITCHES}
+        texts = {name: self._text(table, name) for name in table if name not in (*_SWITCHES, "shows")}
+        shown = self._texts(table, "shows")
         switches = [name for name in _SWITCHES if name in table and values.switch(self._word(table, name), f"`{name}`")]
-        if not all(text.strip() for text in texts.values()) or not (texts or switches):
+        given = [*texts, *switches, *(["shows"] if shown else [])]
+        if not given or not all(text.strip() for text in (*texts.values(), *shown)):
             raise self._error(
                 key, f"`{key}` has nothing to look for", f"Give a value to one of: {', '.join(_SYMPTOM_KEYS)}."
             )
@@ -155,7 +157,8 @@ class _Reader:
             raise self._error("raises", f"'{raises}' is not the name of a class", "Put the text under `message`.")
         if "hangs" in switches and "signal" in texts:
             raise self._error(key, "no run both hangs and dies of a signal")
-        given = [*texts, *switches]
+        if "completes" in switches and {"raises", "message", "signal", "hangs"} & set(given):
+            raise self._error(key, "no run both completes and fails")
         if measured := next((name for name in given if name in _MEASURED), None):
             if key == "correct":
                 raise self._error(key, f"`{measured}` can be a symptom, but not correct behaviour")
@@ -167,7 +170,8 @@ class _Reader:
             prints=texts.get("prints"),
             signal=self._signal(texts["signal"]) if "signal" in texts else None,
             hangs="hangs" in switches,
-            shows=texts.get("shows"),
+            completes="completes" in switches,
+            shows=shown,
             differs=self._reference(table, "differs"),
             leaks="leaks" in switches,
             slower=self._reference(table, "slower"),

@@ -18,7 +18,8 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
     prints: str | None = None
     signal: str | None = None
     hangs: bool = False
-    shows: str | None = None
+    completes: bool = False
+    shows: tuple[str, ...] = ()
     """Values that are printed, however they are spaced or rounded."""
     differs: str | None = None
     """The mode, target or release of the reference cell, as is `slower`."""
@@ -47,7 +48,9 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
         if self.prints:
             parts.append(f'prints "{self.prints}"')
         if self.shows:
-            parts.append(f"shows {' '.join(self.shows.split())}")
+            parts.append("shows " + " and ".join(f'"{" ".join(values.split())}"' for values in self.shows))
+        if self.completes:
+            parts.append("runs to its end without an error")
         if self.differs:
             parts.append(f"prints other values than {self.differs}")
         if self.leaks:

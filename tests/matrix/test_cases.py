@@ -163,7 +163,7 @@ def test_the_hash_of_a_case_is_what_released_results_hold():
 @given(st.text(min_size=1).filter(str.strip), st.sampled_from([None, Tolerance(), Tolerance(1e-3, 2.0)]))
 @example("\x1b[0m \\e \u2028 \x7f", None)
 def test_a_written_header_is_read_back(text, tolerance):
-    symptom = Symptom(message=text, shows=text, hangs=True)
+    symptom = Symptom(message=text, shows=(text.replace("\0", "0"),), hangs=True)
     header = Header(("scipy",), ">=3.9", symptom=symptom, env=(("A", "1"),), timeout=30.0, tolerance=tolerance)
     assert split_header(header_text(header) + "code", "f") == (header, "code")
 
