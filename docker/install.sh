@@ -14,7 +14,8 @@ if [[ ${FTP_PROXY:-} == tfmatrix:* ]]; then
 fi
 unset FTP_PROXY
 
-scratch=$(mktemp -d)
+mkdir -p /opt/scratch
+scratch=$(mktemp -d -p /opt/scratch)
 trap 'rm -rf "$scratch"' EXIT
 export HOME=$scratch TMPDIR=$scratch MAMBA_ROOT_PREFIX=$scratch/mamba UV_CACHE_DIR=$scratch/uv
 export UV_NO_CONFIG=1 UV_PYTHON_DOWNLOADS=never NO_COLOR=1 CC=false
@@ -29,12 +30,21 @@ conda_server() {
 
 install_with_uv() {
   if ! command -v uv >/dev/null; then
-    micromamba create --yes --prefix "$scratch/tools" --channel conda-forge uv
+    micromamba create --yes --prefix "$scratch/tools" --channel conda-forge uv=0.12.21
     PATH=$scratch/tools/bin:$PATH
   fi
   [[ -d /opt/env ]] || uv venv --quiet --python /opt/python/bin/python /opt/env
-  # The image is read-only when cases run, and without bytecode TensorFlow takes three times as long to import.
-  uv pip install --python /opt/env/bin/python --no-deps --compile-bytecode "$@"
+  uv pip install --python /opt/env/bin/python --no-deps "$@"
+  compile_bytecode
+}
+
+# The image is read-only when cases run, and without bytecode TensorFlow takes three times as long to import. Most of
+# the largest packages is never used, so those are compiled by importing them. Failures are the probe's to report.
+compile_bytecode() {
+  local largest='/(tensorflow|tensorflow_(core|estimator|probability)|tensorboard|keras|tf_keras|pygments|setuptools|tests)/'
+  local imports='import tensorflow as tf; tf.keras.Model; import tensorflow_probability as tfp; tfp.distributions.Normal'
+  /opt/env/bin/python -m compileall -qq -x "$largest" /opt/env/lib >/dev/null 2>&1 || true
+  env -i HOME="$scratch" TMPDIR="$scratch" /opt/env/bin/python -c "$imports" >/dev/null 2>&1 || true
 }
 
 case $kind in
@@ -46,6 +56,7 @@ case $kind in
     } >"$scratch/packages.txt"
     micromamba create --yes --prefix "$1" --file "$scratch/packages.txt"
     rm -rf "$1/conda-meta" # It records where each package came from, with any token.
+    rm -rf "$1/share/terminfo" "$1/share/man" # Half of Python's files, which each later step would walk.
     ;;
   pypi)
     install_with_uv --require-hashes --requirements "$file" "$@"

@@ -16,7 +16,7 @@ from runner.backends.gpus import Gpu
 from runner.backends.protocol import Host, Limits
 from runner.environments.budget import in_use
 from runner.environments.tasks import Task
-from runner.model.axes import BackendName, Cell, Mode
+from runner.model.axes import BackendName, Cell
 from runner.model.environment import Lock, Recipe
 from runner.model.errors import MachineError
 from runner.model.plan import Settings
@@ -55,10 +55,9 @@ class DockerBackend:
     @contextlib.contextmanager
     def provide(self, task: Task, lock: Lock, cell: Cell) -> Iterator["DockerEnvironment"]:
         with self.base(task) as base, in_use(task, item_name(_group(lock))):
-            plain = Cell(cell.tensorflow, cell.target, cell.platform, Mode.AS_WRITTEN)
-            tag = self._cell_image(task, lock, plain, base)
+            tag = self._image(task, lock, base)
             labels = {client.LABEL: "1", client.CACHE_LABEL: self._cache.id, client.OWNER_LABEL: task.owner}
-            yield DockerEnvironment(self._api, tag, labels)
+            yield DockerEnvironment(self._api, tag, labels, context.target_variables(cell.target, lock))
 
     @contextlib.contextmanager
     def base(self, task: Task) -> Iterator[str]:
@@ -73,10 +72,10 @@ class DockerBackend:
                         self._api.tag(tag, EXPORT_REPOSITORY)
             yield tag
 
-    def _cell_image(self, task: Task, lock: Lock, cell: Cell, base: str) -> str:
-        files = context.cell_files(cell, lock, self._cache)
+    def _image(self, task: Task, lock: Lock, base: str) -> str:
+        files = context.environment_files(self.host.platform, lock, self._cache)
         contents = {name: content for name, content in files.items() if isinstance(content, bytes)}
-        tag = self.images.tag(_group(lock), f"{cell.mode}-{digest(base.partition(':')[2], contents)[:8]}")
+        tag = self.images.tag(_group(lock), digest(base.partition(":")[2], contents)[:8])
         with leases.lock(self._cache.lease(f"{item_name(_group(lock))}.build"), task.cancellation):
             if not self.images.has(tag):
                 build_image(task, files, tag, {"BASE": base}, self._settings.docker_network)
@@ -91,6 +90,7 @@ class DockerEnvironment(msgspec.Struct):
     api: docker.APIClient
     tag: str
     labels: dict[str, str]
+    variables: dict[str, str]
 
     def start(self, limits: Limits, gpu: Gpu | None) -> ContainerChannel:
-        return ContainerChannel(self.api, self.tag, self.labels, limits, gpu)
+        return ContainerChannel(self.api, self.tag, self.labels, self.variables, limits, gpu)

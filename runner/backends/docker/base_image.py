@@ -16,14 +16,16 @@ from runner.system.files import digest
 
 EXPORT_REPOSITORY = "tfmatrix-base"
 EXPORT_TAG = f"{EXPORT_REPOSITORY}:latest"
-_TOOLS = ("micromamba", "uv", "bash", "coreutils", "libstdcxx", "libgcc", "libzlib")
+_TOOLS = ("micromamba", "uv=0.12.21", "bash", "coreutils", "libstdcxx", "libgcc", "libzlib")
 # Wheels expect these on the loader's default path.
 _SYSTEM_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libgomp.so.1")
 _SYSTEM_FILES = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n",
     "etc/group": "root:x:0:\nnogroup:x:65534:\n",
     "etc/nsswitch.conf": "hosts: files dns\n",
-    "etc/ld.so.conf": "/usr/lib/x86_64-linux-gnu\n",  # Where NVIDIA's toolkit may put the driver.
+    # NVIDIA's toolkit names the driver's folder in a file of its own, or uses the usual one.
+    "etc/ld.so.conf": "include /etc/ld.so.conf.d/*.conf\n",
+    "etc/ld.so.conf.d/x86_64-linux-gnu.conf": "/usr/lib/x86_64-linux-gnu\n",
 }
 
 

@@ -1,6 +1,7 @@
 """A cell's container, with the harness as its first process. Jobs and their files travel over its standard input."""
 
 import contextlib
+import io
 import socket
 from collections.abc import Iterator
 from typing import Any
@@ -9,11 +10,13 @@ import docker
 from docker.utils.socket import STDOUT, SocketError, frames_iter
 
 from runner.backends import harness_files
-from runner.backends.docker import client
+from runner.backends.docker import client, context
 from runner.backends.gpus import Gpu
 from runner.backends.protocol import Limits
+from runner.model.axes import Mode
 
 _SCRATCH = "/tmp/tfmatrix"
+_HARNESS = "/opt/harness"
 
 
 def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
@@ -34,9 +37,22 @@ def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
     }
 
 
+def _harness_archive() -> bytes:
+    """The harness is no part of the image, so that a new version of it costs no build."""
+    archive = io.BytesIO()
+    context.write_archive(harness_files.sources(), archive)
+    return archive.read()
+
+
 class ContainerChannel:
     def __init__(
-        self, api: docker.APIClient, image: str, labels: dict[str, str], limits: Limits, gpu: Gpu | None
+        self,
+        api: docker.APIClient,
+        image: str,
+        labels: dict[str, str],
+        variables: dict[str, str],
+        limits: Limits,
+        gpu: Gpu | None,
     ) -> None:
         self.paths = {f"{_SCRATCH}/work/": "", _SCRATCH: "<run>"}
         self.paths |= {f"/opt/{name}/": f"<{name}>/" for name in ("env", "python", "harness")}
@@ -45,17 +61,19 @@ class ContainerChannel:
         with client.engine_errors("starting a container"):
             self._id = api.create_container(
                 image,
-                entrypoint=["/opt/env/bin/python", "/opt/harness/__main__.py"],
+                entrypoint=["/opt/env/bin/python", f"{_HARNESS}/__main__.py"],
                 command=["serve", _SCRATCH, "container"],
                 user="65534:65534",
                 hostname="tfmatrix",
                 stdin_open=True,
                 labels=labels,
-                environment=harness_files.machine_variables(),
+                environment={**harness_files.machine_variables(), **variables, "TFMATRIX_MODE": Mode.AS_WRITTEN},
+                volumes=[_HARNESS],  # It belongs to root, so no script can change the harness for the next.
                 use_config_proxy=False,  # A proxy's address may hold a password.
                 host_config=api.create_host_config(**host_settings(limits, gpu)),
             )["Id"]
             try:
+                api.put_archive(self._id, _HARNESS, _harness_archive())
                 self._stream: Any = api.attach_socket(self._id, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
                 api.start(self._id)
             except BaseException:
