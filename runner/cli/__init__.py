@@ -12,6 +12,7 @@ import click
 
 from runner.cli.status import ExitStatus
 from runner.model.errors import InputError, RunnerError, UnsupportedError, spelling_hint
+from runner.system.text import printable
 
 _COMMANDS = {
     "run": "Run a matrix, and write its results and table (the default).",
@@ -61,6 +62,7 @@ def main() -> NoReturn:
     try:
         status = tfmatrix.main(prog_name="tfmatrix", standalone_mode=False) or ExitStatus.COMPLETE
     except click.ClickException as error:
+        error.message = printable(error.message)
         error.show()
         status = ExitStatus.BAD_INPUT
     except (KeyboardInterrupt, click.Abort):
@@ -69,10 +71,10 @@ def main() -> NoReturn:
             sys.stdout.flush()
         os._exit(ExitStatus.INTERRUPTED)  # A thread may still be waiting on the engine or the network.
     except RunnerError as error:
-        click.echo(f"error: {error}", err=True)
+        click.echo(printable(f"error: {error}"), err=True)
         status = ExitStatus.BAD_INPUT if isinstance(error, InputError | UnsupportedError) else ExitStatus.INCOMPLETE
     except OSError as error:
-        click.echo(f"error: {error.filename or 'this machine'}: {error.strerror or error}", err=True)
+        click.echo(printable(f"error: {error.filename or 'this machine'}: {error.strerror or error}"), err=True)
         status = ExitStatus.INCOMPLETE
     sys.exit(int(status))
 

@@ -1,6 +1,5 @@
 """Shows the engine's events on standard error: live on a terminal, as plain lines elsewhere."""
 
-import re
 import sys
 import threading
 import time
@@ -15,6 +14,7 @@ from runner.model.sizes import format_size
 from runner.pool.events import Activity, Began, Event, Finished, Notice, WillBuild
 from runner.reports.phrases import counted
 from runner.system.cache import Cache
+from runner.system.text import printable as printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -27,11 +27,6 @@ _COLOURS = {
     Verdict.OTHER_FAILURE: "magenta",
     Verdict.ERROR: "bold red",
 }
-
-
-def printable(text: str) -> str:
-    """A case's output must not steer the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text)
 
 
 def notify(text: str) -> None:

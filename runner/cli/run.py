@@ -10,7 +10,7 @@ import click
 
 from runner.cli import options as shared
 from runner.cli.loading import load
-from runner.cli.progress import Progress, notify, printable
+from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
 from runner.engine.run import Engine, case_info
 from runner.matrix.config import Selection
@@ -24,6 +24,7 @@ from runner.reports.phrases import counted
 from runner.store import files
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
+from runner.system.text import printable
 
 
 @click.command("run")

@@ -1,5 +1,6 @@
 """The `builds:` of matrix.yaml: wheels that no index lists."""
 
+import os
 import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -73,7 +74,7 @@ def _entry(key: Node, node: Node, folder: Path) -> BuildEntry:
         raise stated.error(f"the wheel is for {tagged[0]}, not {platform}")
     return BuildEntry(
         name,
-        Word(wheel if is_url else str((folder / Path(wheel).expanduser()).resolve()), fields["wheel"].where),
+        Word(wheel if is_url else str((folder / os.path.expanduser(wheel)).resolve()), fields["wheel"].where),
         file_name,
         Word(fields["like"].text("`like`"), fields["like"].where),
         platform,

@@ -62,6 +62,8 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     runs: int = 0
     runs_reproduced: int = 0
     reused: bool = False
+    local: bool = False
+    """Whether an `unsupported` is about the machine that tried, such as its card, and not about the cell."""
     device: Device | None = None
     packages: dict[str, str] = {}
     """Exact versions by lower-case name, `python` among them."""
@@ -84,6 +86,11 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def key(self) -> tuple[str, Role, str, Target, Platform, Mode, Variant]:
         return self.case, self.script, self.tensorflow, self.target, self.platform, self.mode, self.variant
+
+    @property
+    def is_real(self) -> bool:
+        """False where the result speaks of the machine that ran, not of the cell."""
+        return self.verdict.is_real and not self.local
 
     @property
     def shows_bug(self) -> bool | None:

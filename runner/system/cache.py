@@ -12,13 +12,17 @@ from runner.model.errors import MachineError
 from runner.system.files import digest, write_atomically
 
 Value = TypeVar("Value")
+_CHOOSE_A_FOLDER = "Set TFMATRIX_CACHE to a folder that you can write."
 
 
 class Cache:
     def __init__(self, folder: Path | None = None) -> None:
         chosen = folder or Path(os.environ.get("TFMATRIX_CACHE") or platformdirs.user_cache_dir("tfmatrix"))
+        chosen = Path(os.path.expanduser(chosen))
+        if str(chosen).startswith("~"):
+            raise MachineError("there is no home folder to keep the cache in", hint=_CHOOSE_A_FOLDER)
         # A folder of our own within it, so that `clean` is safe wherever the variable points.
-        self.root = chosen.expanduser().resolve() / "tfmatrix-1"
+        self.root = chosen.resolve() / "tfmatrix-1"
         host = os.uname().nodename if sys.platform == "linux" else ""  # A Mac's name changes with its network.
         self.id = digest(host, str(self.root))[:8]
         """Marks this cache's images and containers on an engine that others may use too."""
@@ -34,12 +38,13 @@ class Cache:
         try:
             self.root.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            hint = "Set TFMATRIX_CACHE to a folder that you can write."
-            raise MachineError(f"cannot be made ({error.strerror})", where=str(self.root), hint=hint) from error
+            message = f"cannot be made ({error.strerror})"
+            raise MachineError(message, where=str(self.root), hint=_CHOOSE_A_FOLDER) from error
 
     def private_paths(self) -> dict[str, str]:
         """Paths that no result may hold, and what to show in their place."""
-        return {str(self.root): "<cache>"} | ({f"{Path.home()}/": "~/"} if Path.home().name else {})
+        home = Path(os.path.expanduser("~"))
+        return {str(self.root): "<cache>"} | ({f"{home}/": "~/"} if home.name else {})
 
     def lease(self, name: str) -> Path:
         """The lock file of an item. Its modification time is the item's last use."""

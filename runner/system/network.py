@@ -32,7 +32,7 @@ def conda_alias() -> str | None:
 
     for path in (os.environ.get("CONDARC"), "~/.condarc", "~/.mambarc", "/etc/conda/.condarc"):
         with contextlib.suppress(OSError, ValueError, yaml.YAMLError, TypeError, KeyError):
-            return str(yaml.safe_load(Path(path or "").expanduser().read_text())["channel_alias"]).rstrip("/")
+            return str(yaml.safe_load(Path(os.path.expanduser(path or "")).read_text())["channel_alias"]).rstrip("/")
     return None
 
 
@@ -81,7 +81,7 @@ def _first_set(*names: str) -> str | None:
 
 
 def _config_home() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config").expanduser()
+    return Path(os.path.expanduser(os.environ.get("XDG_CONFIG_HOME") or "~/.config"))
 
 
 def _uv_config() -> dict[str, Any]:
@@ -93,7 +93,7 @@ def _uv_config() -> dict[str, Any]:
 
 def _pip_setting(key: str) -> str | None:
     parser = configparser.RawConfigParser(strict=False)
-    home = Path.home()
+    home = Path(os.path.expanduser("~"))
     files = [Path("/etc/pip.conf"), home / ".pip/pip.conf", home / "Library/Application Support/pip/pip.conf"]
     with contextlib.suppress(configparser.Error, ValueError):
         parser.read([*files, _config_home() / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")])

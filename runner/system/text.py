@@ -1,20 +1,15 @@
-"""Reads users' text files however their editor saved them."""
+"""Reads users' text files however their editor saved them, and makes their text safe to show."""
 
-import codecs
 import re
 from pathlib import Path
 
 from runner.model.errors import InputError
 
-# UTF-32's little-endian mark begins with UTF-16's, so it goes first.
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _CODING_LINE = re.compile(rb"\A(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+# Control characters, what XML forbids, and the marks that reorder the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -33,22 +28,24 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def decode(data: bytes, where: str) -> str:
-    """The text of `data`, with plain newlines."""
-    for encoding in _likely_encodings(data):
-        try:
-            text = data.decode(encoding)
-        except (UnicodeError, LookupError):
-            continue
-        if "\0" not in text:
-            return re.sub(r"\r*\n|\r", "\n", text).lstrip("\ufeff").removesuffix("\x1a")
-    raise InputError("is not text in an encoding that we know", where=where, hint="Save it as UTF-8.")
+    """The text of `data`, with plain newlines. A Python script may also be in the encoding that it declares."""
+    from charset_normalizer import from_bytes
+
+    declared = [name.decode() for name in _CODING_LINE.findall(data[:1000])]
+    found = from_bytes(data, cp_isolation=_ENCODINGS + declared, preemptive_behaviour=False).best()
+    if found is None or "\0" in str(found):
+        raise InputError("is not text in an encoding that we know", where=where, hint="Save it as UTF-8.")
+    return _with_plain_newlines(str(found)).lstrip("\ufeff").removesuffix("\x1a")
 
 
-def _likely_encodings(data: bytes) -> list[str]:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return [encoding]
-    if b"\0" in data[:2]:
-        return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    declared = _CODING_LINE.match(data[:1000])
-    return ["utf-8", *([declared[1].decode()] if declared else []), "cp1252"]
+def without_colour(text: str) -> str:
+    return _COLOUR_CODE.sub("", text)
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal or break a document. Tabs and newlines stay."""
+    return _UNPRINTABLE.sub("\ufffd", _with_plain_newlines(without_colour(text)))
+
+
+def _with_plain_newlines(text: str) -> str:
+    return re.sub(r"\r{1,2}\n|\r", "\n", text)

@@ -1,0 +1,47 @@
+"""What is asked of the pool, and what it answers."""
+
+from msgspec import Struct
+
+from runner.model.axes import Cell
+from runner.model.case import Script
+from runner.model.environment import Lock
+from runner.model.observation import Observation, Recording
+from runner.model.result import Device, Verdict
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """One run of a script, which is held in memory, in one cell."""
+
+    cell: Cell
+    script: Script
+    timeout: float
+    recording: Recording = Recording()
+    fork: bool = True
+    """Whether it may be forked from a process that has imported TensorFlow, where that is safe."""
+    alone: bool = False
+    """Whether the pool must run and build nothing else meanwhile."""
+    keep: bool = True
+    """Whether its observation goes into the cache."""
+
+
+class Observed(Struct, frozen=True, kw_only=True):
+    """An observation, with where, when and how it was made."""
+
+    observation: Observation
+    lock: Lock
+    device: Device | None
+    finished_at: str
+    alone: bool = False
+    reused: bool = False
+    """Whether an earlier command made it."""
+
+
+class Obstacle(Struct, frozen=True):
+    """Why a run could not take place."""
+
+    verdict: Verdict
+    reason: str
+    remedy: str = ""
+    local: bool = False
+    """Whether an `unsupported` is about this machine, such as its card, and not about the cell."""
+    lock: Lock | None = None
