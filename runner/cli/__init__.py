@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import io
 import os
 import signal
 import sys
@@ -62,8 +63,9 @@ def main() -> NoReturn:
     try:
         status = tfmatrix.main(prog_name="tfmatrix", standalone_mode=False) or ExitStatus.COMPLETE
     except click.ClickException as error:
-        error.message = printable(error.message)
-        error.show()
+        shown = io.StringIO()
+        error.show(shown)
+        click.echo(printable(shown.getvalue()), nl=False, err=True)
         status = ExitStatus.BAD_INPUT
     except (KeyboardInterrupt, click.Abort):
         click.echo("Interrupted. Finished results are saved, and the same command resumes.", err=True)

@@ -112,6 +112,15 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     symptom: Symptom | None = None
     matrix: str = ""
     """The matrix file to name in a rerun command."""
+    sources: dict[Role, str] = {}
+    """The text of each of its scripts."""
+    readme: str = ""
+    earlier: tuple[str, ...] = ()
+    """The `text_hash` of each text that it is known to have had before, oldest first."""
+
+    @property
+    def text_hash(self) -> str:
+        return "-".join(self.hashes[role] for role in sorted(self.hashes))
 
 
 class ResultSet(Struct, frozen=True, kw_only=True):

@@ -17,10 +17,11 @@ _CHOOSE_A_FOLDER = "Set TFMATRIX_CACHE to a folder that you can write."
 
 class Cache:
     def __init__(self, folder: Path | None = None) -> None:
-        chosen = folder or Path(os.environ.get("TFMATRIX_CACHE") or platformdirs.user_cache_dir("tfmatrix"))
-        chosen = Path(os.path.expanduser(chosen))
-        if str(chosen).startswith("~"):
-            raise MachineError("there is no home folder to keep the cache in", hint=_CHOOSE_A_FOLDER)
+        try:
+            chosen = Path(folder or os.environ.get("TFMATRIX_CACHE") or platformdirs.user_cache_dir("tfmatrix"))
+            chosen = chosen.expanduser()
+        except RuntimeError as error:
+            raise MachineError("there is no home folder to keep the cache in", hint=_CHOOSE_A_FOLDER) from error
         # A folder of our own within it, so that `clean` is safe wherever the variable points.
         self.root = chosen.resolve() / "tfmatrix-1"
         host = os.uname().nodename if sys.platform == "linux" else ""  # A Mac's name changes with its network.
