@@ -26,8 +26,16 @@ _MEMORY_FOR_A_JOB = 2 * 2**30
 def case_info(case: Case, matrix: str = "") -> CaseInfo:
     header = case.header
     hashes = {script.role: script.case_hash for script in case.scripts}
-    details = {"title": header.title, "issue": header.issue, "matrix": matrix}
-    return CaseInfo(name=case.name, hashes=hashes, seen_at=timestamp(), symptom=header.symptom, **details)
+    return CaseInfo(
+        name=case.name,
+        hashes=hashes,
+        seen_at=timestamp(),
+        title=header.title,
+        issue=header.issue,
+        symptom=header.symptom,
+        matrix=matrix,
+        sources={script.role: script.source.decode() for script in case.scripts},
+    )
 
 
 class Engine:
