@@ -14,16 +14,11 @@ from runner.model.axes import BackendName, Platform, Target
 from runner.model.errors import MachineError
 from runner.model.plan import PlannedCell, Settings
 from runner.model.result import Verdict
+from runner.model.run import Obstacle as Obstacle
 from runner.system.cache import Cache
 
 if TYPE_CHECKING:
     from runner.backends.docker.backend import DockerBackend
-
-
-class Obstacle(Struct, frozen=True):
-    verdict: Verdict
-    reason: str
-    remedy: str = ""
 
 
 class Placement(Struct, frozen=True):
@@ -68,9 +63,8 @@ class Machine:
         if placement.gpus and newest and not suited:
             card = placement.gpus[0]
             limit = f"TensorFlow {planned.recipe.version} serves cards up to compute capability {newest[0]}.{newest[1]}"
-            return Placement(
-                placement.backend, obstacle=Obstacle(Verdict.UNSUPPORTED, f"the {card.name} is too new: {limit}")
-            )
+            too_new = Obstacle(Verdict.UNSUPPORTED, f"the {card.name} is too new: {limit}", local=True)
+            return Placement(placement.backend, obstacle=too_new)
         return Placement(placement.backend, suited, placement.obstacle, placement.why_native)
 
     def place_target(self, target: Target, platform: Platform) -> Placement:
