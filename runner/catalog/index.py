@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from packaging.tags import Tag
+from packaging.utils import parse_wheel_filename
 
 from runner.model.axes import Platform
 from runner.model.errors import MachineError
@@ -83,13 +85,21 @@ class Index:
 
 
 def platforms_of(wheel_name: str) -> list[Platform]:
-    tags = wheel_name.removesuffix(".whl").rpartition("-")[2].split(".")
-    return [platform for platform, pattern in _PLATFORM_TAGS.items() if any(re.fullmatch(pattern, t) for t in tags)]
+    names = {tag.platform for tag in _tags(wheel_name)}
+    return [platform for platform, pattern in _PLATFORM_TAGS.items() if any(re.fullmatch(pattern, n) for n in names)]
 
 
 def python_of(wheel_name: str) -> str | None:
-    tag = re.search(r"-cp3(\d+)-cp3\d+m?-[^-]+$", wheel_name)
-    return f"3.{tag[1]}" if tag else None
+    """None for a wheel that serves several Pythons."""
+    abi = next(filter(None, (re.fullmatch(r"cp3(\d+)m?", tag.abi) for tag in _tags(wheel_name))), None)
+    return f"3.{abi[1]}" if abi else None
+
+
+def _tags(wheel_name: str) -> frozenset[Tag]:
+    try:
+        return parse_wheel_filename(wheel_name)[3]
+    except ValueError:  # The index keeps some old files whose names are no longer valid.
+        return frozenset()
 
 
 def _listings(files: "Iterable[DistributionPackage]") -> dict[str, Listing]:

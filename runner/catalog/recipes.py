@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable
 
 import msgspec
+from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 from runner.catalog.data import Minor, catalog
@@ -89,7 +90,7 @@ def _published(
 ) -> Published:
     if build:
         like = releases.published(version, Target.CPU, Platform.LINUX_X86_64)
-        project = build.file_name.partition("-")[0].replace("_", "-").lower()
+        project = parse_wheel_filename(build.file_name)[0]
         if like:
             return Published(project, like.uploaded, {build.python: 0} if build.python else like.sizes)
     elif found := releases.published(version, target, platform):

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from runner.environments.tasks import StepFailedError, Task
+from runner.environments.provisioner import Provisioner, StepFailedError, is_network_fault
 from runner.model.axes import Platform
 from runner.model.environment import CondaPackage
 from runner.model.errors import UnsupportedError
@@ -38,31 +38,35 @@ class Install(Struct, tag=True):
     downloads: str
 
 
-def solve(task: Task, specs: tuple[str, ...], platform: Platform, cutoff: str) -> Packages:
+def solve(provisioner: Provisioner, specs: tuple[str, ...], platform: Platform, cutoff: str) -> Packages:
     if not specs:
         return ()
-    path = task.cache.locks / f"conda-{digest(specs, platform, cutoff)}.json"
+    path = provisioner.cache.locks / f"conda-{digest(specs, platform, cutoff)}.json"
     packages = recall(path, Packages)
     if packages is None:
-        request = Solve(specs, SUBDIRS[platform], cutoff, str(task.cache.downloads / "conda"))
+        request = Solve(specs, SUBDIRS[platform], cutoff, str(provisioner.cache.downloads / "conda"))
         try:
-            packages = msgspec.json.decode(_ask(task, f"resolving {' '.join(specs)}", request), type=Packages)
+            packages = msgspec.json.decode(_ask(provisioner, f"resolving {' '.join(specs)}", request), type=Packages)
         except StepFailedError as error:
-            if "Cannot solve the request" in error.output:
+            if "Cannot solve the request" in error.output and not is_network_fault(error.output):
                 raise UnsupportedError(f"conda-forge has no {' '.join(specs)} for {platform}") from error
             raise
         remember(path, packages)
     return packages
 
 
-def install(task: Task, packages: Packages, platform: Platform, prefix: Path, final_prefix: str | None = None) -> None:
-    request = Install(packages, SUBDIRS[platform], str(prefix), final_prefix, str(task.cache.downloads / "conda"))
-    _ask(task, "installing from conda-forge", request)
+def install(
+    provisioner: Provisioner, packages: Packages, platform: Platform, prefix: Path, final_prefix: str | None = None
+) -> None:
+    request = Install(
+        packages, SUBDIRS[platform], str(prefix), final_prefix, str(provisioner.cache.downloads / "conda")
+    )
+    _ask(provisioner, "installing from conda-forge", request)
 
 
-def _ask(task: Task, what: str, request: Solve | Install) -> str:
+def _ask(provisioner: Provisioner, what: str, request: Solve | Install) -> str:
     command = [sys.executable, "-P", "-m", "runner.environments.conda_worker"]
-    with leases.lock(task.cache.lease("downloads"), task.cancellation, shared=True):
-        return task.run(
+    with leases.lock(provisioner.cache.lease("downloads"), provisioner.cancellation, shared=True):
+        return provisioner.run(
             what, command, {"PYTHONPATH": str(Path(__file__).parents[2])}, msgspec.json.encode(request).decode()
         )

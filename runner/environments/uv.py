@@ -4,7 +4,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.system import leases
 
 _PROGRAM = find_uv_bin()  # Now, for it is not safe to call from two threads at once.
@@ -12,7 +12,7 @@ _PROGRAM = find_uv_bin()  # Now, for it is not safe to call from two threads at 
 _VARIABLES = {"UV_NO_CONFIG": "1", "UV_PYTHON_DOWNLOADS": "never", "CC": "false", "PYTHONPATH": "", "PYTHONHOME": ""}
 
 
-def uv(task: Task, what: str, *arguments: str | Path) -> str:
-    variables = {**_VARIABLES, "UV_CACHE_DIR": str(task.cache.downloads / "uv")}
-    with leases.lock(task.cache.lease("downloads"), task.cancellation, shared=True):
-        return task.run(what, [_PROGRAM, *arguments], variables)
+def uv(provisioner: Provisioner, what: str, *arguments: str | Path) -> str:
+    variables = {**_VARIABLES, "UV_CACHE_DIR": str(provisioner.cache.downloads / "uv")}
+    with leases.lock(provisioner.cache.lease("downloads"), provisioner.cancellation, shared=True):
+        return provisioner.run(what, [_PROGRAM, *arguments], variables)

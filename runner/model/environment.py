@@ -1,6 +1,7 @@
 """An environment: first what it should hold, then exactly what it does."""
 
 from msgspec import Struct
+from packaging.utils import parse_wheel_filename
 
 from runner.model.axes import Platform, Target
 
@@ -22,6 +23,12 @@ _SAME_PACKAGE = {
 def usual_name(package: str) -> str:
     """`tensorflow` for `tensorflow-cpu`, and so on: the name under which a case asks for it."""
     return next((usual for usual, others in _SAME_PACKAGE.items() if package in others), package)
+
+
+def other_names(package: str) -> set[str]:
+    """The packages that install the same modules."""
+    usual = usual_name(package)
+    return {usual, *_SAME_PACKAGE.get(usual, ())} - {package}
 
 
 class Build(Struct, frozen=True):
@@ -85,6 +92,10 @@ class CondaPackage(Struct, frozen=True):
 class Wheel(Struct, frozen=True):
     file_name: str
     sha256: str
+
+    @property
+    def version(self) -> str:
+        return str(parse_wheel_filename(self.file_name)[1])
 
 
 class Lock(Struct, frozen=True, kw_only=True):

@@ -1,0 +1,145 @@
+"""Runs the tools that resolve, download and install."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from runner.model.errors import MachineError
+from runner.system import network
+from runner.system.cache import Cache
+from runner.system.cancel import Cancellation
+from runner.system.secrets import redact
+from runner.system.text import without_colour
+
+Value = TypeVar("Value")
+OWNER_VARIABLE = "TFMATRIX_OWNER"
+_RETRY_PAUSES = (1, 4)
+_NETWORK_FAULT = re.compile(
+    r"failed to (fetch|download(?! and build))|error sending request|connection (reset|refused|closed)|dns error"
+    r"|timed out|(?<![\w.-])timeout(?![\w=<>-])"
+    r"|could not resolve|\b(429|50[0234]) [A-Z]|unexpected (eof|end of file)|download error|error decoding response",
+    re.IGNORECASE,
+)
+
+# uv reports these as packages that do not exist.
+_INDEX_OUT_OF_REACH = re.compile(r"could not be queried|network was disabled|\b40[13] (Unauthorized|Forbidden)")
+
+
+class StepFailedError(MachineError):
+    def __init__(self, message: str, output: str, hint: str) -> None:
+        super().__init__(message, hint=hint)
+        self.output = output
+
+
+class Provisioner:
+    """Runs the steps that lock and build one environment, for `locking` and the back ends.
+
+    Each step is logged without credentials, has a time limit, ends when the run is cancelled, and is tried again after
+    a passing network fault.
+    """
+
+    def __init__(self, name: str, cache: Cache, cancellation: Cancellation, owner: str, time_limit: float) -> None:
+        self.cache = cache
+        self.cancellation = cancellation
+        self.owner = owner
+        self.time_limit = time_limit
+        """For each step."""
+        self.log_path = cache.logs / f"{name}.log"
+
+    def log(self, text: str) -> None:
+        # A full disk must not hide the error that is being logged.
+        with contextlib.suppress(OSError):
+            self.log_path.parent.mkdir(parents=True, exist_ok=True)
+            with self.log_path.open("a", encoding="utf-8") as file:
+                file.write(redact(text))
+
+    def run(self, what: str, command: Sequence[str | Path], variables: Mapping[str, str] = {}, stdin: str = "") -> str:
+        """Returns the command's standard output."""
+        return self.with_retries(lambda: self._run_once(what, command, variables, stdin))
+
+    def with_retries(self, step: Callable[[], Value]) -> Value:
+        for pause in _RETRY_PAUSES:
+            try:
+                return step()
+            except StepFailedError as error:
+                if not _NETWORK_FAULT.search(error.output[-4000:]):
+                    raise
+                self.log(f"A network fault: trying again in {pause} s.\n")
+                self.cancellation.sleep(pause)
+        return step()
+
+    def failure(self, what: str, output: str) -> StepFailedError:
+        output = redact(output)
+        if "No space left on device" in output:
+            hint = "Free some with `tfmatrix clean`, lower --budget, or move TFMATRIX_CACHE."
+            return StepFailedError(f"{what} failed: the disk is full", "", f"{hint} See {self.log_path}")
+        return StepFailedError(f"{what} failed: {cause_in(output)}", output, f"See {self.log_path}")
+
+    def overrun(self, what: str) -> MachineError:
+        hint = f"See {self.log_path}, or raise `build-timeout`."
+        return MachineError(f"{what} took longer than {self.time_limit:g} s", hint=hint)
+
+    def _run_once(self, what: str, command: Sequence[str | Path], variables: Mapping[str, str], stdin: str) -> str:
+        self.cancellation.check()
+        self.log(f"== {time.strftime('%F %T')} {what}\n")
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            encoding="utf-8",
+            errors="replace",
+            env={**network.tool_variables(), **variables, OWNER_VARIABLE: self.owner},
+            start_new_session=True,
+        )
+        with self.cancellation.stopping_with(lambda: kill_group(process), after=self.time_limit) as overdue:
+            try:
+                stdout, stderr = process.communicate(stdin)
+            except KeyboardInterrupt:  # It has a session of its own, so the terminal's signal did not reach it.
+                kill_group(process)
+                raise
+        self.log(stderr)
+        if overdue.is_set():
+            raise self.overrun(what)
+        if process.returncode:
+            raise self.failure(what, stderr or f"exit status {process.returncode}")
+        return stdout
+
+
+def kill_group(process: "subprocess.Popen[str] | subprocess.Popen[bytes]") -> None:
+    with contextlib.suppress(OSError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def is_network_fault(output: str) -> bool:
+    """Whether a tool failed because a server could not be asked, so that its answer says nothing of the packages."""
+    text = " ".join(output.split())
+    return bool(_NETWORK_FAULT.search(text) or _INDEX_OUT_OF_REACH.search(text))
+
+
+def cause_in(output: str) -> str:
+    """The part of a tool's output that names the cause, on one line and with no address."""
+    plain = re.sub(r"[^\x00-\x7f]", "", without_colour(output[-4000:]))
+    start = re.search(r"^\s*(error\b|critical\b|No solution found|Failed to )", plain, re.MULTILINE | re.IGNORECASE)
+    text = " ".join((plain[start.start() :] if start else plain[-300:]).split())
+    return re.sub(r"https?://[^\s`)]*/(?=[^\s`)])", ".../", text)[:400].rstrip(".")
+
+
+def kill_marked(variable: str, value: str) -> None:
+    """Ends the processes that inherited our mark, wherever they have gone in the process tree."""
+    import psutil
+
+    for _ in range(20):
+        marked = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(variable) == value]
+        if not marked:
+            return
+        for process in marked:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        time.sleep(0.05)
