@@ -46,7 +46,15 @@ def load_case(path: Path) -> Case:
         text = _as_utf8(read_text(workaround, MAX_SCRIPT_BYTES))
         own, code = split_header(text, str(workaround))
         scripts.append(_script(_name(path), Role.WORKAROUND, text, code, _inherited(scripts[0].header, own), data))
-    return Case(_name(path), tuple(scripts))
+    return Case(_name(path), tuple(scripts), _readme(members.get("readme.md")))
+
+
+def _readme(path: Path | None) -> str:
+    """It only adds to the reports, so one that cannot be read must not stop a run."""
+    try:
+        return read_text(path, MAX_SCRIPT_BYTES) if path else ""
+    except InputError:
+        return ""
 
 
 def script_from_text(case: str, text: str, data: Iterable[tuple[str, bytes]] = (), where: str = "") -> Script:

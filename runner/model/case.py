@@ -106,6 +106,7 @@ class Case(Struct, frozen=True):
     name: str
     scripts: tuple[Script, ...]
     """The repro first."""
+    readme: str = ""
 
     @property
     def header(self) -> Header:

@@ -1,0 +1,25 @@
+"""The figures behind `differs`, `leaks` and `slower`."""
+
+from msgspec import Struct
+
+
+class Pass(Struct, frozen=True, omit_defaults=True):
+    """One execution of a script, of the several that one process may make. Its times leave out all imports."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: tuple[float, ...] = ()
+    """The least resident memory in each of some equal spans of time."""
+    megabytes_after: float = 0.0
+    """Resident memory once the script's variables are gone and freed memory is given back."""
+
+
+class Measurement(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    figure: str = ""
+    """In a few words, such as "grows 14 MB/s" or "3.3x 2.7.0"."""
+    reference: str = ""
+    """The mode, target or exact release of the reference cell."""
+    ratio: float | None = None
+    """For `slower`: its time over that of the reference cell, from runs that took turns on one machine."""
+    passes: tuple[Pass, ...] = ()
+    """For `leaks`: the memory curve."""
