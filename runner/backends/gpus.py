@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA_VENDOR = "0x10de"
@@ -33,7 +34,7 @@ def find_gpus() -> GpuSearch:
     rows = tool and (
         _query(tool, "index,uuid,name,driver_version,compute_cap") or _query(tool, "index,uuid,name,driver_version")
     )
-    if not rows:
+    if not tool or not rows:
         if not _has_card():
             return GpuSearch(missing="this machine has no NVIDIA card", remedy="Run CUDA cells on one that has.")
         state = "does not answer" if tool else "is not installed"
@@ -41,23 +42,35 @@ def find_gpus() -> GpuSearch:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     wanted = None if visible is None else [name.strip() for name in visible.split(",") if name.strip()]
     gpus = tuple(_gpu(row) for row in rows if wanted is None or any(_is_named(row, name) for name in wanted))
+    if instances := [name for name in wanted or () if name.startswith("MIG-")]:
+        gpus += tuple(_instances(tool, rows, instances))
     if not gpus:
         return GpuSearch(missing="CUDA_VISIBLE_DEVICES hides every card", remedy="Unset it.")
     return GpuSearch(gpus)
 
 
-def has_container_toolkit(runtimes: list[str], engine_is_local: bool) -> bool:
-    """The engine serves a device request through the toolkit's hook, whether or not its runtime is registered."""
-    return "nvidia" in runtimes or (engine_is_local and shutil.which("nvidia-container-runtime-hook") is not None)
+def _instances(tool: str, rows: list[list[str]], wanted: list[str]) -> list[Gpu]:
+    """The named MIG instances. Only `nvidia-smi -L` lists them, each under its card."""
+    cards = {row[1]: _gpu(row) for row in rows}
+    found, card = [], None
+    for profile, uuid in re.findall(r"^\s*(?:MIG (\S+)|GPU ).*\(UUID: ([\w/-]+)\)", _output(tool, "-L"), re.MULTILINE):
+        if not profile:
+            card = cards.get(uuid)
+        elif card and any(uuid.startswith(name) for name in wanted):
+            found.append(replace(card, id=uuid, name=f"{card.name} MIG {profile}"))
+    return found
+
+
+def _output(*command: str) -> str:
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        return subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout
+    return ""
 
 
 def _query(tool: str, fields: str) -> list[list[str]]:
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        command = [tool, f"--query-gpu={fields}", "--format=csv,noheader"]
-        lines = subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout.splitlines()
-        rows = [[field.strip() for field in line.split(",")] for line in lines]
-        return [row for row in rows if len(row) == len(fields.split(",")) and re.fullmatch(r"[\w-]+", row[1])]
-    return []
+    lines = _output(tool, f"--query-gpu={fields}", "--format=csv,noheader").splitlines()
+    rows = [[field.strip() for field in line.split(",")] for line in lines]
+    return [row for row in rows if len(row) == len(fields.split(",")) and re.fullmatch(r"[\w-]+", row[1])]
 
 
 def _gpu(row: list[str]) -> Gpu:

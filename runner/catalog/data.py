@@ -1,5 +1,6 @@
 """catalog.toml, typed."""
 
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from msgspec import Struct
 from packaging.version import Version
 
 from runner.model.axes import Platform, minor_of
+
+Capability = tuple[int, int]
 
 
 class Minor(Struct, frozen=True, forbid_unknown_fields=True):
@@ -20,7 +23,9 @@ class Minor(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class CudaStack(Struct, frozen=True, forbid_unknown_fields=True):
-    max_capability: tuple[int, int]
+    min_capability: Capability
+    max_capability: Capability
+    min_driver: str
     megabytes: int
     toolkit: tuple[str, ...] = ()
     wheels: tuple[str, ...] = ()
@@ -34,10 +39,21 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     requirements: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
+    min_capability: Capability = (0, 0)
+    unless_pinned: str | None = None
+    """A package whose pin lifts `min_capability`."""
 
     def covers(self, version: Version, platform: Platform) -> bool:
         in_span = minor_of(Version(self.since)) <= minor_of(version) <= minor_of(Version(self.through))
         return in_span and self.platform in (None, platform)
+
+
+class CardLimits(Struct, frozen=True):
+    """The NVIDIA cards and drivers that a release works with."""
+
+    min_capability: Capability
+    max_capability: Capability | None
+    min_driver: str
 
 
 class Catalog(Struct, frozen=True, forbid_unknown_fields=True):
@@ -57,6 +73,14 @@ class Catalog(Struct, frozen=True, forbid_unknown_fields=True):
 
     def minor(self, version: Version) -> Minor | None:
         return self.minors.get(f"{version.major}.{version.minor}")
+
+    def card_limits(self, version: Version, pinned: Collection[str] = ()) -> CardLimits:
+        """A release that is newer than the catalog may serve newer cards, and will not serve older ones."""
+        minor = self.minor(version)
+        stack = self.cuda[(minor or self.newest).cuda]
+        rules = [r for r in self.rules if r.covers(version, Platform.LINUX_X86_64) and r.unless_pinned not in pinned]
+        least = max([stack.min_capability, *(rule.min_capability for rule in rules)])
+        return CardLimits(least, stack.max_capability if minor else None, stack.min_driver)
 
 
 @cache

@@ -24,9 +24,7 @@ def command() -> None:
     host, docker = machine.native.host, machine.docker
     rows = {
         "machine": f"{host.platform}, {host.processor}, {host.cores} cores, {format_size(host.memory)} of memory",
-        "docker": str(docker)
-        if isinstance(docker, MachineError)
-        else f"engine {docker.version}, {docker.host.platform}",
+        "docker": str(docker) if isinstance(docker, MachineError) else docker.description,
         **{str(target): _target(machine, target) for target in Target},
         "releases": _releases(machine),
         "cache": _cache(machine),

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from runner.backends.gpus import Gpu, GpuSearch, find_gpus, has_container_toolkit
+from runner.backends.gpus import Gpu, GpuSearch, find_gpus
 from runner.backends.native import NativeBackend
 from runner.backends.protocol import Backend
-from runner.environments import prefixes
+from runner.environments import prefixes, wheels
 from runner.environments.budget import Item
 from runner.model.axes import BackendName, Platform, Target
 from runner.model.errors import MachineError
@@ -88,7 +88,7 @@ class Machine:
 
     def inventory(self) -> list[Item]:
         images = [] if isinstance(self.docker, MachineError) else self.docker.images.inventory()
-        return prefixes.inventory(self.cache) + images
+        return prefixes.inventory(self.cache) + wheels.inventory(self.cache) + images
 
     @cached_property
     def _preferred(self) -> Backend:
@@ -102,15 +102,9 @@ class Machine:
 
     def _place_on_gpu(self, backend: Backend, why_native: str) -> Placement:
         docker = None if backend is self.native or isinstance(self.docker, MachineError) else self.docker
-        has_toolkit = docker is not None and has_container_toolkit(docker.runtimes, docker.is_local)
-        if docker and not docker.is_local and has_toolkit:
-            return Placement(backend, (Gpu("0", "GPU of a remote engine"),))
-        search = self.gpu_search
-        if not search.gpus:
-            return Placement(backend, obstacle=Obstacle(Verdict.NOT_RUN, search.missing, search.remedy))
-        if docker is None or has_toolkit:
+        search = docker.find_gpus() if docker else self.gpu_search
+        if search.gpus:
             return Placement(backend, search.gpus, why_native=why_native)
-        missing = "the Docker engine lacks the NVIDIA container toolkit"
-        if self._choice is None:
-            return Placement(self.native, search.gpus, why_native=missing)
-        return Placement(backend, obstacle=Obstacle(Verdict.NOT_RUN, missing, "Install it, or use --backend native."))
+        if docker and self._choice is None and self.gpu_search.gpus:
+            return Placement(self.native, self.gpu_search.gpus, why_native=search.missing)
+        return Placement(backend, obstacle=Obstacle(Verdict.NOT_RUN, search.missing, search.remedy))

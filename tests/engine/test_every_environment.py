@@ -17,7 +17,7 @@ from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases
 from runner.catalog.specs import parse_spec
 from runner.environments import locking
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.axes import Cell, Mode, Platform, Target
 from runner.model.plan import Settings
 from runner.pool.machine import Machine
@@ -37,8 +37,8 @@ def locked(release, target, platform):
     releases = Releases(Index(Cache(), print))
     (version,) = releases.resolve(parse_spec(release), target, platform)
     recipe = recipe_for(releases, version, target, platform, {})
-    task = Task(recipe.name, Cache(), Cancellation(), "test", 1800)
-    return task, recipe, locking.lock_for(task, recipe)
+    provisioner = Provisioner(recipe.name, Cache(), Cancellation(), "test", 1800)
+    return provisioner, recipe, locking.lock_for(provisioner, recipe)
 
 
 @pytest.mark.parametrize(("release", "target", "platform"), ROWS)
@@ -58,15 +58,15 @@ def test_the_lock_resolves(release, target, platform):
 def test_cuda_libraries_load_and_the_probe_refuses_without_a_gpu(release, backend_name):
     if find_gpus().gpus:
         pytest.skip("this machine has a GPU: run a matrix on it instead")
-    task, recipe, lock = locked(release, Target.CUDA, Platform.LINUX_X86_64)
+    provisioner, recipe, lock = locked(release, Target.CUDA, Platform.LINUX_X86_64)
     machine = Machine(Cache(), None, Settings())
     backend = machine.native if backend_name == "native" else require_engine() and machine.docker
     cell, limits = Cell(recipe.tensorflow, Target.CUDA, recipe.platform, Mode.EAGER), Limits(2**33, 999)
     files = (("probe.py", harness_files.sources()["probes/device.py"]),)
     ptxas = "import os; assert not os.system('ptxas --version'); "
     ptxas += "assert os.path.isfile(os.environ['XLA_FLAGS'].partition('=')[2] + '/nvvm/libdevice/libdevice.10.bc')"
-    with backend.provide(task, lock, cell) as environment:
-        session = Session(lambda: environment.start(limits, None), limits, Cache(), task.cancellation)
+    with backend.provide(provisioner, lock, cell) as environment:
+        session = Session(lambda: environment.start(limits, None), limits, Cache(), provisioner.cancellation)
         with contextlib.closing(session):
             observation = session.run(
                 Job(script="probe.py", files=files, mode=cell.mode, args=("cuda",), timeout=300, fork=False)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from runner.environments import conda
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.errors import RunnerError
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
@@ -30,9 +30,11 @@ def linters(tmp_path_factory):
     if all(on_path.values()):
         return on_path
     prefix = tmp_path_factory.mktemp("linters")
-    task = Task("linters", Cache(), Cancellation(), owner="tests", time_limit=600)
+    provisioner = Provisioner("linters", Cache(), Cancellation(), owner="tests", time_limit=600)
     try:
-        conda.install(task, conda.solve(task, LINTERS, host_platform(), LINTERS_AS_OF), host_platform(), prefix)
+        conda.install(
+            provisioner, conda.solve(provisioner, LINTERS, host_platform(), LINTERS_AS_OF), host_platform(), prefix
+        )
     except RunnerError as error:
         pytest.skip(f"ACTIONLINT COULD NOT BE INSTALLED: the workflows are not linted ({error})")
     return {name: prefix / "bin" / name for name in LINTERS}

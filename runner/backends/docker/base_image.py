@@ -9,7 +9,7 @@ from runner.backends.docker import client, context
 from runner.backends.docker.building import build_image
 from runner.catalog.data import catalog
 from runner.environments import conda
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.axes import Platform
 from runner.system import network
 from runner.system.files import digest
@@ -34,18 +34,18 @@ def base_hash(platform: Platform, parent: str | None) -> str:
     return digest(recipe, platform, parent, catalog().conda_cutoff, Path(network.ca_bundle()).read_bytes())
 
 
-def build_base(task: Task, platform: Platform, parent: str | None, tag: str, network_mode: str) -> None:
+def build_base(provisioner: Provisioner, platform: Platform, parent: str | None, tag: str, network_mode: str) -> None:
     sysroot = f"sysroot_{conda.SUBDIRS[platform]}=2.28"
-    packages = conda.solve(task, (*_TOOLS, sysroot), platform, catalog().conda_cutoff)
-    with tempfile.TemporaryDirectory(dir=task.cache.runs, prefix=task.owner) as scratch:
+    packages = conda.solve(provisioner, (*_TOOLS, sysroot), platform, catalog().conda_cutoff)
+    with tempfile.TemporaryDirectory(dir=provisioner.cache.runs, prefix=provisioner.owner) as scratch:
         tools, root = Path(scratch, "tools"), Path(scratch, "root.tar")
-        conda.install(task, packages, platform, tools, final_prefix="/opt/tools")
+        conda.install(provisioner, packages, platform, tools, final_prefix="/opt/tools")
         with tarfile.open(root, "w") as archive:
             _add_tools(archive, tools, everything=parent is None)
             if parent is None:
                 _add_system(archive, tools)
         dockerfile = context.render("base.Dockerfile.j2", parent=parent or "scratch", label=client.LABEL)
-        build_image(task, {"Dockerfile": dockerfile.encode(), "root.tar": root}, tag, {}, network_mode)
+        build_image(provisioner, {"Dockerfile": dockerfile.encode(), "root.tar": root}, tag, {}, network_mode)
 
 
 def _add_tools(archive: tarfile.TarFile, tools: Path, everything: bool) -> None:

@@ -1,4 +1,4 @@
-"""Builds one image with the legacy builder, which is all that docker-py has."""
+"""Builds one image with the legacy builder, which is all that docker-py has, or pulls one."""
 
 import contextlib
 import os
@@ -9,17 +9,45 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+import docker
+import docker.auth
+
 from runner.backends.docker import client, context
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.system import leases, network
+from runner.system.text import without_colour
 
 
-def build_image(task: Task, files: context.Files, tag: str, arguments: dict[str, str], network_mode: str) -> None:
+def build_image(
+    provisioner: Provisioner, files: context.Files, tag: str, arguments: dict[str, str], network_mode: str
+) -> None:
     """Until it succeeds, a note names its last layer, so that `clean` can find what a broken-off build left."""
-    note = task.cache.builds / uuid.uuid4().hex
-    with leases.lock(note, task.cancellation):
-        task.with_retries(lambda: _Build(task, note).run(files, tag, arguments | _network_arguments(), network_mode))
+    note = provisioner.cache.builds / uuid.uuid4().hex
+    with leases.lock(note, provisioner.cancellation):
+        provisioner.with_retries(
+            lambda: _Build(provisioner, note).run(files, tag, arguments | _network_arguments(), network_mode)
+        )
         note.unlink()
+
+
+def pull_image(provisioner: Provisioner, api: docker.APIClient, image: str) -> None:
+    what = f"pulling {image}"
+    provisioner.log(f"== {what}\n")
+    with client.engine_errors(what):
+        for message in api.pull(image, stream=True, decode=True, auth_config=_login_for(provisioner, image)):
+            provisioner.cancellation.check()
+            if failure := client.failure_in(message):
+                raise provisioner.failure(what, failure)
+
+
+def _login_for(provisioner: Provisioner, image: str) -> dict[str, str]:
+    """Only that of the image's own registry. A public image needs none, so a broken helper is no failure."""
+    try:
+        registry, _ = docker.auth.resolve_repository_name(image)
+        return docker.auth.load_config().resolve_authconfig(registry) or {}
+    except Exception as error:  # A helper that is missing gives docker-py a TypeError.
+        provisioner.log(f"Going on without a login, since none could be read: {error}\n")
+        return {}
 
 
 def _network_arguments() -> dict[str, str]:
@@ -30,8 +58,8 @@ def _network_arguments() -> dict[str, str]:
 
 
 class _Build:
-    def __init__(self, task: Task, note: Path) -> None:
-        self._task = task
+    def __init__(self, provisioner: Provisioner, note: Path) -> None:
+        self._provisioner = provisioner
         self._note = note
         # A client of its own: hanging up is the only way to stop a build.
         self._api = client.connect()
@@ -42,10 +70,12 @@ class _Build:
 
     def run(self, files: context.Files, tag: str, arguments: dict[str, str], network_mode: str) -> None:
         what = "building the image"
-        self._task.log(f"== {what} {tag}\n")
-        with tempfile.TemporaryFile(dir=self._task.cache.root) as archive, contextlib.closing(self._api):
+        self._provisioner.log(f"== {what} {tag}\n")
+        with tempfile.TemporaryFile(dir=self._provisioner.cache.root) as archive, contextlib.closing(self._api):
             context.write_archive(files, archive)
-            with self._task.cancellation.stopping_with(self._hang_up, after=self._task.time_limit) as overdue:
+            with self._provisioner.cancellation.stopping_with(
+                self._hang_up, after=self._provisioner.time_limit
+            ) as overdue:
                 try:
                     with client.engine_errors(what):
                         failure = self._follow(archive, tag, arguments, network_mode)
@@ -53,9 +83,9 @@ class _Build:
                     if self._stopped:
                         self._remove_step_container()
                     if overdue.is_set():
-                        raise self._task.overrun(what)
+                        raise self._provisioner.overrun(what)
         if failure is not None:
-            raise self._task.failure(what, failure)
+            raise self._provisioner.failure(what, failure)
 
     def _follow(self, archive: Any, tag: str, arguments: dict[str, str], network_mode: str) -> str | None:
         """The failing step's output, or None."""
@@ -63,18 +93,18 @@ class _Build:
         output = ""
         unlogged = ""
         for message in self._api.build(fileobj=archive, custom_context=True, tag=tag, decode=True, **options):
-            text = re.sub(r"\x1b\[[\d;]*m", "", message.get("stream", ""))
+            text = without_colour(message.get("stream", ""))
             # Whole lines only, or a credential could be cut in two and escape redaction.
             lines, newline, unlogged = (unlogged + text).rpartition("\n")
-            self._task.log(lines + newline)
+            self._provisioner.log(lines + newline)
             output = "" if text.startswith("Step ") else output[-8000:] + text
             if running := re.search(r"---> Running in (\w+)", text):
                 self._step_container = running[1]
             if layer := re.fullmatch(r" ---> ([0-9a-f]{12})\n", text):
                 self._note.write_text(layer[1])
-            if "error" in message:
-                self._task.log(f"{unlogged}{message['error']}\n")
-                return f"{output}\n{message['error']}"
+            if failure := client.failure_in(message):
+                self._provisioner.log(f"{unlogged}{failure}\n")
+                return f"{output}\n{failure}"
             if text.startswith("Successfully tagged"):
                 return None
         self._api.inspect_image(tag)
@@ -88,9 +118,9 @@ class _Build:
 
     def _hang_up(self) -> None:
         self._stopped = True
-        with contextlib.suppress(OSError, AttributeError):
-            connection = self._response.raw._fp.fp.raw
-            getattr(connection, "_sock", connection).shutdown(socket.SHUT_RDWR)
+        with contextlib.suppress(AttributeError, *client.FAILURES):
+            stream = self._api._get_raw_response_socket(self._response)  # type: ignore[attr-defined]
+            client.socket_of(stream).shutdown(socket.SHUT_RDWR)
 
     def _remove_step_container(self) -> None:
         if self._step_container:

@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import socket
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
+from typing import Any
 
 import docker
+import paramiko
 import requests
 import urllib3
 
@@ -16,7 +19,14 @@ from runner.system.secrets import redact
 LABEL = "tfmatrix"
 CACHE_LABEL = "tfmatrix.cache"
 OWNER_LABEL = "tfmatrix.owner"
-FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError, OSError)
+FAILURES = (
+    docker.errors.DockerException,
+    requests.RequestException,
+    urllib3.exceptions.HTTPError,
+    paramiko.SSHException,
+    OSError,
+    EOFError,
+)
 _FIRST_ANSWER_SECONDS = 10
 _ANSWER_SECONDS = 300
 
@@ -27,15 +37,31 @@ def connect() -> docker.APIClient:
         api = docker.from_env(timeout=_FIRST_ANSWER_SECONDS, max_pool_size=64).api
     except (*FAILURES, ValueError) as error:
         place = redact(os.environ.get("DOCKER_HOST", "the default socket"))
+        if place.startswith("ssh:"):
+            hint = "It needs the host in ~/.ssh/known_hosts, and a key that asks for no passphrase or is in the agent."
+            raise MachineError(f"no Docker engine answers at {place} ({error})", hint=hint) from error
         denied = "Permission denied" in str(error)
         hint = "Join the `docker` group." if denied else "Install or start Docker, or use --backend native."
         raise MachineError(f"no Docker engine {'lets us in' if denied else 'answers'} at {place}", hint=hint) from error
     api.timeout = _ANSWER_SECONDS
+    # For every build, docker-py would call each credential helper and send every login. No build of ours pulls.
+    api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
     return api
 
 
 def is_local(api: docker.APIClient) -> bool:
     return api.base_url == "http+docker://localhost"
+
+
+def socket_of(stream: Any) -> socket.socket:
+    """docker-py hands out a socket's wrapper, a TLS socket or an SSH channel. The last two behave as sockets."""
+    connection: socket.socket = getattr(stream, "_sock", stream)
+    return connection
+
+
+def failure_in(message: dict[str, Any]) -> str | None:
+    """What one message of a build or a pull says has failed. Docker 29 deprecates the key `error`."""
+    return message.get("errorDetail", {}).get("message") or message.get("error") or None
 
 
 @contextlib.contextmanager

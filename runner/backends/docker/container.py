@@ -3,11 +3,13 @@
 import contextlib
 import io
 import socket
+import struct
+import tarfile
 from collections.abc import Iterator
-from typing import Any
+from typing import IO, Any
 
 import docker
-from docker.utils.socket import STDOUT, SocketError, frames_iter
+from msgspec import Struct
 
 from runner.backends import harness_files
 from runner.backends.docker import client, context
@@ -17,6 +19,50 @@ from runner.model.axes import Mode
 
 _SCRATCH = "/tmp/tfmatrix"
 _HARNESS = "/opt/harness"
+_JIT_CACHE = "/opt/jit-cache"
+_FRAME_HEADER = struct.Struct(">BxxxL")
+_STDOUT = 1
+
+
+class DockerEnvironment(Struct):
+    """A built image, and what each of its containers is given."""
+
+    api: docker.APIClient
+    image: str
+    labels: dict[str, str]
+    variables: dict[str, str]
+    jit_cache: str | None
+    """The volume in which NVIDIA's driver keeps the kernels that it has compiled."""
+
+    def start(self, limits: Limits, gpu: Gpu | None) -> "ContainerChannel":
+        return ContainerChannel(self, limits, gpu)
+
+    def create_container(self, limits: Limits, gpu: Gpu | None, **options: Any) -> str:
+        """Returns the id of a container that holds the harness, and is not yet started."""
+        variables = {**harness_files.machine_variables(), **self.variables, "TFMATRIX_MODE": Mode.AS_WRITTEN}
+        settings = host_settings(limits, gpu)
+        if self.jit_cache:
+            variables["CUDA_CACHE_PATH"] = f"{_JIT_CACHE}/kernels"
+            settings["binds"] = [f"{self.jit_cache}:{_JIT_CACHE}"]
+        container: str = self.api.create_container(
+            self.image,
+            user="65534:65534",
+            hostname="tfmatrix",
+            labels=self.labels,
+            environment=variables,
+            volumes=[_HARNESS],  # It belongs to root, so no script can change the harness for the next.
+            use_config_proxy=False,  # A proxy's address may hold a password.
+            host_config=self.api.create_host_config(**settings),
+            **options,
+        )["Id"]
+        try:
+            self.api.put_archive(container, _HARNESS, _harness_archive())
+            if self.jit_cache:
+                self.api.put_archive(container, _JIT_CACHE, _writable_folder("kernels"))
+        except BaseException:
+            client.remove_container(self.api, container)
+            raise
+        return container
 
 
 def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
@@ -44,53 +90,54 @@ def _harness_archive() -> bytes:
     return archive.read()
 
 
+def _writable_folder(name: str) -> bytes:
+    entry = tarfile.TarInfo(name)
+    entry.type, entry.mode = tarfile.DIRTYPE, 0o1777
+    return entry.tobuf() + bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _frames(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """docker-py's own reader polls the socket, and so waits for ever for bytes that TLS has already buffered."""
+    while len(header := stream.read(_FRAME_HEADER.size)) == _FRAME_HEADER.size:
+        source, size = _FRAME_HEADER.unpack(header)
+        yield source, stream.read(size)
+
+
 class ContainerChannel:
-    def __init__(
-        self,
-        api: docker.APIClient,
-        image: str,
-        labels: dict[str, str],
-        variables: dict[str, str],
-        limits: Limits,
-        gpu: Gpu | None,
-    ) -> None:
+    def __init__(self, environment: DockerEnvironment, limits: Limits, gpu: Gpu | None) -> None:
         self.paths = {f"{_SCRATCH}/work/": "", _SCRATCH: "<run>"}
         self.paths |= {f"/opt/{name}/": f"<{name}>/" for name in ("env", "python", "harness")}
-        self._api = api
+        api = self._api = environment.api
         self._last_words = b""
         with client.engine_errors("starting a container"):
-            self._id = api.create_container(
-                image,
+            self._id = environment.create_container(
+                limits,
+                gpu,
                 entrypoint=["/opt/env/bin/python", f"{_HARNESS}/__main__.py"],
                 command=["serve", _SCRATCH, "container"],
-                user="65534:65534",
-                hostname="tfmatrix",
                 stdin_open=True,
-                labels=labels,
-                environment={**harness_files.machine_variables(), **variables, "TFMATRIX_MODE": Mode.AS_WRITTEN},
-                volumes=[_HARNESS],  # It belongs to root, so no script can change the harness for the next.
-                use_config_proxy=False,  # A proxy's address may hold a password.
-                host_config=api.create_host_config(**host_settings(limits, gpu)),
-            )["Id"]
+            )
             try:
-                api.put_archive(self._id, _HARNESS, _harness_archive())
                 self._stream: Any = api.attach_socket(self._id, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
                 api.start(self._id)
             except BaseException:
                 client.remove_container(api, self._id)
                 raise
-        self._socket = getattr(self._stream, "_sock", self._stream)
-        self._frames: Iterator[tuple[int, bytes]] = frames_iter(self._stream, tty=False)
+        self._socket = client.socket_of(self._stream)
+        self._socket.settimeout(None)  # A script may take any time. The session kills a harness that is stuck.
+        self._reader = self._socket.makefile("rb")
 
     def exchange(self, request: bytes) -> bytes:
-        answer = b""
-        with contextlib.suppress(OSError, SocketError, ValueError):
+        answer = bytearray()
+        with contextlib.suppress(*client.FAILURES, ValueError):
             self._socket.sendall(request)
-            for stream, data in self._frames:
-                if stream != STDOUT:
+            for source, data in _frames(self._reader):
+                if source != _STDOUT:
                     self._last_words = (self._last_words + data)[-2000:]
-                elif (answer := answer + data).endswith(b"\n"):
-                    return answer
+                    continue
+                answer += data
+                if answer.endswith(b"\n"):
+                    return bytes(answer)
         return b""
 
     def kill(self) -> None:
@@ -107,6 +154,7 @@ class ContainerChannel:
         except client.FAILURES:
             last_words, ending = "", "the Docker engine stopped answering"
         client.remove_container(self._api, self._id)
+        self._reader.close()
         self._stream.close()
         self._socket.close()
         return last_words or ending

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections import defaultdict
+from typing import Any
 
 import docker
 
@@ -11,6 +12,8 @@ from runner.backends.docker.base_image import EXPORT_TAG
 from runner.environments.budget import Item
 from runner.system import leases
 from runner.system.cache import Cache
+
+BASE_GROUP = "base"
 
 
 class Images:
@@ -31,17 +34,32 @@ class Images:
                 return False
         return True
 
+    def jit_cache(self, group: str) -> str:
+        """The name of a volume that is evicted with the group."""
+        return f"{self._repository}-jit-{group}"
+
     def inventory(self) -> list[Item]:
+        """The base image comes last, since it can only go after those that stand on it."""
         sizes: dict[str, int] = defaultdict(int)
         tags = defaultdict(list)
         with client.engine_errors("listing images"):
-            for image in self._api.images(self._repository):
-                for tag in image["RepoTags"] or ():
+            for image in self._api.images(filters={"label": client.LABEL}):
+                for tag in _short_tags(image):
                     if tag.startswith(f"{self._repository}:"):
-                        name = item_name(tag.partition(":")[2].rpartition("--")[0])
-                        sizes[name] = max(sizes[name], image["Size"])
-                        tags[name].append(tag)
-        return [Item(name, sizes[name], functools.partial(self._remove, tags[name])) for name in tags]
+                        group = tag.partition(":")[2].rpartition("--")[0]
+                        sizes[group] = max(sizes[group], image["Size"])
+                        tags[group].append(tag)
+        return [
+            Item(item_name(group), sizes[group], functools.partial(self._remove, group, tags[group]))
+            for group in sorted(tags, key=lambda group: (group == BASE_GROUP, group))
+        ]
+
+    def remove_orphans(self) -> None:
+        with client.engine_errors("listing containers"):
+            found = self._api.containers(all=True, filters={"label": f"{client.CACHE_LABEL}={self._cache.id}"})
+        for container in found:
+            if not (self._cache.runs / f"{container['Labels'].get(client.OWNER_LABEL)}.run").exists():
+                client.remove_container(self._api, container["Id"])
 
     def containers(self) -> dict[str, str]:
         """The run that owns each."""
@@ -63,14 +81,21 @@ class Images:
                             self._api.remove_image(layer)
                     note.unlink(missing_ok=True)
 
-    def _remove(self, tags: list[str]) -> None:
+    def _remove(self, group: str, tags: list[str]) -> None:
         with client.engine_errors("removing an image"):
             for tag in tags:
                 # An image that something else is built on, or runs from, stays.
                 with contextlib.suppress(docker.errors.APIError):
-                    if set(self._api.inspect_image(tag)["RepoTags"]) == {tag, EXPORT_TAG}:
+                    if set(_short_tags(self._api.inspect_image(tag))) == {tag, EXPORT_TAG}:
                         self._api.remove_image(EXPORT_TAG)
                     self._api.remove_image(tag)
+            with contextlib.suppress(docker.errors.APIError):
+                self._api.remove_volume(self.jit_cache(group))
+
+
+def _short_tags(image: dict[str, Any]) -> list[str]:
+    """Podman puts a registry before each name."""
+    return [tag.removeprefix("docker.io/library/").removeprefix("localhost/") for tag in image["RepoTags"] or ()]
 
 
 def item_name(group: str) -> str:
