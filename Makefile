@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: run test lint install benchmark clean
 
 run: install
-	$(BIN)/python -m runner matrix.yaml $(ARGS)
+	$(BIN)/python -m runner matrix.yaml --out tfmatrix-results $(ARGS)
 
 test: .venv/.dev
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadgroup $(ARGS)

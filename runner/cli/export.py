@@ -42,13 +42,16 @@ def command(case: str, filters: Selection, out: Path, matrix_file: Path | None) 
     machine = Machine(Cache(), None, matrix.settings)
     planner = Planner(matrix, Releases(Index(machine.cache, notify)), lambda target: _platform(machine, target))
     cells = [
-        planner.cell(version, target, mode)
+        planner.cell(version, target, mode, variant)
+        for variant in planner.variants(filters)
         for target in filters.targets or [Target.CPU]
         for mode in filters.modes or [Mode.AS_WRITTEN]
         for version in planner.versions(filters.tensorflow[0], target)
     ]
     if len(cells) != 1:
-        raise InputError(f"these select {len(cells)} cells, and one can be exported", where="--tf, --target and --mode")
+        raise InputError(
+            f"these select {len(cells)} cells, and one can be exported", where="--tf, --target, --mode, --pin and --env"
+        )
     planned = planner.planned(cells[0], (_case(case, matrix),))
     for name, content in exported_files(machine, planned, matrix.settings).items():
         if isinstance(content, Path):

@@ -9,12 +9,14 @@ import click
 from runner.matrix import values
 from runner.matrix.config import Selection
 from runner.matrix.values import Word
+from runner.matrix.variants import pins_given, variables_given
 from runner.model.axes import BackendName
 from runner.model.errors import InputError
 from runner.model.sizes import parse_size
 from runner.pool.options import Options
 
 Command = Callable[..., Any]
+Texts = tuple[str, ...]
 _MOST_JOBS = 512
 
 
@@ -31,11 +33,14 @@ def axis_options(command: Command) -> Command:
     @click.option("--tf", multiple=True, metavar="RELEASES", help="Such as 2.9.1,2.15,2.8..2.11,latest,nightly or all.")
     @click.option("--target", multiple=True, metavar="TARGETS", help="Any of cpu,cuda,metal.")
     @click.option("--mode", multiple=True, metavar="MODES", help="Any of as-written,eager,graph,xla.")
+    @click.option("--pin", multiple=True, metavar="NAME==VERSION", help="Hold a package. Repeat a name for an axis.")
+    @click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable. Repeat a name for an axis.")
     @functools.wraps(command)
-    def with_filters(tf: tuple[str, ...], target: tuple[str, ...], mode: tuple[str, ...], **rest: Any) -> Any:
+    def with_filters(tf: Texts, target: Texts, mode: Texts, pin: Texts, env: Texts, **rest: Any) -> Any:
         targets = tuple(map(values.target, listed(target, "--target")))
         modes = tuple(map(values.mode, listed(mode, "--mode")))
-        return command(filters=Selection(listed(tf, "--tf"), targets, modes), **rest)
+        filters = Selection(listed(tf, "--tf"), targets, modes, pins=pins_given(pin), env=variables_given(env))
+        return command(filters=filters, **rest)
 
     return with_filters
 

@@ -12,6 +12,7 @@ from runner.matrix.config import Selection
 from runner.matrix.shards import shards
 from runner.model.axes import BackendName
 from runner.reports.phrases import counted
+from runner.system.text import printable
 
 
 @click.command("plan")
@@ -39,10 +40,12 @@ def _rows(loaded: Loaded) -> list[dict[str, object]]:
     rows = []
     for planned in loaded.plan.cells:
         placement = loaded.machine.place(planned)
-        obstacle = placement.obstacle
+        obstacle, variant = placement.obstacle, planned.cell.variant.without_secrets()
         rows.append(
             {
                 **{axis: getattr(planned.cell, axis) for axis in ("tensorflow", "target", "platform", "mode")},
+                **{key: dict(pairs) for key, pairs in (("pins", variant.pins), ("env", variant.env)) if pairs},
+                **({"variant": str(variant)} if variant else {}),
                 "python": planned.recipe and planned.recipe.python,
                 "cases": [case.name for case in planned.cases],
                 "backend": None if obstacle else placement.backend.name,
@@ -54,11 +57,12 @@ def _rows(loaded: Loaded) -> list[dict[str, object]]:
 
 
 def _print_table(rows: list[dict[str, object]]) -> None:
-    columns = ("tensorflow", "target", "mode", "platform", "python")
+    variant = ["variant"] if any("variant" in row for row in rows) else []
+    columns = ("tensorflow", *variant, "target", "mode", "platform", "python")
     table = [[*columns, "here"]]
     for row in rows:
         here = f"runs ({row['backend']})" if row["backend"] else f"{row['verdict']}: {row['reason']}"
-        table.append([*(str(row[column] or "-") for column in columns), here])
+        table.append([*(printable(str(row.get(column) or "-")) for column in columns), here])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table))
     click.echo(f"\n{counted(len(rows), 'cell')}, of which {sum(bool(row['backend']) for row in rows)} can run here.")

@@ -9,35 +9,40 @@ from pathlib import Path
 import click
 
 from runner.cli import options as shared
-from runner.cli.loading import load
+from runner.cli.loading import is_case, load
 from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
-from runner.engine.run import Engine, case_info
+from runner.engine.plans import carry_out
+from runner.engine.results import case_info
 from runner.matrix.config import Selection
 from runner.model.axes import Target
 from runner.model.errors import InputError, RunnerError
 from runner.model.result import Result, ResultSet, Verdict
 from runner.pool.options import Options
+from runner.pool.pool import Pool
 from runner.reports.answers import answer
 from runner.reports.markdown import render_markdown
 from runner.reports.phrases import counted
 from runner.store import files
 from runner.store.folder import ResultFolder
+from runner.store.history import with_known_history
 from runner.store.merge import merge
 from runner.system.text import printable
 
+_FOLDER_FOR_SCRIPTS = "tfmatrix-results"
+
 
 @click.command("run")
-@click.argument("matrix_file", type=click.Path(path_type=Path))
+@click.argument("source", type=click.Path(path_type=Path))
 @shared.axis_options
 @shared.case_option
 @click.option("--cells", metavar="CELLS", help="Exactly these cells, as `plan --format github` lists them.")
 @click.option("--require-hardware", is_flag=True, help="Exit 3 if this machine lacks the hardware for any cell.")
-@click.option("--out", type=click.Path(path_type=Path), help="The result folder. [default: results beside the file]")
+@click.option("--out", type=click.Path(path_type=Path), help="The result folder.")
 @shared.engine_options
 @shared.json_option
 def command(
-    matrix_file: Path,
+    source: Path,
     filters: Selection,
     case: tuple[str, ...],
     cells: str | None,
@@ -46,17 +51,25 @@ def command(
     options: Options,
     as_json: bool,
 ) -> ExitStatus:
-    """Run a matrix, and write its results, locks, Dockerfiles and table."""
-    if cells is not None and filters != Selection():
+    """Run a matrix, and write its results, locks, Dockerfiles and table.
+
+    SOURCE is a matrix file, whose results go to `results` beside it. It can also be a script or a case folder, which
+    runs on --tf (by default `latest`), and whose results go to `tfmatrix-results`.
+    """
+    if cells is not None and (filters.tensorflow or filters.targets or filters.modes):
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")
-    _, machine, releases, plan = load(matrix_file, filters, shared.listed(case, "--case"), options.backend, cells)
+    _, machine, releases, planner, plan = load(source, filters, shared.listed(case, "--case"), options.backend, cells)
     latest = releases.latest(refresh=False)
-    cases = tuple(case_info(one, _shown_path(matrix_file)) for one in plan.cases)
-    folder = ResultFolder(out or matrix_file.parent / "results", on_damage=lambda error: notify(f"warning: {error}"))
-    folder.open_for_writing(cases, latest)
+    default = Path(_FOLDER_FOR_SCRIPTS) if is_case(source) else source.parent / "results"
+    folder = ResultFolder(out or default, on_damage=lambda error: notify(f"warning: {error}"))
+    described = [case_info(one, _shown_path(source)) for one in plan.cases]
+    cases = tuple(folder.open_for_writing(with_known_history(machine.cache, source, described), latest))
     try:
-        with Progress(machine.cache) as progress:
-            results = Engine(machine, options, progress).run(plan, folder)
+        with (
+            Progress(machine.cache) as progress,
+            Pool(machine, planner.recipe, plan.settings, options, progress) as pool,
+        ):
+            results = carry_out(pool, plan.work, folder)
     except KeyboardInterrupt:
         with contextlib.suppress(RunnerError):
             write_table(folder)

@@ -7,7 +7,7 @@ import msgspec
 
 from runner.backends.docker import context
 from runner.environments import locking
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.errors import MachineError, UnsupportedError
 from runner.model.plan import PlannedCell, Settings
 from runner.pool import bounds, housekeeping
@@ -23,17 +23,17 @@ def exported_files(machine: Machine, planned: PlannedCell, settings: Settings) -
     if recipe is None or planned.unsupported or bounds.unmet_by_release(header, recipe):
         raise UnsupportedError(planned.unsupported or (recipe and bounds.unmet_by_release(header, recipe)) or "")
     with housekeeping.ownership(machine.cache) as owner, contextlib.ExitStack() as cleanup:
-        task = Task(recipe.name, machine.cache, Cancellation(), owner, settings.build_timeout)
-        lock = locking.lock_for(task, recipe)
+        provisioner = Provisioner(recipe.name, machine.cache, Cancellation(), owner, settings.build_timeout)
+        lock = locking.lock_for(provisioner, recipe)
         if unmet := bounds.unmet_by_lock(header, recipe, lock):
             raise UnsupportedError(unmet)
         if extras := bounds.extras(header, recipe, lock):
             known = locking.known_derived_lock(machine.cache, lock, extras)
-            lock = known or locking.derived_lock(task, recipe, lock, extras)
+            lock = known or locking.derived_lock(provisioner, recipe, lock, extras)
         # So that the folder also builds where no image registry can be reached.
         if not isinstance(machine.docker, MachineError):
-            cleanup.enter_context(machine.docker.base(task))
-    env = dict(settings.env + (recipe.build.env if recipe.build else ()) + header.env)
+            cleanup.enter_context(machine.docker.base(provisioner))
+    env = dict(header.env)
     job = {"trace": header.trace, "args": header.args, "env": env}
     scripts = [script.file_name for script in case.scripts]
     return {

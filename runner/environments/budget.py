@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.errors import MachineError
 from runner.model.sizes import format_size
 from runner.system import leases
@@ -25,10 +25,10 @@ class Item(NamedTuple):
 
 
 @contextlib.contextmanager
-def in_use(task: Task, name: str) -> Iterator[None]:
+def in_use(provisioner: Provisioner, name: str) -> Iterator[None]:
     """No run, this or another, evicts the item meanwhile."""
-    with leases.lock(task.cache.lease(name), task.cancellation, shared=True):
-        os.utime(task.cache.lease(name))
+    with leases.lock(provisioner.cache.lease(name), provisioner.cancellation, shared=True):
+        os.utime(provisioner.cache.lease(name))
         yield
 
 
@@ -45,21 +45,30 @@ def default_limit(cache: Cache, used: int) -> int:
 
 class Budget:
     def __init__(
-        self, cache: Cache, limit: int | None, inventory: Callable[[], list[Item]], notify: Callable[[str], None]
+        self,
+        cache: Cache,
+        limit: int | None,
+        inventory: Callable[[], list[Item]],
+        notify: Callable[[str], object],
+        release_idle: Callable[[], None] = lambda: None,
     ) -> None:
+        """`release_idle` is called while a build waits for room, to let go of environments that are only kept warm."""
         self._cache = cache
         self._limit = limit
         self._inventory = inventory
         self._notify = notify
+        self._release_idle = release_idle
+        self._downloads_must_go = False
         self._guard = threading.Lock()
         self._reserved = 0
         self._holders = 0
 
     @contextlib.contextmanager
-    def holding(self, task: Task, size: int) -> Iterator[Callable[[], None]]:
+    def holding(self, provisioner: Provisioner, size: int) -> Iterator[Callable[[], None]]:
         """Makes room for `size` more bytes. Yields what to call once they are written, and so in the inventory."""
-        while not self._admit(task, size):
-            task.cancellation.sleep(1)
+        while not self._admit(size):
+            self._release_idle()
+            provisioner.cancellation.sleep(0.5)
         unwritten = [size]
 
         def written() -> None:
@@ -67,15 +76,17 @@ class Budget:
                 self._reserved -= unwritten.pop() if unwritten else 0
 
         try:
+            if size:
+                self._remove_downloads_if_due(provisioner)
             yield written
         finally:
             written()
             with self._guard:
                 self._holders -= 1
 
-    def _admit(self, task: Task, size: int) -> bool:
+    def _admit(self, size: int) -> bool:
         with self._guard:
-            if size and not self._make_room(task, size):
+            if size and not self._make_room(size):
                 if self._holders:
                     return False  # Their environments can be evicted when their cells are done.
                 self._check_disk(size)
@@ -83,7 +94,7 @@ class Budget:
             self._holders += 1
             return True
 
-    def _make_room(self, task: Task, size: int) -> bool:
+    def _make_room(self, size: int) -> bool:
         items = sorted(self._inventory(), key=self._last_use)
         used = sum(item.size for item in items)
         if self._limit is None:
@@ -98,9 +109,15 @@ class Budget:
         # Prefixes are hard links into the downloads, so evicting one frees nothing until those go too.
         is_tight = evicted or spare < self._limit / 4
         if is_tight and tree_size(self._cache.downloads, unshared_only=True) > max(spare, 0):
-            with leases.lock(self._cache.lease("downloads"), task.cancellation):
-                remove_tree(self._cache.downloads)
+            self._downloads_must_go = True
         return spare >= 0
+
+    def _remove_downloads_if_due(self, provisioner: Provisioner) -> None:
+        """Waits for the builds that are reading them, and so must not be called with the guard held."""
+        if self._downloads_must_go:
+            self._downloads_must_go = False
+            with leases.lock(self._cache.lease("downloads"), provisioner.cancellation):
+                remove_tree(self._cache.downloads)
 
     def _check_disk(self, size: int) -> None:
         free = shutil.disk_usage(self._cache.root).free

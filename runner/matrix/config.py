@@ -4,21 +4,32 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
-from packaging.utils import canonicalize_name
 
-from runner.matrix import nodes, values
+from runner.matrix import nodes, values, variants
 from runner.matrix.builds import BuildEntry, read_builds
 from runner.matrix.nodes import Node
 from runner.matrix.values import Word
-from runner.model.axes import Mode, Target, version_of
-from runner.model.environment import usual_name
+from runner.matrix.variants import Axes
+from runner.model.axes import Mode, Target
 from runner.model.plan import Settings
 from runner.model.sizes import parse_size
 from runner.system.text import read_text
 
 MAX_BYTES = 2**20
-_SETTINGS = ("timeout", "repeat", "build-timeout", "memory", "processes", "fork", "env", "pins", "docker")
-_KEYS = ("tensorflow", "targets", "modes", "cases", "exclude", "include", "builds", "runners", *_SETTINGS)
+_SETTINGS = ("timeout", "repeat", "build-timeout", "memory", "processes", "fork", "docker")
+_KEYS = (
+    "tensorflow",
+    "targets",
+    "modes",
+    "cases",
+    "pins",
+    "env",
+    "exclude",
+    "include",
+    "builds",
+    "runners",
+    *_SETTINGS,
+)
 _DEFAULT_RUNNERS = {
     Target.CPU: ("ubuntu-latest",),
     Target.CUDA: ("self-hosted", "linux", "gpu"),
@@ -33,6 +44,18 @@ class Selection(Struct, frozen=True):
     targets: tuple[Target, ...] = ()
     modes: tuple[Mode, ...] = ()
     cases: tuple[Word, ...] = ()
+    pins: Axes = ()
+    env: Axes = ()
+
+    def replacing(self, other: "Selection") -> "Selection":
+        """These axes, and those of `other` where these are open."""
+        return Selection(
+            self.tensorflow or other.tensorflow,
+            self.targets or other.targets,
+            self.modes or other.modes,
+            pins=variants.replacing(self.pins, other.pins),
+            env=variants.replacing(self.env, other.env),
+        )
 
 
 class Matrix(Struct, frozen=True, kw_only=True):
@@ -65,13 +88,21 @@ def load_matrix(path: Path) -> Matrix:
             tuple(map(values.target, _words(fields.get("targets")))) or (Target.CPU,),
             tuple(map(values.mode, _words(fields.get("modes")))) or (Mode.AS_WRITTEN,),
             tuple(case_paths) or (Word("cases", root.where),),
+            variants.pins_in(fields.get("pins", absent)),
+            variants.variables_in(fields.get("env", absent)),
         ),
-        exclude=tuple(_rule(item, "`exclude`", ("case",)) for item in fields.get("exclude", absent).items()),
-        include=tuple(_rule(item, "`include`", ()) for item in fields.get("include", absent).items()),
+        exclude=tuple(_rule(item, "`exclude`") for item in fields.get("exclude", absent).items()),
+        include=tuple(_rule(item, "`include`") for item in fields.get("include", absent).items()),
         builds=read_builds(fields.get("builds", absent), path.parent),
         runners=_DEFAULT_RUNNERS | {target: labels for target, labels in runners.items() if labels},
         settings=_settings({key: node for key, node in fields.items() if node.value is not None}, absent),
     )
+
+
+def matrix_of_one_case(path: Path) -> Matrix:
+    """What a script or a case folder stands for when it is run with no matrix file."""
+    case = Word(str(path.absolute()), str(path))
+    return Matrix(path=path, axes=Selection((Word("latest", "--tf"),), (Target.CPU,), (Mode.AS_WRITTEN,), (case,)))
 
 
 def _word(node: Node, what: str) -> Word:
@@ -84,15 +115,18 @@ def _words(node: Node | None) -> tuple[Word, ...]:
     )
 
 
-def _rule(node: Node, what: str, more_keys: tuple[str, ...]) -> Selection:
-    fields = node.fields(f"an entry of {what}", ("tensorflow", "target", "mode", *more_keys))
-    if not fields or not all(map(_words, fields.values())):
+def _rule(node: Node, what: str) -> Selection:
+    fields = node.fields(f"an entry of {what}", ("tensorflow", "target", "mode", "case", "pins", "env"))
+    absent = Node(None, node.where)
+    if not fields or not all(value.value if key in ("pins", "env") else _words(value) for key, value in fields.items()):
         raise node.error(f"an entry of {what} is empty", "Give `tensorflow`, `target` or `mode` a value.")
     return Selection(
         _words(fields.get("tensorflow")),
         tuple(map(values.target, _words(fields.get("target")))),
         tuple(map(values.mode, _words(fields.get("mode")))),
         _words(fields.get("case")),
+        variants.pins_in(fields.get("pins", absent)),
+        variants.variables_in(fields.get("env", absent)),
     )
 
 
@@ -116,17 +150,6 @@ def _settings(fields: dict[str, Node], absent: Node) -> Settings:
         memory=memory,
         processes=values.count(given("processes", default.processes), "`processes`", 1_000_000),
         fork=values.switch(given("fork", default.fork), "`fork`"),
-        env=fields.get("env", absent).variables(),
-        pins=tuple(_pin(name, version) for name, version in fields.get("pins", absent).pairs("`pins`")),
         docker_base=docker["base"].text("`base`") if "base" in docker else None,
         docker_network=docker["network"].text("`network`") if "network" in docker else default.docker_network,
     )
-
-
-def _pin(key: Node, value: Node) -> tuple[str, str]:
-    name, version = canonicalize_name(key.text("a package")), value.text("a version").removeprefix("==")
-    if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", name) or not version_of(version):
-        raise key.error(f"'{key.value}: {value.value}' is not a package and an exact version")
-    if usual_name(name) == "tensorflow":
-        raise key.error("TensorFlow cannot be pinned", "List its releases under `tensorflow`.")
-    return name, version

@@ -30,11 +30,12 @@ class Node:
             raise self.error(f"{what} must be a single value")
         return self.value.strip()
 
-    def items(self) -> "list[Node]":
+    def items(self, *, keep_empty: bool = False) -> "list[Node]":
         """A lone value counts as a list of one, and lists within lists, which aliases make, are flattened."""
-        if self.is_mapping or isinstance(self.value, str):
+        if self.is_mapping or isinstance(self.value, str) or (keep_empty and self.value is None):
             return [self]
-        return [leaf for item in self.value or [] if isinstance(item, Node) for leaf in item.items()]
+        children = [item for item in self.value or [] if isinstance(item, Node)]
+        return [leaf for child in children for leaf in child.items(keep_empty=keep_empty)]
 
     def pairs(self, what: str) -> "list[tuple[Node, Node]]":
         if self.value is not None and not self.is_mapping:

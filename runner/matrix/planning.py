@@ -1,14 +1,19 @@
 """From a matrix and the command line's filters to the cells, with exact versions."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+from packaging.version import Version
 
 from runner.catalog.recipes import mode_obstacle, recipe_for
 from runner.catalog.releases import Releases
 from runner.catalog.specs import Minors, parse_spec
+from runner.matrix import variants
 from runner.matrix.config import Matrix, Selection
 from runner.matrix.values import Word
-from runner.model.axes import Cell, Mode, Platform, Target, release_order, version_of
+from runner.model.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
 from runner.model.case import Case
 from runner.model.environment import Recipe
 from runner.model.errors import InputError, UnsupportedError, spelling_hint
@@ -16,49 +21,79 @@ from runner.model.plan import Plan, PlannedCell
 
 MAX_CELLS = 5_000
 MAX_RULES = 1_000
+_NO_FILTERS = Selection()
+_PLAIN = Variant()
 
 
 class Planner:
+    """Turns the releases, ranges and rules of a matrix into exact cells, and says what each cell's environment holds.
+
+    Every command that runs code has one, and hands its `recipe` to the pool.
+    """
+
     def __init__(self, matrix: Matrix, releases: Releases, platform_of: Callable[[Target], Platform]) -> None:
         self._matrix = matrix
         self._releases = releases
         self._platform_of = platform_of
         self._resolved: dict[tuple[str, Target], list[str]] = {}
-        self._recipes: dict[tuple[str, Target], Recipe | str] = {}
+        self._recipes: dict[Cell, Recipe | str] = {}
+        self._guard = threading.Lock()
         if len(matrix.include) + len(matrix.exclude) > MAX_RULES:
             raise InputError(f"has more than {MAX_RULES:,} include and exclude entries", where=str(matrix.path))
 
     def cells(self, filters: Selection) -> list[Cell]:
         """Each axis given in `filters` replaces the matrix's, and filters `include`."""
-        axes = _over(filters, self._matrix.axes)
-        if not axes.tensorflow and not self._matrix.include:
+        if not (filters.tensorflow or self._matrix.axes.tensorflow or self._matrix.include):
             hint = "Add a line such as `tensorflow: [2.9, latest]`."
             raise InputError("names no TensorFlow release", where=f"{self._matrix.path}:1", hint=hint)
-        excluded = [self._matcher(rule) for rule in self._matrix.exclude if not rule.cases]
-        cells = {cell for cell in self._product(axes) if not any(matches(cell) for matches in excluded)}
-        is_wanted = self._matcher(filters)
-        for rule in self._matrix.include:
-            cells.update(filter(is_wanted, self._product(_over(rule, axes))))
-            self._check_count(len(cells))
-        return sorted(cells, key=_reading_order)
+        return sorted(self._cells_with_cases(filters), key=_reading_order)
 
-    def cell(self, tensorflow: str, target: Target, mode: Mode) -> Cell:
+    def cell(self, tensorflow: str, target: Target, mode: Mode, variant: Variant = _PLAIN) -> Cell:
+        """A custom build brings its own platform and variables."""
         build = self._matrix.builds.get(tensorflow.lower())
-        return Cell(tensorflow, target, (build and build.platform) or self._platform_of(target), mode)
+        if build and build.env:
+            variant = replace(variant, env=tuple(sorted({**dict(variant.env), **dict(build.env)}.items())))
+        return Cell(tensorflow, target, (build and build.platform) or self._platform_of(target), mode, variant)
 
-    def plan(self, cells: Iterable[Cell], cases: Sequence[Case], wanted: Sequence[Word] = ()) -> Plan:
+    def variants(self, filters: Selection) -> list[Variant]:
+        axes = filters.replacing(self._matrix.axes)
+        return variants.variants_of(axes.pins, axes.env, self._pinned_versions)
+
+    def plan(
+        self,
+        cells: Iterable[Cell],
+        cases: Sequence[Case],
+        wanted: Sequence[Word] = (),
+        filters: Selection = _NO_FILTERS,
+    ) -> Plan:
         names = [case.name for case in cases]
         chosen = _named(wanted, names) if wanted else set(names)
         rules = [(self._matcher(rule), _named(rule.cases, names)) for rule in self._matrix.exclude if rule.cases]
+        only_for = self._cells_with_cases(filters) if any(rule.cases for rule in self._matrix.include) else {}
         planned = []
         for cell in cells:
             kept = chosen.difference(*(left_out for matches, left_out in rules if matches(cell)))
+            if only_for.get(cell):
+                kept &= _named(only_for[cell], names)
             if kept:
                 planned.append(self.planned(cell, tuple(case for case in cases if case.name in kept)))
         if not planned:
             hint = "Check `exclude` and the filters."
             raise InputError("nothing is left to run", where=str(self._matrix.path), hint=hint)
         return Plan(tuple(planned), self._matrix.settings)
+
+    def planned(self, cell: Cell, cases: tuple[Case, ...]) -> PlannedCell:
+        recipe = self._recipe_or_reason(cell)
+        if isinstance(recipe, str):
+            return PlannedCell(cell, cases, None, recipe)
+        return PlannedCell(cell, cases, recipe, mode_obstacle(cell, recipe))
+
+    def recipe(self, cell: Cell) -> Recipe:
+        """Raises UnsupportedError where the cell cannot exist on any machine. It may be called from any thread."""
+        planned = self.planned(cell, ())
+        if planned.recipe is None or planned.unsupported:
+            raise UnsupportedError(planned.unsupported)
+        return planned.recipe
 
     def versions(self, word: Word, target: Target) -> list[str]:
         if build := self._matrix.builds.get(word.text.lower()):
@@ -68,11 +103,34 @@ class Planner:
             self._resolved[word.text, target] = found
         return self._resolved[word.text, target]
 
+    def _cells_with_cases(self, filters: Selection) -> dict[Cell, tuple[Word, ...]]:
+        """Each cell, with the cases that it was included for. None are named where it is for all."""
+        axes = filters.replacing(self._matrix.axes)
+        excluded = [self._matcher(rule) for rule in self._matrix.exclude if not rule.cases]
+        kept = (cell for cell in self._product(axes) if not any(matches(cell) for matches in excluded))
+        cells: dict[Cell, tuple[Word, ...]] = dict.fromkeys(kept, ())
+        is_wanted = self._matcher(filters)
+        for rule in self._matrix.include:
+            for cell in filter(is_wanted, self._product(rule.replacing(axes))):
+                is_for_all = not rule.cases or cells.get(cell) == ()
+                cells[cell] = () if is_for_all else cells.get(cell, ()) + rule.cases
+            self._check_count(len(cells))
+        return cells
+
     def _product(self, axes: Selection) -> Iterator[Cell]:
-        modes = set(axes.modes)
+        modes, varied = set(axes.modes), self.variants(axes)
         rows = {(v, t) for t in set(axes.targets) for word in axes.tensorflow for v in self.versions(word, t)}
-        self._check_count(len(rows) * len(modes))
-        return (self.cell(version, target, mode) for (version, target), mode in itertools.product(rows, modes))
+        self._check_count(len(rows) * len(modes) * len(varied))
+        return (self.cell(*row, mode, variant) for row, mode, variant in itertools.product(rows, modes, varied))
+
+    def _pinned_versions(self, package: str, pin: Word) -> list[str]:
+        def released() -> list[Version]:
+            if package != "python":
+                return list(filter(None, map(version_of, self._releases.index.versions(package))))
+            listings = self._releases.index.versions("tensorflow").values()
+            return [Version(python) for one in listings for pythons in one.wheels.values() for python in pythons]
+
+        return variants.exact_versions(pin, package, released)
 
     def _matcher(self, rule: Selection) -> Callable[[Cell], bool]:
         """In a rule, a minor or a range covers every patch."""
@@ -86,32 +144,27 @@ class Planner:
             version = version_of(cell.tensorflow)
             in_span = version is not None and not version.is_devrelease and any(version in span for span in spans)
             is_named = any(cell.tensorflow in self.versions(word, cell.target) for word in singles)
-            return not rule.tensorflow or in_span or is_named
+            is_release = not rule.tensorflow or in_span or is_named
+            return is_release and variants.matches(cell.variant, rule.pins, rule.env, self._pinned_versions)
 
         return matches
 
-    def planned(self, cell: Cell, cases: tuple[Case, ...]) -> PlannedCell:
-        key = cell.tensorflow, cell.target
-        if key not in self._recipes:
-            build = self._matrix.builds.get(cell.tensorflow.lower())
-            tensorflow = build.resolved(self._releases) if build else cell.tensorflow
-            try:
-                pins = dict(self._matrix.settings.pins)
-                self._recipes[key] = recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins)
-            except UnsupportedError as error:
-                self._recipes[key] = error.message
-        recipe = self._recipes[key]
-        if isinstance(recipe, str):
-            return PlannedCell(cell, cases, None, recipe)
-        return PlannedCell(cell, cases, recipe, mode_obstacle(cell, recipe))
+    def _recipe_or_reason(self, cell: Cell) -> Recipe | str:
+        key = replace(cell, mode=Mode.AS_WRITTEN, variant=replace(cell.variant, env=()))
+        with self._guard:
+            if key not in self._recipes:
+                build = self._matrix.builds.get(cell.tensorflow.lower())
+                tensorflow = build.resolved(self._releases) if build else cell.tensorflow
+                try:
+                    pins = dict(self._matrix.settings.pins + cell.variant.pins)
+                    self._recipes[key] = recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins)
+                except UnsupportedError as error:
+                    self._recipes[key] = error.message
+            return self._recipes[key]
 
     def _check_count(self, count: int) -> None:
         if count > MAX_CELLS:
             raise InputError(f"has more than {MAX_CELLS:,} cells", where=str(self._matrix.path), hint="Split it.")
-
-
-def _over(top: Selection, bottom: Selection) -> Selection:
-    return Selection(top.tensorflow or bottom.tensorflow, top.targets or bottom.targets, top.modes or bottom.modes)
 
 
 def _named(wanted: Sequence[Word], names: list[str]) -> set[str]:
@@ -125,4 +178,5 @@ def _named(wanted: Sequence[Word], names: list[str]) -> set[str]:
 
 
 def _reading_order(cell: Cell) -> tuple[object, ...]:
-    return release_order(cell.tensorflow), list(Target).index(cell.target), list(Mode).index(cell.mode)
+    place = list(Target).index(cell.target), list(Mode).index(cell.mode)
+    return release_order(cell.tensorflow), variant_order(cell.variant), *place

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from runner.model.axes import Cell
-from runner.model.case import Case
+from runner.model.case import Case, Script
 from runner.model.environment import Recipe
 
 
@@ -16,7 +16,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     memory: int | None = None
     processes: int = 2048
     fork: bool = True
-    env: tuple[tuple[str, str], ...] = ()
     pins: tuple[tuple[str, str], ...] = ()
     """Exact versions that every environment must hold, `python` among them, whatever their date."""
     docker_base: str | None = None
@@ -38,3 +37,7 @@ class Plan(Struct, frozen=True):
     @property
     def cases(self) -> list[Case]:
         return list({case.name: case for planned in self.cells for case in planned.cases}.values())
+
+    @property
+    def work(self) -> list[tuple[Script, Cell]]:
+        return [(script, planned.cell) for planned in self.cells for case in planned.cases for script in case.scripts]

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runner.model.axes import BackendName, Cell, Mode, Platform, Target, Variant
 from runner.model.case import Role, Symptom
@@ -101,7 +102,7 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """A case as it stood when it was last run."""
+    """A case as it stood when it was last run. `seen_at` is when it was first run in that form."""
 
     name: str
     hashes: dict[Role, str]
@@ -121,6 +122,14 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def text_hash(self) -> str:
         return "-".join(self.hashes[role] for role in sorted(self.hashes))
+
+    def following(self, old: "CaseInfo") -> "CaseInfo":
+        """This case as the successor of `old`. If nothing has changed, it keeps the old date."""
+        history = old.earlier if self.text_hash == old.text_hash else (*old.earlier, old.text_hash)
+        successor = replace(self, earlier=max(history, self.earlier, key=len))
+        if old.text_hash != self.text_hash and old.text_hash not in successor.earlier:
+            return replace(successor, earlier=(old.text_hash, *successor.earlier))
+        return old if replace(successor, seen_at=old.seen_at) == old else successor
 
 
 class ResultSet(Struct, frozen=True, kw_only=True):

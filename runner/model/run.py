@@ -21,7 +21,7 @@ class Run(Struct, frozen=True, kw_only=True):
     alone: bool = False
     """Whether the pool must run and build nothing else meanwhile."""
     keep: bool = True
-    """Whether its observation goes into the cache."""
+    """Whether the cache is used for it, to read and to write."""
 
 
 class Observed(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
-"""What the engine tells whoever is watching."""
+"""What a command tells whoever is watching."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
@@ -33,3 +34,12 @@ class Finished(Struct, frozen=True):
 
 Event = Notice | Began | WillBuild | Activity | Finished
 Emit = Callable[[Event], None]
+
+
+@contextlib.contextmanager
+def activity(emit: Emit, subject: str, doing: str, *, is_slow: bool = False) -> Iterator[None]:
+    emit(Activity(subject, doing, is_slow))
+    try:
+        yield
+    finally:
+        emit(Activity(subject, None))

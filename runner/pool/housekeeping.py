@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runner.backends.native import scratch_prefix
 from runner.environments.budget import Item, remove_unless_in_use
-from runner.environments.tasks import OWNER_VARIABLE, kill_marked
+from runner.environments.provisioner import OWNER_VARIABLE, kill_marked
 from runner.model.errors import MachineError
 from runner.pool.machine import Machine
 from runner.system import leases

@@ -1,4 +1,4 @@
-"""What the command line says of how to run. It goes before matrix.yaml and the cases' headers."""
+"""What the command line says of how to run. It overrides matrix.yaml and the cases' headers."""
 
 from msgspec import Struct
 

@@ -2,24 +2,19 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
 from packaging.version import Version
 
 from runner.backends import harness_files
-from runner.backends.session import Job
-from runner.engine.units import Unit
-from runner.judge.signatures import signature
 from runner.model.axes import Mode, Target, version_of
-from runner.model.environment import Lock, Recipe
+from runner.model.environment import Recipe
 from runner.model.observation import Observation
 from runner.model.result import Verdict
-from runner.pool.machine import Obstacle
-from runner.store.observations import ObservationCache, Record
-from runner.system.files import digest
+from runner.model.run import Obstacle
 
-_PROBE_SECONDS = 300
 _TFP_PROBE = b"import tensorflow\nimport tensorflow_probability as tfp\ntfp.distributions.Normal\n"
 
 
@@ -66,9 +61,8 @@ def device_obstacle(observation: Observation, recipe: Recipe) -> Obstacle | None
 def xla_obstacle(observation: Observation) -> Obstacle | None:
     if observation.ran_to_end and observation.compiled:
         return None
-    lacks_xla = re.search(
-        r"(?i)XLA support is not linked|not.{0,40}(find|registered).{0,40}(compiler|platform)", signature(observation)
-    )
+    said = " ".join(error.message for error in observation.exceptions) or _failure(observation)
+    lacks_xla = re.search(r"(?i)XLA support is not linked|not.{0,40}(find|registered).{0,40}(compiler|platform)", said)
     if observation.ran_to_end or lacks_xla:
         return Obstacle(Verdict.UNSUPPORTED, "this build of TensorFlow does not compile a tf.function with XLA")
     return Obstacle(Verdict.ERROR, f"XLA does not work in this environment: {_failure(observation)}")
@@ -80,50 +74,38 @@ def tfp_obstacle(observation: Observation) -> Obstacle | None:
     return Obstacle(Verdict.ERROR, f"TensorFlow Probability does not import: {_failure(observation)}")
 
 
-class Prober:
-    """Serves one session. A CPU environment's clean probes are remembered; a GPU is asked again each time."""
+class Probe(NamedTuple):
+    """A script that runs like a case, and the test of what it showed."""
 
-    def __init__(self, run: Callable[[Job], Observation], recipe: Recipe, lock: Lock, kept: ObservationCache) -> None:
-        self._run = run
-        self._recipe = recipe
-        self._lock = lock
-        self._kept = kept
-        self._seen: dict[str, Observation] = {}
+    name: str
+    source: bytes
+    mode: Mode
+    obstacle: Callable[[Observation], Obstacle | None]
 
-    def obstacle(self, unit: Unit) -> Obstacle | None:
-        found = device_obstacle(self.device(unit), self._recipe)
-        if not found and unit.cell.mode is Mode.XLA:
-            found = xla_obstacle(self._probe("xla", harness_files.sources()["probes/xla.py"], unit))
-        if not found and b"tensorflow_probability" in unit.script.source:
-            found = tfp_obstacle(self._probe("tfp", _TFP_PROBE, unit))
-        return found
 
-    def device(self, unit: Unit) -> Observation:
-        return self._probe("device", harness_files.sources()["probes/device.py"], unit)
+def device_probe(recipe: Recipe) -> Probe:
+    source = harness_files.sources()["probes/device.py"]
+    return Probe("device", source, Mode.AS_WRITTEN, lambda observation: device_obstacle(observation, recipe))
 
-    def _probe(self, name: str, source: bytes, unit: Unit) -> Observation:
-        if name not in self._seen:
-            key = digest(unit.setting_key(self._lock), name)
-            lasts = unit.cell.target is Target.CPU
-            record = self._kept.get(key) if lasts else None
-            files = (("probe.py", source),)
-            job = Job(
-                script="probe.py",
-                files=files,
-                mode=Mode.XLA if name == "xla" else Mode.AS_WRITTEN,
-                timeout=_PROBE_SECONDS,
-                fork=unit.forks,
-                args=(unit.cell.target,),
-                env=unit.env,
-            )
-            self._seen[name] = record.observations[0] if record else self._run(job)
-            if lasts and not record and self._seen[name].ran_to_end and not self._seen[name].fault:
-                self._kept.put(key, Record((self._seen[name],), _PROBE_SECONDS, None, ""))
-        return self._seen[name]
+
+def xla_probe() -> Probe:
+    return Probe("xla", harness_files.sources()["probes/xla.py"], Mode.XLA, xla_obstacle)
+
+
+def tfp_probe() -> Probe:
+    return Probe("tfp", _TFP_PROBE, Mode.AS_WRITTEN, tfp_obstacle)
 
 
 def _failure(observation: Observation) -> str:
-    return observation.fault or signature(observation)
+    if observation.fault:
+        return observation.fault
+    if observation.exceptions:
+        error = observation.exceptions[0]
+        return " ".join(f"{error.name}: {error.message}".split())[:300]
+    if observation.timed_out:
+        return "it did not end in time"
+    last_line = observation.stderr.strip().rpartition("\n")[2][:300]
+    return ": ".join(filter(None, (observation.signal or f"exit status {observation.exit_code}", last_line)))
 
 
 def _is_version(reported: str, expected: str) -> bool:

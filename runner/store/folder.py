@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path, PurePosixPath
 
-import msgspec
+from msgspec.structs import replace
 
 from runner.model.errors import InputError
 from runner.model.result import CaseInfo, Result, ResultSet, timestamp
 from runner.store import files
-from runner.store.merge import merge
+from runner.store.merge import followed_by, merge
 from runner.system import leases
 from runner.system.cancel import Cancellation
 from runner.system.files import digest, write_atomically
@@ -28,10 +28,18 @@ class ResultFolder:
         self._on_damage = on_damage
         self._cases: dict[str, CaseInfo] = {}
 
-    def open_for_writing(self, cases: Iterable[CaseInfo], latest: str | None) -> None:
-        """Refuses a folder of a newer schema before anything in it is touched."""
+    def open_for_writing(self, cases: Iterable[CaseInfo], latest: str | None) -> list[CaseInfo]:
+        """Makes `cases` the current texts, whatever their dates, and returns them as they are stored.
+
+        A folder of a newer schema is refused before anything in it is touched.
+        """
         self._check()
-        self._write_cases(cases, latest)
+        current = []
+        for case in cases:
+            stored = self._read_or_set_aside(self._case_folder(case.name) / "case.json").cases
+            current.append(case.following(stored[0]) if stored else case)
+        self._write_cases(current, latest)
+        return current
 
     def absorb(self, results: ResultSet, origins: Sequence["ResultFolder"]) -> ResultSet:
         """Merges `results` into this folder, with their locks and Dockerfiles. Returns all that it then holds."""
@@ -39,23 +47,33 @@ class ResultFolder:
         merged = merge([*self.read(), results])
         self._write_cases(merged.cases, merged.latest)
         incoming = results.results + results.stale
-        self.add(incoming)
+        with self._locked():
+            for path, new in self._by_file(incoming).items():
+                stored = self._read_or_set_aside(path)
+                self._write_results(path, [*stored.results, *stored.stale, *new])
         for name in {PurePosixPath(result.lock).parent.name for result in incoming if result.lock}:
             for origin in origins:
                 for path in origin._environment_files(name):
                     self.add_file(f"environments/{name}/{path.name}", path.read_bytes())
         return merged
 
-    def add(self, results: Iterable[Result]) -> None:
-        by_file = defaultdict(list)
-        for result in results:
-            name = _file_name(f"{result.tensorflow}-{result.target}-{result.platform}")
-            by_file[self._case_folder(result.case) / f"{name}.json"].append(result)
+    def add(self, results: Sequence[Result]) -> list[Result]:
+        """Stores the results of a run that is going on, which follow the stored ones whatever the clocks say.
+
+        Returns them, each with any earlier sighting that it must not erase.
+        """
+        standing = {}
         with self._locked():
-            for path, new in by_file.items():
-                case = self._cases[new[0].case]
-                merged = merge([self._read_or_set_aside(path), ResultSet(cases=(case,), results=tuple(new))])
-                write_atomically(path, files.encode(msgspec.structs.replace(merged, cases=())))
+            for path, new in self._by_file(results).items():
+                found = self._read_or_set_aside(path)
+                stored = {(one.key, one.case_hash): one for one in found.results + found.stale}
+                for result in new:
+                    old = stored.get((result.key, result.case_hash))
+                    kept = followed_by(old, result) if old else result
+                    stored[result.key, result.case_hash] = old if old and _is_no_news(old, kept) else kept
+                    standing[result.key] = replace(kept, reused=result.reused) if result.is_real else result
+                self._write_results(path, list(stored.values()))
+        return [standing[result.key] for result in results]
 
     def write_table(self, render: Callable[[], str]) -> None:
         """Under the folder's lock, so that of two runs the later one's table holds both."""
@@ -74,7 +92,7 @@ class ResultFolder:
             except files.DamagedFileError as error:
                 self._on_damage(error)
             else:
-                yield msgspec.structs.replace(found, results=tuple(_sharing(r, shared) for r in found.results))
+                yield replace(found, results=tuple(_sharing(r, shared) for r in found.results))
 
     def _locked(self) -> AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
@@ -91,6 +109,16 @@ class ResultFolder:
                     raise InputError(message, where=str(path), hint="Give results a folder of their own with --out.")
         for path in found:
             self._read_or_set_aside(path)
+
+    def _by_file(self, results: Iterable[Result]) -> dict[Path, list[Result]]:
+        by_name = defaultdict(list)
+        for result in results:
+            by_name[result.case, f"{result.tensorflow}-{result.target}-{result.platform}"].append(result)
+        return {self._case_folder(case) / f"{_file_name(name)}.json": own for (case, name), own in by_name.items()}
+
+    def _write_results(self, path: Path, results: Sequence[Result]) -> None:
+        merged = merge([ResultSet(cases=(self._cases[results[0].case],), results=tuple(results))])
+        write_atomically(path, files.encode(replace(merged, cases=())))
 
     def _write_cases(self, cases: Iterable[CaseInfo], latest: str | None) -> None:
         for case in cases:
@@ -130,7 +158,13 @@ def _file_name(name: str) -> str:
     return f"{re.sub(r'[^a-z0-9]+', '-', plain).strip('-')[:80] or 'case'}-{digest(name)[:6]}"
 
 
+def _is_no_news(old: Result, new: Result) -> bool:
+    """An unchanged rerun must leave the files as they are, or git would show changes."""
+    finished_at = new.finished_at if new.runs and not new.reused else old.finished_at
+    return old == replace(new, reused=old.reused, finished_at=finished_at)
+
+
 def _sharing(result: Result, shared: dict[str, dict[str, str]]) -> Result:
     """Package lists are most of a result's memory, and the same for all of an environment."""
     packages = shared.setdefault(result.lock_hash, result.packages)
-    return msgspec.structs.replace(result, packages=packages) if packages == result.packages else result
+    return replace(result, packages=packages) if packages == result.packages else result

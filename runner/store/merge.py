@@ -1,58 +1,113 @@
 """Merges result sets. The order of the sets does not matter."""
 
-from collections.abc import Iterable
+import functools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
 from packaging.version import Version
 
-from runner.model.axes import Mode, Target, release_order
-from runner.model.result import CaseInfo, Result, ResultSet
+from runner.model.axes import Mode, Target, release_order, variant_order
+from runner.model.result import CaseInfo, Result, ResultSet, Verdict, timestamp
 
 _TARGETS = list(Target)
 _MODES = list(Mode)
+_FLAKY_COUNT = re.compile(r"^Reproduced in \d+ of \d+ runs\. ")
 
 
 def merge(sets: Iterable[ResultSet]) -> ResultSet:
-    cases: dict[str, CaseInfo] = {}
+    texts: dict[str, list[CaseInfo]] = defaultdict(list)
     results: list[Result] = []
     latest: list[str] = []
     for one in sets:
         results += one.results + one.stale
         latest += [one.latest] if one.latest else []
         for case in one.cases:
-            cases[case.name] = max(case, cases.get(case.name, case), key=lambda info: info.seen_at)
+            texts[case.name].append(case)
+    cases = {name: _newest_text(seen) for name, seen in texts.items()}
     cases = _cases_known_from(results, cases) | cases
     current, stale = list[Result](), list[Result]()
     for result in results:
         is_current = cases[result.case].hashes.get(result.script) == result.case_hash
         (current if is_current else stale).append(result)
     kept = best_of(current)
-    answered = {result.key for result in kept if result.verdict.is_real}
+    answered = {result.key for result in kept if result.is_real}
     return ResultSet(
         latest=max(set(latest), key=Version, default=None),
         cases=tuple(cases[name] for name in sorted(cases)),
         results=tuple(kept),
-        stale=tuple(result for result in best_of(stale) if result.verdict.is_real and result.key not in answered),
+        stale=tuple(result for result in best_of(stale) if result.is_real and result.key not in answered),
     )
 
 
 def best_of(results: Iterable[Result]) -> list[Result]:
-    """One for each cell and script, in reading order: the newest, but never `not-run` or `error` over a real one."""
-    best: dict[object, Result] = {}
+    """One result for each script and cell, in reading order."""
+    by_key: dict[object, list[Result]] = defaultdict(list)
     for result in results:
-        key = result.key
-        if key not in best or _rank(result) >= _rank(best[key]):
-            best[key] = result
-    return sorted(best.values(), key=reading_order)
+        by_key[result.key].append(result)
+    oldest_first = (sorted(group, key=lambda result: result.finished_at) for group in by_key.values())
+    return sorted((functools.reduce(followed_by, group) for group in oldest_first), key=reading_order)
+
+
+def followed_by(old: Result, new: Result) -> Result:
+    """What stands when a cell that has a result gets another.
+
+    The new one does, with two exceptions. A fact about a machine never replaces a fact about the cell. And a sighting
+    of the bug is never erased by runs that did not show it: together they are `flaky`.
+    """
+    if _worth(new) < _worth(old):
+        return old
+    if not old.shows_bug or new.verdict is Verdict.UNSUPPORTED or not _is_same_experiment(old, new):
+        return new
+    if new.shows_bug:
+        is_shorter_look = old.verdict is Verdict.FLAKY and new.verdict is not Verdict.FLAKY
+        return replace(old, finished_at=new.finished_at) if is_shorter_look else new
+    if new.verdict is Verdict.COMPLETED:
+        return old
+    if old.verdict is Verdict.REPRODUCED and old.signature and old.signature == new.signature:
+        return new  # The script did the same as before, so the earlier verdict was a misreading.
+    seen = max(old.runs_reproduced, 1)
+    runs = max(old.runs, seen + max(new.runs, 1))
+    reason = f"Reproduced in {seen} of {runs} runs. {_FLAKY_COUNT.sub('', old.reason)}"
+    return replace(
+        old, verdict=Verdict.FLAKY, reason=reason, runs=runs, runs_reproduced=seen, finished_at=new.finished_at
+    )
 
 
 def reading_order(result: Result) -> tuple[object, ...]:
-    cell = release_order(result.tensorflow), _TARGETS.index(result.target), result.platform, _MODES.index(result.mode)
-    return result.case, result.script, *cell
+    place = _TARGETS.index(result.target), result.platform, _MODES.index(result.mode)
+    return result.case, result.script, release_order(result.tensorflow), variant_order(result.variant), *place
 
 
-def _rank(result: Result) -> tuple[bool, bool, str]:
-    # An `error` on the machine that has the hardware says more than a later `not-run` from one that has not.
-    return result.verdict.is_real, result.verdict != "not-run", result.finished_at
+def _worth(result: Result) -> tuple[bool, bool]:
+    # An `error` on the machine that has the hardware says more than a `not-run` from one that has not.
+    return result.is_real, result.verdict is not Verdict.NOT_RUN
+
+
+def _is_same_experiment(old: Result, new: Result) -> bool:
+    """Whether the same code ran with the same packages. A build, or code on PYTHONPATH, may have been mended."""
+    used_outside_code = any(result.observation and result.observation.outside_code for result in (old, new))
+    return (old.case_hash, old.lock_hash) == (new.case_hash, new.lock_hash) and not used_outside_code
+
+
+def _newest_text(texts: Sequence[CaseInfo]) -> CaseInfo:
+    """Clocks disagree, so they decide only between texts of which neither is known to have replaced the other."""
+    now = timestamp()
+    current = [text for text in texts if not any(_replaces(other, text) for other in texts)] or texts
+    newest = max(current, key=lambda text: (text.seen_at <= now, text.seen_at, len(text.earlier), text.text_hash))
+    return max((text for text in current if text.text_hash == newest.text_hash), key=_history_then_date)
+
+
+def _history_then_date(text: CaseInfo) -> tuple[int, str]:
+    return len(text.earlier), text.seen_at
+
+
+def _replaces(new: CaseInfo, old: CaseInfo) -> bool:
+    """Where an edit was undone, each text follows the other, and the one with the longer history is the later."""
+    if new.text_hash == old.text_hash or old.text_hash not in new.earlier:
+        return False
+    return new.text_hash not in old.earlier or len(new.earlier) > len(old.earlier)
 
 
 def _cases_known_from(results: list[Result], described: dict[str, CaseInfo]) -> dict[str, CaseInfo]:

@@ -11,7 +11,6 @@ from runner.backends import gpus
 from runner.backends.docker.container import host_settings
 from runner.backends.gpus import Gpu, find_gpus
 from runner.backends.protocol import Host, Limits
-from runner.engine.execution import free_gpu
 from runner.model.axes import BackendName, Cell, Mode, Platform, Target
 from runner.model.environment import Recipe
 from runner.model.errors import CancelledError, MachineError
@@ -19,6 +18,7 @@ from runner.model.observation import Observation, Raised
 from runner.model.plan import PlannedCell, Settings
 from runner.pool.machine import Machine
 from runner.pool.probing import device_obstacle, xla_obstacle
+from runner.pool.sessions import free_gpu
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 
@@ -125,12 +125,12 @@ def test_a_container_asks_for_its_one_gpu_and_a_cpu_cell_for_none():
 
 def test_each_gpu_serves_one_session_at_a_time(hardware):
     hardware(T4, H100)
-    context = SimpleNamespace(cache=Cache(), cancellation=Cancellation())
-    unit = SimpleNamespace(cell=SimpleNamespace(target=Target.CUDA), placement=place(machine(), Target.CUDA))
-    context.cancellation.request()  # So that waiting shows as an exception.
-    with free_gpu(context, unit) as first, free_gpu(context, unit) as second:
+    cancellation = Cancellation()
+    cancellation.request()  # So that waiting shows as an exception.
+    wanted = Cache(), Target.CUDA, place(machine(), Target.CUDA).gpus, cancellation.check
+    with free_gpu(*wanted) as first, free_gpu(*wanted) as second:
         assert {first.id, second.id} == {"GPU-aaa", "GPU-bbb"}
-        with pytest.raises(CancelledError), free_gpu(context, unit):
+        with pytest.raises(CancelledError), free_gpu(*wanted):
             pass
 
 

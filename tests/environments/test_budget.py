@@ -7,7 +7,7 @@ import pytest
 
 from runner.environments import prefixes
 from runner.environments.budget import Budget
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.errors import MachineError
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
@@ -17,8 +17,8 @@ MB = 2**20
 
 
 @pytest.fixture
-def task(tmp_path):
-    return Task("test", Cache(tmp_path), Cancellation(), "owner", 60)
+def provisioner(tmp_path):
+    return Provisioner("test", Cache(tmp_path), Cancellation(), "owner", 60)
 
 
 def fill(folder):
@@ -26,44 +26,44 @@ def fill(folder):
     (folder / "content").write_bytes(os.urandom(MB))
 
 
-def make(task, *names):
+def make(provisioner, *names):
     for age, name in enumerate(names):
-        with prefixes.prefix(task, name, fill):
-            os.utime(task.cache.lease(name), (age, age))
+        with prefixes.prefix(provisioner, name, fill):
+            os.utime(provisioner.cache.lease(name), (age, age))
 
 
-def budget(task, megabytes):
-    return Budget(task.cache, int(megabytes * MB), lambda: prefixes.inventory(task.cache), print)
+def budget(provisioner, megabytes):
+    return Budget(provisioner.cache, int(megabytes * MB), lambda: prefixes.inventory(provisioner.cache), print)
 
 
-def left(task):
-    return sorted(item.name for item in prefixes.inventory(task.cache))
+def left(provisioner):
+    return sorted(item.name for item in prefixes.inventory(provisioner.cache))
 
 
-def test_the_least_recently_used_goes_first_unless_it_is_in_use(task):
-    make(task, "a", "b", "c", "d")
-    with prefixes.prefix(task, "a", fill):
-        os.utime(task.cache.lease("a"), (0, 0))
-        with budget(task, 4.5).holding(task, 2 * MB):
-            assert left(task) == ["a", "d"]
+def test_the_least_recently_used_goes_first_unless_it_is_in_use(provisioner):
+    make(provisioner, "a", "b", "c", "d")
+    with prefixes.prefix(provisioner, "a", fill):
+        os.utime(provisioner.cache.lease("a"), (0, 0))
+        with budget(provisioner, 4.5).holding(provisioner, 2 * MB):
+            assert left(provisioner) == ["a", "d"]
 
 
-def test_downloads_go_with_the_environment_that_linked_to_them(task):
-    make(task, "a")
-    task.cache.downloads.mkdir()
-    os.link(task.cache.prefixes / "a/content", task.cache.downloads / "content")
-    with budget(task, 1.5).holding(task, MB):
-        assert not task.cache.downloads.exists()
+def test_downloads_go_with_the_environment_that_linked_to_them(provisioner):
+    make(provisioner, "a")
+    provisioner.cache.downloads.mkdir()
+    os.link(provisioner.cache.prefixes / "a/content", provisioner.cache.downloads / "content")
+    with budget(provisioner, 1.5).holding(provisioner, MB):
+        assert not provisioner.cache.downloads.exists()
 
 
-def test_a_build_waits_for_room_that_another_will_free(task):
-    limited, order = budget(task, 1.5), []
+def test_a_build_waits_for_room_that_another_will_free(provisioner):
+    limited, order = budget(provisioner, 1.5), []
 
     def second():
-        with limited.holding(task, MB):
+        with limited.holding(provisioner, MB):
             order.append("second")
 
-    with limited.holding(task, MB):
+    with limited.holding(provisioner, MB):
         thread = threading.Thread(target=second)
         thread.start()
         thread.join(0.2)
@@ -72,25 +72,25 @@ def test_a_build_waits_for_room_that_another_will_free(task):
     assert order == ["first", "second"]
 
 
-def test_what_the_disk_cannot_hold_is_refused_before_it_is_built(task):
-    with pytest.raises(MachineError, match="the disk is too full"), budget(task, 1).holding(task, 2**60):
+def test_what_the_disk_cannot_hold_is_refused_before_it_is_built(provisioner):
+    with pytest.raises(MachineError, match="the disk is too full"), budget(provisioner, 1).holding(provisioner, 2**60):
         pass
 
 
-def test_clean_frees_only_what_is_ours_and_idle(task, tmp_path):
-    make(task, "idle", "busy")
+def test_clean_frees_only_what_is_ours_and_idle(provisioner, tmp_path):
+    make(provisioner, "idle", "busy")
     fill(tmp_path / "downloads")
     assert "idle" in tfmatrix("clean", "--dry-run", TFMATRIX_CACHE=tmp_path).stdout
-    with prefixes.prefix(task, "busy", fill):
+    with prefixes.prefix(provisioner, "busy", fill):
         done = tfmatrix("clean", TFMATRIX_CACHE=tmp_path)
-    assert left(task) == ["busy"]
+    assert left(provisioner) == ["busy"]
     assert "1 MB  idle\n" in done.stdout
     assert "busy  (kept" in done.stdout
     assert (tmp_path / "downloads/content").exists()
 
 
-def test_clean_removes_our_images_and_no_others(engine, task, tmp_path):
-    names = [f"tfmatrix-{task.cache.id}:a--b", f"tfmatrix-test-{task.cache.id}:a--b"]
+def test_clean_removes_our_images_and_no_others(engine, provisioner, tmp_path):
+    names = [f"tfmatrix-{provisioner.cache.id}:a--b", f"tfmatrix-test-{provisioner.cache.id}:a--b"]
     for name in names:
         repository, tag = name.split(":")
         engine.api.import_image_from_data(bytes(1024), repository, tag, changes=[f"LABEL tfmatrix=1 name={name}"])

@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from runner.matrix.shards import MAX_JOBS, parse_cells, shards
-from runner.model.axes import Cell, Mode, Platform, Target
+from runner.model.axes import Cell, Mode, Platform, Target, Variant
 from runner.model.errors import InputError
 from runner.model.plan import Plan, PlannedCell, Settings
 
@@ -27,7 +28,13 @@ def split(cells, hardware=ALL_HARDWARE, without_wheel=()):
 
 
 def parsed(text):
-    return parse_cells(text, SimpleNamespace(cell=cell, versions=lambda word, target: [word.text]))
+    return parse_cells(
+        text,
+        SimpleNamespace(
+            cell=lambda *axes: replace(cell(*axes[:3]), variant=axes[3]), versions=lambda word, target: [word.text]
+        ),
+        [Variant()],
+    )
 
 
 @settings(max_examples=40)

@@ -32,13 +32,16 @@ def info(case_hash, at, name="bug"):
 @pytest.mark.parametrize(
     ("verdicts", "winner"),
     [
-        (["reproduced", "not-reproduced"], "not-reproduced"),
+        (["not-reproduced", "reproduced"], "reproduced"),
+        (["reproduced", "not-reproduced"], "flaky"),
+        (["flaky", "not-reproduced"], "flaky"),
+        (["flaky", "reproduced"], "flaky"),
         (["reproduced", "error", "not-run"], "reproduced"),
         (["not-run", "error", "not-run"], "error"),
         (["error", "flaky"], "flaky"),
     ],
 )
-def test_the_newest_real_result_wins_in_any_order(verdicts, winner):
+def test_evidence_adds_up_in_any_order(verdicts, winner):
     for sets in itertools.permutations(ResultSet(results=(result(v, str(at)),)) for at, v in enumerate(verdicts)):
         assert [found.verdict for found in merge(sets).results] == [winner]
 

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from runner.system.cancel import Cancellation
 
 
-class Gate:
+class MachineSharing:
+    """Runs and builds go on side by side, until one run asks to be alone. It waits for them, and new ones for it."""
+
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
         self._changed = threading.Condition()

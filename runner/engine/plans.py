@@ -1,0 +1,111 @@
+"""Carries out many evaluations at once, and saves each result as soon as it is known."""
+
+import contextlib
+import queue
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import PurePosixPath
+
+from runner.backends.docker.context import dockerfile
+from runner.engine.evaluation import evaluate, run_of
+from runner.engine.results import refused_result
+from runner.environments.locking import known_lock
+from runner.model.axes import Cell
+from runner.model.case import Script
+from runner.model.environment import Recipe
+from runner.model.result import Result
+from runner.pool.events import Began, Finished, WillBuild
+from runner.pool.pool import Pool
+from runner.store.folder import ResultFolder
+from runner.store.merge import reading_order
+
+ScriptInCell = tuple[Script, Cell]
+_SCRIPTS_IN_SIGHT = 40
+"""How many of an environment's scripts are put to the pool at once, so that it can tell when a second import pays."""
+
+
+def carry_out(
+    pool: Pool, work: Sequence[ScriptInCell], folder: ResultFolder | None = None, repeat: int | None = None
+) -> list[Result]:
+    """Evaluates it all, with progress, and returns the results in reading order. `folder` must be open for writing."""
+    pool.emit(Began(len(work)))
+    results: list[Result] = []
+    for batch in evaluate_all(pool, work, repeat):
+        standing = save(pool, folder, batch) if folder else batch
+        results += standing
+        pool.emit(Finished(tuple(standing)))
+    return sorted(results, key=reading_order)
+
+
+def save(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> list[Result]:
+    """Stores results with their locks and Dockerfiles. Returns them with any sighting that the folder adds."""
+    for result in {(result.lock, result.dockerfile): result for result in results if result.lock}.values():
+        environment = PurePosixPath(result.lock).parent
+        lock = pool.environments.locks[environment.name]
+        for name, text in lock.files().items():
+            folder.add_file(f"{environment}/{name}", text)
+        if result.dockerfile:
+            folder.add_file(result.dockerfile, dockerfile(result.cell, lock))
+    return folder.add(results)
+
+
+def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], repeat: int | None = None) -> Iterator[list[Result]]:
+    """Yields results as they finish.
+
+    Only a few environments are at work at a time: one for each job, and one more that is built meanwhile. Those that
+    are there already go first, before a build could evict them.
+    """
+    refused = []
+    by_environment: dict[Recipe, list[ScriptInCell]] = defaultdict(list)
+    for script, cell in work:
+        if obstacle := pool.obstacle(cell, script.header):
+            refused.append(refused_result(pool, script, cell, obstacle))
+        else:
+            by_environment[pool.environments.place(cell, script.header)[0]].append((script, cell))
+    if refused:
+        yield refused
+    finished: queue.SimpleQueue[Result | BaseException] = queue.SimpleQueue()
+
+    def evaluate_group(group: list[ScriptInCell]) -> None:
+        try:
+            with _threads(_SCRIPTS_IN_SIGHT if pool.jobs > 1 else 1) as threads:
+                for done in as_completed(threads.submit(evaluate, pool, *one, repeat) for one in group):
+                    finished.put(done.result())
+        except BaseException as error:
+            finished.put(error)
+
+    with _threads(pool.jobs + 1) as threads:
+        for group in _built_first(pool, by_environment):
+            threads.submit(evaluate_group, group)
+        left = sum(map(len, by_environment.values()))
+        while left:
+            batch = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+            if results := [one for one in batch if isinstance(one, Result)]:
+                yield results
+            for error in (one for one in batch if isinstance(one, BaseException)):
+                raise error
+            left -= len(batch)
+
+
+def _built_first(pool: Pool, by_environment: dict[Recipe, list[ScriptInCell]]) -> list[list[ScriptInCell]]:
+    missing = [recipe for recipe, group in by_environment.items() if not pool.is_built(group[0][1])]
+    if to_build := [recipe for recipe in missing if not _is_all_kept(pool, recipe, by_environment[recipe])]:
+        pool.emit(WillBuild(len(to_build), sum(recipe.download_bytes for recipe in to_build)))
+    return [by_environment[recipe] for recipe in sorted(by_environment, key=missing.__contains__)]
+
+
+def _is_all_kept(pool: Pool, recipe: Recipe, group: list[ScriptInCell]) -> bool:
+    """Whether an environment that was evicted is not needed again."""
+    is_locked = known_lock(pool.machine.cache, recipe) is not None
+    return is_locked and all(pool.kept(run_of(pool, script, cell)) for script, cell in group)
+
+
+@contextlib.contextmanager
+def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Does not wait on the way out: threads that are still at work end when the pool is closed."""
+    threads = ThreadPoolExecutor(count)
+    try:
+        yield threads
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)

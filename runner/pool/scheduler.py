@@ -1,0 +1,182 @@
+"""Decides which waiting run goes next, and in which session."""
+
+import contextlib
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+from runner.model.errors import CancelledError
+from runner.system.cancel import Cancellation
+
+_TICK_SECONDS = 0.2
+_TYPICAL_RUN_SECONDS = 0.2
+_ANOTHER_IMPORT_SECONDS = 6.0
+"""How much waiting it takes to justify a second session of one kind, which has to import TensorFlow again."""
+
+
+class Closable(Protocol):
+    def close(self) -> object: ...
+
+
+Session = TypeVar("Session", bound=Closable)
+
+
+@dataclass(frozen=True)
+class SessionKind:
+    """Runs of one kind can share a session."""
+
+    key: Hashable
+    hardware: Hashable
+    most_open: int = field(compare=False)
+    """How many sessions may be open at once on this hardware, of any kind."""
+
+
+@dataclass(eq=False)
+class _Slot(Generic[Session]):
+    """The place of one session, which the first run to get the slot opens."""
+
+    kind: SessionKind
+    session: Session | None = None
+    replaces: Session | None = None
+    is_busy: bool = False
+    runs: int = 0
+    since: float = 0.0
+    """When it last became busy or idle."""
+
+
+@dataclass(eq=False)
+class _Request(Generic[Session]):
+    kind: SessionKind
+    granted: threading.Event = field(default_factory=threading.Event)
+    slot: _Slot[Session] | None = None
+
+
+class Scheduler(Generic[Session]):
+    """Lends warm sessions to the pool's threads.
+
+    At most `jobs` sessions are in use at a time. A run that has a warm session goes first, and the others go in the
+    order in which they came. Sessions stay open between runs, and when there is no room for another, the one that
+    was used longest ago is closed.
+    """
+
+    def __init__(self, jobs: int, cancellation: Cancellation) -> None:
+        self._jobs = jobs
+        self._cancellation = cancellation
+        self._guard = threading.Lock()
+        self._slots: list[_Slot[Session]] = []
+        self._waiting: list[_Request[Session]] = []
+        self._durations: dict[SessionKind, float] = defaultdict(lambda: _TYPICAL_RUN_SECONDS)
+        self._time_lost: dict[SessionKind, float] = defaultdict(float)
+        """For how long runs of each kind have waited for a busy session while a job was free."""
+        threading.Thread(target=self._tick, daemon=True).start()
+
+    @contextlib.contextmanager
+    def session(self, kind: SessionKind, open_session: Callable[[], Session]) -> Iterator[Session]:
+        """Waits for this run's turn. `open_session` is called if no warm session of the kind is free."""
+        request = _Request[Session](kind)
+        with self._guard:
+            self._cancellation.check()
+            self._waiting.append(request)
+            self._dispatch()
+        request.granted.wait()
+        slot = request.slot
+        if slot is None:
+            raise CancelledError
+        try:
+            if slot.replaces:
+                replaced, slot.replaces = slot.replaces, None
+                replaced.close()
+            slot.session = slot.session or open_session()
+            yield slot.session
+        finally:
+            self._give_back(slot)
+
+    def close_idle(self, for_seconds: float = 0.0) -> None:
+        """Closes the sessions that have had nothing to do for so long, and that no run is waiting for."""
+        with self._guard:
+            wanted = {request.kind for request in self._waiting}
+            idle = [slot for slot in self._slots if not slot.is_busy and slot.kind not in wanted]
+            idle = [slot for slot in idle if time.monotonic() - slot.since >= for_seconds]
+            self._slots = [slot for slot in self._slots if slot not in idle]
+        closing = [threading.Thread(target=slot.session.close) for slot in idle if slot.session]
+        for thread in closing:
+            thread.start()
+        for thread in closing:
+            thread.join()
+
+    def _give_back(self, slot: _Slot[Session]) -> None:
+        with self._guard:
+            if slot.runs:  # The first run includes the import.
+                self._durations[slot.kind] = (self._durations[slot.kind] + time.monotonic() - slot.since) / 2
+            slot.is_busy, slot.since, slot.runs = False, time.monotonic(), slot.runs + 1
+            if slot.session is None:
+                self._slots.remove(slot)
+            self._dispatch()
+
+    def _tick(self) -> None:
+        """A run that takes long can justify another session though nothing has happened, so we look now and then."""
+        with contextlib.suppress(CancelledError):
+            while True:
+                self._cancellation.sleep(_TICK_SECONDS)
+                with self._guard:
+                    if self._has_free_job():
+                        for kind in {request.kind for request in self._waiting}:
+                            self._time_lost[kind] += _TICK_SECONDS * any(s.runs for s in self._slots if s.kind == kind)
+                    self._dispatch()
+        with self._guard:
+            for request in self._waiting:
+                request.granted.set()
+            self._waiting.clear()
+
+    def _dispatch(self) -> None:
+        while self._has_free_job() and not self._cancellation.requested:
+            first_of: dict[SessionKind, _Request[Session]] = {}
+            for request in self._waiting:
+                first_of.setdefault(request.kind, request)
+            slot = self._warm_slot(list(first_of)) or self._new_slot(list(first_of))
+            if slot is None:
+                return
+            slot.is_busy, slot.since = True, time.monotonic()
+            request = first_of[slot.kind]
+            self._waiting.remove(request)
+            request.slot = slot
+            request.granted.set()
+
+    def _has_free_job(self) -> bool:
+        return sum(slot.is_busy for slot in self._slots) < self._jobs
+
+    def _warm_slot(self, kinds: list[SessionKind]) -> _Slot[Session] | None:
+        return next((slot for kind in kinds for slot in self._slots if slot.kind == kind and not slot.is_busy), None)
+
+    def _new_slot(self, kinds: list[SessionKind]) -> _Slot[Session] | None:
+        """For a kind that has no session, or else for one with enough waiting to justify another."""
+        sessions = Counter(slot.kind for slot in self._slots)
+        for kind in sorted(kinds, key=sessions.__getitem__):
+            if sessions[kind] and self._backlog(kind) <= _ANOTHER_IMPORT_SECONDS:
+                continue
+            neighbours = [slot for slot in self._slots if slot.kind.hardware == kind.hardware]
+            slot = _Slot[Session](kind)
+            if len(neighbours) >= kind.most_open:
+                oldest = min((other for other in neighbours if not other.is_busy), key=_since, default=None)
+                if oldest is None:
+                    continue
+                self._slots.remove(oldest)
+                slot.replaces = oldest.session
+            self._slots.append(slot)
+            self._time_lost[kind] = 0.0
+            return slot
+        return None
+
+    def _backlog(self, kind: SessionKind) -> float:
+        """Seconds that the kind's runs have waited needlessly, or can expect to wait."""
+        slots = [slot for slot in self._slots if slot.kind == kind]
+        running_for = min(time.monotonic() - slot.since - _ANOTHER_IMPORT_SECONDS * (not slot.runs) for slot in slots)
+        waiting = sum(request.kind == kind for request in self._waiting)
+        return self._time_lost[kind] + waiting * max(self._durations[kind], running_for) / len(slots)
+
+
+def _since(slot: _Slot[Session]) -> float:
+    return slot.since
