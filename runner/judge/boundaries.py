@@ -1,29 +1,42 @@
-"""Where a bug comes or goes between two releases, and what else changed there."""
+"""Where a bug comes or goes between two versions of TensorFlow, or of a pinned package."""
+
+from enum import Enum, auto
 
 from msgspec import Struct
 from packaging.version import Version
 
-from runner.model.axes import minor_of, next_minor, version_of
+from runner.model.axes import Minor, minor_of, next_minor
 from runner.model.result import Result, Verdict
 
-_COMPANIONS = {
-    "python": "Python",
-    "keras": "Keras",
-    "keras-nightly": "keras-nightly",
-    "tf-keras": "tf-keras",
-    "tensorflow-probability": "TFP",
-    "tfp-nightly": "tfp-nightly",
-    "numpy": "NumPy",
-}
+TENSORFLOW = "tensorflow"
+
+
+class Precision(Enum):
+    """How closely the versions that were run locate a change."""
+
+    RELEASE = auto()
+    """It came with the later version itself."""
+    MINOR = auto()
+    """It came with the later version's minor, whose earlier patches were not tried."""
+    SPAN = auto()
+    """It came somewhere between the two."""
 
 
 class Boundary(Struct, frozen=True):
-    """Neighbours among the releases that answered: one shows the bug and the other does not."""
+    """Neighbours among the versions that answered: one shows the bug and the other does not.
+
+    The two results differ only in the version of `package`. `reports.boundaries` puts a boundary into words.
+    """
 
     before: Result
     after: Result
     unanswered: tuple[str, ...] = ()
-    """Releases between the two that were tried and gave no answer."""
+    """Versions between the two that were tried and gave no answer."""
+    package: str = TENSORFLOW
+
+    @property
+    def versions(self) -> tuple[str, str]:
+        return version_along(self.package, self.before), version_along(self.package, self.after)
 
     @property
     def is_fix(self) -> bool:
@@ -35,39 +48,29 @@ class Boundary(Struct, frozen=True):
         return Verdict.FLAKY not in (self.before.verdict, self.after.verdict)
 
     @property
-    def also_changed(self) -> tuple[str, ...]:
-        old, new = self.before.packages, self.after.packages
-        if not (old and new):
-            return ()
-        return tuple(
-            f"{label} {old.get(name, 'none')} → {new.get(name, 'none')}"
-            for name, label in _COMPANIONS.items()
-            if old.get(name) != new.get(name)
-        )
+    def is_within_a_minor(self) -> bool:
+        old, new = map(Version, self.versions)
+        return minor_of(old) == minor_of(new)
 
-    def __str__(self) -> str:
-        before, after = release_name(self.before.tensorflow), release_name(self.after.tensorflow)
-        if not self.is_certain:
-            if self.is_fix:
-                return f"flaky on {before}, then not seen on {after}"
-            return f"not seen on {before}, then flaky on {after}"
-        verb = "fixed" if self.is_fix else "broke"
-        old, new = Version(self.before.tensorflow), Version(self.after.tensorflow)
-        if not self.unanswered and _is_final(old) and not new.is_devrelease:
-            in_next_minor = minor_of(new) == next_minor(minor_of(old))
-            is_next_patch = minor_of(new) == minor_of(old) and new.micro == old.micro + 1
-            if _is_final(new) and (is_next_patch or (in_next_minor and new.micro == 0)):
-                return f"{verb} in {after}"
-            if in_next_minor:
-                return f"{verb} in {new.major}.{new.minor} (by {after})"
-        return f"{verb} after {before}, by {after}"
+    @property
+    def precision(self) -> Precision:
+        old, new = map(Version, self.versions)
+        if self.unanswered or not _is_final(old) or new.is_devrelease:
+            return Precision.SPAN
+        in_next_minor = minor_of(new) == minor_after(self.package, old)
+        is_next_patch = self.is_within_a_minor and new.micro == old.micro + 1
+        if _is_final(new) and (is_next_patch or (in_next_minor and new.micro == 0)):
+            return Precision.RELEASE
+        return Precision.MINOR if in_next_minor else Precision.SPAN
 
 
-def release_name(tensorflow: str) -> str:
-    version = version_of(tensorflow)
-    if version is None:
-        return f"the {tensorflow} build"
-    return f"nightly {tensorflow}" if version.is_devrelease else tensorflow
+def version_along(package: str, result: Result) -> str:
+    return result.tensorflow if package == TENSORFLOW else result.pins[package]
+
+
+def minor_after(package: str, version: Version) -> Minor:
+    """Only for TensorFlow is it known which minor was the last of its major version."""
+    return next_minor(minor_of(version)) if package == TENSORFLOW else (version.major, version.minor + 1)
 
 
 def _is_final(version: Version) -> bool:

@@ -1,23 +1,25 @@
-"""Affected ranges: where one script shows its bug, per platform, target and mode."""
+"""Affected ranges: where a script shows its bug along one axis, with all else held."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
+from packaging.version import Version
 
-from runner.judge.boundaries import Boundary
+from runner.judge.boundaries import TENSORFLOW, Boundary, version_along
 from runner.model.axes import (
     Minor,
     Mode,
     Place,
-    Platform,
-    Target,
+    Variant,
     minor_of,
     next_minor,
     place_order,
     release_order,
     skips_a_minor,
+    variant_order,
     version_of,
 )
 from runner.model.case import Role
@@ -26,8 +28,21 @@ from runner.model.result import Result
 _MODES = tuple(Mode)
 
 
+class Series(Struct, frozen=True):
+    """All that is held along one axis. Two results are compared only if they belong to the same series."""
+
+    case: str
+    script: Role
+    place: Place
+    mode: Mode
+    variant: Variant
+    """Less the pin that is the axis."""
+    tensorflow: str = ""
+    """Empty where TensorFlow is the axis."""
+
+
 class Window(Struct, frozen=True):
-    """Releases that show the bug, with none between them that answered no. There may be gaps between them."""
+    """Versions that show the bug, with none between them that answered no. There may be gaps between them."""
 
     releases: tuple[str, ...]
     broke: Boundary | None
@@ -35,23 +50,25 @@ class Window(Struct, frozen=True):
 
 
 class Ranges(Struct, frozen=True, kw_only=True):
-    case: str
-    script: Role
-    platform: Platform
-    target: Target
-    mode: Mode
+    """What the results of one series say about the bug."""
+
+    held: Series
     answers: dict[str, bool]
-    """Whether the bug shows, for each release and custom build that answered, oldest first."""
+    """Whether the bug shows, for each version and custom build that answered, oldest first."""
     windows: tuple[Window, ...]
-    """Empty for a bug that no release reproduced. Custom builds are never part of one."""
+    """Empty for a bug that no version reproduced. Custom builds are never part of one."""
     unanswered: tuple[str, ...]
-    """Releases that were tried and said neither yes nor no."""
+    """Versions that were tried and said neither yes nor no."""
     untried: tuple[str, ...]
-    """Minors, or spans of them, that were skipped between the oldest and the newest release tried."""
+    """TensorFlow's minors, or spans of them, that were skipped between the oldest and the newest release tried."""
 
     @property
     def place(self) -> Place:
-        return self.target, self.platform
+        return self.held.place
+
+    @property
+    def mode(self) -> Mode:
+        return self.held.mode
 
     @property
     def affected(self) -> list[str]:
@@ -62,16 +79,36 @@ class Ranges(Struct, frozen=True, kw_only=True):
         return [edge for window in self.windows for edge in (window.broke, window.fixed) if edge]
 
 
-def affected_ranges(results: Iterable[Result]) -> list[Ranges]:
-    series: dict[tuple[str, Role, Place, Mode], list[Result]] = defaultdict(list)
+def affected_ranges(results: Iterable[Result], along: str = TENSORFLOW) -> list[Ranges]:
+    """One for each series. `along` may name a package, and results that do not pin it then take no part."""
+    series = split_into_series(results, along)
+    return [_ranges(held, series[held], along) for held in sorted(series, key=_series_order)]
+
+
+def split_into_series(results: Iterable[Result], along: str) -> dict[Series, list[Result]]:
+    """Each series has its oldest version first."""
+    series: dict[Series, list[Result]] = defaultdict(list)
     for result in results:
-        series[result.case, result.script, (result.target, result.platform), result.mode].append(result)
-    order = sorted(series, key=lambda key: (key[0], key[1], place_order(key[2]), _MODES.index(key[3])))
-    return [_ranges(sorted(series[key], key=lambda result: release_order(result.tensorflow))) for key in order]
+        if along == TENSORFLOW or along in result.pins:
+            series[series_of(result, along)].append(result)
+    for members in series.values():
+        members.sort(key=lambda result: release_order(version_along(along, result)))
+    return dict(series)
+
+
+def series_of(result: Result, along: str) -> Series:
+    place = result.target, result.platform
+    if along == TENSORFLOW:
+        return Series(result.case, result.script, place, result.mode, result.variant)
+    return Series(result.case, result.script, place, result.mode, without_pin(result.variant, along), result.tensorflow)
+
+
+def without_pin(variant: Variant, package: str) -> Variant:
+    return replace(variant, pins=tuple(pin for pin in variant.pins if pin[0] != package))
 
 
 def shows_bug_on(release: str, series: Sequence[Ranges]) -> bool | None:
-    """Across one script's series. A no must come from every place and mode in which a release has shown the bug."""
+    """Across the places and modes of one variant. A no must come from each in which a release has shown the bug."""
     if any(ranges.answers.get(release) for ranges in series):
         return True
     affected = [ranges for ranges in series if ranges.windows]
@@ -79,39 +116,42 @@ def shows_bug_on(release: str, series: Sequence[Ranges]) -> bool | None:
     return False if answered and all(release in ranges.answers for ranges in affected) else None
 
 
-def _ranges(series: list[Result]) -> Ranges:
-    first = series[0]
-    answers = {result.tensorflow: shows_bug for result in series if (shows_bug := result.shows_bug) is not None}
-    releases = [result for result in series if version_of(result.tensorflow)]
+def _series_order(held: Series) -> tuple[object, ...]:
+    cell = release_order(held.tensorflow), place_order(held.place), _MODES.index(held.mode)
+    return held.case, held.script, variant_order(held.variant), *cell
+
+
+def _ranges(held: Series, results: list[Result], along: str) -> Ranges:
+    tried = {version_along(along, result): result for result in results}
+    answers = {name: shows_bug for name, result in tried.items() if (shows_bug := result.shows_bug) is not None}
+    releases = {name: result for name, result in tried.items() if version_of(name)}
     return Ranges(
-        case=first.case,
-        script=first.script,
-        platform=first.platform,
-        target=first.target,
-        mode=first.mode,
+        held=held,
         answers=answers,
-        windows=_windows(releases, answers),
-        unanswered=tuple(result.tensorflow for result in releases if result.tensorflow not in answers),
-        untried=_untried_minors(releases) if len(releases) > 1 else (),
+        windows=_windows(releases, answers, along),
+        unanswered=tuple(name for name in releases if name not in answers),
+        untried=_untried_minors(releases) if along == TENSORFLOW else (),
     )
 
 
-def _windows(releases: list[Result], answers: dict[str, bool]) -> tuple[Window, ...]:
-    windows = []
+def _windows(releases: dict[str, Result], answers: dict[str, bool], along: str) -> tuple[Window, ...]:
+    windows: list[Window] = []
     affected: list[str] = []
     unanswered: list[str] = []
     broke = previous = None
-    for result in releases:
-        shows_bug = answers.get(result.tensorflow)
+    for name, result in releases.items():
+        shows_bug = answers.get(name)
         if shows_bug is None:
-            unanswered.append(result.tensorflow)
+            unanswered.append(name)
             continue
         if shows_bug:
             if previous and not affected:
-                broke = Boundary(previous, result, tuple(unanswered))
-            affected.append(result.tensorflow)
+                broke = Boundary(previous, result, tuple(unanswered), along)
+                if windows and _only_lacks_a_backport(broke, windows[-1]):
+                    broke = None
+            affected.append(name)
         elif previous and affected:
-            windows.append(Window(tuple(affected), broke, Boundary(previous, result, tuple(unanswered))))
+            windows.append(Window(tuple(affected), broke, Boundary(previous, result, tuple(unanswered), along)))
             affected = []
         previous, unanswered = result, []
     if affected:
@@ -119,8 +159,15 @@ def _windows(releases: list[Result], answers: dict[str, bool]) -> tuple[Window, 
     return tuple(windows)
 
 
-def _untried_minors(releases: list[Result]) -> tuple[str, ...]:
-    versions = [version for result in releases if (version := version_of(result.tensorflow))]
+def _only_lacks_a_backport(broke: Boundary, earlier: Window) -> bool:
+    """TensorFlow patches its minors side by side. If 2.3.0 has a bug and 2.3.4 has not, 2.4.0 did not bring it back."""
+    if broke.package != TENSORFLOW or broke.is_within_a_minor:
+        return False
+    return minor_of(Version(earlier.releases[-1])) == minor_of(Version(broke.before.tensorflow))
+
+
+def _untried_minors(releases: Iterable[str]) -> tuple[str, ...]:
+    versions = [version for name in releases if (version := version_of(name))]
     return tuple(
         _name_minors(next_minor(minor_of(older)), minor_of(newer))
         for older, newer in pairwise(versions)

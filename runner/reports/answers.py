@@ -8,20 +8,40 @@ from runner.judge.signatures import printing
 from runner.model.axes import version_of
 from runner.model.result import Result, Verdict
 from runner.reports.findings import Findings
-from runner.reports.phrases import counted, listing, sentence
-from runner.reports.sightings import never_reproduced, places_never_affected, sightings
+from runner.reports.history import history, package_history
+from runner.reports.phrases import capitalised, counted, listing, sentence, shortened
+from runner.reports.sightings import cleared_cells, places_never_affected, sightings
+from runner.reports.variants import CaseFindings
 
-_MOST_TURNS = 6
+_MOST_VARIANTS = 8
 _MOST_GROUPS = 4
 _LONGEST_QUOTE = 160
 
 
 def answer(results: Sequence[Result], latest: str | None = None) -> str:
-    """Plain text on one line. A workaround's results are ignored."""
-    return answer_from(Findings(results, latest))
+    """Plain text on one line, for the results of one case. A workaround's results are ignored."""
+    return answer_for_case(CaseFindings(results, latest))
 
 
-def answer_from(findings: Findings) -> str:
+def answer_for_case(case: CaseFindings) -> str:
+    """Each variant gets an answer of its own, and variants with the same answer share it."""
+    seen = any(findings.affected for findings in case.by_variant.values())
+    groups = case.grouped_by(lambda findings: answer_from(findings, seen_in_a_variant=seen))
+    if case.is_plain:
+        return next(iter(groups))
+    if len(groups) > _MOST_VARIANTS:
+        groups = dict(sorted(groups.items(), key=lambda group: not case.by_variant[group[1][0]].affected))
+    said = [
+        f"{capitalised(case.name_variants(variants))}: {text[0].lower()}{text[1:]}"
+        for text, variants in list(groups.items())[:_MOST_VARIANTS]
+    ]
+    if left_out := sum(map(len, list(groups.values())[_MOST_VARIANTS:])):
+        said.append(f"The table has {counted(left_out, 'more variant')}.")
+    return " ".join([*said, *(sentence([clause]) for clause in package_history(case)[:_MOST_VARIANTS])])
+
+
+def answer_from(findings: Findings, *, seen_in_a_variant: bool = False) -> str:
+    """The answer for one variant, which it does not name."""
     if not findings.results:
         return "No results."
     if not findings.ran:
@@ -29,20 +49,14 @@ def answer_from(findings: Findings) -> str:
     if findings.affected:
         first = [f"reproduces {'; '.join(sightings(findings))}", *places_never_affected(findings)]
         second = [*history(findings), *_in_latest(findings), *_flakiness(findings), *_other_failures(findings)]
-    elif any(ranges.answers for ranges in findings.series):
-        first, second = [never_reproduced(findings)], _other_failures(findings)
+    elif findings.has_answers:
+        first = [f"{'not' if seen_in_a_variant else 'never'} reproduced on {cleared_cells(findings)}"]
+        second = _other_failures(findings)
     else:
         undeclared = any(result.verdict is Verdict.COMPLETED for result in findings.ran)
         lead = "no symptom is declared, so the call is yours" if undeclared else "no verdict on the bug"
         first, second = [f"{lead}: it {'; '.join(_behaviours(findings, findings.ran, 'fails'))}"], []
     return f"{sentence(first)} {sentence([*second, *_unanswered(findings)])}".rstrip()
-
-
-def history(findings: Findings) -> list[str]:
-    """Where the bug came and went, oldest first."""
-    named = list(dict.fromkeys(findings.name_turn(turn) for turn in findings.turns[-_MOST_TURNS:]))
-    earlier = len(findings.turns) - _MOST_TURNS
-    return [counted(earlier, "earlier change"), *named] if earlier > 0 else named
 
 
 def _nothing_ran(results: list[Result]) -> str:
@@ -62,9 +76,7 @@ def _flakiness(findings: Findings) -> list[str]:
 
 
 def _other_failures(findings: Findings) -> list[str]:
-    affected = {release for ranges in findings.affected for release in ranges.affected}
-    unclear = [result for result in findings.ran if result.shows_bug is None and result.tensorflow not in affected]
-    return _behaviours(findings, unclear, "fails in another way")
+    return _behaviours(findings, findings.inconclusive, "fails in another way")
 
 
 def _behaviours(findings: Findings, results: list[Result], fails: str) -> list[str]:
@@ -97,7 +109,7 @@ def _unanswered(findings: Findings) -> list[str]:
         for result in findings.results
         if result.verdict is Verdict.UNSUPPORTED and (result.target, result.platform) in findings.ran_scope.places
     )
-    missed = {result.tensorflow for result in findings.results if not result.verdict.is_real} - settled
+    missed = {result.tensorflow for result in findings.results if not result.is_real} - settled
     if findings.affected:
         # A custom build that was not run matters only while it may be the one place where the bug lives.
         missed = set(filter(version_of, missed))
@@ -115,5 +127,4 @@ def _in_latest(findings: Findings) -> list[str]:
 
 
 def _quote(line: str) -> str:
-    line = " ".join(line.split()).rstrip(".")
-    return line if len(line) <= _LONGEST_QUOTE else f"{line[: _LONGEST_QUOTE - 1]}…"
+    return shortened(line.rstrip().rstrip("."), _LONGEST_QUOTE)

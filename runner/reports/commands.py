@@ -1,9 +1,12 @@
 """The command lines that reports offer for copying."""
 
 import shlex
+from collections import defaultdict
+from collections.abc import Iterable
 
-from runner.model.axes import Cell
+from runner.model.axes import Cell, Variant, is_secret, release_order
 from runner.model.result import CaseInfo
+from runner.reports.variants import CaseFindings
 
 
 def rerun_command(case: CaseInfo) -> str:
@@ -12,9 +15,40 @@ def rerun_command(case: CaseInfo) -> str:
     return shlex.join(["tfmatrix", matrix, "--case", case.name])
 
 
+def rerun_commands(case: CaseInfo, findings: CaseFindings) -> list[str]:
+    """One for the plain results, and one for each set of pinned packages and variables, whose values form axes."""
+    alike: dict[object, list[Variant]] = defaultdict(list)
+    for variant in findings.by_variant:
+        alike[variant.requirements, tuple(dict(variant.pins)), tuple(dict(variant.env))].append(variant)
+    commands = []
+    for variants in alike.values():
+        releases = {release for variant in variants for release in findings.by_variant[variant].scope.releases}
+        options = ["--tf", shlex.quote(",".join(sorted(releases, key=release_order)))] if variants[0] else []
+        commands.append(" ".join([rerun_command(case), *options, *_variant_options(variants)]))
+    return commands
+
+
 def export_command(case: CaseInfo) -> str:
     return shlex.join(["tfmatrix", "export", case.name])
 
 
 def cell_options(cell: Cell) -> str:
-    return f"--tf {shlex.quote(cell.tensorflow)} --target {cell.target} --mode {cell.mode}"
+    options = f"--tf {shlex.quote(cell.tensorflow)} --target {cell.target} --mode {cell.mode}"
+    return " ".join([options, *_variant_options([cell.variant])])
+
+
+def _variant_options(variants: Iterable[Variant]) -> list[str]:
+    options = []
+    for variant in variants:
+        if variant.requirements:
+            options.append(f"-r {shlex.quote(variant.requirements.rpartition(' ')[0] or variant.requirements)}")
+        options += [f"--pin {shlex.quote(f'{name}=={version}')}" for name, version in variant.pins]
+        options += [f"--env {_assignment(name, value)}" for name, value in variant.env]
+    return list(dict.fromkeys(options))
+
+
+def _assignment(name: str, value: str) -> str:
+    """Only a digest of a secret is stored, so the command takes its value from the user's shell."""
+    if not is_secret(name):
+        return shlex.quote(f"{name}={value}")
+    return f'{name}="${name}"' if name.isascii() and name.isidentifier() else shlex.quote(f"{name}=")

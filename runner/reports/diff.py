@@ -1,18 +1,17 @@
 """What changed from one set of results to another."""
 
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import cache
 
 from msgspec import Struct
 
-from runner.model.axes import Mode, Platform, Target, release_order, version_of
+from runner.judge.boundaries import TENSORFLOW, version_along
+from runner.judge.ranges import series_of, split_into_series
+from runner.model.axes import release_order, variant_order, version_of
 from runner.model.case import Role
 from runner.model.result import Result, ResultSet, Verdict
 from runner.reports.escaping import text
-
-_Series = tuple[str, Role, Target, Platform, Mode]
 
 
 class Kind(StrEnum):
@@ -28,34 +27,35 @@ class Kind(StrEnum):
 class Change(Struct, frozen=True):
     kind: Kind
     old: Result
-    """The same cell, or for a release that is new, the newest earlier release that answered."""
+    """The same cell, or for a version that is new, the newest earlier version that answered."""
     new: Result
+    along: str
+    """The package in whose version the two cells differ, if they do."""
 
 
 def changes(old: ResultSet, new: ResultSet) -> list[Change]:
-    before = {result.key: result for result in old.results if result.verdict.is_real}
-    answers = _answers_by_series(old)
-    first_seen = {
-        series: min(release_order(result.tensorflow) for result in answered if result.shows_bug)
-        for series, answered in answers.items()
-        if any(result.shows_bug for result in answered)
-    }
+    before = {result.key: result for result in old.results if result.is_real}
+    answered = [result for result in old.results if result.shows_bug is not None]
+    series_along = cache(lambda package: split_into_series(answered, package))
+
+    def earlier_answers(result: Result, package: str) -> list[Result]:
+        version = version_along(package, result)
+        series = series_along(package).get(series_of(result, package), []) if version_of(version) else []
+        return [one for one in series if release_order(version_along(package, one)) < release_order(version)]
+
     found = []
-    for result in new.results:
-        if not result.verdict.is_real:
-            continue
-        series = _series(result)
+    for result in (result for result in new.results if result.is_real):
+        along = TENSORFLOW
         if previous := before.get(result.key):
             if previous.verdict is result.verdict and previous.shows_bug == result.shows_bug:
                 continue
         else:
-            previous = _earlier_answer(result, answers.get(series, ()))
+            along = next((axis for axis in (TENSORFLOW, *result.pins) if earlier_answers(result, axis)), along)
+            previous = next(reversed(earlier_answers(result, along)), None)
             if not previous or result.shows_bug in (None, previous.shows_bug):
                 continue
-        seen_before = series in first_seen and first_seen[series] < release_order(result.tensorflow)
-        found.append(Change(_kind(previous, result, seen_before), previous, result))
-    was_tried = {result.key for result in old.results}
-    found = [change for change in found if change.old.key == change.new.key or change.new.key not in was_tried]
+        seen_before = any(one.shows_bug for one in earlier_answers(result, along))
+        found.append(Change(_kind(previous, result, seen_before), previous, result, along))
     return sorted(found, key=_order)
 
 
@@ -67,25 +67,6 @@ def render_changes(changes: Sequence[Change]) -> str:
         if lines := [_line(change) for change in changes if change.kind is kind]:
             blocks.append("\n".join([f"## {kind} ({len(lines)})\n", *lines]))
     return "\n\n".join(blocks) + "\n"
-
-
-def _series(result: Result) -> _Series:
-    return result.case, result.script, result.target, result.platform, result.mode
-
-
-def _answers_by_series(results: ResultSet) -> dict[_Series, list[Result]]:
-    answers: dict[_Series, list[Result]] = defaultdict(list)
-    for result in sorted(results.results, key=lambda result: release_order(result.tensorflow)):
-        if result.shows_bug is not None and version_of(result.tensorflow):
-            answers[_series(result)].append(result)
-    return answers
-
-
-def _earlier_answer(result: Result, answers: Sequence[Result]) -> Result | None:
-    if not version_of(result.tensorflow):
-        return None
-    earlier = bisect_left(answers, release_order(result.tensorflow), key=lambda one: release_order(one.tensorflow))
-    return answers[earlier - 1] if earlier else None
 
 
 def _kind(old: Result, new: Result, seen_before: bool) -> Kind:
@@ -100,16 +81,21 @@ def _kind(old: Result, new: Result, seen_before: bool) -> Kind:
 
 def _order(change: Change) -> tuple[object, ...]:
     new = change.new
-    return list(Kind).index(change.kind), new.case, new.script, release_order(new.tensorflow), _series(new)
+    cell = variant_order(new.variant), release_order(new.tensorflow), new.target, new.platform, new.mode
+    return list(Kind).index(change.kind), new.case, new.script, *cell
 
 
 def _line(change: Change) -> str:
     old, new = change.old, change.new
+    held = series_of(new, change.along)
     script = " (workaround)" if new.script is Role.WORKAROUND else ""
-    where = f"{text(new.case)}{script}, {new.target} {new.mode}, {new.platform}"
-    if old.tensorflow == new.tensorflow:
-        return f"- {where}: {_verdict(old)} -> {_verdict(new)} on {text(new.tensorflow)}"
-    return f"- {where}: {_verdict(old)} on {old.tensorflow} -> {_verdict(new)} on {new.tensorflow} (newly tried)"
+    cell = (f"{new.target} {new.mode}", new.platform, held.tensorflow, str(held.variant))
+    where = ", ".join([text(new.case) + script, *map(text, filter(None, cell))])
+    package = "" if change.along == TENSORFLOW else f"{change.along}=="
+    was, now = (text(package + version_along(change.along, result)) for result in (old, new))
+    if was == now:
+        return f"- {where}: {_verdict(old)} -> {_verdict(new)} on {now}"
+    return f"- {where}: {_verdict(old)} on {was} -> {_verdict(new)} on {now} (newly tried)"
 
 
 def _verdict(result: Result) -> str:

@@ -3,9 +3,8 @@
 import re
 from urllib.parse import quote
 
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# Control characters, what XML forbids, and the marks that reorder the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+from runner.system.text import printable
+
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|!$", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds mentions, issue numbers and emoji after it has undone the escapes, so only a character between stops it.
@@ -54,10 +53,6 @@ def web_address(address: str) -> str:
     """The address with all that could end a link percent-encoded, or nothing if it is not http(s)."""
     address = printable(address).strip()
     return quote(address, safe="%/:?#=&+,;@~") if _WEB_ADDRESS.fullmatch(address) else ""
-
-
-def printable(value: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", _COLOUR_CODE.sub("", value).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def _one_line(value: str) -> str:

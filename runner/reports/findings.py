@@ -1,39 +1,33 @@
-"""What the results of one case's repro add up to. The answer and every report are worded from this."""
+"""What the results of one case's repro, in one variant, add up to."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from runner.judge.boundaries import Boundary
 from runner.judge.ranges import Ranges, affected_ranges
-from runner.model.axes import Mode, Place, Target, in_mode_order, minor_of, version_of
+from runner.model.axes import Mode, Place, Target, in_mode_order
 from runner.model.case import Role
-from runner.model.result import Result, Verdict
-from runner.reports.phrases import Scope, listing, name_places, places_in
+from runner.model.result import Result
+from runner.reports.boundaries import also_changed, name_boundary
+from runner.reports.hardware import NEVER_STARTED, idle_patches
+from runner.reports.phrases import Scope, listing, name_places
 
-NEVER_STARTED = frozenset((Verdict.NOT_RUN, Verdict.UNSUPPORTED, Verdict.ERROR))
 
-
-class Turn(Struct, frozen=True):
-    """A boundary, and every series that has it."""
+class SharedBoundary(Struct, frozen=True):
+    """A boundary, with every place and mode that has it."""
 
     boundary: Boundary
     series: list[Ranges]
 
 
-def idle_patches(results: Collection[Result]) -> set[str]:
-    """Releases that are here only because a minor that ran means another patch on hardware where nothing did."""
-    # Unlike in `Findings.ran`, an error counts: its row must show.
-    ran = [result for result in results if result.verdict not in (Verdict.NOT_RUN, Verdict.UNSUPPORTED)]
-    places = places_in(ran)
-    asked = {result.tensorflow for result in results if (result.target, result.platform) in places}
-    minors = {minor_of(version) for name in {result.tensorflow for result in ran} if (version := version_of(name))}
-    others = {result.tensorflow for result in results} - asked
-    return {name for name in others if (version := version_of(name)) and minor_of(version) in minors}
-
-
 class Findings:
+    """The ranges and boundaries of one case along TensorFlow's releases, from which answers and reports are worded.
+
+    All the results must be of one variant. `variants.CaseFindings` splits those of several.
+    """
+
     def __init__(self, results: Iterable[Result], latest: str | None = None) -> None:
         self.results = [result for result in results if result.script is Role.REPRO]
         self.ran = [result for result in self.results if result.verdict not in NEVER_STARTED]
@@ -43,7 +37,17 @@ class Findings:
         self.idle_patches = idle_patches(self.results)
         self.series = affected_ranges(self.results)
         self.affected = [ranges for ranges in self.series if any(ranges.answers.values())]
-        self.turns = self._turns()
+        self.boundaries = self._shared_boundaries()
+
+    @property
+    def has_answers(self) -> bool:
+        return any(ranges.answers for ranges in self.series)
+
+    @property
+    def inconclusive(self) -> list[Result]:
+        """What ran and said neither yes nor no, on releases that no other cell shows to be affected."""
+        affected = {release for ranges in self.affected for release in ranges.affected}
+        return [result for result in self.ran if result.shows_bug is None and result.tensorflow not in affected]
 
     def with_places(self, places: Iterable[Place]) -> str:
         """Such as " with cuda". Empty where all that ran was on one kind of CPU."""
@@ -61,17 +65,17 @@ class Findings:
             places_of[listing(in_mode_order(modes))].append(place)
         return ", and ".join(modes + self.with_places(places) for modes, places in places_of.items())
 
-    def name_turn(self, turn: Turn) -> str:
-        """Limited to its own modes and places, unless it holds wherever a release shows the bug."""
-        if len(turn.series) == sum(1 for ranges in self.affected if ranges.windows):
-            return str(turn.boundary)
-        return f"{turn.boundary} for {self.name_series(turn.series)}"
+    def limits_of(self, shared: SharedBoundary) -> str:
+        """Such as " for xla". Empty for a boundary that holds wherever a release shows the bug."""
+        if len(shared.series) == sum(1 for ranges in self.affected if ranges.windows):
+            return ""
+        return f" for {self.name_series(shared.series)}"
 
-    def _turns(self) -> list[Turn]:
-        turns: dict[tuple[int, int, str, str], Turn] = {}
+    def _shared_boundaries(self) -> list[SharedBoundary]:
+        shared: dict[tuple[int, int, str, str], SharedBoundary] = {}
         for ranges in self.affected:
             for edge in ranges.boundaries:
                 after, before = self.scope.rank(edge.after.tensorflow), self.scope.rank(edge.before.tensorflow)
-                key = after, before, str(edge), str(edge.also_changed)
-                turns.setdefault(key, Turn(edge, [])).series.append(ranges)
-        return [turns[key] for key in sorted(turns)]
+                key = after, before, name_boundary(edge), also_changed(edge)
+                shared.setdefault(key, SharedBoundary(edge, [])).series.append(ranges)
+        return [shared[key] for key in sorted(shared)]

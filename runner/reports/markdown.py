@@ -1,9 +1,11 @@
 """The compatibility table as GitHub's Markdown. The same results always give the same text."""
 
 from runner.model.result import ResultSet, Verdict
-from runner.reports.answers import history
-from runner.reports.cases import CaseReport, State, case_reports, hardware_note, newest_release
+from runner.reports.cases import CaseReport, State, case_reports, newest_release
 from runner.reports.escaping import text
+from runner.reports.hardware import hardware_note, idle_hardware
+from runner.reports.history import case_history
+from runner.reports.phrases import place_name
 from runner.reports.sections import MARKS, case_section, table_row
 
 _TITLE = "# TensorFlow compatibility table"
@@ -68,12 +70,16 @@ def _parts(results: ResultSet) -> tuple[str, list[str], list[str]]:
     newest = newest_release(results)
     column = f"{'Latest' if results.latest else 'Newest tried'} ({text(newest)})" if newest else "Latest"
     titles = table_row(["Bug", "Affected releases", "Modes", column, "Workaround"])
-    head = "\n\n".join(filter(None, (_TITLE, hardware_note(results), f"{titles}\n{table_row([':--'] * 5)}")))
-    rows, sections = [], []
-    for case in case_reports(results):
-        rows.append(_overview_row(case, newest))
-        sections.append(case_section(case))
-    return head, rows, sections
+    head = "\n\n".join(filter(None, (_TITLE, hardware_note(results.results), f"{titles}\n{table_row([':--'] * 5)}")))
+    idle = idle_hardware(results.results)
+    cases = sorted(
+        (case.rank(newest), _overview_row(case, newest), case_section(case, idle)) for case in case_reports(results)
+    )
+    sections = [section for _, _, section in cases]
+    if idle:
+        reasons = (f"- {place_name(place)}: {text(' '.join(why))}" for place, why in idle.items())
+        sections.append("\n".join(["## Hardware on which nothing ran\n", *reasons]))
+    return head, [row for _, row, _ in cases], sections
 
 
 def _whole(head: str, rows: list[str], sections: list[str]) -> str:
@@ -86,9 +92,9 @@ def _overview_row(case: CaseReport, newest: str | None) -> str:
     return table_row(
         [
             _with_small_print(f"[{text(case.info.name)}](#{case.slug})", case.info.title),
-            _with_small_print(text(case.affected_releases), "; ".join(history(case.findings))),
+            _with_small_print(text(case.affected_releases), "; ".join(case_history(case.findings))),
             case.affected_modes,
-            _STATES[case.state_in(newest)],
+            "<br>".join(text(case.qualified(_STATES[one.state], one)) for one in case.standings(newest)),
             case.workaround.summary if case.workaround else "none",
         ]
     )

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from itertools import pairwise
 
-from runner.judge.boundaries import release_name
 from runner.model.axes import (
     Mode,
     Place,
@@ -22,17 +21,33 @@ from runner.model.result import Result
 MOST_NAMED = 12
 
 
-def listing(items: Sequence[str]) -> str:
-    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+def listing(items: Sequence[str], conjunction: str = "and") -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {conjunction} {items[-1]}"
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def shortened(text: str, length: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
 def sentence(clauses: Iterable[str]) -> str:
     text = "; ".join(clauses)
-    return f"{text[0].upper()}{text[1:]}{'' if text.endswith('…') else '.'}" if text else ""
+    return f"{capitalised(text)}{'' if text.endswith('…') else '.'}" if text else ""
+
+
+def release_name(tensorflow: str) -> str:
+    version = version_of(tensorflow)
+    if version is None:
+        return f"the {tensorflow} build"
+    return f"nightly {tensorflow}" if version.is_devrelease else tensorflow
 
 
 def place_name(place: Place) -> str:
@@ -51,7 +66,10 @@ def name_places(places: Iterable[Place]) -> str:
 
 
 class Scope:
-    """The releases, places and modes that some results cover."""
+    """The releases, places and modes that some results cover.
+
+    Reports name any part of those results through it, so that a range never runs across something that was not tried.
+    """
 
     def __init__(self, results: Collection[Result]) -> None:
         self.releases = sorted({result.tensorflow for result in results}, key=release_order)

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from runner.model.axes import release_order
 from runner.model.result import Result, Verdict
-from runner.reports.phrases import Scope
 
 _VERSION = re.compile(r"(?:TensorFlow |TF )?(\d+\.\d+(?:\.?\w)*)")
 _VERDICT_RANK = {
@@ -25,14 +25,14 @@ class Reason(Struct, frozen=True):
     results: list[Result]
 
 
-def group_reasons(results: Iterable[Result], scope: Scope) -> list[Reason]:
+def group_reasons(results: Iterable[Result]) -> list[Reason]:
     """What ran comes first, then oldest first."""
     unclear = [result for result in results if result.verdict in _VERDICT_RANK]
-    unclear.sort(key=lambda result: (_VERDICT_RANK[result.verdict], scope.rank(result.tensorflow), result.key))
+    unclear.sort(key=lambda result: (_VERDICT_RANK[result.verdict], release_order(result.tensorflow), result.key))
     groups: dict[tuple[Verdict, str, str], list[Result]] = defaultdict(list)
     for result in unclear:
         by_signature = result.signature and result.verdict is not Verdict.FLAKY
-        groups[result.verdict, result.signature, "" if by_signature else _for_any_release(result)].append(result)
+        groups[result.verdict, result.signature, "" if by_signature else for_any_release(result)].append(result)
     reasons = []
     for (verdict, signature, general), group in groups.items():
         last = group[-1]
@@ -42,7 +42,7 @@ def group_reasons(results: Iterable[Result], scope: Scope) -> list[Reason]:
     return reasons
 
 
-def _for_any_release(result: Result) -> str:
+def for_any_release(result: Result) -> str:
     """The reason without the cell's own version, so that twenty releases with no wheel make one line."""
 
     def generalise(match: re.Match[str]) -> str:

@@ -1,17 +1,20 @@
 """One case's section of the Markdown report."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
 
-from runner.model.axes import Cell
+from runner.model.axes import Mode, Place, in_mode_order
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
 from runner.reports.cases import CaseReport
-from runner.reports.commands import rerun_command
+from runner.reports.commands import rerun_commands
 from runner.reports.escaping import code, fenced, link, text
-from runner.reports.findings import NEVER_STARTED, Findings
+from runner.reports.findings import Findings
+from runner.reports.hardware import NEVER_ATTEMPTED
 from runner.reports.history import history_lines
-from runner.reports.phrases import listing, place_name
+from runner.reports.phrases import listing, place_name, places_in
 from runner.reports.reasons import Reason, group_reasons
+from runner.reports.variants import CaseFindings
 
 MARKS = {
     Verdict.REPRODUCED: "🐞 bug",
@@ -23,17 +26,19 @@ MARKS = {
     Verdict.UNSUPPORTED: "n/a",
     Verdict.NOT_RUN: "not run",
 }
+_Column = tuple[Place, Mode]
 
 
-def case_section(case: CaseReport) -> str:
-    return "\n\n".join(filter(None, _blocks(case)))
+def case_section(case: CaseReport, idle: Collection[Place]) -> str:
+    """It says nothing of the `idle` places, on which no case was run."""
+    return "\n\n".join(filter(None, _blocks(case, idle)))
 
 
 def table_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _blocks(case: CaseReport) -> Iterator[str]:
+def _blocks(case: CaseReport, idle: Collection[Place]) -> Iterator[str]:
     info, findings = case.info, case.findings
     anchor = "" if case.slug == info.name else f'<a id="{case.slug}"></a>'
     yield f"## {anchor}{text(info.name)}"
@@ -41,47 +46,70 @@ def _blocks(case: CaseReport) -> Iterator[str]:
     yield f"> {text(case.answer)}"
     if info.symptom:
         yield f"Symptom: {text(str(info.symptom))}."
-    reasons = group_reasons(findings.results, findings.scope)
-    yield from _grid(findings, reasons)
+    results = [result for result in findings.results if (result.target, result.platform) not in idle]
+    reasons = group_reasons(results)
+    yield from _grid(findings, results, reasons)
     yield "\n".join(f"{number}. {_reason(reason, findings)}" for number, reason in enumerate(reasons, 1))
     if history := history_lines(findings):
         yield "Boundaries and gaps:"
         yield "\n".join(f"- {text(line)}" for line in history)
     if case.workaround:
-        yield text(case.workaround.describe(findings.ran_scope))
+        yield text(case.workaround.describe(findings))
         attempts = [*case.workaround.shows_bug, *case.workaround.fails, *case.workaround.untested]
-        failures = group_reasons((one for one in attempts if one.script is Role.WORKAROUND), findings.scope)
+        failures = group_reasons(one for one in attempts if one.script is Role.WORKAROUND)
         yield "\n".join(f"- {_reason(reason, findings)}" for reason in failures)
     if case.stale:
         counted = "1 stale result is" if case.stale == 1 else f"{case.stale} stale results are"
         yield f"{counted} left out: the case has been edited since. Rerun it to replace them."
-    yield fenced(rerun_command(info), "sh")
+    yield fenced("\n".join(rerun_commands(info, findings)), "sh")
 
 
-def _grid(findings: Findings, reasons: list[Reason]) -> Iterator[str]:
+def _grid(case: CaseFindings, results: list[Result], reasons: list[Reason]) -> Iterator[str]:
     """Columns in which nothing ran are left to the numbered reasons."""
-    scope = findings.scope
-    hidden_verdicts = NEVER_STARTED - {Verdict.ERROR}
-    tried = {(one.target, one.platform, one.mode) for one in findings.results if one.verdict not in hidden_verdicts}
-    columns = [ranges for ranges in findings.series if (*ranges.place, ranges.mode) in tried]
+    columns = _columns([result for result in results if result.verdict not in NEVER_ATTEMPTED])
     if not columns:
         return
     numbers = {result.cell: number for number, reason in enumerate(reasons, 1) for result in reason.results}
-    in_order = sorted(findings.results, key=lambda result: result.key)
-    marks = {(cell := result.cell): _mark(result, numbers.get(cell)) for result in in_order}
-    rows = [
-        table_row(["TensorFlow", *(f"{place_name(column.place)} {column.mode}" for column in columns)]),
-        table_row([":--"] * (len(columns) + 1)),
-    ]
-    any_mark = {cell.tensorflow: mark for cell, mark in marks.items()}
-    for release in (release for release in scope.releases if release not in findings.idle_patches):
-        cells = [marks.get(Cell(release, column.target, column.platform, column.mode), "") for column in columns]
-        rows.append(table_row([text(release) if any(cells) else f"{text(release)}: {any_mark[release]}", *cells]))
-    yield "\n".join(rows)
-    if hidden := [ranges for ranges in findings.series if (*ranges.place, ranges.mode) not in tried]:
-        shown = {column.place for column in columns}
-        names = [f"{place_name(one.place)}{f' {one.mode}' if one.place in shown else ''}" for one in hidden]
+    marks = {(cell := result.cell): _mark(result, numbers.get(cell)) for result in results}
+
+    def rows_of(findings: Findings) -> tuple[tuple[str, tuple[str, ...]], ...]:
+        marks_of: dict[str, dict[_Column, str]] = {release: {} for release in findings.scope.releases}
+        for result in sorted(findings.results, key=lambda result: result.key):
+            if (mark := marks.get(result.cell)) and result.tensorflow not in findings.idle_patches:
+                marks_of[result.tensorflow][(result.target, result.platform), result.mode] = mark
+        return tuple(_folded_rows(findings, marks_of, columns))
+
+    titles = ["TensorFlow", *([] if case.is_plain else ["Variant"])]
+    titles += [f"{place_name(place)} {mode}" for place, mode in columns]
+    lines = [table_row(titles), table_row([":--"] * len(titles))]
+    for rows, variants in case.grouped_by(rows_of).items():
+        variant = [] if case.is_plain else [text(case.name_variants(variants))]
+        lines += [table_row([releases, *variant, *cells]) for releases, cells in rows]
+    yield "\n".join(lines)
+    if hidden := [column for column in _columns(results) if column not in columns]:
+        shown = {place for place, _ in columns}
+        names = [f"{place_name(place)} {mode}" if place in shown else place_name(place) for place, mode in hidden]
         yield f"Not shown, as nothing ran there: {listing(list(dict.fromkeys(names)))}."
+
+
+def _columns(results: list[Result]) -> list[_Column]:
+    return [
+        (place, mode)
+        for place in places_in(results)
+        for mode in in_mode_order(result.mode for result in results if (result.target, result.platform) == place)
+    ]
+
+
+def _folded_rows(
+    findings: Findings, marks_of: dict[str, dict[_Column, str]], columns: list[_Column]
+) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Neighbouring releases with the same marks share a row, unless a minor between them was not tried."""
+    for marks, releases in groupby(filter(marks_of.get, marks_of), key=marks_of.__getitem__):
+        cells = tuple(marks.get(column, "") for column in columns)
+        places = {place for place, _ in marks}
+        for span in findings.scope.spans(releases, places):
+            name = text(span[0] if len(span) == 1 else findings.scope.name_releases(span, places))
+            yield name if any(cells) else f"{name}: {next(iter(marks.values()))}", cells
 
 
 def _mark(result: Result, note: int | None) -> str:
@@ -90,7 +118,7 @@ def _mark(result: Result, note: int | None) -> str:
     return f"{mark} <sup>{note}</sup>" if note else mark
 
 
-def _reason(reason: Reason, findings: Findings) -> str:
+def _reason(reason: Reason, findings: CaseFindings) -> str:
     signature = "" if reason.signature in reason.text else f" {code(reason.signature)}"
-    cells = findings.scope.name_cells(reason.results, briefly=True)
+    cells = findings.name_cells(reason.results, briefly=True)
     return f"`{reason.verdict}` on {text(cells)}: {text(reason.text)}{signature}"

@@ -68,17 +68,17 @@ def places_never_affected(findings: Findings) -> list[str]:
         and (result.target, result.platform) not in affected
         and version_of(result.tensorflow)
     ]
-    return [_never_reproduced_in(cleared, findings)] if cleared else []
+    return [f"never reproduced on {_name_cleared(cleared, findings)}"] if cleared else []
 
 
-def never_reproduced(findings: Findings) -> str:
-    return _never_reproduced_in([result for result in findings.ran if result.shows_bug is False], findings)
+def cleared_cells(findings: Findings) -> str:
+    return _name_cleared([result for result in findings.ran if result.shows_bug is False], findings)
 
 
-def _never_reproduced_in(cleared: list[Result], findings: Findings) -> str:
+def _name_cleared(cleared: list[Result], findings: Findings) -> str:
     """Named within all that was asked for, so that hardware and modes that gave no answer are not read as cleared."""
     modes = findings.scope.modes
     speaks_for_itself = modes == [Mode.AS_WRITTEN] or _FORCED_MODES.issubset(modes)
     tried = "" if speaks_for_itself else f", having tried {listing(modes)} {'mode' if len(modes) == 1 else 'modes'}"
     sole_place = findings.with_places(findings.scope.places) if len(findings.scope.places) == 1 else ""
-    return f"never reproduced on {findings.scope.name_cells(cleared)}{sole_place}{tried}"
+    return f"{findings.scope.name_cells(cleared)}{sole_place}{tried}"

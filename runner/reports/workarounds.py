@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
-from runner.reports.phrases import Scope, sentence
+from runner.reports.phrases import sentence
+from runner.reports.variants import CaseFindings
 
 
 class Workaround(Struct, frozen=True):
@@ -26,7 +27,7 @@ class Workaround(Struct, frozen=True):
             return f"holds in {len(self.holds)} of {len(self.holds) + broken + len(self.untested)} cells"
         return "holds where tested" if self.untested else "holds"
 
-    def describe(self, scope: Scope) -> str:
+    def describe(self, findings: CaseFindings) -> str:
         outcomes = {
             "holds": self.holds,
             "still shows the bug": self.shows_bug,
@@ -37,7 +38,9 @@ class Workaround(Struct, frozen=True):
             return "The workaround is untested: no cell shows the bug."
         if self.summary == "holds":
             return "The workaround holds in every cell that shows the bug."
-        clauses = [f"{verb} on {scope.name_cells(cells)}" for verb, cells in outcomes.items() if cells]
+        clauses = [
+            f"{verb} on {findings.name_cells(cells, among_those_run=True)}" for verb, cells in outcomes.items() if cells
+        ]
         return sentence([f"the workaround {clauses[0]}", *clauses[1:]])
 
 

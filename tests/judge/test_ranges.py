@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from runner.judge.ranges import affected_ranges, shows_bug_on
 from runner.model.axes import version_of
+from runner.reports.boundaries import also_changed, name_boundary
 from runner.reports.phrases import Scope
 from tests.reports.samples import VERDICTS, result, series
 
@@ -38,7 +39,7 @@ def ranges_of(releases, letters):
     ],
 )
 def test_a_boundary_is_as_exact_as_the_releases_run(releases, letters, wording):
-    assert [str(boundary) for boundary in ranges_of(releases, letters).boundaries] == [wording]
+    assert [name_boundary(boundary) for boundary in ranges_of(releases, letters).boundaries] == [wording]
 
 
 @pytest.mark.parametrize("letter", "ocu-e")
@@ -51,6 +52,14 @@ def test_several_windows_and_their_gaps():
     ranges = ranges_of("1.15.5 2.1.0 2.2.0 2.3.0 2.9.0 2.10.0", "YnYoYn")
     assert [window.releases for window in ranges.windows] == [("1.15.5",), ("2.2.0", "2.9.0")]
     assert (ranges.untried, ranges.unanswered) == (("2.0", "2.4 to 2.8"), ("2.3.0",))
+
+
+@pytest.mark.parametrize(
+    ("letters", "breaks"), [("YYnYn", []), ("nYnYn", ["2.3.0"]), ("YnnYn", ["2.4.0"]), ("YYnnY", ["2.4.4"])]
+)
+def test_a_minor_that_lacks_a_backported_fix_is_no_regression(letters, breaks):
+    boundaries = ranges_of("2.2.0 2.3.0 2.3.4 2.4.0 2.4.4", letters).boundaries
+    assert [boundary.after.tensorflow for boundary in boundaries if not boundary.is_fix] == breaks
 
 
 def test_a_custom_build_forms_no_boundary():
@@ -68,7 +77,7 @@ def test_a_boundary_names_what_else_changed():
     old = result("2.15.1", "n", packages={"python": "3.10.1", "keras": "2.15.0", "numpy": "1.26.4", "six": "1"})
     new = result("2.16.1", "Y", packages={"python": "3.12.2", "keras": "3.0.5", "numpy": "1.26.4", "six": "2"})
     (boundary,) = affected_ranges([old, new])[0].boundaries
-    assert boundary.also_changed == ("Python 3.10.1 → 3.12.2", "Keras 2.15.0 → 3.0.5")
+    assert also_changed(boundary) == "Python 3.10.1 → 3.12.2, Keras 2.15.0 → 3.0.5"
 
 
 def test_a_no_from_a_mode_that_never_had_the_bug_does_not_clear_a_release():
@@ -96,13 +105,14 @@ def test_windows_hold_every_yes_and_no_no(letters):
 def test_no_boundary_claims_more_than_was_run(letters):
     boundaries = ranges_of(RELEASES, letters).boundaries
     answers = re.sub("[^Yn]", "", letters[:-1].replace("f", "Y"))
-    assert len(boundaries) == answers.count("Yn") + answers.count("nY")
+    assert sum(boundary.is_fix for boundary in boundaries) == answers.count("Yn")
+    assert sum(not boundary.is_fix for boundary in boundaries) <= answers.count("nY")
     for boundary in boundaries:
         before, after = boundary.before.tensorflow, boundary.after.tensorflow
         crossed = letters[RELEASES.index(before) : RELEASES.index(after) + 1]
-        assert str(boundary).startswith("fixed") == (crossed[0] + crossed[-1] == "Yn")
-        assert str(boundary).startswith("broke") == (crossed[0] + crossed[-1] == "nY")
-        if " in " in str(boundary):
+        assert name_boundary(boundary).startswith("fixed") == (crossed[0] + crossed[-1] == "Yn")
+        assert name_boundary(boundary).startswith("broke") == (crossed[0] + crossed[-1] == "nY")
+        if " in " in name_boundary(boundary):
             assert not crossed[1:-1].strip()
             assert after.startswith("2.0" if before == "1.15.5" else (before[:3], f"2.{int(before[2]) + 1}"))
 

@@ -50,6 +50,11 @@ def test_windows_over_every_minor():
     )
 
 
+def test_a_fix_that_was_backported_reads_as_one():
+    results = series("2.2.3 2.3.0 2.3.4 2.4.0 2.4.1 2.5.0", "YYnYnn", mode="as-written")
+    assert answer(results) == "Reproduces on 2.2.3, 2.3.0 and 2.4.0. Fixed in the patches 2.3 (by 2.3.4) and 2.4.1."
+
+
 def test_an_open_window_says_nothing_of_a_latest_release_that_was_not_tried():
     assert answer(in_modes("  Y", "  n", "  n"), "2.22.0").endswith("Not known for the latest release, 2.22.0.")
 

@@ -65,7 +65,7 @@ def test_every_unclear_cell_has_its_reason_and_idle_columns_collapse():
     assert "| TensorFlow | cpu eager |\n" in page
     assert "| 2.1.4 | 🎲 2 of 5 <sup>1</sup> |" in page
     assert "2. `other-failure` on 2.0.4 (cpu): It was other-failure. `TypeError: no x`" in page
-    assert "3. `unsupported` on every release tried (metal): This release has no plugin." in page
+    assert "- metal: This release has no plugin." in page
     assert "Minors not tried: 2.2 to 2.8." in page
 
 
@@ -74,10 +74,43 @@ def test_platforms_get_columns_of_their_own():
     assert "| cpu eager | cpu/macos-arm64 eager |" in page
 
 
-def test_hardware_on_which_nothing_ran_is_named_and_a_build_keeps_its_row():
+def test_hardware_on_which_nothing_ran_is_spoken_of_once():
+    results = [
+        result("2.9.3", letter, case=case, target=on) for case in "ab" for letter, on in (["Y", "cpu"], ["-", "cuda"])
+    ]
+    page = render_markdown(result_set(results))
+    assert page.count("It was not-run.") == 1
+    assert "cuda" not in page.partition("## a")[2].partition("## Hardware")[0]
+
+
+def test_hardware_that_ran_another_case_is_explained_under_this_one():
+    results = [result("2.9.3", "n"), result("fork", "-", target="cuda"), result("2.9.3", "n", case="c", target="cuda")]
+    page = render_markdown(result_set(results))
+    assert "| fork: not run <sup>1</sup> |  |" in page
+    assert "Not shown, as nothing ran there: cuda." in page
+
+
+def test_equal_neighbours_share_a_row_and_a_gap_parts_them():
+    page = render_markdown(result_set(series(MINORS[:9], "YYYnn nno")))
+    rows = [line.split(" | ")[0][2:] for line in page.splitlines() if line.startswith(("| 1.", "| 2."))]
+    assert rows == ["1.15.5 to 2.1.0", "2.2.0 and 2.3.0", "2.5.0 and 2.6.0", "2.7.0"]
+
+
+def test_open_bugs_come_first():
+    states = {"a": "nnn", "b": "Ynn", "c": "YYo", "d": "nnY"}
+    page = render_markdown(result_set([one for name in states for one in series(RELEASES, states[name], case=name)]))
+    assert [line[3] for line in page.splitlines() if line.startswith(("| [", "## ")) and "Legend" not in line] == [
+        *"dcba"
+    ] * 2
+
+
+def test_a_range_that_gave_way_to_another_failure_says_so():
+    assert "| 2.1.0 (another failure on 2.2.0 to 2.4.0)<br>" in overview(series(MINORS[1:7], "nYooon"))
+
+
+def test_a_build_on_idle_hardware_is_not_cleared():
     page = render_markdown(result_set([result("2.9.3", "n"), result("fork", "-", platform="macos-arm64")]))
     assert "Every answer comes from cpu. Nothing ran on cpu/macos-arm64." in page
-    assert "| fork: not run <sup>1</sup> |  |" in page
     assert "Never reproduced on 2.9.3 (cpu), having tried eager mode. No answer on the fork build." in page
 
 
@@ -133,4 +166,3 @@ def test_a_summary_degrades_within_its_limit_and_says_so():
 def test_a_patch_that_only_idle_hardware_has_gets_no_row(on_metal, has_row):
     table = render_markdown(result_set([result("2.9.3", "Y"), result("2.9.2", on_metal, target="metal")]))
     assert ("\n| 2.9.2" in table) == has_row
-    assert "2.9.2" in table

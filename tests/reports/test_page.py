@@ -1,5 +1,6 @@
 """The page in a real browser, opened from file://."""
 
+import re
 import shutil
 
 import pytest
@@ -75,8 +76,9 @@ def page(browser, address):
     assert faults == []
 
 
-def cells(page, row):
-    return page.locator("#grid tbody tr").nth(row).locator("td")
+def cells(page, name):
+    """Of the bug whose name begins so."""
+    return page.locator("#grid tbody tr", has=page.locator("th b", has_text=re.compile(f"^{name}"))).locator("td")
 
 
 def groups(page):
@@ -87,12 +89,12 @@ def groups(page):
 
 
 def test_filters_and_search(page):
-    expect(cells(page, 2)).to_have_text(["✕", "✕", "✕"])
+    expect(cells(page, "c")).to_have_text(["✕", "✕", "✕"])
     page.select_option("#target", "cpu")
-    expect(cells(page, 2)).to_have_text(["✓", "✓", "✓"])
-    expect(cells(page, 3)).to_have_text(["✕", "✕", "?"])
+    expect(cells(page, "c")).to_have_text(["✓", "✓", "✓"])
+    expect(cells(page, "d")).to_have_text(["✕", "✕", "?"])
     page.select_option("#mode", "graph")
-    expect(cells(page, 3)).to_have_text(["✓", "✓", "✓"])
+    expect(cells(page, "d")).to_have_text(["✓", "✓", "✓"])
     page.fill("#q", "BROUGHT")
     expect(page.locator("#grid tbody th b")).to_have_text(["b-brought"])
     page.click("#reset")
@@ -101,13 +103,15 @@ def test_filters_and_search(page):
 
 def test_the_grid_agrees_with_the_markdown_overview(page):
     states = {"✕": "affected", "≈": "affected", "✓": "not reproduced"}
-    for row, case in enumerate(case_reports(RESULTS)):
-        expected = [case.state_in(release).replace("fixed", "not reproduced") for release in RELEASES.split()]
-        assert [states.get(symbol, "unknown") for symbol in cells(page, row).all_inner_texts()] == expected
+    for case in case_reports(RESULTS):
+        expected = [case.standings(one)[0].state.replace("fixed", "not reproduced") for one in RELEASES.split()]
+        assert [
+            states.get(symbol, "unknown") for symbol in cells(page, case.info.name[0]).all_inner_texts()
+        ] == expected
 
 
 def test_a_cell_opens_its_evidence(page):
-    cells(page, 0).nth(1).click()
+    cells(page, "a").nth(1).click()
     shown = page.locator("#result")
     for words in ("It was reproduced.", "ValueError: no handle", "python 3.10.14", "2026-12-25 06:00 UTC"):
         expect(shown).to_contain_text(words)
@@ -119,18 +123,48 @@ def test_a_cell_opens_its_evidence(page):
 
 def test_a_comparison_keeps_unknown_apart(page):
     page.select_option("#from", "2.15.1")
-    assert groups(page) == {"affected": "acde", "unknown": "g", "clear": "bf"}
+    assert groups(page) == {"affected": "cdae", "unknown": "g", "clear": "bf"}
     page.select_option("#to", "2.20.0")
-    assert groups(page) == {"fixed": "a", "brought": "b", "affected": "c", "unknown": "deg", "clear": "f"}
+    assert groups(page) == {"fixed": "a", "brought": "b", "affected": "c", "unknown": "dge", "clear": "f"}
     page.locator("[data-group=brought] a").click()
     expect(page.locator("#result")).to_contain_text("--case b-brought --tf 2.20.0")
+
+
+def test_destinations_are_ranked_by_what_they_fix_and_bring(page, tmp_path):
+    rows = {"a": "YnnY", "b": "YYnn", "c": "nnnY", "d": "YYon"}
+    results = [one for name in rows for one in series("2.15.1 2.16.2 2.17.1 2.18.1", rows[name], case=name)]
+    page.goto(publish(result_set(results), tmp_path) + "#from=2.15")
+    ranking = [row.split() for row in page.locator("#destinations tbody tr").all_inner_texts()]
+    assert ranking == [["2.17.1", *"2001"], ["2.18.1", *"2110c"], ["2.16.2", *"1020"]]
+    page.locator("#destinations a").first.click()
+    expect(page.locator("[data-group=fixed] .name")).to_have_text(["a", "b"])
+
+
+def test_a_minor_whose_patches_differ_has_a_split_cell(page, tmp_path):
+    results = series("2.3.4 2.4.0 2.4.4", "YYn", case="a") + series("2.3.4 2.4.4", "nn", case="b")
+    page.goto(publish(result_set(results), tmp_path))
+    expect(cells(page, "a")).to_have_text(["✕", "✕✓"])
+    expect(cells(page, "b")).to_have_text(["✓", "✓"])
+    cells(page, "a").locator(".bug").click()
+    expect(page.locator("#result")).to_contain_text("--case a --tf 2.4.0")
+
+
+def test_variants_get_rows_of_their_own_and_no_move_crosses_them(page, tmp_path):
+    pinned = [result("2.19.0", letter, pins={"keras": f"3.{n}.0"}) for n, letter in enumerate("Ynnn", 9)]
+    page.goto(publish(result_set([result("2.18.0", "Y"), *pinned]), tmp_path) + "#from=2.18&to=2.19")
+    expect(page.locator("#grid .variant")).to_have_text(["with keras==3.9.0", "with keras==3.10.0 to 3.12.0"])
+    assert groups(page) == {"fixed": "", "brought": "", "affected": "", "unknown": "b", "clear": ""}
+    page.locator("#grid td.clear").click()
+    expect(page.locator("#result")).to_contain_text("--tf 2.19.0 --target cpu --mode eager --pin keras==3.10.0")
+    page.get_by_label("cpu keras==3.9.0 eager: reproduced").click()
+    expect(page.locator("#result")).to_contain_text("--pin keras==3.9.0")
 
 
 def test_a_link_keeps_the_view(page, address):
     page.goto(f"{address}#from=2.15&target=nonsense")
     expect(page.locator("#from")).to_have_value("2.15.1")
     page.select_option("#mode", "graph")
-    cells(page, 0).nth(0).click()
+    cells(page, "a").nth(0).click()
     page.reload()
     expect(page.locator("#result")).to_contain_text("--case a-fixed --tf 2.14.1 --target cpu --mode graph")
     page.go_back()
@@ -139,16 +173,16 @@ def test_a_link_keeps_the_view(page, address):
 
 
 def test_the_keyboard_alone_is_enough(page):
-    for key in ["/", *["Tab"] * 5, "ArrowDown", "End", "ArrowLeft", "Enter"]:
+    for key in ["/", *["Tab"] * 5, "ArrowDown", "ArrowUp", "End", "ArrowLeft", "Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#result")).to_contain_text("--case b-brought --tf 2.15.1")
     page.keyboard.press("Escape")
-    expect(cells(page, 1).nth(1)).to_be_focused()
+    expect(cells(page, "b").nth(1)).to_be_focused()
     expect(page).to_have_url(page.url.partition("#")[0] + "#")
 
 
 def test_markup_is_inert(page):
-    cells(page, 6).nth(1).click()
+    cells(page, "g").nth(1).click()
     expect(page.locator("#result pre").nth(1)).to_have_text(MARKUP)
     expect(page.locator("#drawer .title")).to_have_text(MARKUP)
     expect(page.locator("#grid tbody small").first).to_have_text(MARKUP)

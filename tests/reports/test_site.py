@@ -72,5 +72,5 @@ def test_a_patch_that_only_idle_hardware_has_gets_no_column():
     results = series("2.9.3 2.15.1", "Yn") + series("2.9.2 2.15.1 2.16.2", "---", target="metal")
     page = render_site(result_set(results))["index.html"]
     data = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page)[1])
-    assert [release["name"] for release in data["releases"]] == ["2.9.3", "2.15.1", "2.16.2"]
-    assert [one["letters"] for one in data["bugs"][0]["series"]] == ["Yn ", " --"]
+    assert data["releases"] == ["2.9.3", "2.15.1", "2.16.2"]
+    assert [one["letters"] for one in data["bugs"][0]["rows"][0]["series"]] == ["Yn ", " --"]

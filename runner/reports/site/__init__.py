@@ -7,13 +7,17 @@ import msgspec
 from jinja2 import Environment, StrictUndefined
 
 from runner.model.result import ResultSet
-from runner.reports.cases import case_reports, hardware_note, newest_release
+from runner.reports.cases import case_reports, newest_release
+from runner.reports.hardware import hardware_note
 from runner.reports.site.badges import render_badge
 from runner.reports.site.details import case_details
 from runner.reports.site.grid import Grid
 
 # In loading order. They are classic scripts that share one scope, because browsers refuse modules from file://.
-_SCRIPTS = ("dom.js", "model.js", "view.js", "grid.js", "compare.js", "result.js", "drawer.js", "main.js")
+_SCRIPTS = (
+    *("dom.js", "model.js", "view.js"),
+    *("grid.js", "compare.js", "destinations.js", "result.js", "drawer.js", "main.js"),
+)
 _STYLES = ("page.css", "grid.css", "drawer.css")
 
 
@@ -31,7 +35,7 @@ def render_site(results: ResultSet) -> dict[str, str]:
     template = Environment(autoescape=True, undefined=StrictUndefined, keep_trailing_newline=True)
     site["index.html"] = template.from_string(_source("index.html.jinja")).render(
         grid=grid,
-        hardware_note=hardware_note(results),
+        hardware_note=hardware_note(results.results),
         data=_json({**grid.as_data(), "edition": edition}),
         edition=edition,
         scripts=_SCRIPTS,

@@ -2,8 +2,11 @@
 
 from html import escape
 
-from runner.reports.cases import CaseReport, State
-from runner.reports.escaping import printable
+from runner.reports.boundaries import name_boundary
+from runner.reports.cases import CaseReport, Standing, State
+from runner.reports.phrases import shortened
+from runner.reports.variants import PLAIN
+from runner.system.text import printable
 
 _COLOURS = {
     State.AFFECTED: "#c62f3e",
@@ -12,17 +15,16 @@ _COLOURS = {
     State.UNKNOWN: "#69707d",
 }
 _LONGEST_LABEL = 40
+_LONGEST_MESSAGE = 100
 _LETTER_WIDTH = 6.6
 _NARROW_LETTERS = frozenset(" .,:;()-fijlrt")
 _PADDING = 7
 
 
 def render_badge(case: CaseReport, newest: str | None) -> str:
-    state = case.state_in(newest)
-    label = " ".join(printable(case.info.name).split())
-    if len(label) > _LONGEST_LABEL:
-        label = f"{label[: _LONGEST_LABEL - 1]}…"
-    message = _message(case, state, newest)
+    standing = case.standings(newest)[0]
+    label = shortened(printable(case.info.name), _LONGEST_LABEL)
+    message = shortened(printable(case.qualified(_message(case, standing, newest), standing)), _LONGEST_MESSAGE)
     left, right = _width(label) + 2 * _PADDING, _width(message) + 2 * _PADDING
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" '
@@ -30,19 +32,23 @@ def render_badge(case: CaseReport, newest: str | None) -> str:
         f"<title>{escape(printable(case.answer))}</title>"
         f'<clipPath id="round"><rect width="{left + right}" height="20" rx="3"/></clipPath>'
         f'<g clip-path="url(#round)"><rect width="{left}" height="20" fill="#3b4048"/>'
-        f'<rect x="{left}" width="{right}" height="20" fill="{_COLOURS[state]}"/></g>'
+        f'<rect x="{left}" width="{right}" height="20" fill="{_COLOURS[standing.state]}"/></g>'
         '<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">'
         f"{_text(label, 0)}{_text(message, left)}</g></svg>\n"
     )
 
 
-def _message(case: CaseReport, state: State, newest: str | None) -> str:
+def _message(case: CaseReport, standing: Standing, newest: str | None) -> str:
+    state = standing.state
     if state is State.AFFECTED:
         return f"affects TF {newest}"
     if state is State.FIXED:
-        last = case.findings.turns[-1]
-        is_whole_story = last.boundary.is_fix and case.findings.name_turn(last) == str(last.boundary)
-        return str(last.boundary) if is_whole_story else f"fixed by TF {newest}"
+        findings = case.findings.by_variant[standing.variants[0]]
+        last = findings.boundaries[-1]
+        is_one_story = PLAIN in standing.variants or len(standing.variants) == 1
+        if is_one_story and last.boundary.is_fix and not findings.limits_of(last):
+            return name_boundary(last.boundary)
+        return f"fixed by TF {newest}"
     if state is State.NOT_REPRODUCED:
         return f"not reproduced on TF {newest}"
     return f"unknown on TF {newest}" if newest else "no answer"

@@ -6,10 +6,11 @@ from urllib.parse import quote
 from runner.model.observation import Observation
 from runner.model.result import Result
 from runner.reports.cases import CaseReport
-from runner.reports.commands import cell_options, export_command, rerun_command
-from runner.reports.escaping import printable, web_address
+from runner.reports.commands import cell_options, export_command, rerun_command, rerun_commands
+from runner.reports.escaping import web_address
 from runner.reports.history import history_lines
 from runner.reports.site.grid import letter_of
+from runner.system.text import printable
 
 
 def case_details(case: CaseReport) -> dict[str, object]:
@@ -22,9 +23,10 @@ def case_details(case: CaseReport) -> dict[str, object]:
         "slug": case.slug,
         "url": web_address(case.info.issue),
         "history": history_lines(case.findings),
-        "workaround": case.workaround.describe(case.findings.ran_scope) if case.workaround else "",
+        "workaround": case.workaround.describe(case.findings) if case.workaround else "",
         "stale": case.stale,
         "rerun": rerun_command(case.info),
+        "reruns": rerun_commands(case.info, case.findings),
         "export": export_command(case.info),
         "packages": list(package_sets),
         "results": results,
@@ -38,6 +40,7 @@ def _result(result: Result, packages: int) -> dict[str, object]:
         "release": result.tensorflow,
         "place": f"{result.target}/{result.platform}",
         "mode": result.mode,
+        "variant": printable(str(result.variant)),
         "letter": letter_of(result),
         "reason": printable(result.reason),
         "signature": printable(result.signature),

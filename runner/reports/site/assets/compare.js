@@ -1,14 +1,15 @@
 "use strict";
 // "I am on 2.15: which bugs affect me, and what does moving to 2.20 fix or bring?"
 
-function renderComparison(rows, view) {
-  const columns = [view.from, view.to].filter(Boolean).map(columnOf);
-  const [from, to] = [...new Set(columns)];
+function renderComparison(allRows, view) {
+  const rows = rowsToCompare(allRows);
+  const releases = [view.from, view.to].filter(Boolean).map(releaseOf);
+  const [from, to] = [...new Set(releases)];
   const section = byId("comparison");
-  section.hidden = !columns.length || !rows.length;
+  section.hidden = !releases.length || !rows.length;
   if (section.hidden) return fill(section);
   const isMove = to !== undefined;
-  const here = data.releases[from].name;
+  const here = data.releases[from];
   const headings = isMove
     ? {
         fixed: "Fixed by the move",
@@ -33,8 +34,13 @@ function renderComparison(rows, view) {
   );
 }
 
-function groupOfRelease({ states }, column) {
-  return { true: "affected", false: "clear" }[states[column].showsBug] ?? "unknown";
+/** A bug counts as released. One that was run only with pins or variables counts once for each of its rows. */
+function rowsToCompare(rows) {
+  return rows.filter(({ bug, variants }) => variants.includes("") || !bug.rows[0].variants.includes(""));
+}
+
+function groupOfRelease({ states }, release) {
+  return { true: "affected", false: "clear" }[states[release].showsBug] ?? "unknown";
 }
 
 function groupOfMove({ states, series }, from, to) {
@@ -48,21 +54,22 @@ function groupOfMove({ states, series }, from, to) {
   return before ? "fixed" : "brought";
 }
 
-function comparisonItem({ bug, states }, columns) {
-  const telling = columns.find((column) => states[column].showsBug) ?? columns[0];
-  const summary = columns.map((column) => `${data.releases[column].name}: ${states[column].name}`).join(", ");
+function comparisonItem({ bug, label, variants, states }, releases) {
+  const telling = releases.find((release) => states[release].showsBug) ?? releases[0];
+  const summary = releases.map((release) => `${data.releases[release]}: ${states[release].name}`).join(", ");
+  const name = variants.includes("") ? bug.name : `${bug.name} ${label}`;
   return el(
     "li",
     {},
     el(
       "a",
       {
-        href: linkTo({ ...CLOSED_DRAWER, bug: bug.name, tf: data.releases[telling].name }),
-        title: summary,
-        "aria-label": `${bug.name}, ${summary}`,
+        href: linkTo({ ...CLOSED_DRAWER, bug: bug.name, tf: data.releases[telling], with: variants[0] }),
+        title: `${bug.title || name}\n${summary}`,
+        "aria-label": `${name}, ${summary}`,
       },
-      columns.map((column) => mark(states[column])),
-      el("span", { class: "name" }, bug.name),
+      releases.map((release) => mark(states[release])),
+      el("span", { class: "name" }, name),
     ),
   );
 }

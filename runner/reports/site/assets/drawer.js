@@ -42,12 +42,16 @@ function renderDrawer(view) {
 }
 
 function releaseView(bug, details, view) {
-  const results = details.results.filter((result) => result.script === "repro" && result.release === view.tf);
-  const chosen = chooseResult(results, seriesInView(bug, view), view);
+  const repros = details.results.filter((result) => result.script === "repro");
+  const results = repros.filter((result) => result.release === view.tf);
+  const row = bug.rows.find(({ variants }) => variants.includes(view.with)) ?? bug.rows[0];
+  const variant = row.variants.includes(view.with) ? view.with : row.variants[0];
+  const chosen = chooseResult(results.filter((result) => result.variant === variant), seriesInView(row, view), view);
+  const tried = data.releases.filter((name) => name === view.tf || repros.some((result) => result.release === name));
   const step = (id, label, symbol, offset) => {
-    const release = data.releases[columnOf(view.tf) + offset];
-    const onclick = () => release && go({ tf: release.name }, { replace: true });
-    return el("button", { id, type: "button", "aria-label": label, "aria-disabled": String(!release), onclick }, symbol);
+    const tf = tried[tried.indexOf(view.tf) + offset];
+    const onclick = () => tf && go({ tf }, { replace: true });
+    return el("button", { id, type: "button", "aria-label": label, "aria-disabled": String(!tf), onclick }, symbol);
   };
   return [
     el(
@@ -57,7 +61,7 @@ function releaseView(bug, details, view) {
       step("older", "Previous release", "←", -1),
       step("newer", "Next release", "→", 1),
     ),
-    results.length > 0 && resultPicker(results, chosen),
+    results.length > 0 && resultPicker(bug, results, chosen),
     chosen ? resultView(chosen, details) : el("p", { class: "muted" }, "There is no result for this cell."),
   ];
 }
@@ -66,33 +70,36 @@ function releaseView(bug, details, view) {
 function chooseResult(results, series, view) {
   const matching = (some) => results.filter((one) => some.some(({ place, mode }) => one.place === place && one.mode === mode));
   const [named] = matching([{ place: view.on, mode: view.in }]);
-  const state = statesOf(series)[columnOf(view.tf)];
+  const state = statesOf(series)[releaseOf(view.tf)];
   const candidates = [...matching(series.filter(hasRun)), ...matching(series)];
   const explains = (result) => (state === STATES["?"] ? result.letter !== "n" : STATES[result.letter] === state);
   return named ?? candidates.find(explains) ?? candidates[0];
 }
 
-function resultPicker(results, chosen) {
+/** The results of one release: a line for each variant and place, and a column for each mode. */
+function resultPicker(bug, results, chosen) {
   const modes = data.modes.filter((mode) => results.some((result) => result.mode === mode));
-  const places = data.places.filter(({ id }) => results.some((result) => result.place === id));
-  const button = (place, mode) => {
-    const result = results.find((one) => one.place === place.id && one.mode === mode);
-    const attributes = result && {
-      id: `pick-${place.id}-${mode}`,
+  const line = (variant, place) => {
+    const own = results.filter((result) => result.variant === variant && result.place === place.id);
+    const name = `${place.name} ${variant}`.trim();
+    const cells = modes.map((mode) => el("td", {}, own.filter((one) => one.mode === mode).map((one) => button(one, name))));
+    return own.length > 0 && el("tr", {}, el("th", { scope: "row" }, name), cells);
+  };
+  const button = (result, name) => {
+    const attributes = {
+      id: `pick-${results.indexOf(result)}`,
       type: "button",
       "aria-pressed": String(result === chosen),
-      "aria-label": `${place.name} ${mode}: ${stateName(result)}`,
-      onclick: () => go({ on: place.id, in: mode }, { replace: true }),
+      "aria-label": `${name} ${result.mode}: ${stateName(result)}`,
+      onclick: () => go({ on: result.place, in: result.mode, with: result.variant }, { replace: true }),
     };
-    return result && el("button", attributes, mark(STATES[result.letter]), el("span", { class: "name" }, stateName(result)));
+    return el("button", attributes, mark(STATES[result.letter]), el("span", { class: "name" }, stateName(result)));
   };
   return el(
     "table",
-    { class: "picker" },
+    { class: results.some((result) => result.variant) ? "picker with-variants" : "picker" },
     el("tr", {}, el("td"), modes.map((mode) => el("th", { scope: "col" }, mode))),
-    places.map((place) =>
-      el("tr", {}, el("th", { scope: "row" }, place.name), modes.map((mode) => el("td", {}, button(place, mode)))),
-    ),
+    bug.rows.flatMap((row) => row.variants).map((variant) => data.places.map((place) => line(variant, place))),
   );
 }
 
@@ -111,7 +118,7 @@ function aboutView(bug, details) {
     { class: "about" },
     el("h3", {}, "Across all releases"),
     el("dl", { class: "facts" }, facts.map(([name, value]) => value && [el("dt", {}, name), el("dd", {}, value)])),
-    copyable(details.rerun),
+    details.reruns.map(copyable),
     el("h3", {}, "Badge"),
     el("img", { src: `${badge}?${data.edition}`, alt: `Badge of ${bug.name}`, height: 20 }),
     copyable(`[![${bug.slug}](${new URL(badge, location.href)})](${page})`),

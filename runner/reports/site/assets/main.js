@@ -12,8 +12,9 @@ function render() {
     for (const key of FILTERS) if (byId(key).value !== view[key]) byId(key).value = view[key];
     const rows = rowsInView(view);
     renderComparison(rows, view);
+    renderDestinations(rows, view);
     renderGrid(rows, view);
-    byId("count").textContent = countText(rows.length);
+    byId("count").textContent = countText(new Set(rows.map((row) => row.bug)).size);
     byId("reset").hidden = !FILTERS.some((key) => view[key]);
   }
   renderDrawer(view);
@@ -29,7 +30,7 @@ function addOptions(id, values) {
   for (const value of values) byId(id).append(el("option", { value }, value));
 }
 
-const newestFirst = data.releases.map((release) => release.name).reverse();
+const newestFirst = [...data.releases].reverse();
 addOptions("target", targetChoices());
 addOptions("mode", data.modes);
 addOptions("from", newestFirst);

@@ -1,5 +1,6 @@
 "use strict";
-// What the letters from grid.py mean. A bug has one series per place and mode, and a series one letter per release.
+// What the letters from grid.py mean. A bug has a row for each set of variants that behave alike, a row has a series
+// for each place and mode, and a series has a letter for each release. Releases go by their index in `data.releases`.
 
 const data = JSON.parse(byId("data").textContent);
 
@@ -19,36 +20,49 @@ const STATES = {
 };
 
 const mark = (state) => el("span", { class: `mark ${state.id}`, "aria-hidden": "true" }, state.symbol);
-const showsBugAt = (series, column) => STATES[series.letters[column]].showsBug;
+const showsBugAt = (series, release) => STATES[series.letters[release]].showsBug;
 const hasRun = (series) => /[Yfnovc]/.test(series.letters);
 
-/** An exact name, or a minor such as "2.15" for its newest patch. -1 if there is none. */
-function columnOf(name) {
-  const exact = data.releases.findIndex((release) => release.name === name);
+const builds = new Set(data.columns.filter((column) => column.isBuild).flatMap((column) => column.releases));
+
+/** From an exact name, or a minor such as "2.15" for its newest patch. -1 if there is none. */
+function releaseOf(name) {
+  const exact = data.releases.indexOf(name);
   if (exact >= 0) return exact;
-  return data.releases.findLastIndex((release) => release.label === name && /^\.\d+$/.test(release.note));
+  return data.columns.findLast((column) => column.isFinal && column.label === name)?.releases.at(-1) ?? -1;
 }
 
-function seriesInView(bug, view) {
+function seriesInView(row, view) {
   const atTarget = (series) => series.place === view.target || series.place.startsWith(`${view.target}/`);
-  return bug.series.filter((series) => (!view.target || atTarget(series)) && (!view.mode || series.mode === view.mode));
+  return row.series.filter((series) => (!view.target || atTarget(series)) && (!view.mode || series.mode === view.mode));
 }
 
 /** One state per release. The rule for a no is that of `shows_bug_on` in judge/ranges.py. */
 function statesOf(allSeries) {
   const affected = allSeries.filter((series) =>
-    data.releases.some((release, column) => !release.isBuild && showsBugAt(series, column)),
+    data.releases.some((_, release) => !builds.has(release) && showsBugAt(series, release)),
   );
   const ran = allSeries.filter(hasRun);
-  return data.releases.map((_, column) => {
-    const lettersOf = (chosen) => chosen.map((series) => series.letters[column]).join("").trim();
+  return data.releases.map((_, release) => {
+    const lettersOf = (chosen) => chosen.map((series) => series.letters[release]).join("").trim();
     // Hardware that never ran says less about a release than hardware that did.
     const letters = lettersOf(ran) || lettersOf(allSeries);
     const first = (order) => [...order].find((letter) => letters.includes(letter));
     if (first("Yf")) return STATES[first("Yf")];
-    if (first("n")) return STATES[affected.every((series) => series.letters[column] === "n") ? "n" : "?"];
+    if (first("n")) return STATES[affected.every((series) => series.letters[release] === "n") ? "n" : "?"];
     return STATES[first("ovce-u") ?? " "];
   });
+}
+
+/** A cell's newest patch, and the earlier ones that were run. Neighbours in the same state make one part. */
+function partsOf(states, column) {
+  const wasRun = (release) => ![STATES[" "], STATES["-"], STATES.u].includes(states[release]);
+  const parts = [];
+  for (const release of column.releases.filter((one) => wasRun(one) || one === column.releases.at(-1))) {
+    if (parts.at(-1)?.state !== states[release]) parts.push({ state: states[release], names: [] });
+    parts.at(-1).names.push(data.releases[release]);
+  }
+  return parts;
 }
 
 function rowsInView(view) {
@@ -58,8 +72,10 @@ function rowsInView(view) {
       const text = [bug.name, bug.title, bug.symptom, bug.issue].join(" ").toLowerCase();
       return words.every((word) => text.includes(word));
     })
-    .map((bug) => {
-      const series = seriesInView(bug, view);
-      return { bug, series, states: statesOf(series) };
-    });
+    .flatMap((bug) =>
+      bug.rows.map((row) => {
+        const series = seriesInView(row, view);
+        return { ...row, bug, series, states: statesOf(series) };
+      }),
+    );
 }

@@ -5,7 +5,7 @@ const MAIN_PACKAGES = /^(python|numpy|keras.*|tensorflow(-(cpu|gpu|macos|metal|p
 
 function resultView(result, details) {
   const workaround = details.results.find(
-    (other) => other.script === "workaround" && ["release", "place", "mode"].every((key) => other[key] === result[key]),
+    (other) => other.script === "workaround" && ["release", "place", "mode", "variant"].every((key) => other[key] === result[key]),
   );
   const holds = STATES[result.letter].showsBug && workaround?.letter === "n";
   const packages = details.packages[result.packages];
@@ -16,6 +16,7 @@ function resultView(result, details) {
   ].filter(Boolean);
   const facts = [
     ["Cell", `${result.release} · ${result.place.replace("/", " · ")} · ${result.mode}`],
+    ["Variant", result.variant && el("code", {}, result.variant)],
     ["Finished", el("time", { datetime: result.finishedAt }, `${result.finishedAt.slice(0, 16).replace("T", " ")} UTC`)],
     ["Run", result.runs > 0 && [result.backend, result.device, duration(result)].filter(Boolean).join(" · ")],
     ["Signature", result.signature && el("code", {}, result.signature)],

@@ -2,14 +2,14 @@
 // The view lives in the address's fragment, so that every link keeps it.
 
 const FILTERS = ["q", "target", "mode", "from", "to"];
-/** `bug` opens the drawer; `tf`, `on` (a place) and `in` (a mode) choose the result in it. */
-const CLOSED_DRAWER = { bug: "", tf: "", on: "", in: "" };
+/** `bug` opens the drawer; `tf`, `on` (a place), `in` (a mode) and `with` (a variant) choose the result in it. */
+const CLOSED_DRAWER = { bug: "", tf: "", on: "", in: "", with: "" };
 
 function readView() {
   const given = new URLSearchParams(location.hash.slice(1));
   const view = Object.fromEntries([...FILTERS, ...Object.keys(CLOSED_DRAWER)].map((key) => [key, given.get(key) ?? ""]));
   // An old link may name what this table no longer has.
-  for (const key of ["from", "to", "tf"]) view[key] = data.releases[columnOf(view[key])]?.name ?? "";
+  for (const key of ["from", "to", "tf"]) view[key] = data.releases[releaseOf(view[key])] ?? "";
   if (!targetChoices().includes(view.target)) view.target = "";
   if (!data.modes.includes(view.mode)) view.mode = "";
   return view;
