@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.judge import messages
+from runner.judge import messages, printed_values
 from runner.model.case import Header, Symptom
 from runner.model.observation import Observation, Raised, Recording
 
@@ -71,7 +71,7 @@ class Shows(Sign, frozen=True):
     values: str
 
     def holds(self, observation: Observation) -> bool:
-        return messages.folded(self.values) in messages.folded(observation.stdout)
+        return printed_values.is_shown(self.values, observation)
 
 
 def signs_of(symptom: Symptom) -> Iterator[Sign]:
