@@ -14,7 +14,7 @@ from runner.backends import harness_files
 from runner.backends.gpus import Gpu
 from runner.backends.protocol import Host, Limits
 from runner.environments import prefixes, wheels
-from runner.environments.tasks import OWNER_VARIABLE, Task, kill_group, kill_marked
+from runner.environments.provisioner import OWNER_VARIABLE, Provisioner, kill_group, kill_marked
 from runner.environments.uv import uv
 from runner.model.axes import BackendName, Cell, Mode, Target
 from runner.model.environment import Lock, Recipe
@@ -40,30 +40,30 @@ class NativeBackend:
         return prefixes.is_built(self._cache, lock.label)
 
     @contextlib.contextmanager
-    def provide(self, task: Task, lock: Lock, cell: Cell) -> Iterator["NativeEnvironment"]:
+    def provide(self, provisioner: Provisioner, lock: Lock, cell: Cell) -> Iterator["NativeEnvironment"]:
         platform = self.host.platform
         with contextlib.ExitStack() as held:
-            python = held.enter_context(prefixes.conda_prefix(task, "python", lock.python, platform))
-            toolkit = prefixes.conda_prefix(task, "cuda", lock.toolkit, platform) if lock.toolkit else None
+            python = held.enter_context(prefixes.conda_prefix(provisioner, "python", lock.python, platform))
+            toolkit = prefixes.conda_prefix(provisioner, "cuda", lock.toolkit, platform) if lock.toolkit else None
             toolkit_folder = held.enter_context(toolkit) if toolkit else None
-            folder = held.enter_context(prefixes.prefix(task, lock.label, lambda at: _install(task, lock, python, at)))
-            yield NativeEnvironment(task, folder, python, toolkit_folder, cell.target)
+            folder = held.enter_context(prefixes.prefix(provisioner, lock.label, lambda at: _install(provisioner, lock, python, at)))
+            yield NativeEnvironment(provisioner, folder, python, toolkit_folder, cell.target)
 
 
-def _install(task: Task, lock: Lock, python: Path, folder: Path) -> None:
+def _install(provisioner: Provisioner, lock: Lock, python: Path, folder: Path) -> None:
     """Bytecode is left to the first import, which compiles only the fifth of it that is ever needed."""
-    uv(task, "making the environment", "venv", "--quiet", "--python", python / "bin/python", folder)
+    uv(provisioner, "making the environment", "venv", "--quiet", "--python", python / "bin/python", folder)
     install = ("pip", "install", "--python", folder / "bin/python", "--no-deps")
     for name, options in (("requirements.txt", ()), ("extras.txt", ("--only-binary", ":all:"))):
         if text := lock.files().get(name):
             (folder / name).write_text(text)
-            uv(task, "installing the packages", *install, "--require-hashes", "-r", folder / name, *options)
+            uv(provisioner, "installing the packages", *install, "--require-hashes", "-r", folder / name, *options)
     if lock.wheel:
-        uv(task, "installing the wheel", *install, wheels.wheel_path(task.cache, lock.wheel))
+        uv(provisioner, "installing the wheel", *install, wheels.wheel_path(provisioner.cache, lock.wheel))
 
 
 class NativeEnvironment(msgspec.Struct):
-    task: Task
+    provisioner: Provisioner
     folder: Path
     python: Path
     toolkit: Path | None
@@ -77,14 +77,14 @@ class NativeEnvironment(msgspec.Struct):
             "PYTHONNOUSERSITE": "1",
             "TFMATRIX_TARGET": str(self.target),
             "TFMATRIX_MODE": str(Mode.AS_WRITTEN),
-            OWNER_VARIABLE: self.task.owner,
+            OWNER_VARIABLE: self.provisioner.owner,
         }
         if self.target is Target.CUDA:
             variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.id} if gpu else {}
             variables |= {"TFMATRIX_CUDA_TOOLKIT": str(self.toolkit)} if self.toolkit else {}
         paths = {str(self.folder): "<env>", str(self.python): "<python>", str(harness_files.FOLDER): "<harness>"}
-        return NativeChannel(self.folder / "bin/python", variables, paths, self.task.owner)
+        return NativeChannel(self.folder / "bin/python", variables, paths, self.provisioner.owner)
 
 
 def scratch_prefix(owner: str) -> str:

@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from runner.backends.gpus import Gpu
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.axes import BackendName, Cell, Platform
 from runner.model.environment import Lock, Recipe
 
@@ -55,5 +55,5 @@ class Backend(Protocol):
 
     def is_built(self, lock: Lock) -> bool: ...
 
-    def provide(self, task: Task, lock: Lock, cell: Cell) -> AbstractContextManager[Environment]:
+    def provide(self, provisioner: Provisioner, lock: Lock, cell: Cell) -> AbstractContextManager[Environment]:
         """The environment also serves the cells that differ from `cell` only in mode and variables."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from runner.backends.protocol import Channel, Limits
 from runner.backends.scrubbing import scrubbed
 from runner.model.axes import Mode
-from runner.model.observation import Observation, Raised, Recording
+from runner.model.observation import Observation, Recording
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 
@@ -23,6 +23,8 @@ class Job(Struct, frozen=True, kw_only=True):
     mode: Mode
     timeout: float
     fork: bool
+    preload: tuple[str, ...] = ()
+    """Modules beside TensorFlow with which the script begins, and which its zygote may therefore import."""
     trace: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
@@ -41,13 +43,14 @@ class Session:
         self._cancellation.check()
         channel = self._channel = self._channel or self._start()
         # The harness keeps the real time-out. This one is for a harness that has been stopped.
-        with self._cancellation.stopping_with(channel.kill, after=job.timeout + 2 * IMPORT_TIMEOUT + _GRACE):
+        patience = None if job.recording.heartbeat else job.timeout + 3 * IMPORT_TIMEOUT + _GRACE
+        with self._cancellation.stopping_with(channel.kill, after=patience):
             answer = channel.exchange(self._request(job))
         try:
             observation = msgspec.json.decode(answer, type=Observation)
         except msgspec.MsgspecError:
             observation = Observation(process="fresh", seconds=0, fault=f"the run was lost ({self.close()})")
-        return _with_text_changed(observation, lambda text: scrubbed(text, channel.paths | self._host_paths))
+        return observation.with_text_changed(lambda text: scrubbed(text, channel.paths | self._host_paths))
 
     def close(self) -> str:
         channel, self._channel = self._channel, None
@@ -58,14 +61,3 @@ class Session:
         fields = {**msgspec.structs.asdict(job), "files": files, "env": dict(job.env), "import_timeout": IMPORT_TIMEOUT}
         fields |= msgspec.structs.asdict(fields.pop("recording"))
         return msgspec.json.encode(fields | msgspec.structs.asdict(self._limits)) + b"\n"
-
-
-def _with_text_changed(observation: Observation, change: Callable[[str], str]) -> Observation:
-    return msgspec.structs.replace(
-        observation,
-        fault=observation.fault and change(observation.fault),
-        exceptions=tuple(Raised(link.types, change(link.message)) for link in observation.exceptions),
-        traceback=change(observation.traceback),
-        stdout=change(observation.stdout),
-        stderr=change(observation.stderr),
-    )

@@ -67,9 +67,9 @@ def command(
     try:
         with (
             Progress(machine.cache) as progress,
-            Pool(machine, planner.recipe, plan.settings, options, progress) as pool,
+            Pool(machine, planner, plan.settings, options, progress) as pool,
         ):
-            results = carry_out(pool, plan.work, folder)
+            results = carry_out(pool, plan.work, folder, is_shard=cells is not None)
     except KeyboardInterrupt:
         with contextlib.suppress(RunnerError):
             write_table(folder)

@@ -1,120 +1,48 @@
 """From a script and a cell to a result: as many runs as a verdict needs, and then the judge."""
 
-import threading
-from collections.abc import Sequence
-from weakref import WeakValueDictionary
+from __future__ import annotations
 
 from msgspec.structs import replace
 
+from runner.engine import measuring
+from runner.engine.observing import counted_runs, note_on_time_outs, observe, run_of
 from runner.engine.results import judged_result, refused_result
-from runner.judge import symptoms
-from runner.judge.verdicts import judge, judge_one
-from runner.model.axes import Cell
-from runner.model.case import Header, Script
-from runner.model.observation import Observation
+from runner.judge.values.records import printed_in
+from runner.judge.verdicts import judge
+from runner.model.axes import Cell, Target
+from runner.model.case import Script
 from runner.model.result import Result, Verdict
-from runner.model.run import Observed, Obstacle, Run
+from runner.model.run import Obstacle, Run
 from runner.pool.pool import Pool
 
-_SLOWDOWN_WHEN_BUSY = 4
-"""A busy machine has been seen to make a run take 3.5 times as long."""
-_being_observed: WeakValueDictionary[tuple[Cell, str], threading.Lock] = WeakValueDictionary()
-_guard = threading.Lock()
 
+def evaluate(pool: Pool, script: Script, cell: Cell, repeat: int | None = None, *, inspect: bool = False) -> Result:
+    """Blocks until the verdict is known, and may be called from many threads. `repeat` overrides every setting.
 
-def evaluate(pool: Pool, script: Script, cell: Cell, repeat: int | None = None) -> Result:
-    """Blocks until the verdict is known, and may be called from many threads. `repeat` overrides every setting."""
+    With `inspect`, a script that has no symptom is run further, so that its values can be called different.
+    """
     repeat = repeat or pool.options.repeat or script.header.repeat or pool.settings.repeat
-    return evaluate_run(pool, run_of(pool, script, cell), repeat)
+    return evaluate_run(pool, run_of(pool, script, cell), repeat, inspect=inspect)
 
 
-def evaluate_run(pool: Pool, run: Run, repeat: int) -> Result:
+def evaluate_run(pool: Pool, run: Run, repeat: int, *, inspect: bool = False) -> Result:
     """For a caller that says how the script is run, such as with a time-out of its own or outside the cache."""
     script, cell = run.script, run.cell
+    symptom = script.header.symptom
+    if symptom and symptom.is_measured:
+        measured = measuring.measure(pool, run, symptom)
+        return refused_result(pool, script, cell, measured) if isinstance(measured, Obstacle) else judged_result(pool, script, cell, *measured)
     seen = observe(pool, run, repeat)
     if isinstance(seen, Obstacle):
         return refused_result(pool, script, cell, seen)
     counted = counted_runs(run, seen)
     judgement = judge(script, cell.mode, [one.observation for one in counted])
     if not any(one.observation.timed_out for one in counted):
-        judgement = replace(judgement, reason=judgement.reason + _note_on_time_outs(seen))
+        judgement = replace(judgement, reason=judgement.reason + note_on_time_outs(seen))
+    if judgement.verdict is Verdict.COMPLETED and judgement.observation:
+        values = printed_in(judgement.observation, script)
+        # A GPU's results are compared later, on a machine that cannot run them again.
+        if values.prints and (inspect or cell.target is not Target.CPU or measuring.was_inspected(pool, run)):
+            values = measuring.inspected(pool, run, values)
+        judgement = replace(judgement, values=values)
     return judged_result(pool, script, cell, judgement, seen)
-
-
-def run_of(pool: Pool, script: Script, cell: Cell) -> Run:
-    """A fork can itself cause a hang, so a case that is about one is never forked."""
-    header = script.header
-    timeout = pool.options.timeout or header.timeout or pool.settings.timeout
-    recording = symptoms.recording_for(header)
-    return Run(cell=cell, script=script, timeout=timeout, recording=recording, fork=not _is_about_a_hang(header))
-
-
-def observe(pool: Pool, run: Run, repeat: int) -> list[Observed] | Obstacle:
-    """All that the cache holds of `run`, with as many new runs as it takes for `repeat` of them to count."""
-    with _guard:
-        one_at_a_time = _being_observed.setdefault((run.cell, run.script.content_hash), threading.Lock())
-    with one_at_a_time:
-        if pool.options.fresh and run.keep:
-            pool.forget(run, unless=lambda earlier: _verdict(run, earlier) is Verdict.REPRODUCED)
-        seen = [one for one in pool.kept(run) if symptoms.can_be_judged(one.observation, run.script.header)]
-        while needed := _runs_needed(run, seen, repeat):
-            for future in [pool.submit(one) for one in needed[: pool.jobs]]:
-                outcome = future.result()
-                if isinstance(outcome, Obstacle):
-                    return outcome
-                seen.append(outcome)
-        return seen
-
-
-def counted_runs(run: Run, seen: Sequence[Observed]) -> list[Observed]:
-    """The runs that a verdict rests on.
-
-    A time-out does not count where the fork or a busy machine explains it. Forked runs share a hash seed, so where
-    all runs agree, the forked ones count as one.
-    """
-    counted = [one for one in seen if not _is_explained_time_out(run, one, seen)]
-    if len({_verdict(run, one.observation) for one in counted}) > 1:
-        return counted
-    return counted[:1] + [one for one in counted[1:] if one.observation.process == "fresh"]
-
-
-def _runs_needed(run: Run, seen: Sequence[Observed], repeat: int) -> list[Run]:
-    if any(one.observation.fault for one in seen):
-        return []
-    timed_out = [one for one in seen if one.observation.timed_out]
-    if timed_out and _is_about_a_hang(run.script.header):
-        if not any(one.alone for one in seen):
-            return [replace(run, alone=True)]
-        run = replace(run, alone=run.alone or _is_merely_slow(run, seen))
-    missing = repeat - len(counted_runs(run, seen))
-    if timed_out or len(seen) >= repeat:
-        return [replace(run, fork=False)] * missing
-    return [run] * (repeat - len(seen))
-
-
-def _is_explained_time_out(run: Run, one: Observed, seen: Sequence[Observed]) -> bool:
-    if not one.observation.timed_out or one.alone:
-        return False
-    return one.observation.process == "forked" or _is_merely_slow(run, seen)
-
-
-def _is_merely_slow(run: Run, seen: Sequence[Observed]) -> bool:
-    """Whether the script ends when it runs alone, but so late that a busy machine could push it past the time-out."""
-    alone = [one.observation for one in seen if one.alone]
-    return bool(alone) and all(not one.timed_out and one.seconds * _SLOWDOWN_WHEN_BUSY > run.timeout for one in alone)
-
-
-def _note_on_time_outs(seen: Sequence[Observed]) -> str:
-    timed_out = [one.observation for one in seen if one.observation.timed_out]
-    if not timed_out:
-        return ""
-    cause = "forking" if timed_out[0].process == "forked" else "a busy machine"
-    return f" Another run timed out, and is not counted, since {cause} could be the cause."
-
-
-def _verdict(run: Run, observation: Observation) -> Verdict:
-    return judge_one(run.script, run.cell.mode, observation).verdict
-
-
-def _is_about_a_hang(header: Header) -> bool:
-    return any(symptom and symptom.hangs for symptom in (header.symptom, header.correct))

@@ -7,18 +7,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from runner.backends.docker.context import dockerfile
-from runner.engine.evaluation import evaluate, run_of
+from runner.engine.evaluation import evaluate
+from runner.engine.observing import run_of
 from runner.engine.results import refused_result
 from runner.environments.locking import known_lock
+from runner.judge.values.comparison import compare
 from runner.model.axes import Cell
 from runner.model.case import Script
 from runner.model.environment import Recipe
+from runner.model.printed import Printed
 from runner.model.result import Result
 from runner.pool.events import Began, Finished, WillBuild
 from runner.pool.pool import Pool
 from runner.store.folder import ResultFolder
-from runner.store.merge import reading_order
+from runner.store.merge import merge, reading_order
 
 ScriptInCell = tuple[Script, Cell]
 _SCRIPTS_IN_SIGHT = 40
@@ -26,16 +31,37 @@ _SCRIPTS_IN_SIGHT = 40
 
 
 def carry_out(
-    pool: Pool, work: Sequence[ScriptInCell], folder: ResultFolder | None = None, repeat: int | None = None
+    pool: Pool, work: Sequence[ScriptInCell], folder: ResultFolder | None = None, *, is_shard: bool = False
 ) -> list[Result]:
-    """Evaluates it all, with progress, and returns the results in reading order. `folder` must be open for writing."""
+    """Evaluates it all, with progress, and returns the results in reading order. `folder` must be open for writing.
+
+    A shard's values are always inspected, since it cannot know whether those of the other shards will differ.
+    """
     pool.emit(Began(len(work)))
-    results: list[Result] = []
-    for batch in evaluate_all(pool, work, repeat):
+    results: dict[object, Result] = {}
+    for batch in evaluate_all(pool, work, inspect=is_shard):
         standing = save(pool, folder, batch) if folder else batch
-        results += standing
+        results |= {result.key: result for result in standing}
         pool.emit(Finished(tuple(standing)))
-    return sorted(results, key=reading_order)
+    for batch in evaluate_all(pool, _in_doubt(work, list(results.values()), folder), inspect=True):
+        results |= {result.key: result for result in (save(pool, folder, batch) if folder else batch)}
+    return sorted(results.values(), key=reading_order)
+
+
+def _in_doubt(work: Sequence[ScriptInCell], results: list[Result], folder: ResultFolder | None) -> list[ScriptInCell]:
+    """The scripts with no symptom whose values are not all alike, here or in the folder, in their uninspected cells."""
+    plain = {(r.case, r.script, r.cell) for r in results if r.values and r.values.prints and not r.values.inspected}
+    stored = merge(folder.read_cases({case for case, _, _ in plain})).results if folder else ()
+    values_of: dict[object, list[Printed]] = defaultdict(list)
+    for result in stored or results:
+        values_of[result.case, result.script] += [result.values] if result.values else []
+    unlike = {key for key, found in values_of.items() if any(not compare(one, found[0]).agrees for one in found[1:])}
+    return [
+        (script, cell)
+        for script, cell in work
+        if (script.case, script.role) in unlike
+        and (script.case, script.role, replace(cell, variant=cell.variant.without_secrets())) in plain
+    ]
 
 
 def save(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> list[Result]:
@@ -50,7 +76,7 @@ def save(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> list[Re
     return folder.add(results)
 
 
-def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], repeat: int | None = None) -> Iterator[list[Result]]:
+def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = False) -> Iterator[list[Result]]:
     """Yields results as they finish.
 
     Only a few environments are at work at a time: one for each job, and one more that is built meanwhile. Those that
@@ -70,7 +96,7 @@ def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], repeat: int | None = 
     def evaluate_group(group: list[ScriptInCell]) -> None:
         try:
             with _threads(_SCRIPTS_IN_SIGHT if pool.jobs > 1 else 1) as threads:
-                for done in as_completed(threads.submit(evaluate, pool, *one, repeat) for one in group):
+                for done in as_completed(threads.submit(evaluate, pool, *one, inspect=inspect) for one in group):
                     finished.put(done.result())
         except BaseException as error:
             finished.put(error)

@@ -4,14 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from runner.judge import signatures
+from runner.judge.values.records import for_storing
 from runner.judge.verdicts import Judgement
 from runner.model.axes import Cell, is_secret
 from runner.model.case import Case, Script
 from runner.model.environment import Lock
 from runner.model.observation import Observation, Raised
+from runner.model.printed import Printed, Value
 from runner.model.result import CaseInfo, Result, timestamp
 from runner.model.run import Observed, Obstacle
 from runner.pool.pool import Pool
+from runner.store.observations import ObservationCache
 from runner.system.files import digest
 
 _KEPT_OUTPUT = 1000
@@ -28,6 +32,7 @@ def case_info(case: Case, matrix: str = "") -> CaseInfo:
         title=case.header.title,
         issue=case.header.issue,
         symptom=case.header.symptom,
+        tolerance=case.header.tolerance,
         matrix=matrix,
         sources={script.role: script.source.decode() for script in case.scripts},
         readme=case.readme,
@@ -38,7 +43,10 @@ def judged_result(pool: Pool, script: Script, cell: Cell, judgement: Judgement, 
     """`seen` are the runs behind the judgement, oldest first."""
     last = seen[-1]
     result = _result(pool, script, cell, judgement, last.lock)
-    return replace(result, finished_at=last.finished_at, device=last.device, reused=all(one.reused for one in seen))
+    result = replace(result, finished_at=last.finished_at, device=last.device, reused=all(one.reused for one in seen))
+    if judgement.observation:
+        ObservationCache(pool.machine.cache).keep_whole(result, judgement.observation)
+    return result
 
 
 def refused_result(pool: Pool, script: Script, cell: Cell, obstacle: Obstacle) -> Result:
@@ -78,6 +86,8 @@ def _result(pool: Pool, script: Script, cell: Cell, judgement: Judgement, lock: 
         lock=f"{folder}/requirements.txt" if lock else "",
         dockerfile=f"{folder}/{dockerfile}.Dockerfile" if lock and cell.platform.is_linux else "",
         observation=judgement.observation and _ends_of(judgement.observation, hidden),
+        values=judgement.values and _without_secrets(for_storing(judgement.values), hidden),
+        measurement=judgement.measurement,
     )
 
 
@@ -86,14 +96,35 @@ def _ends_of(observation: Observation, hidden: Mapping[str, str]) -> Observation
         text = _without(hidden, text)
         return text if len(text) <= length else f"...{text[-length:]}"
 
+    def chain(links: tuple[Raised, ...]) -> tuple[Raised, ...]:
+        return tuple(Raised(link.types, end(link.message)) for link in links[:3])
+
+    stderr = signatures.without_start_up_log(observation.stderr)
     return replace(
         observation,
-        exceptions=tuple(Raised(link.types, end(link.message)) for link in observation.exceptions[:3]),
+        exceptions=chain(observation.exceptions),
         traceback=end(observation.traceback, _KEPT_TRACEBACK),
+        side_errors=tuple(
+            replace(error, exceptions=chain(error.exceptions), traceback=end(error.traceback))
+            for error in observation.side_errors[:3]
+        ),
         stdout=end(observation.stdout),
-        stderr=end(observation.stderr),
-        truncated=observation.truncated or max(len(observation.stdout), len(observation.stderr)) > _KEPT_OUTPUT,
+        stderr=end(stderr),
+        quoted=(),
+        truncated=observation.truncated or max(len(observation.stdout), len(stderr)) > _KEPT_OUTPUT,
+        printed=None,
+        passes=(),
+        files={},
     )
+
+
+def _without_secrets(printed: Printed, hidden: Mapping[str, str]) -> Printed:
+    def safe(value: Value) -> Value:
+        is_private = value.data is not None and any(text.encode() in value.data for text in hidden)
+        return replace(value, data=None) if is_private else value
+
+    prints = (replace(one, text=_without(hidden, one.text), values=tuple(map(safe, one.values))) for one in printed.prints)
+    return replace(printed, prints=tuple(prints))
 
 
 def _without(hidden: Mapping[str, str], text: str) -> str:

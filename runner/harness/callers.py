@@ -1,12 +1,45 @@
-"""Tells the script's own calls from the libraries'."""
+"""Watches calls into libraries, and tells the script's own calls from the libraries'."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
 import sys
 from types import FrameType
+from typing import Any, Callable
 
 _GO_BETWEENS = ("contextlib", ".autograph.", ".util.deprecation", ".util.traceback_utils", __name__.rpartition(".")[0])
+
+
+def observe(owner: Any, name: str, observer: Callable[..., None]) -> None:
+    """Shows `observer` the arguments of each call of a class's or module's function, if this release has it.
+
+    The call itself goes ahead whatever the observer makes of them.
+    """
+    real = getattr(owner, name, None)
+    if real is None:
+        return
+
+    @functools.wraps(real)
+    def observed(*args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):
+            observer(*args, **kwargs)
+        return real(*args, **kwargs)
+
+    setattr(owner, name, observed)
+
+
+def observe_result(owner: Any, name: str, observer: Callable[[Any], None]) -> None:
+    real = getattr(owner, name)
+
+    @functools.wraps(real)
+    def observed(*args: Any, **kwargs: Any) -> Any:
+        result = real(*args, **kwargs)
+        observer(result)
+        return result
+
+    setattr(owner, name, observed)
 
 
 def caller(entry_points: tuple[str, ...]) -> FrameType | None:
@@ -27,4 +60,6 @@ def module_of(frame: FrameType) -> str:
 
 def is_in(folder: str, frame: FrameType | None) -> bool:
     """Goes by the globals, which AutoGraph's rewritten functions keep, and not by the code's file."""
-    return frame is not None and str(frame.f_globals.get("__file__", "")).startswith(folder + os.sep)
+    if frame is None:
+        return False
+    return module_of(frame) == "__main__" or str(frame.f_globals.get("__file__", "")).startswith(folder + os.sep)

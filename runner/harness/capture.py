@@ -1,32 +1,64 @@
-"""Keeps the end of an output stream, and searches all of it, in constant memory."""
+"""Keeps the start and the end of an output stream, and searches all of it, in constant memory."""
 
 from __future__ import annotations
 
 import hashlib
+import re
+
+from .quotes import Quotes
 
 KEPT_BYTES = 32 * 1024
+"""At each end."""
+_GAP = b"\n[...]\n"
+_LONGEST_LINE = 4096
+_COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
 
 
 class Capture:
-    def __init__(self, needles: list[str]) -> None:
+    def __init__(self, needles: list[str], quotes: Quotes) -> None:
         self.found: set[str] = set()
         self.truncated = False
         self._needles = {needle: needle.encode("utf-8") for needle in needles}
-        self._overlap = max(map(len, self._needles.values()), default=0)
-        self._kept = max(KEPT_BYTES, self._overlap)
-        self._tail = b""
+        self._quotes = quotes
+        self._overlap = max(map(len, self._needles.values()), default=0) + 2 * _LONGEST_LINE
+        self._head = self._tail = b""
+        self._searched = self._unsearched = b""
         self._hash = hashlib.sha1()
 
     def feed(self, chunk: bytes) -> None:
-        window = self._tail[max(0, len(self._tail) - self._overlap) :] + chunk
-        self.found.update(text for text, needle in self._needles.items() if needle in window)
+        """An empty chunk is the end."""
         self._hash.update(chunk)
-        self.truncated = self.truncated or len(self._tail) + len(chunk) > self._kept
-        self._tail = (self._tail + chunk)[-self._kept :]
+        room = KEPT_BYTES - len(self._head)
+        self._head += chunk[:room]
+        self.truncated = self.truncated or len(self._tail) + len(chunk[room:]) > KEPT_BYTES
+        self._tail = (self._tail + chunk[room:])[-KEPT_BYTES:]
+        if len(self.found) < len(self._needles):
+            # Only a whole line can be told from a quoted one, so the last waits for its end.
+            text = self._unsearched + chunk
+            cut = text.rfind(b"\n") + 1
+            cut = cut if chunk and len(text) - cut < _LONGEST_LINE else len(text)
+            self._unsearched = text[cut:]
+            self._search(_COLOUR.sub(b"", text[:cut]))
+
+    def _search(self, new: bytes) -> None:
+        window = self._searched + new
+        for text, needle in self._needles.items():
+            at = window.find(needle, max(0, len(self._searched) - len(needle) + 1))
+            while at >= 0 and self._is_quoted(window, at):
+                at = window.find(needle, at + 1)
+            if at >= 0:
+                self.found.add(text)
+        self._searched = window[-self._overlap :]
+
+    def _is_quoted(self, window: bytes, at: int) -> bool:
+        start = window.rfind(b"\n", 0, at) + 1
+        line = window[start : start + _LONGEST_LINE].partition(b"\n")[0]
+        previous = window[max(0, start - _LONGEST_LINE) : max(0, start - 1)].rpartition(b"\n")[2]
+        return self._quotes.holds(line.decode("utf-8", "replace"), previous.decode("utf-8", "replace"))
 
     @property
     def text(self) -> str:
-        return self._tail.decode("utf-8", "replace")
+        return (self._head + _GAP * self.truncated + self._tail).decode("utf-8", "replace")
 
     @property
     def digest(self) -> str:

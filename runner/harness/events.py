@@ -15,7 +15,7 @@ class EventLog:
         self._told: set[tuple[str, str]] = set()
 
     def write(self, kind: str, value: object = None) -> None:
-        line = json.dumps({"kind": kind, "value": value, "at": time.time()}) + "\n"
+        line = json.dumps({"kind": kind, "value": value, "at": time.time(), "cpu": time.process_time()}) + "\n"
         with contextlib.suppress(OSError), open(self._path, "a") as file:
             file.write(line)
 
@@ -23,6 +23,10 @@ class EventLog:
         if (kind, value) not in self._told:
             self._told.add((kind, value))
             self.write(kind, value)
+
+    def has(self, kind: str) -> bool:
+        """Whether this process has written it with `write_once`."""
+        return (kind, "") in self._told
 
 
 class Events:
@@ -37,9 +41,16 @@ class Events:
     def values(self, kind: str) -> list[Any]:
         return [event["value"] for event in self._events if event["kind"] == kind]
 
+    def first(self, kind: str) -> dict[str, Any]:
+        return next(iter(self.values(kind)), {})
+
     @property
     def importing(self) -> bool:
         return len(self.values("import-began")) > len(self.values("import-ended"))
+
+    def import_cpu_seconds(self) -> float:
+        """With the interpreter's own start."""
+        return next((float(event["cpu"]) for event in self._events if event["kind"] == "import-ended"), 0.0)
 
     def import_seconds(self) -> float:
         began = [event["at"] for event in self._events if event["kind"] == "import-began"]

@@ -35,12 +35,14 @@ def install(tf: Any, mode: str, case_folder: str, events: EventLog) -> None:
         real_init(self, *args, **kwargs)
         if own:
             setattr(self, _OWN, True)
-        elif mode != "eager" and _is_keras_step(self, frame):
+        elif frame and _is_keras_step(self, frame) and (mode != "xla" or _model_uses_xla(frame)):
             setattr(self, _KERAS_STEP, True)
 
     @functools.wraps(real_trace)
     def trace(self: Any, *args: Any, **kwargs: Any) -> Any:
-        if hasattr(self, _OWN) or hasattr(self, _KERAS_STEP):
+        if hasattr(self, _KERAS_STEP) and mode == "eager":
+            events.write_once("override", "it has Keras run a model as a graph")
+        elif hasattr(self, _OWN) or hasattr(self, _KERAS_STEP):
             events.write_once("traced", str(getattr(self.python_function, "__name__", "")))
         return real_trace(self, *args, **kwargs)
 
@@ -64,9 +66,14 @@ def _binds_own_method(frame: FrameType | None) -> bool:
     return hasattr(frame.f_locals.get("original_function"), _OWN)
 
 
-def _is_keras_step(function: Any, frame: FrameType | None) -> bool:
+def _is_keras_step(function: Any, frame: FrameType) -> bool:
     name = str(getattr(function.python_function, "__name__", ""))
-    return frame is not None and "keras" in callers.module_of(frame) and bool(_KERAS_STEP_NAME.fullmatch(name))
+    return "keras" in callers.module_of(frame) and bool(_KERAS_STEP_NAME.fullmatch(name))
+
+
+def _model_uses_xla(frame: FrameType) -> bool:
+    """Old versions of Keras cannot, and Keras 3 declines for some layers. `frame` is one of the model's methods."""
+    return bool(getattr(frame.f_locals.get("self"), "_jit_compile", False))
 
 
 def _functions_run_eagerly(tf: Any, function_class: Any) -> bool:

@@ -26,6 +26,18 @@ def after_import(pattern: str, action: Callable[[ModuleType], None]) -> None:
     around_import(pattern, wrapper)
 
 
+def before_each_import(action: Callable[[], None]) -> None:
+    sys.meta_path.insert(0, _Bystander(action))
+
+
+class _Bystander:
+    def __init__(self, action: Callable[[], None]) -> None:
+        self._action = action
+
+    def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> None:
+        self._action()
+
+
 class _Finder:
     def __init__(self, pattern: re.Pattern[str], wrapper: Callable[[ModuleType, Load], None]) -> None:
         self._pattern = pattern
@@ -34,7 +46,8 @@ class _Finder:
     def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
         if not self._pattern.fullmatch(name):
             return None
-        others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        others = [finder for finder in later if hasattr(finder, "find_spec")]
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and spec.loader is not None:
             load = spec.loader.exec_module

@@ -1,4 +1,4 @@
-"""Decides how compiled Keras models run, in whichever Keras the script loads."""
+"""Decides how Keras models run, in whichever Keras the script loads."""
 
 from __future__ import annotations
 
@@ -7,22 +7,37 @@ import inspect
 from types import ModuleType
 from typing import Any
 
-from . import imports
+from . import callers, imports
 from .events import EventLog
 
-_HOMES_OF_COMPILE = r"(tensorflow\w*\.python\.keras|keras|tf_keras)(\.src)?\.(engine\.training|trainers\.trainer)"
+_HOMES_OF_MODELS = (
+    r"(tensorflow\w*\.python\.keras|keras|tf_keras)(\.src)?\.(engine\.training|(trainers|backend\.tensorflow)\.trainer)"
+)
 
 
 def install(mode: str, events: EventLog) -> None:
     hooked: set[type] = set()
 
     def hook_module(module: ModuleType) -> None:
-        model_class = vars(module).get("Trainer") or vars(module).get("Model")
-        if model_class is not None and model_class not in hooked:
-            hooked.add(model_class)
+        model_class = next(filter(None, map(vars(module).get, ("TensorFlowTrainer", "Trainer", "Model"))), None)
+        if model_class is None or model_class in hooked:
+            return
+        hooked.add(model_class)
+        if "compile" in vars(model_class):
             _hook_compile(model_class, mode, events)
+        for name in {"predict", "predict_on_batch"} & set(vars(model_class)):
+            callers.observe(model_class, name, set_mode_if_uncompiled)
 
-    imports.after_import(_HOMES_OF_COMPILE, hook_module)
+    def set_mode_if_uncompiled(model: Any, *_: object, **__: object) -> None:
+        if getattr(model, "compiled", False) is True or getattr(model, "_is_compiled", False):
+            return
+        if mode == "eager":
+            events.write_once("ran-eagerly")
+            model.run_eagerly = True
+        if hasattr(type(model), "jit_compile"):
+            model.jit_compile = mode == "xla"
+
+    imports.after_import(_HOMES_OF_MODELS, hook_module)
 
 
 def _hook_compile(model_class: Any, mode: str, events: EventLog) -> None:

@@ -28,8 +28,7 @@ class Limits:
             (kind for (kind, path), count in self._breaches().items() if count > self._before[kind, path]), None
         )
 
-    def measured_breach(self, spare: int | None) -> str | None:
-        running = processes.descendants(spare)
+    def measured_breach(self, running: list[processes.Process]) -> str | None:
         if sum(process.threads for process in running) > self._tasks:
             return "process"
         over = sum(process.resident for process in running) > self._memory

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, Callable
 
-from . import functions, imports, keras_models, overrides, variables
+from . import devices, functions, imports, keras_models, overrides, variables
 from .events import EventLog
 from .workspace import Workspace
 
@@ -32,7 +32,8 @@ def install(job: dict[str, Any], workspace: Workspace, events: EventLog) -> Call
                     tf.compat.v1.enable_v2_behavior()
                 functions.install(tf, mode, workspace.work, events)
                 keras_models.install(mode, events)
-            final_checks.append(overrides.watch(tf, mode, job["target"], workspace.work, events))
+                final_checks.append(overrides.watch(tf, mode, workspace.work, events))
+            final_checks.append(devices.watch(tf, job["target"], workspace.work, events))
         except Exception as error:
             events.write("harness-failed", repr(error))
 

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Collection
 from typing import NamedTuple
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -22,6 +23,19 @@ class Process(NamedTuple):
     resident: int
 
 
+class Ending(NamedTuple):
+    status: int
+    """The exit code, or minus the signal's number."""
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def wait_for(pid: int) -> Ending:
+    _, status, usage = os.wait4(pid, 0)
+    code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+    return Ending(code, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1024 if _HAS_PROC else 1))
+
+
 def adopt_orphans() -> None:
     """On Linux, makes a case's daemons our children when their parents end, so that they can be found."""
     if _HAS_PROC:
@@ -31,15 +45,15 @@ def adopt_orphans() -> None:
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def descendants(spare: int | None) -> list[Process]:
-    """Every process below this one, but for `spare` itself."""
+def descendants(spare: Collection[int]) -> list[Process]:
+    """Every process below this one, but for those in `spare` and for the dead whom a spared one has yet to bury."""
     children: dict[int, list[Process]] = {}
     for process in _from_proc() if _HAS_PROC else _from_ps():
         children.setdefault(process.parent, []).append(process)
     found = children.pop(os.getpid(), [])
     for process in found:
         found.extend(children.pop(process.pid, []))
-    return [process for process in found if process.pid != spare]
+    return [process for process in found if process.pid not in spare and (process.resident or process.parent not in spare)]
 
 
 def kill_group(leader: int) -> None:
@@ -47,7 +61,7 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def kill_descendants(spare: int | None) -> None:
+def kill_descendants(spare: Collection[int] = ()) -> None:
     give_up = time.monotonic() + 10
     while time.monotonic() < give_up:
         left = descendants(spare)

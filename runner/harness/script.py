@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import ast
 import faulthandler
-import json
 import os
 import sys
 import types
-from typing import Any
+from typing import Any, Callable
 
-from . import modes, uncaught
+from . import errors, modes, outside_code, passes, rewriting, unit_tests
 from .events import EventLog
+from .inspection import Inspection
+from .printing import Printing
+from .side_errors import SideErrors
 from .workspace import Workspace
 
-_DESCRIPTOR_DECORATORS = ("staticmethod", "classmethod", "property")
 _replaced_main: list[types.ModuleType] = []
 
 
 def main(root: str) -> None:
     workspace = Workspace(root)
-    with open(workspace.job) as file:
-        job = json.load(file)
+    job = workspace.read_job()
     path = os.path.join(workspace.work, job["script"])
     events = EventLog(workspace.events)
     os.chdir(workspace.work)
@@ -32,18 +32,29 @@ def main(root: str) -> None:
     _replaced_main.append(sys.modules["__main__"])
     sys.modules["__main__"] = module
     faulthandler.enable(os.open(workspace.crash_log, os.O_WRONLY | os.O_CREAT), all_threads=False)
-    finish = modes.install(job, workspace, events)
+    last_steps = [modes.install(job, workspace, events)]
+    side_errors = SideErrors(workspace.work, events)
+    side_errors.install()
+    unit_tests.install(side_errors, events)
+    outside_code.watch(workspace.root, events)
+    last_steps += _record_values(path, job, workspace, events) if job.get("values") else []
     pid = os.getpid()
     events.write("started")
     try:
-        exec(_compiled(path, job["trace"] if job["mode"] in ("graph", "xla") else []), vars(module))
-    except SystemExit:
+        if job.get("passes"):
+            passes.execute(_compiled(path, job, events), vars(module), job["passes"], events)
+        else:
+            exec(_compiled(path, job, events), vars(module))
+    except SystemExit as request:
+        if request.code and os.getpid() == pid:
+            events.write("exited", errors.describe(request))
         raise
     except BaseException as error:
         if os.getpid() != pid:
+            side_errors.record(error, "child")
             raise
-        # The traceback is not printed: it quotes source lines, in which a `prints` text would be found.
-        described = uncaught.describe(error)
+        # The traceback is kept apart from the output, so that `prints` finds only what the script printed.
+        described = errors.describe(error)
         events.write("uncaught", described)
         if sys.excepthook is not sys.__excepthook__:
             sys.excepthook(type(error), error, error.__traceback__)
@@ -51,18 +62,25 @@ def main(root: str) -> None:
             sys.stderr.write(described["traceback"])
         sys.exit(1)
     finally:
-        finish()
+        for step in last_steps:
+            step()
 
 
-def _compiled(path: str, traced: list[str]) -> Any:
-    """AutoGraph reads the source from `path`, so the file stays as it is and only the syntax tree gains decorators."""
+def _record_values(path: str, job: dict[str, Any], workspace: Workspace, events: EventLog) -> list[Callable[[], None]]:
+    inspection = Inspection(workspace.work, events)
+    if job["inspection"]:
+        inspection.install(change_draws=job["inspection"] == "other-draws")
+    printing = Printing(path, workspace.work, events, inspection.computation)
+    printing.install()
+    return [printing.finish, inspection.finish]
+
+
+def _compiled(path: str, job: dict[str, Any], events: EventLog) -> Any:
     with open(path, "rb") as file:
         tree = ast.parse(file.read(), path)
-    for node in ast.walk(tree) if traced else ():
-        if isinstance(node, ast.FunctionDef) and node.name in traced:
-            decorator = ast.parse("__import__('tensorflow').function", mode="eval").body
-            for part in ast.walk(decorator):
-                ast.copy_location(part, node.decorator_list[0] if node.decorator_list else node)
-            outer = sum(getattr(other, "id", "") in _DESCRIPTOR_DECORATORS for other in node.decorator_list)
-            node.decorator_list.insert(outer, decorator)
+    if unit_tests.leaves_tests_to_a_runner(tree):
+        events.write("defines-tests")
+    if job["mode"] in ("graph", "xla"):
+        rewriting.trace_functions(tree, job["trace"])
+    rewriting.report_caught_errors(tree)
     return compile(tree, path, "exec", dont_inherit=True)

@@ -18,38 +18,62 @@ from .watch import Watch
 from .workspace import Workspace, remove
 
 _SHARED_IN_CONTAINER = ("/tmp", "/dev/shm")
+_MOST_ZYGOTES = 5
 
 
 class Supervisor:
     def __init__(self, workspace: Workspace, in_container: bool) -> None:
         self._workspace = workspace
         self._in_container = in_container
-        self._zygote: Zygote | None = None
-        self._can_fork = True
+        self._zygotes: dict[tuple[str, ...], Zygote] = {}
+        """By what each has imported beside TensorFlow."""
+        self._zygote_variables: dict[str, str] = {}
+        self._cannot_fork: set[tuple[str, ...]] = set()
 
     def run(self, job: dict[str, Any]) -> dict[str, Any]:
         self._clear()
-        cell_variables = variables.for_job(self._workspace, job)
-        if job["fork"] and self._can_fork:
-            try:
-                return self._run_forked(job, cell_variables)
-            except ZygoteLostError:
-                self._can_fork = self._zygote is not None  # One that never got ready will not next time.
-                self._zygote = None
-                processes.kill_descendants(spare=None)
-                self._clear()
-        start = functools.partial(start_fresh, self._workspace, cell_variables)
+        job_variables = variables.for_job(self._workspace, job)
+        try:
+            zygote = self._zygote_for(job, job_variables) if job["fork"] else None
+            if zygote:
+                return {**self._watch(job).observe(zygote.start), "process": "forked"}
+        except ZygoteLostError:
+            self._end_zygotes()
+            self._clear()
+        start = functools.partial(start_fresh, self._workspace, job_variables)
         return {**self._watch(job).observe(start), "process": "fresh"}
 
-    def _run_forked(self, job: dict[str, Any], cell_variables: dict[str, str]) -> dict[str, Any]:
-        if self._zygote is None:
-            self._zygote = Zygote(self._workspace, cell_variables, job["import_timeout"])
-        return {**self._watch(job).observe(self._zygote.start), "process": "forked"}
+    def _zygote_for(self, job: dict[str, Any], job_variables: dict[str, str]) -> Zygote | None:
+        if job_variables != self._zygote_variables:  # TensorFlow reads many of them as it is imported.
+            self._end_zygotes()
+            self._zygote_variables = job_variables
+        found = None
+        for modules in ((), tuple(job["preload"])):
+            has_room = len(self._zygotes) < _MOST_ZYGOTES and (found is not None or not modules)
+            if modules not in self._zygotes and modules not in self._cannot_fork and has_room:
+                try:
+                    self._zygotes[modules] = (
+                        found.with_more(modules)
+                        if found
+                        else Zygote.with_tensorflow(self._workspace, job_variables, job["import_timeout"])
+                    )
+                except ZygoteLostError:  # One that never got ready will not next time.
+                    self._cannot_fork.add(modules)
+                    processes.kill_descendants(spare=self._zygote_pids())
+            found = self._zygotes.get(modules, found)
+        return found
+
+    def _end_zygotes(self) -> None:
+        self._zygotes.clear()
+        processes.kill_descendants()
+
+    def _zygote_pids(self) -> list[int]:
+        return [zygote.pid for zygote in self._zygotes.values()]
 
     def _watch(self, job: dict[str, Any]) -> Watch:
         self._workspace.fill(job)
         limits = Limits(job["memory"], job["processes"], self._in_container)
-        return Watch(self._workspace, job, limits, self._zygote.pid if self._zygote else None)
+        return Watch(self._workspace, job, limits, self._zygote_pids())
 
     def _clear(self) -> None:
         if self._in_container:
@@ -71,5 +95,5 @@ def main(root: str, place: str) -> None:
             for line in sys.stdin.buffer:
                 print(json.dumps(supervisor.run({**variables.cell(), **json.loads(line)})), flush=True)
     finally:
-        processes.kill_descendants(spare=None)
+        processes.kill_descendants()
         remove(root)

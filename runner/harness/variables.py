@@ -54,7 +54,7 @@ def _cuda_variables(workspace: Workspace, variables: dict[str, str]) -> dict[str
         "PATH": _joined(os.path.join(data, "bin"), variables["PATH"]),
         "XLA_FLAGS": add_xla_flag(variables.get("XLA_FLAGS", ""), f"--xla_gpu_cuda_data_dir={data}"),
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-        "CUDA_CACHE_PATH": os.path.join(workspace.root, "cuda-cache"),
+        "CUDA_CACHE_PATH": variables.get("CUDA_CACHE_PATH") or os.path.join(workspace.root, "cuda-cache"),
         "CUDA_CACHE_MAXSIZE": str(2**31),
     }
 

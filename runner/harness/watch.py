@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import os
 import select
 import signal
@@ -9,24 +11,28 @@ import sys
 import time
 from typing import Any, Callable
 
-from . import processes
+from . import errors, passes, printed_errors, processes
 from .capture import Capture
 from .events import Events
 from .launch import Started, SupervisorDismissedError
 from .limits import Limits
+from .quotes import Quotes
 from .workspace import Workspace, read_end
 
 _TICK = 0.1
+_TICK_WHILE_WEIGHING = 0.03
 
 
 class Watch:
-    def __init__(self, workspace: Workspace, job: dict[str, Any], limits: Limits, zygote: int | None) -> None:
+    def __init__(self, workspace: Workspace, job: dict[str, Any], limits: Limits, zygotes: list[int]) -> None:
         self._workspace = workspace
         self._job = job
         self._limits = limits
-        self._zygote = zygote
-        self._stdout = Capture(job["needles"])
-        self._stderr = Capture(job["needles"])
+        self._zygotes = zygotes
+        self._memory: list[tuple[float, int]] = []
+        self._quotes = Quotes(base64.b64decode(code) for name, code in job["files"].items() if name.endswith(".py"))
+        self._stdout = Capture(job["needles"], self._quotes)
+        self._stderr = Capture(job["needles"], self._quotes)
         self._pipes: dict[int, Capture] = {}
         self._began = time.monotonic()
 
@@ -41,48 +47,58 @@ class Watch:
                 os.close(child_stderr)
             try:
                 stopped_for = self._wait(started)
+                seconds = time.monotonic() - self._began
+                if stopped_for == "time":
+                    _dump_stack(started)
             finally:
                 processes.kill_group(started.pid)
-            seconds = time.monotonic() - self._began
-            status = started.status()
-            processes.kill_descendants(spare=self._zygote)
+            ending = started.wait()
+            processes.kill_descendants(spare=self._zygotes)
             self._drain()
         finally:
             os.close(stdout)
             os.close(stderr)
-        return self._observation(status, self._limits.counted_breach() or stopped_for, seconds)
+        return self._observation(ending, self._limits.counted_breach() or stopped_for, seconds)
 
     def _wait(self, started: Started) -> str | None:
         """None when the process ended by itself, else why it must be stopped."""
-        next_check = self._began + _TICK
+        is_weighing = self._job["passes"] > 1
+        tick = _TICK_WHILE_WEIGHING if is_weighing else _TICK
+        next_check = self._began + tick
         while True:
-            ready = select.select([*self._pipes, started.ended, sys.stdin.fileno()], [], [], _TICK)[0]
+            ready = select.select([*self._pipes, started.ended, sys.stdin.fileno()], [], [], tick)[0]
             self._read(ready)
             if sys.stdin.fileno() in ready:
                 raise SupervisorDismissedError
             if started.ended in ready:
                 return None
             if time.monotonic() >= next_check:
-                reason = self._limits.counted_breach() or self._limits.measured_breach(self._zygote) or self._overdue()
+                running = processes.descendants(self._zygotes)
+                if is_weighing:
+                    self._memory.append((time.time(), sum(process.resident for process in running)))
+                reason = self._limits.counted_breach() or self._limits.measured_breach(running) or self._overdue()
                 if reason:
                     return reason
-                next_check = time.monotonic() + _TICK
+                next_check = time.monotonic() + tick
 
     def _overdue(self) -> str | None:
-        elapsed = time.monotonic() - self._began
-        if elapsed <= self._job["timeout"]:
+        elapsed, timeout = time.monotonic() - self._began, self._job["timeout"]
+        if elapsed <= timeout:
             return None
+        with contextlib.suppress(OSError):
+            beat = os.path.join(self._workspace.work, self._job["heartbeat"])
+            if self._job["heartbeat"] and time.time() - os.path.getmtime(beat) <= timeout:
+                return None
         events = Events(self._workspace.events)
         if events.importing or not events.values("started"):
-            return "import" if elapsed > self._job["timeout"] + self._job["import_timeout"] else None
-        return "time" if elapsed - events.import_seconds() > self._job["timeout"] else None
+            return "import" if elapsed > timeout + self._job["import_timeout"] else None
+        return "time" if elapsed - events.import_seconds() > timeout else None
 
     def _read(self, ready: list[int]) -> None:
         for pipe in set(ready) & set(self._pipes):
             chunk = os.read(pipe, 1 << 16)
-            if chunk:
-                self._pipes[pipe].feed(chunk)
-            else:
+            self._pipes[pipe].feed(chunk)
+            if not chunk:
                 del self._pipes[pipe]
 
     def _drain(self) -> None:
@@ -90,22 +106,29 @@ class Watch:
         while self._pipes and time.monotonic() < give_up:
             self._read(select.select(list(self._pipes), [], [], _TICK)[0])
 
-    def _observation(self, status: int, stopped_for: str | None, seconds: float) -> dict[str, Any]:
-        events = Events(self._workspace.events)
-        uncaught = (events.values("uncaught") or [{}])[0]
+    def _observation(self, ending: processes.Ending, stopped_for: str | None, seconds: float) -> dict[str, Any]:
+        events, status = Events(self._workspace.events), ending.status
+        files, files_left_out = self._workspace.written_files(self._job)
+        uncaught = events.first("uncaught")
+        exited = events.first("exited") if status > 0 else {}
+        stdout, stderr = self._stdout.text, self._stderr.text
         truncated = self._stdout.truncated or self._stderr.truncated
         found = self._stdout.found | self._stderr.found
         import_log = read_end(self._workspace.import_log) if events.importing else ""
         return {
             "seconds": round(max(0.0, seconds - events.import_seconds()), 3),
+            "cpu_seconds": round(max(0.0, ending.cpu_seconds - events.import_cpu_seconds()), 3),
+            "peak_megabytes": round(ending.peak_bytes / 1e6),
             "exit_code": status if status >= 0 and not stopped_for else None,
-            "signal": _signal_name(-status) if status < 0 and not stopped_for else None,
+            "signal": errors.signal_name(-status) if status < 0 and not stopped_for else None,
             "timed_out": stopped_for == "time",
             "fault": _fault(stopped_for, status, events),
-            "exceptions": uncaught.get("chain", []),
-            "traceback": uncaught.get("traceback") or read_end(self._workspace.crash_log),
-            "stdout": self._stdout.text,
-            "stderr": self._stderr.text + import_log,
+            "exceptions": uncaught.get("exceptions", []),
+            "traceback": (uncaught or exited).get("traceback") or read_end(self._workspace.crash_log),
+            "side_errors": _side_errors(events, stdout, stderr, self._workspace.work),
+            "stdout": stdout,
+            "stderr": stderr + import_log,
+            "quoted": sorted({*self._quotes.found_in(stdout), *self._quotes.found_in(stderr)}),
             "stdout_digest": self._stdout.digest if self._stdout.truncated else "",
             "truncated": truncated,
             "searched": [[needle, needle in found] for needle in self._job["needles"] if truncated],
@@ -113,7 +136,50 @@ class Watch:
             "compiled": self._workspace.compiled_modules(),
             "ran_eagerly": bool(events.values("ran-eagerly")),
             "overrides": events.values("override"),
+            "omissions": _omissions(events),
+            "looked_for_gpu": bool(events.values("looked-for-gpu")),
+            "outside_code": bool(events.values("outside-code")),
+            "printed": _printed(events) if self._job["values"] else None,
+            "passes": passes.measured(events, self._memory),
+            "files": files,
+            "files_left_out": files_left_out,
         }
+
+
+def _dump_stack(started: Started) -> None:
+    """The script's process writes its stack to the crash log when it is aborted."""
+    with contextlib.suppress(OSError):
+        os.kill(started.pid, signal.SIGABRT)
+    select.select([started.ended], [], [], 1)
+
+
+def _side_errors(events: Events, stdout: str, stderr: str, case_folder: str) -> list[dict[str, Any]]:
+    found = events.values("side-error")
+    if events.values("child-failed") and not any(error["place"] == "child" for error in found):
+        found += printed_errors.of_failed_child(stderr) or printed_errors.of_failed_child(stdout)
+    found += [{"place": "child", "signal": name} for name in sorted(set(events.values("child-crashed")))]
+    return found + printed_errors.of_exit_handlers_and_finalizers(stderr, case_folder)
+
+
+def _printed(events: Events) -> dict[str, Any]:
+    return {
+        "prints": events.values("print"),
+        "cut_short": bool(events.values("prints-cut-short")),
+        "lines_traced": sorted(set(map(int, events.values("printed-while-tracing")))),
+        "eager_draws": sum(events.values("eager-draws")),
+        "draws_in_graph": bool(events.values("draws-in-graph")),
+    }
+
+
+def _omissions(events: Events) -> list[str]:
+    found = events.values("omission")
+    if events.values("test-ran"):
+        return found
+    if events.values("test-skipped"):
+        return [*found, "it skips all of its tests"]
+    if events.values("defines-tests"):
+        return [*found, "it defines tests and runs none (`tfmatrix test` runs a pytest suite)"]
+    return found
 
 
 def _fault(stopped_for: str | None, status: int, events: Events) -> str | None:
@@ -122,7 +188,7 @@ def _fault(stopped_for: str | None, status: int, events: Events) -> str | None:
     if stopped_for == "import":
         return "TensorFlow's import did not finish"
     if events.importing:
-        chain = (events.values("uncaught") or [{}])[0].get("chain")
+        chain = events.first("uncaught").get("exceptions")
         cause = f"{chain[0]['types'][0].rpartition('.')[2]}: {chain[0]['message']}" if chain else f"status {status}"
         return f"TensorFlow's import failed ({' '.join(cause.split())[:300]})"
     if events.values("harness-failed"):
@@ -130,10 +196,3 @@ def _fault(stopped_for: str | None, status: int, events: Events) -> str | None:
     if not events.values("started"):
         return f"the interpreter ended with status {status} before the script began"
     return None
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"SIG{number}"

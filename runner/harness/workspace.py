@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import fnmatch
 import json
 import os
 import shutil
 from typing import Any
+
+
+_MOST_BYTES_KEPT = 32 * 2**20
+_MOST_FILES_KEPT = 2000
 
 
 class Workspace:
@@ -36,6 +41,30 @@ class Workspace:
                 file.write(base64.b64decode(content))
         with open(self.job, "w") as job_file:
             json.dump({**job, "files": {}}, job_file)
+
+    def read_job(self) -> dict[str, Any]:
+        with open(self.job) as file:
+            job: dict[str, Any] = json.load(file)
+        return job
+
+    def written_files(self, job: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
+        """The new and changed files that the job asks for, and the names of those for which there is no room."""
+        kept: dict[str, str] = {}
+        left_out, room = [], _MOST_BYTES_KEPT
+        for parent, folders, names in os.walk(self.work) if job["kept_files"] else ():
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for path in (os.path.join(parent, name) for name in sorted(names)):
+                name = os.path.relpath(path, self.work).encode("utf-8", "replace").decode()
+                if os.path.islink(path) or not os.path.isfile(path) or not fnmatch.fnmatch(name, job["kept_files"]):
+                    continue
+                if os.path.getsize(path) > room or len(kept) == _MOST_FILES_KEPT or not os.access(path, os.R_OK):
+                    left_out.append(name)
+                    continue
+                with open(path, "rb") as file:
+                    content = base64.b64encode(file.read()).decode()
+                if content != job["files"].get(name):
+                    kept[name], room = content, room - os.path.getsize(path)
+        return kept, left_out[:100]
 
     def compiled_modules(self) -> int:
         """XLA drops a request to compile without a word in several places; its dump folder does not lie."""

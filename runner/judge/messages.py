@@ -3,8 +3,8 @@
 import re
 
 from runner.model.observation import Raised
+from runner.system.text import without_colour
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 _FRAME = re.compile(r'\s*(File "[^"]*", line \d+|\S.*\.py:\d+ \S+|<[\w-]+>:\d+ \S+|relative to /)')
 _REWRAPPED = re.compile(r"in (user|converted) code:|Traceback \(most recent call last\)")
 _NAMED_ERROR = re.compile(r"\s*((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Iteration|Interrupt))(?::\s*|$)(.*)")
@@ -18,10 +18,6 @@ _POSTSCRIPT = re.compile(
     r"\s*((Call a|A)rguments received|Function call stack:|Errors may have originated from|Original stack trace for"
     r"|The op is created at:|Input Source operations|Hint: If you want to see a list of allocated)"
 )
-
-
-def without_colour(text: str) -> str:
-    return _COLOUR.sub("", text)
 
 
 def folded(text: str) -> str:

@@ -7,7 +7,6 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from runner.model.observation import Observation
 from runner.system.text import without_colour
 
 _MOST_LINES_OF_ONE_ARRAY = 300
@@ -98,10 +97,10 @@ class PrintedLine(Struct, frozen=True):
         return bool(self.shapes and printed.shapes) or self.text.replace(" ", "") in printed.text.replace(" ", "")
 
 
-def is_shown(text: str, observation: Observation) -> bool:
+def is_shown(text: str, output: Sequence[str]) -> bool:
     """Whether the run printed every line of `text`. Those on one stream must come in the order given."""
-    streams = [printed_lines(observation.stdout), printed_lines(observation.stderr)]
-    positions = [0, 0]
+    streams = list(map(printed_lines, output))
+    positions = [0] * len(streams)
     for wanted in printed_lines(text):
         for stream, lines in enumerate(streams):
             later = range(positions[stream], len(lines))

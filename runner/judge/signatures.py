@@ -3,11 +3,22 @@
 import re
 
 from runner.judge import messages
-from runner.model.observation import Observation
+from runner.model.observation import Observation, Raised, SideError
 from runner.system.files import digest
+from runner.system.text import without_colour
 
 _LENGTH = 160
-_ACCIDENTS = [
+_OUTPUT = "output "
+_PLACES = {
+    "caught": "caught and printed",
+    "recovered": "caught and printed",
+    "thread": "in a thread",
+    "child": "in a child process",
+    "test": "in a test",
+    "exit": "at exit",
+    "finalizer": "in a finalizer",
+}
+_INCIDENTAL_DETAILS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"\[\[(?:\{\{node |[Nn]ode:? ).{0,500}?\]\]|\[\[[\w/.-]{1,300}/_\d+\]\]", ""),
@@ -32,6 +43,11 @@ _ACCIDENTS = [
 _FATAL_LOG = re.compile(
     r"^(?:[\d :.-]{10,40}F |F\d{4} )[^\]\n]*\] (.*)|^(terminate called .*(?:\n +what\(\).*)?)", re.MULTILINE
 )
+_START_UP_LOG = re.compile(
+    r"^(?:(?:[\d :.-]{10,40}I |I\d{4} |.*(?:dso_loader|cuda_driver|cuda_platform|cuda_diagnostics)\.cc:"
+    r"|To enable (?:them|the following)|WARNING: All log messages before absl).*\n)",
+    re.MULTILINE,
+)
 _SCRIPT_LINE = re.compile(r'File "[^"\n]*\b((?:repro|workaround)\.py)", line (\d+)')
 _LOG_LINE = re.compile(
     r"\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[IWEF]\d{4} |(WARNING|INFO)\b|Instructions for updating|To enable the"
@@ -41,7 +57,7 @@ _LOG_LINE = re.compile(
 
 def signature(observation: Observation, stderr_counts: bool = False) -> str:
     if observation.exceptions:
-        return _of_exception(observation) + (f", then {observation.signal}" if observation.signal else "")
+        return _of_exception(observation.exceptions[0], observation.traceback) + (f", then {observation.signal}" if observation.signal else "")
     if observation.timed_out:
         return "no end within the time-out"
     if observation.signal:
@@ -51,10 +67,21 @@ def signature(observation: Observation, stderr_counts: bool = False) -> str:
         detail = f": {normalised(''.join(fatal[-1]))}" if fatal else f" at {place[1]}:{place[2]}" if place else ""
         return _shortened(observation.signal + detail)
     if observation.exit_code:
-        last = _own_lines(observation.stderr)[-1:]
-        return _shortened(": ".join([f"exit status {observation.exit_code}", *map(normalised, last)]))
-    lines = observation.stdout.splitlines() + (_own_lines(observation.stderr) if stderr_counts else [])
-    return f"output {(observation.stdout_digest or digest(_normalised_output(lines)))[:8]}"
+        return _shortened(": ".join(filter(None, [f"exit status {observation.exit_code}", _last_words(observation)])))
+    if errors := [error for error in observation.side_errors if not error.in_library]:
+        return _of_side_error(errors[0])
+    lines = observation.stdout.splitlines() + (own_lines(observation.stderr) if stderr_counts else [])
+    return f"{_OUTPUT}{(observation.stdout_digest or digest(normalised_output(lines)))[:8]}"
+
+
+def without_start_up_log(stderr: str) -> str:
+    """TensorFlow's notes on the processor and on missing CUDA libraries, which are the same for every script."""
+    return _START_UP_LOG.sub("", stderr)
+
+
+def is_for_people(signature: str) -> bool:
+    """That of a run which ends well is a hash of its output, and is only for grouping."""
+    return not signature.startswith(_OUTPUT)
 
 
 def printing(observation: Observation) -> str:
@@ -64,17 +91,30 @@ def printing(observation: Observation) -> str:
 
 def normalised(text: str) -> str:
     text = messages.folded(text)
-    for pattern, replacement in _ACCIDENTS:
+    for pattern, replacement in _INCIDENTAL_DETAILS:
         text = pattern.sub(replacement, text).strip()
     return messages.folded(text).rstrip(" .:")
 
 
-def _of_exception(observation: Observation) -> str:
-    outer = observation.exceptions[0]
+def _last_words(observation: Observation) -> str:
+    """Why a script ended itself with a failure: the errors that it showed, its last line, or the line that exits."""
+    if errors := [error for error in observation.side_errors if not error.in_library]:
+        return "; ".join(dict.fromkeys(map(_of_side_error, errors)))
+    lines = own_lines(observation.stderr) or normalised_output(observation.stdout.splitlines())
+    places = _SCRIPT_LINE.findall(observation.traceback)
+    return normalised(lines[-1]) if lines else f"at {':'.join(places[-1])}" if places else ""
+
+
+def _of_side_error(error: SideError) -> str:
+    what = _of_exception(error.exceptions[0], error.traceback) if error.exceptions else error.signal
+    return f"{what} ({_PLACES[error.place]})"
+
+
+def _of_exception(outer: Raised, traceback: str) -> str:
     link = [outer, *messages.unwrapped(outer)][-1]
     if text := normalised(messages.essence(link.message)):
         return _shortened(f"{link.name}: {text}")
-    places = _SCRIPT_LINE.findall(outer.message) or _SCRIPT_LINE.findall(observation.traceback)
+    places = _SCRIPT_LINE.findall(outer.message) or _SCRIPT_LINE.findall(traceback)
     places = re.findall(r"\b((?:repro|workaround)\.py):(\d+) ", outer.message) or places
     return f"{link.name} at {':'.join(places[-1])}" if places else link.name
 
@@ -83,7 +123,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _LENGTH else f"{text[:_LENGTH].rstrip()}... ({digest(text)[:6]})"
 
 
-def _own_lines(stderr: str) -> list[str]:
+def own_lines(stderr: str) -> list[str]:
     """Less TensorFlow's and Python's logging."""
     kept = []
     continues = False
@@ -94,8 +134,8 @@ def _own_lines(stderr: str) -> list[str]:
     return kept
 
 
-def _normalised_output(lines: list[str]) -> list[str]:
+def normalised_output(lines: list[str]) -> list[str]:
     """Progress bars hold timings, and differ between Keras versions."""
     progress = re.compile(r"\d+/\d+ (\[[=>.]+\]|━+|- \d+s)")
-    plain = (messages.without_colour(line).replace("\b", "") for line in lines)
+    plain = (without_colour(line).replace("\b", "") for line in lines)
     return [normalised(line) for line in plain if line.strip() and not progress.search(line)]

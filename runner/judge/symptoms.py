@@ -1,13 +1,17 @@
 """Whether a run showed a symptom. Each of its keys is a small class: what it needs observed, and how it is told."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.judge import messages, printed_values
+from runner.judge import lacks, messages, printed_values
 from runner.model.case import Header, Symptom
 from runner.model.observation import Observation, Raised, Recording
+from runner.system.text import without_colour
+
+_OF_AN_EXIT = re.compile(r"Exception ignored|atexit|__del__|shutting down|NoneType|interpreter", re.IGNORECASE)
 
 
 class Sign(Struct, frozen=True):
@@ -26,7 +30,14 @@ class Raises(Sign, frozen=True):
     message: str | None
 
     def holds(self, observation: Observation) -> bool:
-        links = [inner for link in observation.exceptions for inner in (link, *messages.unwrapped(link))]
+        shown = [error for error in observation.side_errors if self.message or not error.in_library]
+        return any(map(self._is_in, [observation.exceptions, *(error.exceptions for error in shown)]))
+
+    def _is_in(self, chain: tuple[Raised, ...]) -> bool:
+        links = [inner for link in chain for inner in (link, *messages.unwrapped(link))]
+        lack = next(filter(None, map(lacks.lack_in, links)), None)
+        if lack and not self.message and not lacks.is_named_by(lack, (self.name or "").rpartition(".")[2]):
+            return False
         return any(self._has_class(link) and self._has_message(link) for link in links)
 
     def _has_class(self, link: Raised) -> bool:
@@ -42,7 +53,7 @@ class DiesOf(Sign, frozen=True):
     signal: str
 
     def holds(self, observation: Observation) -> bool:
-        return observation.signal == self.signal
+        return self.signal in (observation.signal, *(error.signal for error in observation.side_errors))
 
 
 class Hangs(Sign, frozen=True):
@@ -62,8 +73,7 @@ class Prints(Sign, frozen=True):
         return replace(recording, needles=(*recording.needles, self.text))
 
     def holds(self, observation: Observation) -> bool:
-        streams = (observation.stdout, observation.stderr)
-        in_kept = any(self.text in stream or self.text in messages.without_colour(stream) for stream in streams)
+        in_kept = any(self.text in stream or self.text in without_colour(stream) for stream in _output(observation))
         return in_kept or dict(observation.searched).get(self.text, False)
 
 
@@ -71,7 +81,14 @@ class Shows(Sign, frozen=True):
     values: str
 
     def holds(self, observation: Observation) -> bool:
-        return printed_values.is_shown(self.values, observation)
+        return printed_values.is_shown(self.values, _output(observation))
+
+
+def _output(observation: Observation) -> list[str]:
+    """Both streams, less the source lines that a warning or a traceback quotes."""
+    quoted = set(observation.quoted)
+    streams = (observation.stdout, observation.stderr)
+    return ["\n".join(line for line in stream.split("\n") if line not in quoted) for stream in streams]
 
 
 def signs_of(symptom: Symptom) -> Iterator[Sign]:
@@ -98,13 +115,17 @@ def shows(observation: Observation, symptom: Symptom) -> bool:
 def behaves(observation: Observation, correct: Symptom | None) -> bool:
     """Right output followed by a crash is not right behaviour, unless `correct` names that ending."""
     names_ending = correct is not None and bool(correct.raises or correct.message or correct.signal or correct.hangs)
-    return (names_ending or observation.ran_to_end) and (correct is None or shows(observation, correct))
+    if correct is None:
+        return observation.ran_to_end and all(error.in_library for error in observation.side_errors)
+    return (names_ending or observation.ran_to_end) and shows(observation, correct)
 
 
 def recording_for(header: Header) -> Recording:
-    recording = Recording()
-    for symptom in filter(None, (header.symptom, header.correct)):
-        for sign in signs_of(symptom):
+    symptom = header.symptom
+    is_about_the_exit = symptom is None or bool(symptom.signal or symptom.hangs or _OF_AN_EXIT.search(str(symptom)))
+    recording = Recording(full_exit=is_about_the_exit, values=symptom is None or bool(symptom.differs))
+    for one in filter(None, (symptom, header.correct)):
+        for sign in signs_of(one):
             recording = sign.needs(recording)
     return recording
 

@@ -4,11 +4,14 @@ from collections import Counter
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runner.judge import signatures, symptoms
 from runner.model.axes import Mode
-from runner.model.case import Script
+from runner.model.case import Role, Script
+from runner.model.measurement import Measurement
 from runner.model.observation import Observation
+from runner.model.printed import Printed
 from runner.model.result import Verdict
 
 
@@ -19,6 +22,8 @@ class Judgement(Struct, frozen=True):
     runs: int = 0
     runs_reproduced: int = 0
     observation: Observation | None = None
+    values: Printed | None = None
+    measurement: Measurement | None = None
 
 
 def judge(script: Script, mode: Mode, observations: Sequence[Observation]) -> Judgement:
@@ -50,24 +55,39 @@ def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement
     if obstacle := _mode_not_kept(mode, observation):
         return Judgement(Verdict.UNSUPPORTED, obstacle, observation=observation)
     writes_stderr = b"tf.print" in script.source or b"stderr" in script.source
-    signature = signatures.signature(observation, stderr_counts=writes_stderr)
-    if header.symptom and symptoms.shows(observation, header.symptom):
+    judged = _without_handled_errors(script, observation)
+    signature = signatures.signature(judged, stderr_counts=writes_stderr)
+    if header.symptom and symptoms.shows(judged, header.symptom):
         verdict, reason = Verdict.REPRODUCED, f"It {header.symptom}."
-    elif header.symptom and symptoms.behaves(observation, header.correct):
+        if mode in (Mode.GRAPH, Mode.XLA) and not observation.traced:
+            verdict, reason = Verdict.UNSUPPORTED, f"It {header.symptom} before anything is traced, so in no mode."
+    elif observation.omissions and judged.ran_to_end:
+        verdict, reason = Verdict.UNSUPPORTED, f"The run proves nothing: {observation.omissions[0]}."
+    elif header.symptom and symptoms.behaves(judged, header.correct):
         verdict = Verdict.NOT_REPRODUCED
         reason = (
             f"It {header.correct}, which is correct." if header.correct else "It ran to its end without the symptom."
         )
         if mode is Mode.XLA and "Ignoring Assert operator" in observation.stderr:
             reason += " XLA dropped its assertion ops."
-    elif not header.symptom and observation.ran_to_end and symptoms.behaves(observation, header.correct):
+    elif not header.symptom and judged.ran_to_end and symptoms.behaves(judged, header.correct):
         verdict, reason = Verdict.COMPLETED, "It ran to its end. No symptom is declared."
-    elif observation.ran_to_end:
-        printed = signatures.printing(observation)
+    elif not signatures.is_for_people(signature):
+        printed = signatures.printing(judged)
         verdict, reason = Verdict.OTHER_FAILURE, f"It ran to its end, {printed}: neither the symptom nor correct."
     else:
-        verdict, reason = Verdict.OTHER_FAILURE, signature
+        is_early = mode in (Mode.GRAPH, Mode.XLA) and not observation.traced
+        verdict, reason = Verdict.OTHER_FAILURE, signature + " (before anything was traced)" * is_early
     return Judgement(verdict, reason, signature, observation=observation)
+
+
+def _without_handled_errors(script: Script, observation: Observation) -> Observation:
+    """A workaround may print an error and go another way. With nothing to look for, a printed error is only output."""
+    header = script.header
+    handled = ["recovered"] if script.role is Role.WORKAROUND else []
+    if not header.correct and (header.symptom is None or header.symptom.is_measured):
+        handled = ["caught", "recovered"]
+    return replace(observation, side_errors=tuple(e for e in observation.side_errors if e.place not in handled))
 
 
 def _mode_not_kept(mode: Mode, observation: Observation) -> str:

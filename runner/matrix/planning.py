@@ -95,6 +95,15 @@ class Planner:
             raise UnsupportedError(planned.unsupported)
         return planned.recipe
 
+    def reference(self, cell: Cell, name: str) -> Cell:
+        """The same cell but for one mode, target or release."""
+        if name in list(Mode):
+            return replace(cell, mode=Mode(name))
+        if name in list(Target):
+            return replace(cell, target=Target(name))
+        with self._guard:
+            return replace(cell, tensorflow=self.versions(Word(name, "the symptom"), cell.target)[-1])
+
     def versions(self, word: Word, target: Target) -> list[str]:
         if build := self._matrix.builds.get(word.text.lower()):
             return [build.name]

@@ -1,5 +1,7 @@
 """The figures behind `differs`, `leaks` and `slower`."""
 
+from __future__ import annotations
+
 from msgspec import Struct
 
 
@@ -9,7 +11,7 @@ class Pass(Struct, frozen=True, omit_defaults=True):
     seconds: float
     cpu_seconds: float
     megabytes: tuple[float, ...] = ()
-    """The least resident memory in each of some equal spans of time."""
+    """The least resident memory in each of eight equal spans of time."""
     megabytes_after: float = 0.0
     """Resident memory once the script's variables are gone and freed memory is given back."""
 

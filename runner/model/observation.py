@@ -1,8 +1,13 @@
 """What one run of one script did, before anyone says what it means."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from runner.model.measurement import Pass
+from runner.model.printed import Printed
 
 
 class Raised(Struct, frozen=True):
@@ -17,11 +22,35 @@ class Raised(Struct, frozen=True):
         return self.types[0].rpartition(".")[2]
 
 
+class SideError(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """An error that really happened and was shown, but did not end the script."""
+
+    place: Literal["caught", "recovered", "thread", "child", "test", "exit", "finalizer"]
+    """`recovered` is `caught`, by a handler that goes on to do the work another way."""
+    exceptions: tuple[Raised, ...] = ()
+    signal: str | None = None
+    """Of a child process."""
+    traceback: str = ""
+    in_library: bool = False
+    """A library's own clearing up failed, with no line of the script on the stack."""
+
+
 class Recording(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What the harness should look for in a run, beyond how it ends. Each field reaches it under the same name."""
 
     needles: tuple[str, ...] = ()
     """Texts to find in the output as it streams by."""
+    full_exit: bool = False
+    """Whether a forked run must tear down every module, which takes a third of its time and is where some bugs are."""
+    values: bool = False
+    inspection: Literal["", "operations", "other-draws"] = ""
+    """Watches the operations, or changes their random draws. That may change a run, so no verdict rests on it."""
+    passes: int = 0
+    """How often the script is executed in its process, with time and memory measured each time."""
+    kept_files: str = ""
+    """A pattern for the files to bring back, of those that the run wrote in its folder."""
+    heartbeat: str = ""
+    """A file in the run's folder. The time-out starts again whenever it is written."""
 
     def covers(self, wanted: "Recording") -> bool:
         """Whether a run that was recorded this way also serves `wanted`. Needles are looked for in its kept output."""
@@ -32,7 +61,9 @@ class Recording(Struct, frozen=True, omit_defaults=True, kw_only=True):
 class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     process: Literal["fresh", "forked"]
     seconds: float
-    """Less TensorFlow's import."""
+    """Less TensorFlow's import, as is `cpu_seconds`."""
+    cpu_seconds: float = 0.0
+    peak_megabytes: int = 0
     exit_code: int | None = None
     signal: str | None = None
     timed_out: bool = False
@@ -41,21 +72,56 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     exceptions: tuple[Raised, ...] = ()
     """The uncaught exception, then its causes."""
     traceback: str = ""
+    """Of the uncaught exception. After a crash or a time-out it is the stack, innermost frame first."""
+    side_errors: tuple[SideError, ...] = ()
     stdout: str = ""
     stderr: str = ""
+    quoted: tuple[str, ...] = ()
+    """The lines of that output which are source code, quoted by a warning or a traceback."""
     stdout_digest: str = ""
-    """Of the whole of standard output, where only its end was kept."""
+    """Of the whole of standard output, where only its start and its end were kept."""
     truncated: bool = False
-    """Only the end of the output was kept; `searched` then says what the whole of it held."""
+    """The middle of the output was left out; `searched` then says what the whole of it held."""
     searched: tuple[tuple[str, bool], ...] = ()
     traced: int = 0
     compiled: int = 0
     ran_eagerly: bool = False
     overrides: tuple[str, ...] = ()
     """How the script took the choice of mode or device away from the cell."""
+    omissions: tuple[str, ...] = ()
+    """Work that the script left undone, such as tests that it skipped. Its success then proves nothing."""
+    looked_for_gpu: bool = False
+    """It asked which GPUs there are, in a cell that has none."""
     outside_code: bool = False
     """It may have run code from outside its case and its environment, which can change unseen. It is never reused."""
+    printed: Printed | None = None
+    passes: tuple[Pass, ...] = ()
+    files: dict[str, bytes] = {}
+    files_left_out: tuple[str, ...] = ()
+    """Those that `Recording.kept_files` asks for, and that are past the limit of what is brought back."""
 
     @property
     def ran_to_end(self) -> bool:
         return self.exit_code == 0 and not self.timed_out
+
+    def with_text_changed(self, change: Callable[[str], str]) -> "Observation":
+        """Applies `change` to every text that came from the script."""
+
+        def chain(links: tuple[Raised, ...]) -> tuple[Raised, ...]:
+            return tuple(Raised(link.types, change(link.message)) for link in links)
+
+        return replace(
+            self,
+            fault=self.fault and change(self.fault),
+            exceptions=chain(self.exceptions),
+            traceback=change(self.traceback),
+            side_errors=tuple(
+                replace(error, exceptions=chain(error.exceptions), traceback=change(error.traceback))
+                for error in self.side_errors
+            ),
+            stdout=change(self.stdout),
+            stderr=change(self.stderr),
+            quoted=tuple(map(change, self.quoted)),
+            printed=self.printed
+            and replace(self.printed, prints=tuple(replace(one, text=change(one.text)) for one in self.printed.prints)),
+        )

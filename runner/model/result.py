@@ -7,8 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runner.model.axes import BackendName, Cell, Mode, Platform, Target, Variant
-from runner.model.case import Role, Symptom
+from runner.model.case import Role, Symptom, Tolerance
+from runner.model.measurement import Measurement
 from runner.model.observation import Observation
+from runner.model.printed import Printed
 
 SCHEMA = 1
 _PLAIN = Variant()
@@ -73,6 +75,9 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     dockerfile: str = ""
     observation: Observation | None = None
     """The run that shows the verdict best, with only the end of its output."""
+    values: Printed | None = None
+    """What it printed, for a case with no symptom or with `differs`."""
+    measurement: Measurement | None = None
 
     @property
     def variant(self) -> Variant:
@@ -111,6 +116,9 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     title: str = ""
     issue: str = ""
     symptom: Symptom | None = None
+    tolerance: Tolerance | None = None
+    is_test: bool = False
+    """Whether it is one test of a project's suite."""
     matrix: str = ""
     """The matrix file to name in a rerun command."""
     sources: dict[Role, str] = {}

@@ -22,6 +22,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """Whether the pool must run and build nothing else meanwhile."""
     keep: bool = True
     """Whether the cache is used for it, to read and to write."""
+    series: str = ""
+    """Runs of different series are kept apart in the cache, such as the timings of two comparisons."""
 
 
 class Observed(Struct, frozen=True, kw_only=True):

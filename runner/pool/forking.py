@@ -1,43 +1,54 @@
-"""Whether a script can start as a child of a process that has already imported TensorFlow."""
+"""Whether a script can start as a child of a process that has already made its first imports."""
+
+from __future__ import annotations
 
 import ast
 import sys
-import warnings
-from functools import cache
+from functools import lru_cache
+from itertools import takewhile
 
 from runner.model.axes import Cell, Target
 from runner.model.case import Script
+from runner.system.syntax import parse_python
 
 # TensorFlow imports NumPy itself.
-_HARMLESS_BEFORE = sys.stdlib_module_names | {"numpy"}
+_HARMLESS = sys.stdlib_module_names | {"numpy"}
+_BUILT_ON_TENSORFLOW = ("tensorflow_probability", "keras", "tf_keras", "tensorflow.keras")
 
 
 def may_fork(script: Script, cell: Cell) -> bool:
     """GPU runtimes and macOS do not survive a fork. A case's variables, or its own modules, must precede the import."""
     has_modules = any(name.endswith(".py") and name != script.file_name for name, _ in script.files)
     is_forkable = cell.target is Target.CPU and cell.platform.is_linux and not script.header.env and not has_modules
-    return is_forkable and _begins_by_importing_tensorflow(script.source)
+    return is_forkable and bool(_first_imports(script.source))
 
 
-@cache
-def _begins_by_importing_tensorflow(source: bytes) -> bool:
-    """Whatever a script does before that import (a variable, a patch, another library) would come too late."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(source).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return False
-    for statement in statements:
-        if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant):
-            continue
-        if not isinstance(statement, ast.Import | ast.ImportFrom):
-            return False
-        is_from = isinstance(statement, ast.ImportFrom)
-        for module in (
-            [getattr(statement, "module", "") or ""] if is_from else [alias.name for alias in statement.names]
-        ):
-            if module.partition(".")[0] == "tensorflow":
-                return True
-            if module.partition(".")[0] not in _HARMLESS_BEFORE:
-                return False
-    return False
+def preloadable(script: Script) -> tuple[str, ...]:
+    """The slow imports beside TensorFlow's that the script makes before it does anything else, in its order."""
+    return tuple(module for module in _first_imports(script.source) if module != "tensorflow")
+
+
+@lru_cache(maxsize=1024)
+def _first_imports(source: bytes) -> tuple[str, ...]:
+    """Whatever a script does before these imports (a variable, a patch, another library) would come too late."""
+    tree = parse_python(source)
+    modules: list[str] = []
+    for statement in tree.body if tree else ():
+        match statement:
+            case ast.Import(names):
+                modules += [alias.name for alias in names]
+            case ast.ImportFrom(str(module), _, 0):
+                modules.append(module)
+            case ast.Expr(ast.Constant()):
+                pass
+            case _:
+                break
+    known = takewhile(lambda library: library is not None, map(_library, modules))
+    return tuple(dict.fromkeys(library for library in known if library))
+
+
+def _library(module: str) -> str | None:
+    """Empty for a module that may come before TensorFlow, and None for one that may not."""
+    if module.partition(".")[0] in _HARMLESS:
+        return ""
+    return next((name for name in (*_BUILT_ON_TENSORFLOW, "tensorflow") if f"{module}.".startswith(f"{name}.")), None)

@@ -13,4 +13,5 @@ class Options(Struct, frozen=True, kw_only=True):
     timeout: float | None = None
     fresh: bool = False
     fork: bool = True
+    keep_files: bool = False
     budget: int | None = None

@@ -13,9 +13,10 @@ from runner.backends.protocol import Backend, Limits
 from runner.backends.session import Job
 from runner.environments.budget import Budget, Item, default_limit
 from runner.environments.provisioner import Provisioner
+from runner.matrix.planning import Planner
 from runner.model.axes import BackendName, Cell, Mode, Target
 from runner.model.case import Header
-from runner.model.environment import Lock, Recipe
+from runner.model.environment import Lock
 from runner.model.errors import MachineError
 from runner.model.observation import Observation
 from runner.model.plan import Settings
@@ -24,7 +25,7 @@ from runner.model.run import Observed, Obstacle, Run
 from runner.pool import housekeeping
 from runner.pool.environments import Environments, ObstacleError, Setup, failures_as_obstacles
 from runner.pool.events import Emit, Notice, activity
-from runner.pool.forking import may_fork
+from runner.pool.forking import may_fork, preloadable
 from runner.pool.machine import Machine, Placement
 from runner.pool.options import Options
 from runner.pool.probing import Probe, device_facts, device_probe, tfp_probe, xla_probe
@@ -56,14 +57,13 @@ class Pool:
     run first needs it, and keeps TensorFlow imported for the runs that follow. Leaving the `with` block stops whatever
     is still going on, and leaves no process or container.
 
-        with Pool(machine, planner.recipe, settings, options, emit) as pool:
+        with Pool(machine, planner, settings, options, emit) as pool:
             outcome = pool.submit(Run(cell=cell, script=script, timeout=60)).result()
     """
 
-    def __init__(
-        self, machine: Machine, recipe_of: Callable[[Cell], Recipe], settings: Settings, options: Options, emit: Emit
-    ) -> None:
+    def __init__(self, machine: Machine, planner: Planner, settings: Settings, options: Options, emit: Emit) -> None:
         self.machine = machine
+        self.planner = planner
         self.settings = settings
         self.options = options
         self.emit = emit
@@ -71,7 +71,6 @@ class Pool:
         self.jobs = options.jobs or max(1, min(host.cores, host.memory // (settings.memory or _SMALLEST_MEMORY_LIMIT)))
         self.runs = 0
         """How many scripts have really run, probes left out."""
-        self._recipe_of = recipe_of
         self._cancellation = Cancellation()
         self._sharing = MachineSharing(self._cancellation)
         self._observations = ObservationCache(machine.cache)
@@ -91,7 +90,7 @@ class Pool:
         budget = Budget(cache, self.options.budget, self._inventory, self._announce, self._close_idle_sessions)
         builders = min(self.jobs, _MOST_BUILDERS)
         self.environments = Environments(
-            self.machine, self._recipe_of, self._provisioner, budget, self._sharing, self.emit, builders
+            self.machine, self.planner.recipe, self._provisioner, budget, self._sharing, self.emit, builders
         )
         return self
 
@@ -217,6 +216,7 @@ class Pool:
             mode=run.cell.mode,
             timeout=run.timeout,
             fork=self._may_fork(run) and may_fork(script, run.cell),
+            preload=preloadable(script),
             trace=script.header.trace,
             args=script.header.args,
             env=run.cell.variant.env + script.header.env,
@@ -282,7 +282,7 @@ class Pool:
         return digest(setup.lock.hash, cell.target, cell.variant.env, machine, harness_hash())
 
     def _key(self, run: Run, setup: Setup) -> str:
-        return digest(self._setup_key(setup), run.cell.mode, run.script.content_hash)
+        return digest(self._setup_key(setup), run.cell.mode, run.script.content_hash, run.series)
 
     def _is_current(self, record: Record) -> bool:
         return not self.options.fresh or record.owner == self._owner

@@ -94,6 +94,10 @@ class ResultFolder:
             else:
                 yield replace(found, results=tuple(_sharing(r, shared) for r in found.results))
 
+    def read_cases(self, names: Iterable[str]) -> Iterator[ResultSet]:
+        for path in (path for name in names for path in self._case_folder(name).glob("*.json")):
+            yield self._read_or_set_aside(path)
+
     def _locked(self) -> AbstractContextManager[None]:
         self.path.mkdir(parents=True, exist_ok=True)
         return leases.lock(self.path, Cancellation())

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 from packaging.version import Version
 
+from runner.judge.references import judged_across_machines
 from runner.model.axes import Mode, Target, release_order, variant_order
 from runner.model.result import CaseInfo, Result, ResultSet, Verdict, timestamp
 
@@ -31,7 +32,7 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
     for result in results:
         is_current = cases[result.case].hashes.get(result.script) == result.case_hash
         (current if is_current else stale).append(result)
-    kept = best_of(current)
+    kept = judged_across_machines(best_of(current), cases)
     answered = {result.key for result in kept if result.is_real}
     return ResultSet(
         latest=max(set(latest), key=Version, default=None),
@@ -58,6 +59,8 @@ def followed_by(old: Result, new: Result) -> Result:
     """
     if _worth(new) < _worth(old):
         return old
+    if old.verdict is Verdict.FLAKY and not old.shows_bug and not new.shows_bug and new.runs < old.runs:
+        return old if _is_same_experiment(old, new) else new
     if not old.shows_bug or new.verdict is Verdict.UNSUPPORTED or not _is_same_experiment(old, new):
         return new
     if new.shows_bug:

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from runner.model.observation import Observation, Recording
-from runner.model.result import Device
+from runner.model.result import Device, Result
 from runner.system.cache import Cache
-from runner.system.files import tree_size
+from runner.system.files import digest, tree_size
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -52,6 +52,15 @@ class ObservationCache:
     def remove(self, key: str) -> None:
         self._path(key).unlink(missing_ok=True)
 
+    def keep_whole(self, result: Result, observation: Observation) -> None:
+        """A result holds only the end of its output. `show` finds the rest here."""
+        whole = msgspec.structs.replace(observation, printed=None, passes=(), quoted=())
+        if whole != result.observation and not self._path(_key_of(result)).exists():
+            self.add(_key_of(result), Record(observation=whole, timeout=0))
+
+    def whole(self, result: Result) -> Observation | None:
+        return next((record.observation for record in self.get(_key_of(result))), None)
+
     def size(self) -> int:
         return tree_size(self._folder)
 
@@ -69,3 +78,7 @@ class ObservationCache:
 
     def _path(self, key: str) -> Path:
         return self._folder / key[:2] / f"{key}.jsonl"
+
+
+def _key_of(result: Result) -> str:
+    return digest(result.key, result.case_hash, result.lock_hash, result.observation)

@@ -9,7 +9,7 @@ from runner.model.observation import Observation
 
 
 def shown(text, stdout, stderr=""):
-    return is_shown(text, Observation(process="fresh", seconds=0, stdout=stdout, stderr=stderr))
+    return is_shown(text, [stdout, stderr])
 
 
 @pytest.mark.parametrize(

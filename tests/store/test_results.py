@@ -22,6 +22,7 @@ SCHEMA_1 = Path(__file__).with_name("schema-1")
 def result(verdict, at, case_hash="new", name="bug", tensorflow="2.9.3"):
     fields = {"case": name, "script": "repro", "tensorflow": tensorflow, "target": "cpu", "platform": "linux-x86_64"}
     more = {"mode": "eager", "backend": "native", "reason": "", "lock_hash": "", "case_hash": case_hash}
+    more |= {"runs": 20, "runs_reproduced": 1} if verdict == "flaky" else {"runs": 1}
     return msgspec.convert({**fields, **more, "verdict": verdict, "finished_at": at}, Result)
 
 

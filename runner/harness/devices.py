@@ -1,0 +1,92 @@
+"""Notices a script that wants another device than its cell has. TensorFlow would run it on what there is, silently."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any, Callable
+
+from . import callers
+from .events import EventLog
+
+_DEVICE_KIND = re.compile(r"(?:^|[/:])(?:XLA_)?(CPU|GPU|TPU)(?::|$)", re.IGNORECASE)
+_WAYS_TO_ENTER = ("device", "device_v2", "combined")
+_WAYS_TO_LOOK = ("list_physical_devices", "list_logical_devices", "get_visible_devices", "num_gpus")
+
+
+def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[[], None]:
+    """Returns the checks to make when the script has ended."""
+    from tensorflow.python.eager import context
+
+    def asked_for(*devices: Any) -> None:
+        names = [_name(device) for device in devices]
+        foreign = [name for name in names if _kind(name) not in ("", "CPU" if target == "cpu" else "GPU")]
+        if foreign and (target == "cpu" or len(foreign) == len(names)):
+            events.write_once("override", f"it asks for the device {foreign[0]}")
+
+    def entered_device(_: object, device: object) -> None:
+        # Libraries put some of their work on the CPU of their own accord, but never on a device that is not there.
+        if _kind(_name(device)) != "CPU" or callers.is_in(case_folder, callers.caller(_WAYS_TO_ENTER)):
+            asked_for(device)
+
+    def made_strategy(_: object, *args: Any, **kwargs: Any) -> None:
+        devices = next(iter([*args, *map(kwargs.get, {"device", "devices", "compute_devices"} & set(kwargs))]), ())
+        asked_for(*(devices if isinstance(devices, (list, tuple)) else [devices]))
+
+    callers.observe(context.Context, "device", entered_device)
+    callers.observe(tf.Graph, "device", entered_device)
+    for api in (tf.compat.v1.distribute, tf.compat.v2.distribute):
+        for strategy in (api.OneDeviceStrategy, api.MirroredStrategy, api.experimental.CentralStorageStrategy):
+            callers.observe(strategy, "__init__", made_strategy)
+    if target == "cpu":
+        return _watch_looking_for_gpus(tf, context, case_folder, events)
+    return _watch_hiding_the_gpu(tf, context, target, events)
+
+
+def has_run_operations(context: Any) -> bool:
+    return getattr(context.context_safe(), "_context_handle", None) is not None
+
+
+def _watch_looking_for_gpus(tf: Any, context: Any, case_folder: str, events: EventLog) -> Callable[[], None]:
+    """Many scripts look only to set memory growth. One that looks and then does nothing has passed over its work."""
+    from tensorflow.python.client import device_lib
+
+    sessions = []
+
+    def looked(*args: object, **kwargs: object) -> None:
+        frame = callers.caller((*_WAYS_TO_LOOK, "is_gpu_available", "gpu_device_name"))
+        if callers.is_in(case_folder, frame) and "CPU" not in (*args, *kwargs.values()):
+            events.write_once("looked-for-gpu")
+
+    def check_work_was_done() -> None:
+        if events.has("looked-for-gpu") and not sessions and not has_run_operations(context):
+            events.write_once("omission", "it looks for a GPU, and runs nothing without one")
+
+    for name in _WAYS_TO_LOOK:
+        callers.observe(context.Context, name, looked)
+    callers.observe(device_lib, "list_local_devices", looked)
+    callers.observe(tf.compat.v1.Session.__mro__[1], "__init__", lambda *_, **__: sessions.append(True))
+    return check_work_was_done
+
+
+def _watch_hiding_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Callable[[], None]:
+    def chose_visible(_: object, devices: object, device_type: object = None) -> None:
+        if device_type in (None, "GPU") and "GPU" not in str(devices):
+            events.write_once("override", "it hides the GPU")
+
+    # At once, and not only at the end, which a crash never reaches.
+    callers.observe(context.Context, "set_visible_devices", chose_visible)
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") and target == "cuda":
+        chose_visible(None, ())
+    return lambda: chose_visible(None, tf.config.experimental.get_visible_devices("GPU"))
+
+
+def _name(device: Any) -> str:
+    """Of a string, a `DeviceSpec` or a `LogicalDevice`. A function that chooses devices has none."""
+    name = device.to_string() if hasattr(device, "to_string") else getattr(device, "name", device)
+    return name if isinstance(name, str) else ""
+
+
+def _kind(name: str) -> str:
+    found = _DEVICE_KIND.search(name)
+    return found[1].upper() if found else ""

@@ -1,0 +1,148 @@
+"""Records errors that do not end the script, but are shown: by its own handlers, a thread or a child process.
+
+An exception counts once its class or its text is written to standard output or error. One that is caught in silence
+does not, and nor does text that only looks like a traceback.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+import traceback
+from typing import Any
+
+from . import callers, errors, imports
+from .events import EventLog
+
+CAUGHT_HOOK = "_tfmatrix_caught"
+"""The attribute of `sys` that `rewriting` has each `except` clause of the script call."""
+
+_MOST_ERRORS = 100
+_CRASHES = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGSYS, signal.SIGTRAP)
+_PLACES_BY_CATCHER = {"threading": "thread", "multiprocessing.process": "child"}
+_SHORTEST_PIECE, _LONGEST_PIECE = 6, 24
+
+
+class SideErrors:
+    """Made once in the script's process. Forked children inherit it, and write to the same events."""
+
+    def __init__(self, case_folder: str, events: EventLog) -> None:
+        self._case_folder = case_folder
+        self._events = events
+        self._known: set[tuple[type, str]] = set()
+        # Descriptions, and not the exceptions, which would keep the script's frames and tensors alive.
+        self._unshown: dict[tuple[type, str], tuple[list[str], dict[str, Any]]] = {}
+        self._last_caught = (0, "")
+
+    def install(self) -> None:
+        setattr(sys, CAUGHT_HOOK, self._caught)
+        self._watch_streams()
+        self._watch_children()
+        imports.after_import(
+            r"concurrent\.futures\._base",
+            lambda module: callers.observe(module.Future, "exception", self._asked_future),
+        )
+        imports.after_import(
+            "logging", lambda module: callers.observe(module.Formatter, "formatException", self._logged)
+        )
+
+    def record(self, error: BaseException, place: str) -> None:
+        self.expect(error, place)
+        self._report((type(error), errors.message_of(error)))
+
+    def expect(self, error: BaseException, place: str) -> None:
+        """Records `error` if it is shown from now on."""
+        message = errors.message_of(error)
+        key = (type(error), message)
+        if isinstance(error, Exception) and key not in self._known and len(self._known) < _MOST_ERRORS:
+            self._known.add(key)
+            self._unshown[key] = (_telling_pieces(error, message), {**errors.describe(error), "place": place})
+
+    def _report(self, key: tuple[type, str]) -> None:
+        if key in self._unshown:
+            self._events.write("side-error", self._unshown.pop(key)[1])
+
+    def _caught(self, place: str, use: str) -> None:
+        error = sys.exc_info()[1]
+        if error is None:
+            return
+        with contextlib.suppress(Exception):
+            self._last_caught = (id(error), place)
+            self._watch_streams()
+            if use == "shows":
+                self.record(error, place)
+            elif use == "keeps":
+                self.expect(error, place)
+
+    def _asked_future(self, future: Any, *_: object, **__: object) -> None:
+        if future._exception is not None and callers.is_in(self._case_folder, callers.caller(())):
+            self.expect(future._exception, "thread")
+
+    def _logged(self, _: object, info: Any) -> None:
+        if self._passed_through_script(info[1]):
+            self.expect(info[1], self._place_of(info[1]))
+
+    def _watch_streams(self) -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):  # The script may have put anything in their place.
+                if "write" not in vars(stream) and stream.fileno() in (1, 2):
+                    callers.observe(stream, "write", self._written)
+
+    def _written(self, text: str) -> None:
+        handled = sys.exc_info()[1]
+        if handled is not None:
+            place, message = self._place_of(handled), errors.message_of(handled)
+            is_shown = text == message != "" or any(piece in text for piece in _telling_pieces(handled, message))
+            if is_shown and (place in _PLACES_BY_CATCHER.values() or self._passed_through_script(handled)):
+                self.record(handled, place)
+        for key, (pieces, _) in list(self._unshown.items()):
+            if any(piece in text for piece in pieces):
+                self._report(key)
+
+    def _place_of(self, error: BaseException) -> str:
+        if id(error) == self._last_caught[0] and callers.is_in(self._case_folder, _catcher(error)):
+            return self._last_caught[1]
+        catcher = _catcher(error)
+        return _PLACES_BY_CATCHER.get(callers.module_of(catcher) if catcher else "", "caught")
+
+    def _passed_through_script(self, error: BaseException) -> bool:
+        """What a library raises, catches and logs all by itself, such as AutoGraph's fall-backs, is its own affair."""
+        return any(callers.is_in(self._case_folder, frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+
+    def _watch_children(self) -> None:
+        for name in ("wait", "waitpid", "wait3", "wait4", "system"):
+            callers.observe_result(os, name, self._child_ended)
+        imports.after_import(
+            "subprocess",
+            lambda module: callers.observe(
+                module.Popen, "_handle_exitstatus", lambda _, status: self._child_ended(status)
+            ),
+        )
+        imports.after_import(
+            r"multiprocessing\.popen_forkserver",
+            lambda module: callers.observe_result(module.Popen, "poll", self._child_exited),
+        )
+
+    def _child_ended(self, waited: Any) -> None:
+        status = waited if isinstance(waited, int) else waited[1]
+        self._child_exited(-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+
+    def _child_exited(self, code: int | None) -> None:
+        """Programs end their children with other signals on purpose. A shell reports a signal as 128 more."""
+        for crash in _CRASHES:
+            if code in (-crash, 128 + crash):
+                self._events.write_once("child-crashed", crash.name)
+        if code == 1:
+            self._events.write_once("child-failed")
+
+
+def _catcher(error: BaseException) -> Any:
+    return error.__traceback__ and error.__traceback__.tb_frame
+
+
+def _telling_pieces(error: BaseException, message: str) -> list[str]:
+    """Scripts print the class, the start of the text, or its last line."""
+    lines = [line.strip()[:_LONGEST_PIECE] for line in message.splitlines() if len(line.strip()) >= _SHORTEST_PIECE]
+    return [type(error).__name__, *lines[:4], *lines[4:][-4:]]
