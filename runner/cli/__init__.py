@@ -16,8 +16,14 @@ from runner.model.errors import InputError, RunnerError, UnsupportedError, spell
 from runner.system.text import printable
 
 _COMMANDS = {
-    "run": "Run a matrix, and write its results and table (the default).",
+    "run": "Run a script or a matrix, and write its results and table (the default).",
+    "show": "Print results in full: output, traceback and packages.",
+    "shell": "Open a shell, or run one command, in a cell.",
     "triage": "From a bug report or a script to the affected releases.",
+    "sweep": "Which of many reports are already fixed?",
+    "shrink": "From a long script to a short one with the same bug.",
+    "test": "Run a project's pytest suite on several releases.",
+    "find": "Look an error up in a result folder.",
     "plan": "List the cells of a matrix, and why any will not run.",
     "report": "Merge result folders, and render them.",
     "diff": "Show the verdicts that changed between two result folders.",
@@ -51,7 +57,7 @@ class _Commands(click.Group):
 def tfmatrix() -> None:
     """In which TensorFlow releases, on which hardware and in which mode does a bug happen?
 
-    `tfmatrix matrix.yaml` is short for `tfmatrix run matrix.yaml`.
+    `tfmatrix bug.py` and `tfmatrix matrix.yaml` are short for `tfmatrix run ...`.
     """
 
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
+from runner.model.axes import Target
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
 from runner.model.sizes import format_size
 from runner.pool.events import Activity, Began, Event, Finished, Notice, WillBuild
-from runner.reports.phrases import counted
+from runner.reports.phrases import counted, listing
 from runner.system.cache import Cache
 from runner.system.text import printable as printable
 
@@ -81,14 +82,20 @@ class Progress:
         self._done += len(results)
         counter = f"[{self._done:>{len(str(self._total))}}/{self._total}]"
         unrun: Counter[tuple[Verdict, str]] = Counter()
+        no_hardware: Counter[Target] = Counter()
         for result in (result for result in results if not result.reused):
             reason = result.reason.replace("<cache>", str(self._cache.root))
-            if result.runs or len(results) == 1:
+            if result.target is not Target.CPU and not result.runs and result.verdict is not Verdict.ERROR and len(results) > 1:
+                no_hardware[result.target] += 1
+            elif result.runs or len(results) == 1:
                 name = result.case + " (workaround)" * (result.script is Role.WORKAROUND)
-                why = f" - {reason}" if result.shows_bug is None and result.verdict is not Verdict.COMPLETED else ""
+                says_more = result.measurement or (result.shows_bug is None and not result.has_no_symptom)
+                why = f" - {reason}" if says_more else ""
                 self._line(f"{counter} {result.cell}  {name}: {result.verdict}{why}", _COLOURS.get(result.verdict, ""))
             else:
                 unrun[result.verdict, reason] += 1
+        if no_hardware:
+            self._line(f"{counter} {no_hardware.total()} {listing(list(no_hardware))} results cannot be had here; the table says why.", "dim")
         for (verdict, reason), count in unrun.most_common(8):
             self._line(f"{counter} {count} {verdict}: {reason}", _COLOURS.get(verdict, "dim"))
         if rest := sum(count for _, count in unrun.most_common()[8:]):

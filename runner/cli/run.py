@@ -4,11 +4,14 @@ import contextlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import click
+from msgspec.structs import replace
 
+from runner.cli import folders
 from runner.cli import options as shared
+from runner.cli.answers import print_answers
 from runner.cli.loading import is_case, load
 from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
@@ -27,9 +30,11 @@ from runner.store import files
 from runner.store.folder import ResultFolder
 from runner.store.history import with_known_history
 from runner.store.merge import merge
+from runner.store.observations import ObservationCache
+from runner.system.cache import Cache
+from runner.system.files import file_name, remove_tree
 from runner.system.text import printable
 
-_FOLDER_FOR_SCRIPTS = "tfmatrix-results"
 
 
 @click.command("run")
@@ -39,6 +44,7 @@ _FOLDER_FOR_SCRIPTS = "tfmatrix-results"
 @click.option("--cells", metavar="CELLS", help="Exactly these cells, as `plan --format github` lists them.")
 @click.option("--require-hardware", is_flag=True, help="Exit 3 if this machine lacks the hardware for any cell.")
 @click.option("--out", type=click.Path(path_type=Path), help="The result folder.")
+@click.option("--keep-files", is_flag=True, help="Copy the files that each run wrote into the result folder.")
 @shared.engine_options
 @shared.json_option
 def command(
@@ -48,6 +54,7 @@ def command(
     cells: str | None,
     require_hardware: bool,
     out: Path | None,
+    keep_files: bool,
     options: Options,
     as_json: bool,
 ) -> ExitStatus:
@@ -60,14 +67,15 @@ def command(
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")
     _, machine, releases, planner, plan = load(source, filters, shared.listed(case, "--case"), options.backend, cells)
     latest = releases.latest(refresh=False)
-    default = Path(_FOLDER_FOR_SCRIPTS) if is_case(source) else source.parent / "results"
+    default = folders.FOR_SCRIPTS if is_case(source) else source.parent / "results"
     folder = ResultFolder(out or default, on_damage=lambda error: notify(f"warning: {error}"))
     described = [case_info(one, _shown_path(source)) for one in plan.cases]
     cases = tuple(folder.open_for_writing(with_known_history(machine.cache, source, described), latest))
+    folders.note_written(machine.cache, folder.path)
     try:
         with (
             Progress(machine.cache) as progress,
-            Pool(machine, planner, plan.settings, options, progress) as pool,
+            Pool(machine, planner, plan.settings, replace(options, keep_files=keep_files), progress) as pool,
         ):
             results = carry_out(pool, plan.work, folder, is_shard=cells is not None)
     except KeyboardInterrupt:
@@ -77,7 +85,10 @@ def command(
     write_table(folder)
     if as_json:
         click.echo(files.encode(ResultSet(latest=latest, cases=cases, results=tuple(results))), nl=False)
-    _print_answers(results, latest, folder, to_stderr=as_json)
+    print_answers(ResultSet(latest=latest, cases=cases, results=tuple(results)), machine.cache, is_case(source), as_json)
+    click.echo(printable(f"Table: {folder.path / 'README.md'}"), err=as_json)
+    if keep_files:
+        _copy_written_files(results, machine.cache, folder)
     if require_hardware and any(result.verdict is Verdict.NOT_RUN for result in results):
         return ExitStatus.INCOMPLETE
     return exit_status(results, asked_for=filters.targets)
@@ -95,18 +106,19 @@ def exit_status(results: Sequence[Result], asked_for: Sequence[Target]) -> ExitS
     return ExitStatus.INCOMPLETE if has_error or missing.intersection(asked_for) else ExitStatus.COMPLETE
 
 
-def _print_answers(results: Sequence[Result], latest: str, folder: ResultFolder, to_stderr: bool) -> None:
-    by_case = defaultdict(list)
+def _copy_written_files(results: Sequence[Result], cache: Cache, folder: ResultFolder) -> None:
+    copied = 0
     for result in results:
-        by_case[result.case].append(result)
-    lines = [
-        f"{click.style(printable(name), bold=True)}\n  {printable(answer(own, latest))}"
-        for name, own in by_case.items()
-    ]
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(r.verdict for r in results).most_common())
-    reused = sum(result.reused for result in results)
-    totals = f"{counted(len(results), 'result')}{f' ({reused} reused)' if reused else ''}: {counts}."
-    click.echo("\n".join(["", *lines, "", totals, f"Table: {folder.path / 'README.md'}"]), err=to_stderr)
+        seen = ObservationCache(cache).whole(result) or result.observation
+        place = f"files/{file_name(result.case)}/{file_name(str(result.cell).replace(' ', '-'))}/{result.script}"
+        remove_tree(folder.path / place)
+        for name, content in seen.files.items() if seen else ():
+            if ".." not in PurePosixPath(name).parts:
+                folder.add_file(f"{place}/{name}", content)
+                copied += 1
+        if seen and seen.files_left_out:
+            notify(f"{result.case} on {result.cell}: past the limit of 32 MiB, so not kept: {', '.join(seen.files_left_out)}")
+    notify(f"Kept {counted(copied, 'file')} under {folder.path / 'files'}.")
 
 
 def _shown_path(path: Path) -> str:

@@ -6,6 +6,8 @@ from enum import IntEnum
 class ExitStatus(IntEnum):
     COMPLETE = 0
     CHANGED = 1
+    NO_MATCH = 1
+    TESTS_FAILED = 1
     BAD_INPUT = 2
     INCOMPLETE = 3
     INTERRUPTED = 130

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from runner.engine.observing import observe
 from runner.judge import resources
-from runner.judge.references import judge_values
+from runner.judge.references import IS_THE_REFERENCE, judge_values
 from runner.judge.values.records import has_drawn, printed_in, with_inspection
 from runner.judge.verdicts import Judgement, judge_one
 from runner.model.axes import Mode, Target
@@ -75,7 +75,7 @@ def _values(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obsta
         return failure, seen
     values = inspected(pool, run, printed_in(seen[-1].observation, run.script))
     theirs = observe(pool, reference, 1)
-    measurement = None
+    measurement = Measurement()
     if why := _no_reference(run, reference, theirs, name):
         verdict, reason = Verdict.COMPLETED, why
     else:
@@ -123,7 +123,7 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
             return failure, seen
         theirs = seen if run.cell == reference.cell else observe(pool, reference, 1, at_least=rounds)
         if why := _no_reference(run, reference, theirs, name):
-            itself = Measurement(reference=name, ratio=1.0) if run.cell == reference.cell else None
+            itself = Measurement(reference=name, ratio=1.0) if run.cell == reference.cell else Measurement()
             return _judgement(run, seen, Verdict.COMPLETED, why, itself), seen
         assert not isinstance(theirs, Obstacle)
         ours_timed, theirs_timed = ([one.observation.passes[0] for one in side] for side in (seen, theirs))
@@ -135,7 +135,7 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
 
 def _no_reference(run: Run, reference: Run, theirs: Sequence[Observed] | Obstacle, name: str) -> str:
     if run.cell == reference.cell:
-        return "This is the reference cell."
+        return IS_THE_REFERENCE
     failure = theirs if isinstance(theirs, Obstacle) else _failure(reference, theirs)
     return f"Cannot tell: the reference, {name}, gives no answer ({failure.reason.rstrip('.')})." if failure else ""
 
@@ -147,12 +147,13 @@ def _failure(run: Run, seen: Sequence[Observed]) -> Judgement | None:
         if judgement.verdict is not Verdict.NOT_REPRODUCED:
             return judgement
         if len(observation.passes) < run.recording.passes:
-            return replace(judgement, verdict=Verdict.COMPLETED, reason="Cannot tell: it ends its own process.")
+            reason = "Cannot tell: it ends its own process."
+            return replace(judgement, verdict=Verdict.COMPLETED, reason=reason, measurement=Measurement())
     return None
 
 
 def _judgement(
-    run: Run, seen: Sequence[Observed], verdict: Verdict, reason: str, measurement: Measurement | None
+    run: Run, seen: Sequence[Observed], verdict: Verdict, reason: str, measurement: Measurement
 ) -> Judgement:
     plain = judge_one(run.script, run.cell.mode, seen[0].observation)
     reproduced = len(seen) * (verdict is Verdict.REPRODUCED)

@@ -19,14 +19,14 @@ def install(mode: str, events: EventLog) -> None:
     hooked: set[type] = set()
 
     def hook_module(module: ModuleType) -> None:
-        model_class = next(filter(None, map(vars(module).get, ("TensorFlowTrainer", "Trainer", "Model"))), None)
-        if model_class is None or model_class in hooked:
-            return
-        hooked.add(model_class)
-        if "compile" in vars(model_class):
-            _hook_compile(model_class, mode, events)
-        for name in {"predict", "predict_on_batch"} & set(vars(model_class)):
-            callers.observe(model_class, name, set_mode_if_uncompiled)
+        """The classes are renamed now and then, so they are known by their methods."""
+        classes = {one for one in vars(module).values() if isinstance(one, type) and one.__module__ == module.__name__}
+        for model_class in classes - hooked:
+            hooked.add(model_class)
+            if "compile" in vars(model_class):
+                _hook_compile(model_class, mode, events)
+            for name in {"predict", "predict_on_batch"} & set(vars(model_class)):
+                callers.observe(model_class, name, set_mode_if_uncompiled)
 
     def set_mode_if_uncompiled(model: Any, *_: object, **__: object) -> None:
         if getattr(model, "compiled", False) is True or getattr(model, "_is_compiled", False):

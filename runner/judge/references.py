@@ -15,6 +15,8 @@ from runner.model.measurement import Measurement
 from runner.model.printed import Printed
 from runner.model.result import CaseInfo, Result, Verdict
 
+IS_THE_REFERENCE = "This is the reference cell."
+
 
 def judge_values(ours: Printed, theirs: Printed, reference: str, tolerance: Tolerance | None) -> tuple[Verdict, str]:
     if not comparable_prints(ours, theirs) and not comparable_prints(theirs, ours):

@@ -45,12 +45,13 @@ _FATAL_LOG = re.compile(
 )
 _START_UP_LOG = re.compile(
     r"^(?:(?:[\d :.-]{10,40}I |I\d{4} |.*(?:dso_loader|cuda_driver|cuda_platform|cuda_diagnostics)\.cc:"
-    r"|To enable (?:them|the following)|WARNING: All log messages before absl).*\n)",
+    r"|To enable (?:them|the following)|WARNING: All log messages before absl|=== Source Location|external/xla/.*cuda).*\n)",
     re.MULTILINE,
 )
 _SCRIPT_LINE = re.compile(r'File "[^"\n]*\b((?:repro|workaround)\.py)", line (\d+)')
 _LOG_LINE = re.compile(
     r"\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[IWEF]\d{4} |(WARNING|INFO)\b|Instructions for updating|To enable the"
+    r"|=== Source Location|\s+\[\[\{\{node "
     r"|\S+:\d+: \w*Warning:"
 )
 
@@ -130,7 +131,7 @@ def own_lines(stderr: str) -> list[str]:
     for line in stderr.splitlines():
         if line.strip() and not continues and not _LOG_LINE.match(line):
             kept.append(line)
-        continues = line.startswith("Instructions for updating") or "Warning: " in line
+        continues = line.startswith(("Instructions for updating", "=== Source Location")) or "Warning: " in line
     return kept
 
 

@@ -99,6 +99,11 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.verdict.is_real and not self.local
 
     @property
+    def has_no_symptom(self) -> bool:
+        """Whether it ran to its end with nothing to look for. A measurement that cannot tell is `completed` too."""
+        return self.verdict is Verdict.COMPLETED and self.measurement is None
+
+    @property
     def shows_bug(self) -> bool | None:
         """Yes, no, or None for no answer. One sighting among flaky repeats is a yes."""
         if self.verdict is Verdict.FLAKY and self.runs_reproduced:

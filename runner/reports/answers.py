@@ -4,11 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from runner.judge.ranges import shows_bug_on
-from runner.judge.signatures import printing
-from runner.model.axes import version_of
+from runner.judge.signatures import is_for_people, printing
+from runner.model.axes import release_order, version_of
+from runner.model.case import Tolerance
 from runner.model.result import Result, Verdict
 from runner.reports.findings import Findings
 from runner.reports.history import history, package_history
+from runner.reports.outputs import number_clauses
 from runner.reports.phrases import capitalised, counted, listing, sentence, shortened
 from runner.reports.sightings import cleared_cells, places_never_affected, sightings
 from runner.reports.variants import CaseFindings
@@ -16,11 +18,12 @@ from runner.reports.variants import CaseFindings
 _MOST_VARIANTS = 8
 _MOST_GROUPS = 4
 _LONGEST_QUOTE = 160
+_NO_SYMPTOM = "no symptom is declared, so the call is yours"
 
 
-def answer(results: Sequence[Result], latest: str | None = None) -> str:
+def answer(results: Sequence[Result], latest: str | None = None, tolerance: Tolerance | None = None) -> str:
     """Plain text on one line, for the results of one case. A workaround's results are ignored."""
-    return answer_for_case(CaseFindings(results, latest))
+    return answer_for_case(CaseFindings(results, latest, tolerance))
 
 
 def answer_for_case(case: CaseFindings) -> str:
@@ -29,10 +32,13 @@ def answer_for_case(case: CaseFindings) -> str:
     groups = case.grouped_by(lambda findings: answer_from(findings, seen_in_a_variant=seen))
     if case.is_plain:
         return next(iter(groups))
+    if case.results and all(result.has_no_symptom or not result.runs for result in case.results):
+        if clauses := number_clauses(case.results, case.name_cells, case.tolerance):
+            return sentence([f"{_NO_SYMPTOM}: it {clauses[0]}", *clauses[1:]])
     if len(groups) > _MOST_VARIANTS:
         groups = dict(sorted(groups.items(), key=lambda group: not case.by_variant[group[1][0]].affected))
     said = [
-        f"{capitalised(case.name_variants(variants))}: {text[0].lower()}{text[1:]}"
+        f"{capitalised(case.name_variants(variants))}: {_lower(text)}"
         for text, variants in list(groups.items())[:_MOST_VARIANTS]
     ]
     if left_out := sum(map(len, list(groups.values())[_MOST_VARIANTS:])):
@@ -48,13 +54,12 @@ def answer_from(findings: Findings, *, seen_in_a_variant: bool = False) -> str:
         return _nothing_ran(findings.results)
     if findings.affected:
         first = [f"reproduces {'; '.join(sightings(findings))}", *places_never_affected(findings)]
-        second = [*history(findings), *_in_latest(findings), *_flakiness(findings), *_other_failures(findings)]
+        second = [*history(findings), *_in_latest(findings), *_figure(findings), *_flakiness(findings), *_other_failures(findings)]
     elif findings.has_answers:
         first = [f"{'not' if seen_in_a_variant else 'never'} reproduced on {cleared_cells(findings)}"]
         second = _other_failures(findings)
     else:
-        undeclared = any(result.verdict is Verdict.COMPLETED for result in findings.ran)
-        lead = "no symptom is declared, so the call is yours" if undeclared else "no verdict on the bug"
+        lead = _NO_SYMPTOM if any(result.has_no_symptom for result in findings.ran) else "no verdict on the bug"
         first, second = [f"{lead}: it {'; '.join(_behaviours(findings, findings.ran, 'fails'))}"], []
     return f"{sentence(first)} {sentence([*second, *_unanswered(findings)])}".rstrip()
 
@@ -79,26 +84,43 @@ def _other_failures(findings: Findings) -> list[str]:
     return _behaviours(findings, findings.inconclusive, "fails in another way")
 
 
+def _figure(findings: Findings) -> list[str]:
+    measured = [result for result in findings.ran if result.shows_bug and result.measurement]
+    newest = max(measured, key=lambda result: release_order(result.tensorflow), default=None)
+    if newest is None or newest.measurement is None:
+        return []
+    figure = newest.measurement.figure
+    what = f"it takes {figure}" if newest.measurement.ratio else f"its memory {figure}" if figure else ""
+    return [f"on {newest.tensorflow} {what or _lower(newest.reason).rstrip('.')}"]
+
+
 def _behaviours(findings: Findings, results: list[Result], fails: str) -> list[str]:
+    name_cells = findings.ran_scope.name_cells
+    clauses = number_clauses([result for result in results if result.has_no_symptom], name_cells, findings.tolerance)
     groups: dict[tuple[Verdict, str], list[Result]] = defaultdict(list)
     for result in sorted(results, key=lambda result: (findings.scope.rank(result.tensorflow), result.key)):
-        groups[result.verdict, result.signature].append(result)
-    outputs = sum(verdict is Verdict.COMPLETED for verdict, _ in groups)
-    clauses = []
-    for (verdict, signature), group in list(groups.items())[-_MOST_GROUPS:]:
-        verb = {Verdict.COMPLETED: "runs to its end", Verdict.FLAKY: "varies from run to run"}.get(verdict, fails)
-        tells_apart = signature and (verdict is not Verdict.COMPLETED or outputs > 1)
-        detail = f" {_manner(group[-1])}" if tells_apart else ""
-        clauses.append(f"{verb} on {findings.ran_scope.name_cells(group)}{detail}")
+        if not result.has_no_symptom:
+            groups[result.verdict, "" if result.verdict is Verdict.COMPLETED else result.signature].append(result)
+    for (verdict, _), group in list(groups.items())[-_MOST_GROUPS:]:
+        if verdict is Verdict.COMPLETED:
+            why = group[-1].reason.partition(": ")[2] or _lower(group[-1].reason)
+            clauses.append(f"cannot be judged on {name_cells(group)}: {_quote(why)}")
+        else:
+            verb = "varies from run to run" if verdict is Verdict.FLAKY else fails
+            clauses.append(f"{verb} on {name_cells(group)}{_manner(group[-1])}")
     if (more := len(groups) - _MOST_GROUPS) > 0:
         clauses.append(f"has {counted(more, 'more outcome')}")
     return clauses
 
 
 def _manner(result: Result) -> str:
-    if result.verdict is Verdict.OTHER_FAILURE and result.observation and result.observation.ran_to_end:
-        return f"by {printing(result.observation)}"
-    return f"with {_quote(result.signature)}"
+    if is_for_people(result.signature):
+        return f" with {_quote(result.signature)}" if result.signature else ""
+    return f" by {printing(result.observation)}" if result.observation else ""
+
+
+def _lower(text: str) -> str:
+    return text[:1].lower() + text[1:]
 
 
 def _unanswered(findings: Findings) -> list[str]:

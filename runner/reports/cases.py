@@ -44,7 +44,7 @@ class CaseReport:
         self.results = results
         self.stale = stale
         self.slug = safe_name(info.name)
-        self.findings = CaseFindings(results, latest)
+        self.findings = CaseFindings(results, latest, info.tolerance)
         self.answer = answer_for_case(self.findings)
         has_workaround = Role.WORKAROUND in info.hashes or len(self.findings.results) < len(results)
         self.workaround = judge_workaround(results) if has_workaround else None
@@ -59,6 +59,19 @@ class CaseReport:
     def affected_modes(self) -> str:
         affected = (ranges for findings in self.findings.by_variant.values() for ranges in findings.affected)
         return ", ".join(in_mode_order(ranges.mode for ranges in affected))
+
+    @property
+    def cause(self) -> str:
+        return self._section("cause")
+
+    @property
+    def remedy(self) -> str:
+        return self._section("workaround")
+
+    def _section(self, heading: str) -> str:
+        """The text under a heading of the case's README, as paragraphs of one line each."""
+        found = re.search(rf"^#+ {heading}\s*$(.*?)(?=^#+ |\Z)", self.info.readme, re.I | re.M | re.S)
+        return "\n".join(" ".join(part.split()) for part in found[1].strip().split("\n\n")) if found else ""
 
     def standings(self, release: str | None) -> list[Standing]:
         """Never empty. The first is the one to lead with: that of the plain variant, or else a sighting."""
@@ -93,7 +106,7 @@ def _affected_releases(findings: Findings, seen_in_a_variant: bool) -> str:
     if not findings.affected:
         if findings.has_answers:
             return "none of those tried" if seen_in_a_variant else "never reproduced"
-        undeclared = any(result.verdict is Verdict.COMPLETED for result in findings.ran)
+        undeclared = any(result.has_no_symptom for result in findings.ran)
         return "no symptom declared" if undeclared else "no answer"
     releases_at: dict[Place, set[str]] = defaultdict(set)
     for ranges in findings.affected:

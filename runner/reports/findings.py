@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from runner.judge.boundaries import Boundary
 from runner.judge.ranges import Ranges, affected_ranges
+from runner.judge.references import IS_THE_REFERENCE
 from runner.model.axes import Mode, Place, Target, in_mode_order
-from runner.model.case import Role
+from runner.model.case import Role, Tolerance
 from runner.model.result import Result
 from runner.reports.boundaries import also_changed, name_boundary
 from runner.reports.hardware import NEVER_STARTED, idle_patches
@@ -28,10 +29,11 @@ class Findings:
     All the results must be of one variant. `variants.CaseFindings` splits those of several.
     """
 
-    def __init__(self, results: Iterable[Result], latest: str | None = None) -> None:
+    def __init__(self, results: Iterable[Result], latest: str | None = None, tolerance: Tolerance | None = None) -> None:
         self.results = [result for result in results if result.script is Role.REPRO]
         self.ran = [result for result in self.results if result.verdict not in NEVER_STARTED]
         self.latest = latest
+        self.tolerance = tolerance
         self.scope = Scope(self.results)
         self.ran_scope = self.scope if len(self.ran) == len(self.results) else self.scope.narrowed_to(self.ran)
         self.idle_patches = idle_patches(self.results)
@@ -47,7 +49,8 @@ class Findings:
     def inconclusive(self) -> list[Result]:
         """What ran and said neither yes nor no, on releases that no other cell shows to be affected."""
         affected = {release for ranges in self.affected for release in ranges.affected}
-        return [result for result in self.ran if result.shows_bug is None and result.tensorflow not in affected]
+        unclear = [result for result in self.ran if result.shows_bug is None and result.reason != IS_THE_REFERENCE]
+        return [result for result in unclear if result.tensorflow not in affected]
 
     def with_places(self, places: Iterable[Place]) -> str:
         """Such as " with cuda". Empty where all that ran was on one kind of CPU."""

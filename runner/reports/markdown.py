@@ -20,7 +20,7 @@ _MEANINGS = {
     Verdict.NOT_REPRODUCED: "The script behaved correctly",
     Verdict.FLAKY: "Repeats disagreed; n of N is how many showed the symptom",
     Verdict.OTHER_FAILURE: "Neither the symptom nor correct behaviour, so no answer",
-    Verdict.COMPLETED: "It ran to its end, and the case declares no symptom",
+    Verdict.COMPLETED: "It ran to its end, and the case declares no symptom, or a measurement cannot tell",
     Verdict.ERROR: "A fault of the runner or the environment",
     Verdict.UNSUPPORTED: "The cell cannot exist, or does not apply to the case",
     Verdict.NOT_RUN: "The machine lacked the hardware or the platform",

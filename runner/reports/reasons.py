@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from runner.judge.signatures import is_for_people
 from runner.model.axes import release_order
 from runner.model.result import Result, Verdict
 
@@ -31,8 +32,9 @@ def group_reasons(results: Iterable[Result]) -> list[Reason]:
     unclear.sort(key=lambda result: (_VERDICT_RANK[result.verdict], release_order(result.tensorflow), result.key))
     groups: dict[tuple[Verdict, str, str], list[Result]] = defaultdict(list)
     for result in unclear:
-        by_signature = result.signature and result.verdict is not Verdict.FLAKY
-        groups[result.verdict, result.signature, "" if by_signature else for_any_release(result)].append(result)
+        signature = result.signature if is_for_people(result.signature) else ""
+        by_signature = signature and result.verdict is not Verdict.FLAKY
+        groups[result.verdict, signature, "" if by_signature else for_any_release(result)].append(result)
     reasons = []
     for (verdict, signature, general), group in groups.items():
         last = group[-1]

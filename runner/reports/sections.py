@@ -15,6 +15,7 @@ from runner.reports.history import history_lines
 from runner.reports.phrases import listing, place_name, places_in
 from runner.reports.reasons import Reason, group_reasons
 from runner.reports.variants import CaseFindings
+from runner.system.files import file_name
 
 MARKS = {
     Verdict.REPRODUCED: "🐞 bug",
@@ -46,6 +47,7 @@ def _blocks(case: CaseReport, idle: Collection[Place]) -> Iterator[str]:
     yield f"> {text(case.answer)}"
     if info.symptom:
         yield f"Symptom: {text(str(info.symptom))}."
+    yield " · ".join(_source_links(case))
     results = [result for result in findings.results if (result.target, result.platform) not in idle]
     reasons = group_reasons(results)
     yield from _grid(findings, results, reasons)
@@ -62,6 +64,14 @@ def _blocks(case: CaseReport, idle: Collection[Place]) -> Iterator[str]:
         counted = "1 stale result is" if case.stale == 1 else f"{case.stale} stale results are"
         yield f"{counted} left out: the case has been edited since. Rerun it to replace them."
     yield fenced("\n".join(rerun_commands(info, findings)), "sh")
+
+
+def _source_links(case: CaseReport) -> Iterator[str]:
+    folder = f"data/{file_name(case.info.name)}"
+    for role in case.info.sources:
+        yield f"[{'The script' if role is Role.REPRO else 'The workaround'}]({folder}/{role}.py)"
+    if case.info.readme:
+        yield f"[The cause]({folder}/README.md)"
 
 
 def _grid(case: CaseFindings, results: list[Result], reasons: list[Reason]) -> Iterator[str]:
@@ -115,6 +125,8 @@ def _folded_rows(
 def _mark(result: Result, note: int | None) -> str:
     counted = result.verdict is Verdict.FLAKY and result.shows_bug
     mark = f"🎲 {result.runs_reproduced} of {result.runs}" if counted else MARKS[result.verdict]
+    if result.shows_bug and result.measurement and result.measurement.figure:
+        mark = f"🐞 {text(result.measurement.figure)}"
     return f"{mark} <sup>{note}</sup>" if note else mark
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from runner.judge.boundaries import minor_after
 from runner.judge.ranges import without_pin
 from runner.model.axes import Variant, minor_of, variant_order, version_of
-from runner.model.case import Role
+from runner.model.case import Role, Tolerance
 from runner.model.result import Result
 from runner.reports.findings import Findings
 from runner.reports.phrases import MOST_NAMED, listing
@@ -22,14 +22,15 @@ class CaseFindings:
     Every report words a case from this, so nothing that was seen in one variant is said of another.
     """
 
-    def __init__(self, results: Iterable[Result], latest: str | None = None) -> None:
+    def __init__(self, results: Iterable[Result], latest: str | None = None, tolerance: Tolerance | None = None) -> None:
+        self.tolerance = tolerance
         self.results = [result for result in results if result.script is Role.REPRO]
         results_of = _by_variant(self.results) or {PLAIN: []}
         self.by_variant: dict[Variant, Findings] = {}
         for variant, own in results_of.items():
             # A pin that was tried on one old release need not say that the latest is unknown.
             is_side_check = variant and len(results_of) > 1 and all(one.tensorflow != latest for one in own)
-            self.by_variant[variant] = Findings(own, None if is_side_check else latest)
+            self.by_variant[variant] = Findings(own, None if is_side_check else latest, tolerance)
         self.is_plain = list(self.by_variant) == [PLAIN]
 
     def grouped_by(self, describe: Callable[[Findings], _Description]) -> dict[_Description, list[Variant]]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -16,9 +15,10 @@ from runner.store import files
 from runner.store.merge import followed_by, merge
 from runner.system import leases
 from runner.system.cancel import Cancellation
-from runner.system.files import digest, write_atomically
+from runner.system.files import file_name, write_atomically
 
-_OUR_BEGINNINGS = (b'{"schema":', b"# TensorFlow compatibility table\n")
+_NOT_OURS = "was not written by tfmatrix, and would be replaced"
+_OWN_FOLDER = "Give results a folder of their own with --out."
 Damaged = Callable[[files.DamagedFileError], None]
 
 
@@ -75,6 +75,12 @@ class ResultFolder:
                 self._write_results(path, list(stored.values()))
         return [standing[result.key] for result in results]
 
+    def check_ours(self, name: str, mark: bytes) -> None:
+        """Refuses to go on if a file that is about to be replaced lacks the mark that ours have."""
+        path = self.path / name
+        if path.is_file() and mark not in path.read_bytes():
+            raise InputError(_NOT_OURS, where=str(path), hint=_OWN_FOLDER)
+
     def write_table(self, render: Callable[[], str]) -> None:
         """Under the folder's lock, so that of two runs the later one's table holds both."""
         with self._locked():
@@ -107,10 +113,10 @@ class ResultFolder:
             raise InputError("is a file, and results need a folder", where=str(self.path))
         found = self._files()
         if not any(path.name == "case.json" for path in found):
-            for path in [*found, self.path / "README.md"]:
-                if path.exists() and not path.read_bytes().startswith(_OUR_BEGINNINGS):
-                    message = "was not written by tfmatrix, and would be replaced"
-                    raise InputError(message, where=str(path), hint="Give results a folder of their own with --out.")
+            self.check_ours("README.md", b"# TensorFlow compatibility table")
+            for path in found:
+                if not path.read_bytes().startswith(b'{"schema":'):
+                    raise InputError(_NOT_OURS, where=str(path), hint=_OWN_FOLDER)
         for path in found:
             self._read_or_set_aside(path)
 
@@ -118,7 +124,7 @@ class ResultFolder:
         by_name = defaultdict(list)
         for result in results:
             by_name[result.case, f"{result.tensorflow}-{result.target}-{result.platform}"].append(result)
-        return {self._case_folder(case) / f"{_file_name(name)}.json": own for (case, name), own in by_name.items()}
+        return {self._case_folder(case) / f"{file_name(name)}.json": own for (case, name), own in by_name.items()}
 
     def _write_results(self, path: Path, results: Sequence[Result]) -> None:
         merged = merge([ResultSet(cases=(self._cases[results[0].case],), results=tuple(results))])
@@ -129,6 +135,10 @@ class ResultFolder:
             self._cases[case.name] = case
             document = ResultSet(latest=latest, cases=(case,))
             write_atomically(self._case_folder(case.name) / "case.json", files.encode(document))
+            texts = {f"{role}.py": source for role, source in case.sources.items()} | {"README.md": case.readme}
+            for name, text in texts.items():
+                if text:  # For the table to link to.
+                    write_atomically(self._case_folder(case.name) / name, text)
 
     def _environment_files(self, name: str) -> list[Path]:
         """A folder may be a stranger's, so nothing that leads out of it is followed."""
@@ -140,7 +150,7 @@ class ResultFolder:
         return sorted((path for path in found if path.suffix == ".json" and path.name[0] != "."), key=str)
 
     def _case_folder(self, name: str) -> Path:
-        return self.path / "data" / _file_name(name)
+        return self.path / "data" / file_name(name)
 
     def _read_or_set_aside(self, path: Path) -> ResultSet:
         try:
@@ -152,14 +162,6 @@ class ResultFolder:
                 files.DamagedFileError(error.message, where=error.where, hint=f"It is kept as {aside.name}.")
             )
             return ResultSet()
-
-
-def _file_name(name: str) -> str:
-    """Safe in an Actions artifact and on a file system that ignores case, and still distinct."""
-    if re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", name):
-        return name
-    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
-    return f"{re.sub(r'[^a-z0-9]+', '-', plain).strip('-')[:80] or 'case'}-{digest(name)[:6]}"
 
 
 def _is_no_news(old: Result, new: Result) -> bool:

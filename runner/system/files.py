@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import re
 import shutil
 import stat
+import unicodedata
 import uuid
 from pathlib import Path
 
@@ -39,6 +41,14 @@ def _holds(path: Path, data: bytes) -> bool:
 
 def digest(*values: object) -> str:
     return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:16]
+
+
+def file_name(name: str) -> str:
+    """Safe in an Actions artifact and on a file system that ignores case, and still distinct."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", name):
+        return name
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    return f"{re.sub(r'[^a-z0-9]+', '-', plain).strip('-')[:80] or 'case'}-{digest(name)[:6]}"
 
 
 def tree_size(folder: Path, *, unshared_only: bool = False) -> int:

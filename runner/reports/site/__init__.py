@@ -13,10 +13,12 @@ from runner.reports.site.badges import render_badge
 from runner.reports.site.details import case_details
 from runner.reports.site.grid import Grid
 
+PAGE_MARK = b"<title>TensorFlow compatibility table</title>"
+"""Every page that any release has written holds this."""
 # In loading order. They are classic scripts that share one scope, because browsers refuse modules from file://.
 _SCRIPTS = (
     *("dom.js", "model.js", "view.js"),
-    *("grid.js", "compare.js", "destinations.js", "result.js", "drawer.js", "main.js"),
+    *("grid.js", "compare.js", "destinations.js", "charts.js", "result.js", "drawer.js", "main.js"),
 )
 _STYLES = ("page.css", "grid.css", "drawer.css")
 

@@ -3,6 +3,7 @@
 from pathlib import PurePosixPath
 from urllib.parse import quote
 
+from runner.judge.signatures import is_for_people
 from runner.model.observation import Observation
 from runner.model.result import Result
 from runner.reports.cases import CaseReport
@@ -24,6 +25,9 @@ def case_details(case: CaseReport) -> dict[str, object]:
         "url": web_address(case.info.issue),
         "history": history_lines(case.findings),
         "workaround": case.workaround.describe(case.findings) if case.workaround else "",
+        "cause": printable(case.cause),
+        "remedy": printable(case.remedy),
+        "sources": {role: printable(source) for role, source in case.info.sources.items()},
         "stale": case.stale,
         "rerun": rerun_command(case.info),
         "reruns": rerun_commands(case.info, case.findings),
@@ -43,7 +47,8 @@ def _result(result: Result, packages: int) -> dict[str, object]:
         "variant": printable(str(result.variant)),
         "letter": letter_of(result),
         "reason": printable(result.reason),
-        "signature": printable(result.signature),
+        "signature": printable(result.signature) if is_for_people(result.signature) else "",
+        "measurement": result.measurement,
         "runs": result.runs,
         "runsReproduced": result.runs_reproduced,
         "finishedAt": result.finished_at,
@@ -60,6 +65,8 @@ def _result(result: Result, packages: int) -> dict[str, object]:
 def _observed(observation: Observation) -> dict[str, object]:
     return {
         "seconds": round(observation.seconds, 2),
+        "cpuSeconds": round(observation.cpu_seconds, 2),
+        "peakMegabytes": observation.peak_megabytes,
         "traceback": printable(observation.traceback),
         "stdout": printable(observation.stdout),
         "stderr": printable(observation.stderr),

@@ -8,6 +8,7 @@ from runner.model.result import Result, ResultSet, Verdict
 from runner.reports.cases import CaseReport, newest_release
 from runner.reports.findings import Findings
 from runner.reports.hardware import idle_patches
+from runner.reports.lookup import error_keys
 from runner.reports.phrases import Scope, place_name
 from runner.system.text import printable
 
@@ -56,6 +57,7 @@ class Grid:
             "issue": case.info.issue,
             "symptom": str(case.info.symptom or ""),
             "answer": case.answer,
+            "errors": error_keys(case.info, case.results),
             "rows": [
                 {
                     "label": printable(case.findings.name_variants(variants)),

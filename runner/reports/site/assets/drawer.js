@@ -34,11 +34,30 @@ function renderDrawer(view) {
     el("p", { class: "answer" }, bug.answer),
     typeof details === "string"
       ? el("p", { class: "muted", role: "status" }, waiting[details])
-      : [view.tf && releaseView(bug, details, view), aboutView(bug, details)],
+      : [sourceView(details, !view.tf), view.tf && releaseView(bug, details, view), aboutView(bug, details)],
   );
   if (drawer.open) return byId(focused)?.focus();
   drawer.showModal();
   byId("drawer-body").scrollTop = 0;
+}
+
+/** What someone who has the bug came for. Beside one result, it starts folded. */
+function sourceView({ cause, remedy, sources, workaround }, open) {
+  const code = (source) => source && el("pre", { tabindex: 0 }, source);
+  return el(
+    "section",
+    { id: "sources" },
+    (remedy || sources.workaround) &&
+      disclosure("Workaround", [prose(remedy), code(sources.workaround), el("p", { class: "muted" }, workaround)], open),
+    cause && disclosure("Cause", prose(cause), open),
+    sources.repro && disclosure("Script", code(sources.repro), open),
+  );
+}
+
+/** Of a README's Markdown, only paragraphs and code spans are drawn. */
+function prose(text) {
+  const spans = (line) => line.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+  return text.split("\n").filter(Boolean).map((line) => el("p", {}, spans(line)));
 }
 
 function releaseView(bug, details, view) {
@@ -118,6 +137,7 @@ function aboutView(bug, details) {
     { class: "about" },
     el("h3", {}, "Across all releases"),
     el("dl", { class: "facts" }, facts.map(([name, value]) => value && [el("dt", {}, name), el("dd", {}, value)])),
+    timeChart(details),
     details.reruns.map(copyable),
     el("h3", {}, "Badge"),
     el("img", { src: `${badge}?${data.edition}`, alt: `Badge of ${bug.name}`, height: 20 }),

@@ -65,12 +65,23 @@ function partsOf(states, column) {
   return parts;
 }
 
+/** These two are `words` and `is_about` of lookup.py. */
+function wordsOf(text) {
+  const plain = text.toLowerCase().replace(/\x1b\[[0-9;]*m|\{\{.*?\}\}|\b0x[0-9a-f]+|\S*\/\S*/g, " ");
+  return (plain.match(/[a-z]+/g) ?? []).join(" ");
+}
+
+function isAbout(pasted, key) {
+  return ` ${pasted} `.includes(` ${key} `) || (pasted.split(" ").length >= 3 && ` ${key} `.includes(` ${pasted} `));
+}
+
 function rowsInView(view) {
+  const pasted = wordsOf(view.q);
   const words = view.q.toLowerCase().split(/\s+/);
   return data.bugs
     .filter((bug) => {
       const text = [bug.name, bug.title, bug.symptom, bug.issue].join(" ").toLowerCase();
-      return words.every((word) => text.includes(word));
+      return words.every((word) => text.includes(word)) || bug.errors.some((key) => isAbout(pasted, key));
     })
     .flatMap((bug) =>
       bug.rows.map((row) => {

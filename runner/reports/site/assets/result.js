@@ -28,10 +28,11 @@ function resultView(result, details) {
     { id: "result" },
     verdictView(result),
     el("dl", { class: "facts" }, facts.map(([name, value]) => value && [el("dt", {}, name), el("dd", {}, value)])),
+    memoryChart(result),
     outputViews(result, true),
     packages.length > mainPackages.length && disclosure(`All ${packages.length} packages`, packageList(packages)),
     workaround &&
-      disclosure(`Workaround: ${holds ? "holds" : stateName(workaround)}`, [el("p", {}, workaround.reason), outputViews(workaround, false)]),
+      disclosure(`The workaround here: ${holds ? "holds" : stateName(workaround)}`, [el("p", {}, workaround.reason), outputViews(workaround, false)]),
     el("h3", {}, "Rerun this cell"),
     copyable(`${details.rerun} ${result.options}`),
     result.dockerfile && [el("h3", {}, "Export it for Docker"), copyable(`${details.export} ${result.options} --out repro`)],
@@ -52,7 +53,9 @@ function verdictView(result) {
   );
 }
 
-const duration = (result) => result.seconds !== undefined && `${result.seconds} s`;
+function duration({ seconds, cpuSeconds, peakMegabytes }) {
+  return seconds !== undefined && `${seconds} s${peakMegabytes ? `, ${cpuSeconds} s of CPU, ${peakMegabytes} MB at most` : ""}`;
+}
 
 function packageList(packages) {
   return el("ul", { class: "packages" }, packages.map(([name, version]) => el("li", {}, `${name} `, el("b", {}, version))));

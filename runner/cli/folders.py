@@ -1,0 +1,32 @@
+"""Where results go when no folder is named, and where the commands that read them look."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from runner.model.errors import InputError
+from runner.system.cache import Cache, recall, remember
+from runner.system.files import digest
+
+FOR_SCRIPTS = Path("tfmatrix-results")
+FOR_TESTS = Path("tfmatrix-tests")
+FOR_TRIAGE = Path("triage-results")
+_USUAL = (FOR_SCRIPTS, Path("results"), FOR_TRIAGE, FOR_TESTS)
+
+
+def note_written(cache: Cache, folder: Path) -> None:
+    remember(_note(cache), str(folder.absolute()))
+
+
+def folders_to_read(cache: Cache) -> list[Path]:
+    """The one that was last written from this directory, and then the usual ones."""
+    last = recall(_note(cache), str)
+    found = [path for path in ([Path(os.path.relpath(last))] if last else []) + list(_USUAL) if (path / "data").is_dir()]
+    if not found:
+        raise InputError("there are no results here", hint="Run a script or a matrix first, or give --results.")
+    return list(dict.fromkeys(found))
+
+
+def _note(cache: Cache) -> Path:
+    return cache.index / f"written-{digest(os.getcwd())}.json"
