@@ -9,6 +9,11 @@ from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
+from packaging.version import Version
+
+from runner.catalog.data import catalog
+from runner.model.axes import version_of
+from runner.model.environment import Recipe
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA_VENDOR = "0x10de"
@@ -47,6 +52,21 @@ def find_gpus() -> GpuSearch:
     if not gpus:
         return GpuSearch(missing="CUDA_VISIBLE_DEVICES hides every card", remedy="Unset it.")
     return GpuSearch(gpus)
+
+
+def unsuited_because(gpu: Gpu, recipe: Recipe) -> str:
+    """Why the release cannot use this card or its driver, if that is known."""
+    limits = catalog().card_limits(
+        Version(recipe.version), [pin.partition("==")[0] for pin in recipe.companions if recipe.pinned]
+    )
+    newest, oldest, release = recipe.max_capability, limits.min_capability, f"TensorFlow {recipe.version}"
+    if gpu.capability and newest and gpu.capability > newest:
+        return f"the {gpu.name} is too new: {release} serves cards up to compute capability {newest[0]}.{newest[1]}"
+    if gpu.capability and gpu.capability < oldest and not recipe.build:
+        return f"the {gpu.name} is too old: {release} and its libraries need compute capability {oldest[0]}.{oldest[1]}"
+    if (driver := version_of(gpu.driver or "")) and driver < Version(limits.min_driver):
+        return f"the NVIDIA driver {gpu.driver} is too old: {release} needs {limits.min_driver}"
+    return ""
 
 
 def _instances(tool: str, rows: list[list[str]], wanted: list[str]) -> list[Gpu]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import tempfile
 import uuid
@@ -11,9 +12,10 @@ from pathlib import Path
 import msgspec
 
 from runner.backends import harness_files
-from runner.backends.gpus import Gpu
+from runner.backends.gpus import Gpu, GpuSearch, find_gpus
 from runner.backends.protocol import Host, Limits
 from runner.environments import prefixes, wheels
+from runner.environments.budget import Item
 from runner.environments.provisioner import OWNER_VARIABLE, Provisioner, kill_group, kill_marked
 from runner.environments.uv import uv
 from runner.model.axes import BackendName, Cell, Mode, Target
@@ -23,15 +25,33 @@ from runner.system.cache import Cache
 from runner.system.files import digest, remove_tree
 
 _SESSION_VARIABLE = "TFMATRIX_SESSION"
+_LONGEST_SCRATCH_PARENT = 24
 
 
 class NativeBackend:
     name = BackendName.NATIVE
+    announcement = "Running natively."
+    description = "prefixes in the cache, with no isolation"
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         identity = digest(tuple(os.uname()), host.processor(), host.cores())
         self.host = Host(host.host_platform(), identity, host.processor(), host.cores(), host.memory())
+
+    def find_gpus(self) -> GpuSearch:
+        return find_gpus()
+
+    def inventory(self) -> list[Item]:
+        return prefixes.inventory(self._cache) + wheels.inventory(self._cache)
+
+    def remove_orphans(self) -> None:
+        """Its processes bear the same mark as a build's, and `housekeeping` ends them all."""
+
+    def remove_unfinished(self) -> None:
+        """An unfinished prefix is in the inventory."""
+
+    def prepare_export(self, provisioner: Provisioner) -> None:
+        """An export needs nothing of a prefix."""
 
     def disk_needed(self, recipe: Recipe) -> int:
         return recipe.installed_bytes
@@ -46,7 +66,9 @@ class NativeBackend:
             python = held.enter_context(prefixes.conda_prefix(provisioner, "python", lock.python, platform))
             toolkit = prefixes.conda_prefix(provisioner, "cuda", lock.toolkit, platform) if lock.toolkit else None
             toolkit_folder = held.enter_context(toolkit) if toolkit else None
-            folder = held.enter_context(prefixes.prefix(provisioner, lock.label, lambda at: _install(provisioner, lock, python, at)))
+            folder = held.enter_context(
+                prefixes.prefix(provisioner, lock.label, lambda at: _install(provisioner, lock, python, at))
+            )
             yield NativeEnvironment(provisioner, folder, python, toolkit_folder, cell.target)
 
 
@@ -70,6 +92,31 @@ class NativeEnvironment(msgspec.Struct):
     target: Target
 
     def start(self, limits: Limits, gpu: Gpu | None) -> "NativeChannel":
+        paths = {str(self.folder): "<env>", str(self.python): "<python>", str(harness_files.FOLDER): "<harness>"}
+        return NativeChannel(self.folder / "bin/python", self._variables(gpu), paths, self.provisioner.owner)
+
+    def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes) -> int:
+        scratch, session = _scratch_folder(self.provisioner.owner), uuid.uuid4().hex
+        (scratch / "job.json").write_bytes(job)
+        command = [
+            self.folder / "bin/python",
+            harness_files.FOLDER / "__main__.py",
+            "shell",
+            "open",
+            scratch,
+            scratch / "job.json",
+        ]
+        # Ctrl-C is for what runs in the shell. A handler, since a child would inherit SIG_IGN.
+        handler = signal.signal(signal.SIGINT, lambda *_: None)
+        try:
+            status = subprocess.call(command, env={**self._variables(gpu), _SESSION_VARIABLE: session})
+        finally:
+            signal.signal(signal.SIGINT, handler)
+            kill_marked(_SESSION_VARIABLE, session)
+            remove_tree(scratch)
+        return status if status >= 0 else 128 - status
+
+    def _variables(self, gpu: Gpu | None) -> dict[str, str]:
         # Nothing else of the user's environment: it could change a verdict, or put a secret into a result.
         variables = {
             **harness_files.machine_variables(),
@@ -83,8 +130,18 @@ class NativeEnvironment(msgspec.Struct):
             variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.id} if gpu else {}
             variables |= {"TFMATRIX_CUDA_TOOLKIT": str(self.toolkit)} if self.toolkit else {}
-        paths = {str(self.folder): "<env>", str(self.python): "<python>", str(harness_files.FOLDER): "<harness>"}
-        return NativeChannel(self.folder / "bin/python", variables, paths, self.provisioner.owner)
+            variables["CUDA_CACHE_PATH"] = str(self.folder / "jit-cache")
+        return variables
+
+
+def scratch_parent() -> Path:
+    """Not the cache: a socket made under a run's TMPDIR needs a short path, and XLA's flags one with no space."""
+    chosen = Path(tempfile.gettempdir()).resolve()
+    return chosen if len(str(chosen)) <= _LONGEST_SCRATCH_PARENT and " " not in str(chosen) else Path("/tmp").resolve()
+
+
+def _scratch_folder(owner: str) -> Path:
+    return Path(tempfile.mkdtemp(prefix=scratch_prefix(owner), dir=scratch_parent()))
 
 
 def scratch_prefix(owner: str) -> str:
@@ -93,8 +150,7 @@ def scratch_prefix(owner: str) -> str:
 
 class NativeChannel:
     def __init__(self, python: Path, variables: dict[str, str], paths: dict[str, str], owner: str) -> None:
-        # Not in the cache: sockets made under TMPDIR need a short path, and XLA's flags one with no space.
-        self._scratch = Path(tempfile.mkdtemp(prefix=scratch_prefix(owner))).resolve()
+        self._scratch = _scratch_folder(owner)
         self._session = uuid.uuid4().hex
         self.paths = {f"{self._scratch}/work/": "", str(self._scratch): "<run>", **paths}
         self._log = tempfile.TemporaryFile()  # noqa: SIM115

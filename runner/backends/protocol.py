@@ -1,11 +1,12 @@
-"""What the engine asks of a back end: provide an environment, and start the harness in it."""
+"""What the pool asks of a back end: provide an environment, and start the harness in it."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from msgspec import Struct
 
-from runner.backends.gpus import Gpu
+from runner.backends.gpus import Gpu, GpuSearch
+from runner.environments.budget import Item
 from runner.environments.provisioner import Provisioner
 from runner.model.axes import BackendName, Cell, Platform
 from runner.model.environment import Lock, Recipe
@@ -45,10 +46,31 @@ class Channel(Protocol):
 class Environment(Protocol):
     def start(self, limits: Limits, gpu: Gpu | None) -> Channel: ...
 
+    def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes) -> int:
+        """Runs the job's `command` on this process's own terminal or pipes, and returns its exit status."""
+
 
 class Backend(Protocol):
     name: BackendName
     host: Host
+    announcement: str
+    """What the user is told before the first run."""
+    description: str
+
+    def find_gpus(self) -> GpuSearch:
+        """The cards that a run can be given."""
+
+    def inventory(self) -> list[Item]:
+        """What it keeps on disk, in the order in which it can be removed."""
+
+    def remove_orphans(self) -> None:
+        """What runs that died have left going."""
+
+    def remove_unfinished(self) -> None:
+        """What builds that were broken off have left on disk."""
+
+    def prepare_export(self, provisioner: Provisioner) -> None:
+        """Makes what an exported folder needs where no image registry can be reached."""
 
     def disk_needed(self, recipe: Recipe) -> int:
         """An estimate, at the peak of a build."""

@@ -30,6 +30,18 @@ class Job(Struct, frozen=True, kw_only=True):
     env: tuple[tuple[str, str], ...] = ()
     recording: Recording = Recording()
 
+    def encoded(self, **more: object) -> bytes:
+        """As the harness reads it: one line of JSON."""
+        files = {name: base64.b64encode(content).decode() for name, content in self.files}
+        fields = {
+            **msgspec.structs.asdict(self),
+            "files": files,
+            "env": dict(self.env),
+            "import_timeout": IMPORT_TIMEOUT,
+        }
+        fields |= msgspec.structs.asdict(fields.pop("recording"))
+        return msgspec.json.encode(fields | more) + b"\n"
+
 
 class Session:
     def __init__(self, start: Callable[[], Channel], limits: Limits, cache: Cache, cancellation: Cancellation) -> None:
@@ -45,7 +57,7 @@ class Session:
         # The harness keeps the real time-out. This one is for a harness that has been stopped.
         patience = None if job.recording.heartbeat else job.timeout + 3 * IMPORT_TIMEOUT + _GRACE
         with self._cancellation.stopping_with(channel.kill, after=patience):
-            answer = channel.exchange(self._request(job))
+            answer = channel.exchange(job.encoded(**msgspec.structs.asdict(self._limits)))
         try:
             observation = msgspec.json.decode(answer, type=Observation)
         except msgspec.MsgspecError:
@@ -55,9 +67,3 @@ class Session:
     def close(self) -> str:
         channel, self._channel = self._channel, None
         return channel.close() if channel else ""
-
-    def _request(self, job: Job) -> bytes:
-        files = {name: base64.b64encode(content).decode() for name, content in job.files}
-        fields = {**msgspec.structs.asdict(job), "files": files, "env": dict(job.env), "import_timeout": IMPORT_TIMEOUT}
-        fields |= msgspec.structs.asdict(fields.pop("recording"))
-        return msgspec.json.encode(fields | msgspec.structs.asdict(self._limits)) + b"\n"

@@ -39,6 +39,8 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     requirements: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     overrides: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
+    """Bounds that the release needs and does not declare. They matter only where a user's newer pins meet it."""
     min_capability: Capability = (0, 0)
     unless_pinned: str | None = None
     """A package whose pin lifts `min_capability`."""

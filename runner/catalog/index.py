@@ -75,7 +75,9 @@ class Index:
         from runner.system.http import session
 
         try:
-            client = pypi_simple.PyPISimple(self._address or pypi_simple.PYPI_SIMPLE_ENDPOINT, session=session(patient))
+            client = pypi_simple.PyPISimple(
+                self._address or pypi_simple.PYPI_SIMPLE_ENDPOINT, session=session(3 * patient)
+            )
             return _listings(client.get_project_page(project, timeout=30 if patient else 5).packages)
         except pypi_simple.NoSuchProjectError:
             return {}

@@ -5,13 +5,13 @@ import time
 from collections.abc import Collection, Iterable
 
 import msgspec
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from runner.catalog.data import Minor, catalog
 from runner.catalog.releases import DAY, Published, Releases
 from runner.model.axes import Cell, Mode, Platform, Target, minor_of, version_of
-from runner.model.environment import Build, Recipe
+from runner.model.environment import Build, OwnPackages, Recipe
 from runner.model.errors import MachineError, UnsupportedError
 
 _DEPENDENCY_BYTES = 70_000_000
@@ -19,6 +19,8 @@ _TYPICAL_WHEEL_BYTES = 300_000_000
 _PYTHON_EXPANSION = 5
 _CUDA_EXPANSION = 2
 _NIGHTLY_CUTOFF_DAYS = 1
+_COMPANIONS = ("tensorflow-probability", "tf-keras")
+_OLDEST_PYTHON = Version("3.7")
 
 
 def mode_obstacle(cell: Cell, recipe: Recipe) -> str:
@@ -75,6 +77,33 @@ def recipe_for(
     return _with_pins(recipe, {name: pin for name, pin in pins.items() if name != "python"})
 
 
+def with_own_packages(recipe: Recipe, own: OwnPackages, pins: Collection[str]) -> Recipe:
+    """`pins` are the packages that the cell pins, which override the user's requirements too."""
+    is_companion = {name: _name(name) in _COMPANIONS and _name(name) not in pins for name in recipe.companions}
+    ours, needed = (tuple(name for name in is_companion if is_companion[name] is wanted) for wanted in (True, False))
+    recipe = msgspec.structs.replace(recipe, companions=needed, project=own.project, usual=ours)
+    if not own.label:
+        return msgspec.structs.replace(recipe, constraints=_without(recipe.constraints, list(map(_name, own.project))))
+    is_own_release = own.release is None or Version(own.release) == Version(recipe.version)
+    requirements = _without(own.requirements, pins)
+    names = list(map(_name, requirements))
+    rules = [rule for rule in catalog().rules if rule.covers(Version(recipe.version), recipe.platform)]
+    limits = () if is_own_release else _without([limit for rule in rules for limit in rule.limits], pins)
+    has_wheel = recipe.target is Target.CPU and recipe.platform is Platform.LINUX_X86_64 and not recipe.build
+    return msgspec.structs.replace(
+        recipe,
+        distribution="tensorflow" if has_wheel and _name(own.tensorflow) == "tensorflow" else recipe.distribution,
+        # TFP and tf-keras are made for one release, and their own bounds do not say so.
+        companions=needed + tuple(pin for pin in ours if _name(pin) in names and not is_own_release),
+        usual=(),
+        requirements=(),
+        constraints=(*_without(recipe.constraints, names), *limits),
+        overrides=_without(recipe.overrides, names) if is_own_release else recipe.overrides,
+        own=requirements,
+        is_own_release=own.release is not None and is_own_release and not set(pins) - {"python"},
+    )
+
+
 def _check_target(version: Version, target: Target, platform: Platform) -> None:
     minor = catalog().minor(version)
     if target is Target.CUDA and platform is not Platform.LINUX_X86_64:
@@ -99,6 +128,8 @@ def _published(
 
 
 def _python(minor: Minor, published: Published, pin: str | None) -> str:
+    if pin and Version(pin) < _OLDEST_PYTHON:
+        raise UnsupportedError(f"Python {pin} is older than {_OLDEST_PYTHON}, the first that can be run")
     if pin:
         if ".".join(pin.split(".")[:2]) not in published.sizes:
             raise UnsupportedError(f"this TensorFlow has no wheel for Python {pin}")
@@ -150,4 +181,8 @@ def _with_pins(recipe: Recipe, pins: dict[str, str]) -> Recipe:
 
 
 def _without(requirements: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
-    return tuple(requirement for requirement in requirements if re.split("[<=>]", requirement)[0] not in names)
+    return tuple(requirement for requirement in requirements if _name(requirement) not in names)
+
+
+def _name(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])

@@ -1,7 +1,5 @@
 """What `run` prints when it is done."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,6 +10,7 @@ from runner.model.result import ResultSet
 from runner.reports.cases import CaseReport, case_reports
 from runner.reports.outputs import ends_of, output_lines
 from runner.reports.phrases import counted
+from runner.reports.requirements import moved_requirements
 from runner.store.observations import ObservationCache
 from runner.system.cache import Cache
 from runner.system.text import printable
@@ -28,6 +27,7 @@ def print_answers(results: ResultSet, cache: Cache, with_output: bool, to_stderr
         if case.results:
             lines += _outputs(case, cache) if with_output and len(results.cases) == 1 else []
             lines += [click.style(printable(case.info.name), bold=True), f"  {printable(case.answer)}"]
+    lines += map(printable, moved_requirements(results.results))
     counts = Counter(result.verdict for result in results.results).most_common()
     reused = sum(result.reused for result in results.results)
     total = counted(len(results.results), "result") + f" ({reused} reused)" * bool(reused)

@@ -3,6 +3,7 @@
 import click
 
 from runner.cli.progress import notify
+from runner.model.axes import BackendName
 from runner.model.errors import MachineError
 from runner.model.plan import Settings
 from runner.model.sizes import format_size
@@ -16,8 +17,8 @@ from runner.system.cache import Cache
 def command(dry_run: bool) -> None:
     """Remove this cache's environments, images, downloads and reusable results. Result folders are not touched."""
     machine = Machine(Cache(), None, Settings())
-    if isinstance(machine.docker, MachineError):
-        notify(f"Images are left as they are: {machine.docker.message}.")
+    for failure in (one for one in map(machine.backend, BackendName) if isinstance(one, MachineError)):
+        notify(f"Images are left as they are: {failure.message}.")
     total = 0
     for item, goes in ((i, True) for i in housekeeping.cleanable(machine)) if dry_run else housekeeping.clean(machine):
         click.echo(f"{format_size(item.size):>8}  {item.name}{'' if goes else '  (kept: a run is using it)'}")

@@ -9,7 +9,7 @@ from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli.options import budget_bytes
 from runner.environments.budget import default_limit
-from runner.model.axes import Target
+from runner.model.axes import BackendName, Target
 from runner.model.errors import MachineError
 from runner.model.plan import Settings
 from runner.model.sizes import format_size
@@ -21,7 +21,7 @@ from runner.system.cache import Cache
 def command() -> None:
     """Say what this machine can run, and how to get the rest."""
     machine = Machine(Cache(), None, Settings())
-    host, docker = machine.native.host, machine.docker
+    host, docker = machine.working()[-1].host, machine.backend(BackendName.DOCKER)
     rows = {
         "machine": f"{host.platform}, {host.processor}, {host.cores} cores, {format_size(host.memory)} of memory",
         "docker": str(docker) if isinstance(docker, MachineError) else docker.description,
@@ -38,7 +38,7 @@ def _target(machine: Machine, target: Target) -> str:
     if placement.obstacle:
         return f"no: {placement.obstacle.reason}. {placement.obstacle.remedy}"
     cards = "".join(f", {gpu.name} (driver {gpu.driver or 'unknown'})" for gpu in placement.gpus)
-    return f"yes: {placement.backend.name}{cards}{f', because {placement.why_native}' if placement.why_native else ''}"
+    return f"yes: {placement.backend.name}{cards}{f', because {placement.why_not_the_best}' if placement.why_not_the_best else ''}"
 
 
 def _releases(machine: Machine) -> str:

@@ -9,15 +9,13 @@ import click
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli import options as shared
+from runner.cli.loading import named_case
 from runner.cli.progress import notify
 from runner.engine.export import exported_files
-from runner.matrix.cases import find_cases, load_case
 from runner.matrix.config import Matrix, Selection, load_matrix
 from runner.matrix.planning import Planner
-from runner.matrix.values import Word
 from runner.model.axes import Mode, Platform, Target
-from runner.model.case import Case
-from runner.model.errors import InputError, spelling_hint
+from runner.model.errors import InputError
 from runner.pool.machine import Machine
 from runner.system.cache import Cache
 from runner.system.files import write_atomically
@@ -52,7 +50,7 @@ def command(case: str, filters: Selection, out: Path, matrix_file: Path | None) 
         raise InputError(
             f"these select {len(cells)} cells, and one can be exported", where="--tf, --target, --mode, --pin and --env"
         )
-    planned = planner.planned(cells[0], (_case(case, matrix),))
+    planned = planner.planned(cells[0], (named_case(case, matrix),))
     for name, content in exported_files(machine, planned, matrix.settings).items():
         if isinstance(content, Path):
             shutil.copyfile(content, out / name)
@@ -69,15 +67,3 @@ def _platform(machine: Machine, target: Target) -> Platform:
     platform = machine.platform_of(target)
     as_linux = {Platform.MACOS_ARM64: Platform.LINUX_AARCH64, Platform.MACOS_X86_64: Platform.LINUX_X86_64}
     return as_linux.get(platform, platform) if target is Target.CPU else platform
-
-
-def _case(given: str, matrix: Matrix) -> Case:
-    if Path(given).exists():
-        return load_case(Path(given))
-    paths = matrix.axes.cases or ([Word("cases", "CASE")] if Path("cases").is_dir() else [])
-    named = {case.name: case for case in find_cases(matrix.path.parent, paths)}
-    if given not in named and Path("cases", given).is_dir():
-        return load_case(Path("cases", given))
-    if given not in named:
-        raise InputError(f"there is no case '{given}'", hint=spelling_hint(given, named) if named else "Give its path.")
-    return named[given]

@@ -1,7 +1,5 @@
 """`tfmatrix find`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

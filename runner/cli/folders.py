@@ -1,7 +1,5 @@
 """Where results go when no folder is named, and where the commands that read them look."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 
@@ -22,7 +20,9 @@ def note_written(cache: Cache, folder: Path) -> None:
 def folders_to_read(cache: Cache) -> list[Path]:
     """The one that was last written from this directory, and then the usual ones."""
     last = recall(_note(cache), str)
-    found = [path for path in ([Path(os.path.relpath(last))] if last else []) + list(_USUAL) if (path / "data").is_dir()]
+    found = [
+        path for path in ([Path(os.path.relpath(last))] if last else []) + list(_USUAL) if (path / "data").is_dir()
+    ]
     if not found:
         raise InputError("there are no results here", hint="Run a script or a matrix first, or give --results.")
     return list(dict.fromkeys(found))

@@ -2,15 +2,19 @@
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
+from runner.cli.progress import notify
 from runner.matrix import values
 from runner.matrix.config import Selection
+from runner.matrix.requirements import read_requirements
 from runner.matrix.values import Word
 from runner.matrix.variants import pins_given, variables_given
 from runner.model.axes import BackendName
+from runner.model.environment import OwnPackages
 from runner.model.errors import InputError
 from runner.model.sizes import parse_size
 from runner.pool.options import Options
@@ -55,6 +59,29 @@ backend_option = click.option(
     default="auto",
     callback=_backend,
     help="auto takes Docker where an engine answers.",
+)
+
+
+def _own_packages(context: click.Context, parameter: click.Parameter, path: Path | None) -> OwnPackages | None:
+    if path is None:
+        return None
+    own, passed_over = read_requirements(path)
+    for line in passed_over:
+        notify(line)
+    return own
+
+
+requirements_option = click.option(
+    "-r",
+    "--requirement",
+    "own",
+    type=click.Path(path_type=Path),
+    callback=_own_packages,
+    metavar="FILE",
+    help="Run in these packages, such as a `pip freeze`.",
+)
+any_python_option = click.option(
+    "--any-python", is_flag=True, help="Use each release's usual Python, not the reporter's. It saves builds."
 )
 case_option = click.option("--case", multiple=True, metavar="NAMES", help="Only these cases.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print this run's results as JSON.")

@@ -12,7 +12,7 @@ from runner.model.axes import Target
 from runner.model.case import Role
 from runner.model.result import Result, Verdict
 from runner.model.sizes import format_size
-from runner.pool.events import Activity, Began, Event, Finished, Notice, WillBuild
+from runner.pool.events import Activity, Answered, Began, Event, Finished, Notice, WillBuild
 from runner.reports.phrases import counted, listing
 from runner.system.cache import Cache
 from runner.system.text import printable as printable
@@ -55,6 +55,10 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Takes the live display off the terminal."""
         if self._live:
             self._live.stop()
             self._live = None
@@ -77,15 +81,25 @@ class Progress:
                         self._line(f"{subject}: {doing}")
                 case Finished(results):
                     self._finished(results)
+                case Answered(text):
+                    self._line(f"{self._count(1)} {text}")
+
+    def _count(self, more: int) -> str:
+        self._done += more
+        return f"[{self._done:>{len(str(self._total))}}/{self._total}]"
 
     def _finished(self, results: tuple[Result, ...]) -> None:
-        self._done += len(results)
-        counter = f"[{self._done:>{len(str(self._total))}}/{self._total}]"
+        counter = self._count(len(results))
         unrun: Counter[tuple[Verdict, str]] = Counter()
         no_hardware: Counter[Target] = Counter()
         for result in (result for result in results if not result.reused):
             reason = result.reason.replace("<cache>", str(self._cache.root))
-            if result.target is not Target.CPU and not result.runs and result.verdict is not Verdict.ERROR and len(results) > 1:
+            if (
+                result.target is not Target.CPU
+                and not result.runs
+                and result.verdict is not Verdict.ERROR
+                and len(results) > 1
+            ):
                 no_hardware[result.target] += 1
             elif result.runs or len(results) == 1:
                 name = result.case + " (workaround)" * (result.script is Role.WORKAROUND)
@@ -95,7 +109,10 @@ class Progress:
             else:
                 unrun[result.verdict, reason] += 1
         if no_hardware:
-            self._line(f"{counter} {no_hardware.total()} {listing(list(no_hardware))} results cannot be had here; the table says why.", "dim")
+            self._line(
+                f"{counter} {no_hardware.total()} {listing(list(no_hardware))} results cannot be had here; the table says why.",
+                "dim",
+            )
         for (verdict, reason), count in unrun.most_common(8):
             self._line(f"{counter} {count} {verdict}: {reason}", _COLOURS.get(verdict, "dim"))
         if rest := sum(count for _, count in unrun.most_common()[8:]):

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -19,11 +18,11 @@ from runner.engine.plans import carry_out
 from runner.engine.results import case_info
 from runner.matrix.config import Selection
 from runner.model.axes import Target
+from runner.model.environment import OwnPackages
 from runner.model.errors import InputError, RunnerError
 from runner.model.result import Result, ResultSet, Verdict
 from runner.pool.options import Options
 from runner.pool.pool import Pool
-from runner.reports.answers import answer
 from runner.reports.markdown import render_markdown
 from runner.reports.phrases import counted
 from runner.store import files
@@ -36,10 +35,10 @@ from runner.system.files import file_name, remove_tree
 from runner.system.text import printable
 
 
-
 @click.command("run")
 @click.argument("source", type=click.Path(path_type=Path))
 @shared.axis_options
+@shared.requirements_option
 @shared.case_option
 @click.option("--cells", metavar="CELLS", help="Exactly these cells, as `plan --format github` lists them.")
 @click.option("--require-hardware", is_flag=True, help="Exit 3 if this machine lacks the hardware for any cell.")
@@ -50,6 +49,7 @@ from runner.system.text import printable
 def command(
     source: Path,
     filters: Selection,
+    own: OwnPackages | None,
     case: tuple[str, ...],
     cells: str | None,
     require_hardware: bool,
@@ -65,7 +65,9 @@ def command(
     """
     if cells is not None and (filters.tensorflow or filters.targets or filters.modes):
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")
-    _, machine, releases, planner, plan = load(source, filters, shared.listed(case, "--case"), options.backend, cells)
+    _, machine, releases, planner, plan = load(
+        source, filters, shared.listed(case, "--case"), options.backend, cells, own
+    )
     latest = releases.latest(refresh=False)
     default = folders.FOR_SCRIPTS if is_case(source) else source.parent / "results"
     folder = ResultFolder(out or default, on_damage=lambda error: notify(f"warning: {error}"))
@@ -85,10 +87,13 @@ def command(
     write_table(folder)
     if as_json:
         click.echo(files.encode(ResultSet(latest=latest, cases=cases, results=tuple(results))), nl=False)
-    print_answers(ResultSet(latest=latest, cases=cases, results=tuple(results)), machine.cache, is_case(source), as_json)
+    print_answers(
+        ResultSet(latest=latest, cases=cases, results=tuple(results)), machine.cache, is_case(source), as_json
+    )
     click.echo(printable(f"Table: {folder.path / 'README.md'}"), err=as_json)
     if keep_files:
         _copy_written_files(results, machine.cache, folder)
+    check_requirements_were_met(results)
     if require_hardware and any(result.verdict is Verdict.NOT_RUN for result in results):
         return ExitStatus.INCOMPLETE
     return exit_status(results, asked_for=filters.targets)
@@ -96,6 +101,13 @@ def command(
 
 def write_table(folder: ResultFolder) -> None:
     folder.write_table(lambda: render_markdown(merge(folder.read())))
+
+
+def check_requirements_were_met(results: Sequence[Result]) -> None:
+    """Requirements that no release can meet are bad input, and not an answer about the cells."""
+    conflicts = [result for result in results if result.reason.startswith("The requirements cannot be met")]
+    if conflicts and not any(result.runs for result in results):
+        raise InputError(conflicts[-1].reason.rstrip("."), where=f"TensorFlow {conflicts[-1].tensorflow}")
 
 
 def exit_status(results: Sequence[Result], asked_for: Sequence[Target]) -> ExitStatus:
@@ -117,7 +129,9 @@ def _copy_written_files(results: Sequence[Result], cache: Cache, folder: ResultF
                 folder.add_file(f"{place}/{name}", content)
                 copied += 1
         if seen and seen.files_left_out:
-            notify(f"{result.case} on {result.cell}: past the limit of 32 MiB, so not kept: {', '.join(seen.files_left_out)}")
+            notify(
+                f"{result.case} on {result.cell}: past the limit of 32 MiB, so not kept: {', '.join(seen.files_left_out)}"
+            )
     notify(f"Kept {counted(copied, 'file')} under {folder.path / 'files'}.")
 
 

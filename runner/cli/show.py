@@ -1,7 +1,5 @@
 """`tfmatrix show`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import click
@@ -50,7 +48,9 @@ def command(case: str | None, filters: Selection, folder: Path | None, workaroun
         hint = f"There are results for: {cells[:600]}." if cells else ""
         raise InputError(f"no result of {'the workaround of ' * workaround}{names[0]} matches", hint=hint)
     chosen = [result for result in chosen if result.runs] or chosen
-    whole = [replace(result, observation=ObservationCache(cache).whole(result) or result.observation) for result in chosen]
+    whole = [
+        replace(result, observation=ObservationCache(cache).whole(result) or result.observation) for result in chosen
+    ]
     if as_json:
         cases = tuple(one for one in merged.cases if one.name in names)
         click.echo(files.encode(ResultSet(latest=merged.latest, cases=cases, results=tuple(whole))), nl=False)

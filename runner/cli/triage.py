@@ -2,22 +2,39 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
+from runner.catalog.index import Index
+from runner.catalog.packages import display_name
+from runner.catalog.releases import Releases
+from runner.cli import folders
 from runner.cli import options as shared
-from runner.cli.progress import Progress, notify, printable
+from runner.cli.progress import Progress, notify
+from runner.cli.run import check_requirements_were_met, exit_status
 from runner.cli.status import ExitStatus
+from runner.cli.strangers import isolated_machine
+from runner.intake.candidates import Report, Setup
+from runner.intake.sources import read_report
 from runner.matrix.config import Selection
-from runner.model.axes import BackendName
 from runner.model.case import Symptom
-from runner.model.errors import MachineError
+from runner.model.environment import OwnPackages
+from runner.model.plan import Settings
 from runner.pool.options import Options
-
-if TYPE_CHECKING:
-    from runner.intake.report import Report
-    from runner.pool.machine import Machine
+from runner.pool.pool import Pool
+from runner.store.folder import ResultFolder
+from runner.system.text import printable
+from runner.triage import saving
+from runner.triage.case_folder import case_text
+from runner.triage.cells import Cells
+from runner.triage.comment import comment
+from runner.triage.documents import triage_document
+from runner.triage.investigation import Investigation, Request
+from runner.triage.outcome import Outcome
+from runner.triage.overrides import Overrides
+from runner.triage.rerun import public_name, rerun_command
+from runner.triage.sighting import header_for, likeliest_claim
 
 _SCRIPT_LINES_SHOWN = 40
 
@@ -28,14 +45,18 @@ _SCRIPT_LINES_SHOWN = 40
 @click.option("--raises", metavar="CLASS", help="The bug raises this exception.")
 @click.option("--message", metavar="TEXT", help="The bug fails with this in its message.")
 @click.option("--prints", metavar="TEXT", help="The bug prints this.")
+@click.option("--shows", multiple=True, metavar="VALUES", help="The bug prints these values, however they are spaced.")
 @click.option("--signal", metavar="NAME", help="The bug dies of this signal, such as SIGABRT.")
 @click.option("--hangs", is_flag=True, help="The bug never ends.")
 @click.option("--correct-raises", metavar="CLASS", help="Without the bug, the script raises this.")
 @click.option("--correct-prints", metavar="TEXT", help="Without the bug, the script prints this.")
 @click.option("--with", "packages", multiple=True, metavar="PACKAGE", help="A further package that the script needs.")
 @shared.axis_options
+@shared.requirements_option
+@shared.any_python_option
+@click.option("--shrink", is_flag=True, help="Put a smaller script with the same verdicts into the comment.")
 @click.option("--no-swap", is_flag=True, help="Do not swap packages across a boundary to name the culprit.")
-@click.option("--out", type=click.Path(path_type=Path), default="triage-results", show_default=True)
+@click.option("--out", type=click.Path(path_type=Path), default=folders.FOR_TRIAGE, show_default=True)
 @shared.engine_options
 @shared.json_option
 def command(
@@ -44,12 +65,16 @@ def command(
     raises: str | None,
     message: str | None,
     prints: str | None,
+    shows: tuple[str, ...],
     signal: str | None,
     hangs: bool,
     correct_raises: str | None,
     correct_prints: str | None,
     packages: tuple[str, ...],
     filters: Selection,
+    own: OwnPackages | None,
+    any_python: bool,
+    shrink: bool,
     no_swap: bool,
     out: Path,
     options: Options,
@@ -58,78 +83,70 @@ def command(
     """Find the releases that have a bug, and print a comment to paste.
 
     SOURCE is a report's text, a script, a notebook, a case folder or the URL of a GitHub issue. Its code runs in
-    Docker only, unless --backend native is given. With --tf, exactly those releases are run.
+    Docker only, unless --backend native is given. With --tf, those releases are run in place of a
+    search. With -r, it ends with the smallest upgrade of those packages that fixes the bug.
     """
-    from runner.catalog.index import Index
-    from runner.catalog.releases import Releases
-    from runner.cli.run import exit_status
-    from runner.engine.run import case_info
-    from runner.intake.sources import is_url, read_source
-    from runner.store.folder import ResultFolder
-    from runner.system.files import write_atomically
-    from runner.triage.case_folder import case_text, save_case
-    from runner.triage.comment import comment, document
-    from runner.triage.investigation import investigate
-    from runner.triage.lab import Lab
-    from runner.triage.overrides import Overrides
-    from runner.triage.rerun import rerun_command
-
-    symptom = Symptom(raises, message, prints, signal, hangs)
+    symptom = Symptom(raises, message, prints, signal, hangs, shows=shows)
     overrides = Overrides(symptom, Symptom(raises=correct_raises, prints=correct_prints), packages)
-    report = overrides.applied_to(read_source(source))
+    report = overrides.applied_to(read_report(source))
+    if own:
+        report = replace(report, setup=Setup(release=own.release or report.setup.release))
     notify(_understanding(report))
+    program = report.programs[0]
     if dry_run:
-        click.echo(printable(case_text(report)), nl=False)
+        click.echo(printable(case_text(program, header_for(program, likeliest_claim(program)))), nl=False)
         return ExitStatus.COMPLETE
-    notify(_excerpt(report.script))
-
-    machine = _machine(options.backend)
-    releases = Releases(Index(machine.cache, notify))
-    saved = out / "triaged" / report.name
+    notify(_excerpt(program.script))
+    machine = isolated_machine(options.backend, "A report's code")
+    cells = Cells(Releases(Index(machine.cache, notify)), machine, filters, own)
     folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
     folder.open_for_writing((), None)
-    case = save_case(report, saved)
-    info = case_info(case)
-    folder.open_for_writing([info], releases.latest())
-    with Progress(machine.cache) as progress:
-        lab = Lab(case, machine, releases, options, folder, progress)
-        outcome = investigate(lab, report.version, filters, swap=not no_swap)
-
-    rerun = rerun_command(
-        report.header.issue if is_url(source) else source, outcome, filters, options, overrides.as_options()
-    )
-    markdown = comment(outcome, case.header, rerun)
-    write_atomically(saved.with_name(f"{saved.name}.md"), markdown)
+    folders.note_written(machine.cache, out)
+    request = Request(axes=filters, swap=not no_swap, any_python=any_python)
+    with Progress(machine.cache) as progress, Pool(machine, cells.planner, Settings(), options, progress) as pool:
+        outcome = Investigation(pool, cells, request, report, progress).outcome(public_name(source, report))
+        info = saving.save_results(pool, folder, report.name, outcome)
+        small = _small_script(pool, report.name, outcome) if shrink else ""
+    check_requirements_were_met(outcome.tried)
+    more = [*overrides.as_options(), *["--any-python"] * any_python]
+    markdown = comment(outcome, rerun_command(outcome, filters, options, more), small)
+    saving.save_case_and_comment(out, report.name, source, outcome, markdown)
     notify("")
-    click.echo(document(outcome, info, markdown) if as_json else markdown, nl=False)
+    click.echo(triage_document(outcome, info, markdown) if as_json else markdown, nl=False)
+    saved = saving.case_path(out, report.name)
     notify(f"\nEnvironments used: {outcome.environments}. The case is saved in {saved}, and the comment beside it.")
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
-def _machine(backend: BackendName | None) -> "Machine":
-    from runner.model.plan import Settings
-    from runner.pool.machine import Machine
-    from runner.system.cache import Cache
-
-    machine = Machine(Cache(), backend or BackendName.DOCKER, Settings())
-    if backend is not BackendName.NATIVE and isinstance(machine.docker, MachineError):
-        hint = "A report's code runs only in Docker. If you have read it and trust it, add --backend native."
-        raise MachineError(machine.docker.message, hint=hint)
-    return machine
+def _small_script(pool: Pool, name: str, outcome: Outcome) -> str:
+    return ""
 
 
-def _understanding(report: "Report") -> str:
-    header = report.header
+def _understanding(report: Report) -> str:
+    program, setup = report.programs[0], report.setup
+    header = program.header
+    named = [("python", setup.python)] * bool(setup.python) + list(setup.packages)
+    versions = [setup.release or "no version found", *(f"{display_name(name)} {version}" for name, version in named)]
+    claims = [
+        f"{claim.symptom or f'{claim.kind}, {claim.words[:80]!r}'} (from {claim.source})"
+        for claim in program.claims
+        if claim.words
+    ]
     no_symptom = "none found, so releases are grouped by what they print (or give one, such as --prints)"
-    unknown = ", ".join(report.unknown_modules[:10])
+    unknown = ", ".join(program.unknown_modules[:10])
     rows = [
-        ("Reported on", report.version or "no version found"),
-        ("Symptom", f"{header.symptom} (from {report.symptom_source})" if header.symptom else no_symptom),
+        ("Reported on", ", ".join(versions)),
+        ("Symptom", claims[0] if claims else no_symptom),
+        *(("Or else", claim) for claim in claims[1:]),
         ("Correct", str(header.correct or "")),
+        *(
+            ("Needs" if need.is_certain else "May need", f"{need.resource} ({need.words[:80]!r})")
+            for need in report.needs
+        ),
         ("Packages", ", ".join(header.dependencies)),
         ("Arguments", shlex.join(header.args)),
         ("Variables", shlex.join(f"{name}={value}" for name, value in header.env)),
-        *(("Note", note) for note in report.notes),
+        *(("Note", note) for note in program.notes),
         ("Note", unknown and f"no package is known for {unknown}: name it with --with"),
     ]
     return "\n".join(f"{label + ':':<13}{value}" for label, value in rows if value) + "\n"

@@ -1,7 +1,5 @@
 """From a script and a cell to a result: as many runs as a verdict needs, and then the judge."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from runner.engine import measuring
@@ -25,17 +23,21 @@ def evaluate(pool: Pool, script: Script, cell: Cell, repeat: int | None = None, 
     return evaluate_run(pool, run_of(pool, script, cell), repeat, inspect=inspect)
 
 
-def evaluate_run(pool: Pool, run: Run, repeat: int, *, inspect: bool = False) -> Result:
-    """For a caller that says how the script is run, such as with a time-out of its own or outside the cache."""
+def evaluate_run(pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspect: bool = False) -> Result:
+    """For a caller that says how the script is run. With `at_least`, so many runs are made, and forked ones count too."""
     script, cell = run.script, run.cell
     symptom = script.header.symptom
     if symptom and symptom.is_measured:
         measured = measuring.measure(pool, run, symptom)
-        return refused_result(pool, script, cell, measured) if isinstance(measured, Obstacle) else judged_result(pool, script, cell, *measured)
-    seen = observe(pool, run, repeat)
+        return (
+            refused_result(pool, script, cell, measured)
+            if isinstance(measured, Obstacle)
+            else judged_result(pool, script, cell, *measured)
+        )
+    seen = observe(pool, run, repeat, at_least=at_least)
     if isinstance(seen, Obstacle):
         return refused_result(pool, script, cell, seen)
-    counted = counted_runs(run, seen)
+    counted = counted_runs(run, seen, forks_count=bool(at_least))
     judgement = judge(script, cell.mode, [one.observation for one in counted])
     if not any(one.observation.timed_out for one in counted):
         judgement = replace(judgement, reason=judgement.reason + note_on_time_outs(seen))

@@ -1,6 +1,5 @@
 """Gathers a folder that reproduces one cell with `docker build` and `docker run` alone."""
 
-import contextlib
 from pathlib import Path
 
 import msgspec
@@ -8,7 +7,7 @@ import msgspec
 from runner.backends.docker import context
 from runner.environments import locking
 from runner.environments.provisioner import Provisioner
-from runner.model.errors import MachineError, UnsupportedError
+from runner.model.errors import UnsupportedError
 from runner.model.plan import PlannedCell, Settings
 from runner.pool import bounds, housekeeping
 from runner.pool.machine import Machine
@@ -22,7 +21,7 @@ def exported_files(machine: Machine, planned: PlannedCell, settings: Settings) -
         raise UnsupportedError(f"Docker cannot run {cell.platform} cells", hint="Run the case natively on a Mac.")
     if recipe is None or planned.unsupported or bounds.unmet_by_release(header, recipe):
         raise UnsupportedError(planned.unsupported or (recipe and bounds.unmet_by_release(header, recipe)) or "")
-    with housekeeping.ownership(machine.cache) as owner, contextlib.ExitStack() as cleanup:
+    with housekeeping.ownership(machine.cache) as owner:
         provisioner = Provisioner(recipe.name, machine.cache, Cancellation(), owner, settings.build_timeout)
         lock = locking.lock_for(provisioner, recipe)
         if unmet := bounds.unmet_by_lock(header, recipe, lock):
@@ -30,14 +29,13 @@ def exported_files(machine: Machine, planned: PlannedCell, settings: Settings) -
         if extras := bounds.extras(header, recipe, lock):
             known = locking.known_derived_lock(machine.cache, lock, extras)
             lock = known or locking.derived_lock(provisioner, recipe, lock, extras)
-        # So that the folder also builds where no image registry can be reached.
-        if not isinstance(machine.docker, MachineError):
-            cleanup.enter_context(machine.docker.base(provisioner))
+        for backend in machine.working():
+            backend.prepare_export(provisioner)
     env = dict(header.env)
     job = {"trace": header.trace, "args": header.args, "env": env}
     scripts = [script.file_name for script in case.scripts]
     return {
-        **context.cell_files(cell, lock, machine.cache, exported=True),
+        **context.cell_files(cell, lock, machine.cache),
         **{f"case/{name}": content for script in case.scripts for name, content in script.files},
         "job.json": msgspec.json.encode(job) + b"\n",
         "README.md": context.render("export.md.j2", cell=cell, scripts=scripts).encode(),

@@ -1,7 +1,5 @@
 """The further runs that `differs`, `leaks` and `slower` take."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -128,9 +126,10 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
         assert not isinstance(theirs, Obstacle)
         ours_timed, theirs_timed = ([one.observation.passes[0] for one in side] for side in (seen, theirs))
         verdict, reason, measurement = resources.judge_time(ours_timed, theirs_timed, name)
+        measured = _judgement(run, seen, verdict, reason, measurement), seen
         if rounds == _ROUNDS and verdict is Verdict.NOT_REPRODUCED:
             break
-    return _judgement(run, seen, verdict, reason, measurement), seen
+    return measured
 
 
 def _no_reference(run: Run, reference: Run, theirs: Sequence[Observed] | Obstacle, name: str) -> str:
@@ -157,4 +156,6 @@ def _judgement(
 ) -> Judgement:
     plain = judge_one(run.script, run.cell.mode, seen[0].observation)
     reproduced = len(seen) * (verdict is Verdict.REPRODUCED)
-    return replace(plain, verdict=verdict, reason=reason, runs=len(seen), runs_reproduced=reproduced, measurement=measurement)
+    return replace(
+        plain, verdict=verdict, reason=reason, runs=len(seen), runs_reproduced=reproduced, measurement=measurement
+    )

@@ -1,7 +1,5 @@
 """Has a script run as often as a verdict needs, and says which of the runs count."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from weakref import WeakValueDictionary
@@ -51,14 +49,14 @@ def observe(pool: Pool, run: Run, repeat: int, *, at_least: int = 0) -> list[Obs
         return seen
 
 
-def counted_runs(run: Run, seen: Sequence[Observed]) -> list[Observed]:
+def counted_runs(run: Run, seen: Sequence[Observed], *, forks_count: bool = False) -> list[Observed]:
     """The runs that a verdict rests on.
 
     A time-out does not count where the fork or a busy machine explains it. Forked runs share a hash seed, so where
     all runs agree, the forked ones count as one.
     """
     counted = [one for one in seen if not _is_explained_time_out(run, one, seen)]
-    if len({_verdict(run, one.observation) for one in counted}) > 1:
+    if forks_count or len({_verdict(run, one.observation) for one in counted}) > 1:
         return counted
     return counted[:1] + [one for one in counted[1:] if one.observation.process == "fresh"]
 

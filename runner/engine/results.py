@@ -83,6 +83,7 @@ def _result(pool: Pool, script: Script, cell: Cell, judgement: Judgement, lock: 
         runs=judgement.runs,
         runs_reproduced=judgement.runs_reproduced,
         packages=lock.packages if lock else {},
+        moved=lock.moved if lock else {},
         lock=f"{folder}/requirements.txt" if lock else "",
         dockerfile=f"{folder}/{dockerfile}.Dockerfile" if lock and cell.platform.is_linux else "",
         observation=judgement.observation and _ends_of(judgement.observation, hidden),
@@ -123,7 +124,9 @@ def _without_secrets(printed: Printed, hidden: Mapping[str, str]) -> Printed:
         is_private = value.data is not None and any(text.encode() in value.data for text in hidden)
         return replace(value, data=None) if is_private else value
 
-    prints = (replace(one, text=_without(hidden, one.text), values=tuple(map(safe, one.values))) for one in printed.prints)
+    prints = (
+        replace(one, text=_without(hidden, one.text), values=tuple(map(safe, one.values))) for one in printed.prints
+    )
     return replace(printed, prints=tuple(prints))
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from runner.environments import conda, prefixes, wheels
+from runner.environments.own_packages import resolve_own
 from runner.environments.provisioner import Provisioner
 from runner.environments.resolver import EVERY_PACKAGE, NoSolutionError, Request, Resolver, name_of, versions_in
 from runner.model.environment import Lock, Recipe, Wheel, other_names, usual_name
@@ -74,8 +75,13 @@ def _resolve(provisioner: Provisioner, recipe: Recipe, wheel: Wheel | None) -> L
     python = conda.solve(provisioner, (f"python={recipe.python}",), recipe.platform, recipe.conda_cutoff)
     toolkit = conda.solve(provisioner, recipe.toolkit, recipe.platform, recipe.conda_cutoff)
     request = _request(provisioner.cache, recipe, wheel)
-    with _resolver(provisioner, recipe, "the pins cannot be met") as resolver:
-        text = _pinned(resolver, request, recipe) if recipe.pinned else _plain(resolver, request)
+    moved: dict[str, str] = {}
+    is_own = bool(recipe.own or recipe.project or recipe.is_own_release)
+    with _resolver(provisioner, recipe, f"the {'requirements' if is_own else 'pins'} cannot be met") as resolver:
+        if is_own:
+            text, moved = resolve_own(resolver, request, recipe)
+        else:
+            text = _pinned(resolver, request, recipe) if recipe.pinned else _plain(resolver, request)
     packages = {package.name: package.version for package in python + toolkit if package.name in _NOTED_FROM_CONDA}
     packages |= versions_in(text) | ({name_of(recipe.distribution): wheel.version} if wheel else {})
     return Lock(
@@ -86,6 +92,7 @@ def _resolve(provisioner: Provisioner, recipe: Recipe, wheel: Wheel | None) -> L
         requirements=text,
         wheel=wheel,
         packages=packages,
+        moved=moved,
     )
 
 

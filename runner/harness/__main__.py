@@ -1,4 +1,4 @@
-"""`python harness serve|zygote|script|once`, run by path in an interpreter that does not have this package."""
+"""`python harness serve|zygote|script|once|shell`, run by path in an interpreter that does not have this package."""
 
 import importlib
 import importlib.util
@@ -6,7 +6,7 @@ import os
 import sys
 
 PACKAGE = "_tfmatrix_harness"
-ROLES = {"serve": "supervisor", "zygote": "zygote", "script": "script", "once": "once"}
+ROLES = {"serve": "supervisor", "zygote": "zygote", "script": "script", "once": "once", "shell": "shell"}
 
 
 def main() -> None:

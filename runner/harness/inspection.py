@@ -24,7 +24,9 @@ _SUMS = re.compile(r"Sum|Mean|Prod|EuclideanNorm|L2Loss|AvgPool\w*|BiasAddGrad|\
 _PRODUCTS = re.compile(r"\w*MatMul\w*|Einsum|Cumsum|Cumprod|\w*FFT\w*")
 _DECOMPOSITIONS = re.compile(r"\w*(Eig|Svd|Qr)(V2)?")
 _THRESHOLDS = re.compile(r"Floor\w*|Ceil|Round|Rint|Sign|Arg(Max|Min)|TopK\w*|(Not)?Equal|(Less|Greater)(Equal)?|Cast")
-_DRAWS = re.compile(r"(?!\w*(GetKey|GetAlg|Grad))\w*(Random|Truncated|Stateful(Uniform|Standard)|Multinomial|Shuffle)\w*")
+_DRAWS = re.compile(
+    r"(?!\w*(GetKey|GetAlg|Grad))\w*(Random|Truncated|Stateful(Uniform|Standard)|Multinomial|Shuffle)\w*"
+)
 _DRAWS_WE_CAN_CHANGE = re.compile(r"\w*(?<!Parameterized)(RandomUniform|Normal|StatefulUniform)(V2)?")
 
 

@@ -33,4 +33,6 @@ def watch(run_folder: str, events: EventLog) -> None:
     imports.before_each_import(check_search_path)
     for loader in (SourceFileLoader, SourcelessFileLoader, ExtensionFileLoader):
         callers.observe(loader, "__init__", lambda _, name, path: check_file(path))
-    imports.after_import("runpy", lambda module: callers.observe(module, "run_path", lambda path, *_, **__: check_file(path)))
+    imports.after_import(
+        "runpy", lambda module: callers.observe(module, "run_path", lambda path, *_, **__: check_file(path))
+    )

@@ -53,7 +53,9 @@ def descendants(spare: Collection[int]) -> list[Process]:
     found = children.pop(os.getpid(), [])
     for process in found:
         found.extend(children.pop(process.pid, []))
-    return [process for process in found if process.pid not in spare and (process.resident or process.parent not in spare)]
+    return [
+        process for process in found if process.pid not in spare and (process.resident or process.parent not in spare)
+    ]
 
 
 def kill_group(leader: int) -> None:

@@ -21,7 +21,9 @@ class Quotes:
         margin = _margin(line)
         if not margin or not line[margin:].strip():
             return False
-        return line[margin:].rstrip() in self._own_lines or (margin > _margin(previous) and bool(_PLACE.match(previous)))
+        return line[margin:].rstrip() in self._own_lines or (
+            margin > _margin(previous) and bool(_PLACE.match(previous))
+        )
 
     def found_in(self, output: str) -> list[str]:
         lines = output.split("\n")

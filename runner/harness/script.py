@@ -19,9 +19,9 @@ from .workspace import Workspace
 _replaced_main: list[types.ModuleType] = []
 
 
-def main(root: str) -> None:
+def main(root: str, changes: dict[str, Any] | None = None) -> None:
     workspace = Workspace(root)
-    job = workspace.read_job()
+    job = {**workspace.read_job(), **(changes or {})}
     path = os.path.join(workspace.work, job["script"])
     events = EventLog(workspace.events)
     os.chdir(workspace.work)

@@ -46,7 +46,9 @@ class Encoder:
             if elements:
                 dtype, shape, data = elements
                 kept = base64.b64encode(data).decode() if self.has_room_for(len(data)) else None
-                values.append({"dtype": dtype, "shape": shape, "data": kept, "checksum": zlib.crc32(data), "path": path})
+                values.append(
+                    {"dtype": dtype, "shape": shape, "data": kept, "checksum": zlib.crc32(data), "path": path}
+                )
         return " ".join(parts)
 
 

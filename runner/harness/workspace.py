@@ -10,7 +10,6 @@ import os
 import shutil
 from typing import Any
 
-
 _MOST_BYTES_KEPT = 32 * 2**20
 _MOST_FILES_KEPT = 2000
 

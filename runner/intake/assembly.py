@@ -10,20 +10,26 @@ from runner.intake.syntax import undefined_names
 _FAILS = re.compile(
     r"reproduc|\brepro\b|\bfail|\berror|\bcrash|\braise|\bthrow|\bbreak|\bhang|n't work|not work|\bwrong", re.I
 )
-_WORKS = re.compile(r"\bworks\b|\bworking\b|\bworked\b|\bfine\b|\bsucce|\bexpected\b|\bcorrectly\b", re.I)
+_WORKS = re.compile(
+    r"\bworks\b|\bworking\b|\bworked\b|\bfine\b|\bsucce|\bexpected\b|\bcorrectly\b|\bas it should\b", re.I
+)
 _REMEDY = re.compile(
     r"work[- ]?around|\bfix(?:e[sd])?\b|\bsolution|\bsolved|\bpatch\b|goes away|(?:no|without(?: an| any)?) error", re.I
 )
 _STRING = re.compile(r"""["']([\w./-]{2,200})["']""")
 _SAVES = re.compile(r"\b(?:save\w*|export|write|dump|TFRecordWriter)\(")
 
+_MOST_PROGRAMS = 3
+
 Program = list[Snippet]
 
 
-def choose_program(snippets: Sequence[Snippet], quoted: Set[str]) -> Program:
-    """`quoted` holds the lines of code that the report's tracebacks show."""
+def choose_programs(snippets: Sequence[Snippet], quoted: Set[str]) -> list[Program]:
+    """The likeliest, and then others that are not said to work. `quoted` holds the lines that tracebacks show."""
     programs = [_trimmed(program) for program in _programs(snippets)]
-    return max(programs, key=lambda program: _likelihood(program, quoted), default=[])
+    ranked = sorted(programs, key=lambda program: _likelihood(program, quoted), reverse=True)
+    others = [program for program in ranked[1:] if all(_says(snippet) >= 0 for snippet in program)]
+    return ranked[:1] + others[: _MOST_PROGRAMS - 1]
 
 
 def _programs(snippets: Sequence[Snippet]) -> list[Program]:

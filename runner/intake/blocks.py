@@ -6,6 +6,7 @@ import re
 from markdown_it import MarkdownIt
 from msgspec import Struct
 
+# A pasted log has colour codes with the escape spelled out or replaced, as well as real ones.
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\u241b|\ufffd)\[[0-9;]{0,40}[mK]")
 _PLAIN_CHARACTERS = str.maketrans({"\xa0": " ", "\u200b": None, "\ufeff": None, "\0": None})
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}(?: +(?:title=|linenums|\{).*)?")

@@ -8,7 +8,7 @@ from runner.model.case import Header, Symptom
 
 
 class Setup(Struct, frozen=True, kw_only=True):
-    """The versions that the reporter names, as they wrote them: `2.9` or `2.9.1`."""
+    """The versions that the reporter names, as they wrote them: `2.9` or `2.9.1`. A nightly ends in `.dev0`."""
 
     release: str | None = None
     python: str | None = None
@@ -33,6 +33,8 @@ class Need(Struct, frozen=True):
     resource: Resource
     words: str
     """The words of the report, or of a run's error, that suggest it."""
+    is_certain: bool = True
+    """False for a mere sign, which counts only once the bug has failed to show without it."""
 
 
 class ClaimKind(StrEnum):
@@ -66,6 +68,9 @@ class Claim(Struct, frozen=True, kw_only=True):
     """What the report expects instead, if it says."""
     mode: str | None = None
     """The mode to run in, for a claim that modes disagree."""
+    wrong: tuple[str, ...] = ()
+    """For a claim about values: the output that the report shows, an entry for each line or array."""
+    in_title: bool = False
 
 
 class Program(Struct, frozen=True, kw_only=True):
@@ -93,5 +98,9 @@ class Report(Struct, frozen=True, kw_only=True):
     name: str
     setup: Setup = Setup()
     needs: tuple[Need, ...] = ()
+    text: str = ""
+    """All that is not code, less what it says it expects."""
+    expected: tuple[str, ...] = ()
+    """Output that the report calls right."""
     programs: tuple[Program, ...]
-    """At most three, the likeliest first."""
+    """A few, the likeliest first."""

@@ -23,7 +23,10 @@ def invocation(text: Sequence[str], failure_at: int | None, script: str) -> tupl
 
 def exported_variables(lines: Sequence[str], script: str) -> dict[str, str]:
     matches = (_SETS_VARIABLE.match(line[:LONGEST_LINE]) for line in lines)
-    return _relevant({match[1]: match[2] for match in matches if match}, script)
+    variables = {match[1]: match[2] for match in matches if match}
+    for command in filter(None, (COMMAND.match(line[:LONGEST_LINE]) for line in lines if " -c " in line)):
+        variables |= dict(word.split("=", 1) for word in command["env"].replace('"', "").replace("'", "").split())
+    return _relevant(variables, script)
 
 
 def _relevant(variables: dict[str, str], script: str) -> dict[str, str]:

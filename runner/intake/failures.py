@@ -9,13 +9,13 @@ from runner.intake.logs import (
     ANY_EXCEPTION,
     CLASS_NAME,
     LOGGED,
-    LONGEST_LINE,
     TRACEBACK,
     exception_in,
     indent_of,
     is_frame,
 )
 from runner.intake.messages import stable_piece
+from runner.intake.sections import split_expectations
 from runner.intake.snippets import Line
 from runner.model.case import Symptom
 
@@ -26,7 +26,10 @@ _SIGNALS = {
     r"|^(?:zsh: )?abort\b|(?-i:(?:^|: )F \S+:\d+\]|^F\d{4} )|terminate called|(?:exit|status) code:? (?:134|-6)\b",
     "SIGBUS": r"\bbus error|sigbus",
 }
-_HANGS = re.compile(r"\b(?:hangs?|hanging|deadlocks?|freezes|never (?:returns|finishes|ends|terminates))\b", re.I)
+_HANGS = re.compile(
+    r"\b(?:hangs?|hanging|deadlocks?|freezes|(?:gets?|is) stuck|infinite loop|never (?:returns|finishes|ends|terminates))\b",
+    re.I,
+)
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")
 _IGNORED = re.compile(r"Exception ignored|Error in atexit")
 _TRAILER = re.compile(r"\s*(?:(?:Call a|A)rguments received|The op is created at|Function call stack|Errors may have)")
@@ -34,10 +37,6 @@ _MENTIONED = re.compile(rf"""(?P<open>[`"“]?)\b(?:\w+\.){{0,8}}(?P<name>{CLASS
 _QUOTED = re.compile(r"""\b(?:error|message|exception|fails with|saying)[: ]+(?:["“]([^"“”]+)["”]|`([^`]+)`)""", re.I)
 _NAMED = re.compile(rf"\b(?:raises|throws|raised|fails with|get|got|gives)(?: an?)? `?(?:\w+\.){{0,8}}({CLASS_NAME})\b")
 _WISHED = re.compile(r"\b(?:should|expected|expect|instead of|rather than|no longer|does not|doesn't)\b[^.:]*$", re.I)
-_EXPECTED_HEADING = re.compile(r"\W*(?:describe the )?expected (?:behaviou?r|output|result)", re.I)
-_HEADING = re.compile(
-    r"#+ |\*\*|but |instead|.{0,30}(?:to reproduce|logs?\b|current behav|actual|observed|I get|I got)", re.I
-)
 _IPYTHON_LINE = re.compile(r"^-*>\s*\d+\s")
 
 
@@ -52,19 +51,9 @@ class Failure(Struct, frozen=True):
 
 def find_failures(text: Sequence[Line]) -> list[Failure]:
     """The surest first: logs, then what the prose says."""
-    lines = list(_without_expectations(text))
+    lines = split_expectations(text)[0]
     logged = sorted([*_logged_exceptions(lines), *_signals(lines, verbatim=True)], key=lambda found: found.position)
     return [*logged, *_described(lines)]
-
-
-def _without_expectations(text: Sequence[Line]) -> Iterator[Line]:
-    expected = False
-    for line in text:
-        if _EXPECTED_HEADING.match(line.text[:200]):
-            expected = True
-        elif _HEADING.match(line.text[:200]) or TRACEBACK.search(line.text):
-            expected = False
-        yield Line("" if expected else line.text[:LONGEST_LINE], line.verbatim, line.block)
 
 
 def _logged_exceptions(lines: Sequence[Line]) -> Iterator[Failure]:

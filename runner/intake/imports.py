@@ -1,8 +1,9 @@
 """Supplies the imports that reports take for granted."""
 
+import ast
 from collections.abc import Sequence
 
-from runner.intake.syntax import Statement, undefined_names
+from runner.intake.syntax import Statement, parse, undefined_names
 
 _TF = "import tensorflow as tf"
 _TFP = "import tensorflow_probability as tfp"
@@ -51,3 +52,18 @@ def unknown_names(statements: Sequence[Statement]) -> set[str]:
     if any("*" in statement.defines for statement in statements):
         return set()
     return {name for name in undefined_names(statements) if name not in USUAL_IMPORTS}
+
+
+def with_imports(script: str, imports: list[str]) -> str:
+    """They go before the first statement that needs one, for the script may set variables that TensorFlow reads."""
+    tree = parse(script)
+    names = {name for line in imports if (parsed := parse(line)) for name in Statement.of(line, parsed).defines}
+    lines = script.split("\n")
+    at = 0
+    for node in tree.body if tree else ():
+        if Statement.of("", ast.Module([node], [])).needs & names:
+            break
+        if isinstance(node, ast.Import | ast.ImportFrom) or "environ" in lines[node.lineno - 1]:
+            at = node.end_lineno or at
+    gap = [""] if lines[at:] and lines[at] else []
+    return "\n".join([*lines[:at], *imports, *gap, *lines[at:]])

@@ -38,7 +38,10 @@ def _cell_blocks(cell: Any) -> Iterator[Block]:
     yield Block(plain_lines(source + ("\nOut[]:" if shows_value else "")), fenced=True, foreign=not is_python)
     for output in cell["outputs"]:
         if output["output_type"] == "error":
-            log = f"Traceback (most recent call last):\n{output['ename']}: {output['evalue']}"
+            said = f"{output['ename']}: {output['evalue']}"
+            if output["evalue"] == "ignored":  # Colab writes that, and keeps the text only in the traceback.
+                said = next(reversed(output["traceback"]), output["ename"])
+            log = f"Traceback (most recent call last):\n{said}"
             yield Block(plain_lines(log), fenced=True, foreign=True)
         elif output["output_type"] in ("stream", "execute_result"):
             printed = output.get("text") or output.get("data", {}).get("text/plain", "")

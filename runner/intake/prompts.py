@@ -33,6 +33,10 @@ def as_script_lines(lines: Sequence[str], *, fenced: bool) -> list[str]:
     return result
 
 
+def is_magic(line: str) -> bool:
+    return bool(_MAGIC.match(line.lstrip())) and not _FORMATTING.match(line.lstrip())
+
+
 def _without_magic(line: str) -> str:
     code = line.lstrip()
     indent = line[: len(line) - len(code)]

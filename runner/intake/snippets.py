@@ -6,13 +6,16 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runner.intake.blocks import Block
 from runner.intake.logs import COMMAND, LOGGED, LONGEST_LINE, exception_in, opens_traceback
-from runner.intake.prompts import OUTPUT, as_script_lines
+from runner.intake.prompts import OUTPUT, as_script_lines, is_magic
 from runner.intake.statements import Other, sift
 from runner.intake.syntax import Statement, called_name, parse
+from runner.reports.phrases import counted
 
+_ANNOUNCES_OUTPUT = re.compile(r"^\W*(?:(?:it|this|which|and) )?(?:prints|outputs?|gives)\W*$", re.I)
 _PRINTED_VALUE = re.compile(r"Out ?\[|<tf\.|array\(|TensorShape\(")
 
 
@@ -21,7 +24,8 @@ class Snippet(Struct, frozen=True):
     introduction: str
     """The text just above it."""
     broken: tuple[str, ...] = ()
-    """The first lines of statements that do not parse."""
+    """The lines of statements that do not parse."""
+    notes: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -46,17 +50,23 @@ def separate(blocks: Iterable[Block]) -> tuple[list[Snippet], list[Line]]:
         run: list[Statement] = []
         broken: list[str] = []
         introduction = _last_words(text)
-        for item in _items(block):
+        left_out: list[str] = []
+        between: list[str] = []
+        is_output = block.fenced and bool(snippets) and bool(_ANNOUNCES_OUTPUT.search(introduction))
+        for item in _items(
+            replace(block, foreign=True) if is_output and "import " not in " ".join(block.lines) else block
+        ):
             if isinstance(item, Statement):
+                left_out, between = left_out + between, []
                 introduction = introduction if run or block.fenced else _last_words(text)
                 run.append(item)
                 continue
             first = next((line for line in item.lines if line and not line.startswith("#")), "")
             if item.broken:
-                broken.append(first.strip())
                 if block.fenced or run or len(item.lines) > 2:
+                    broken += item.lines[item.lines.index(first) :]
                     continue
-                broken.pop()
+            between += [first.strip()] if run and block.fenced and first and not item.log else []
             if run and _is_printed_value(first):
                 run[-1] = printing(run[-1])
             text += [Line(line.removeprefix(OUTPUT), block.fenced or item.log, number) for line in item.lines]
@@ -64,7 +74,30 @@ def separate(blocks: Iterable[Block]) -> tuple[list[Snippet], list[Line]]:
                 snippets += _snippet(run, introduction, broken)
                 run, broken = [], []
         snippets += _snippet(run, introduction, broken)
+        left_out += [line.strip() for line in block.lines if is_magic(line)]
+        if left_out and run:
+            note = f"left out {counted(len(left_out), 'line')} that Python cannot run, such as '{left_out[0][:60]}'"
+            snippets[-1] = replace(snippets[-1], notes=(note,))
     return snippets, text
+
+
+def showing_its_result(program: list[Snippet]) -> list[Snippet]:
+    """Prints the bare expressions that have a comment and, if nothing is printed at all, the last line's value."""
+    commented = [
+        replace(one, statements=tuple(printing(s) if "#" in s.text.rpartition("\n")[2] else s for s in one.statements))
+        for one in program
+    ]
+    calls = (
+        node for one in commented for s in one.statements for node in ast.walk(s.tree) if isinstance(node, ast.Call)
+    )
+    if "print" in map(called_name, calls):
+        return commented
+    *earlier, last = program[-1].statements
+    ending = [printing(last)]
+    match last.tree.body:
+        case [ast.Assign(targets=[ast.Name(id=name)], value=ast.Call())] if tree := parse(f"print({name})"):
+            ending = [last, Statement.of(f"print({name})", tree)]
+    return [*program[:-1], replace(program[-1], statements=(*earlier, *ending))]
 
 
 def printing(statement: Statement) -> Statement:
@@ -78,7 +111,8 @@ def printing(statement: Statement) -> Statement:
             code = ast.get_source_segment("\n".join(lines[above:]), value)
             text = f"print(({code}))" if isinstance(value, ast.Tuple) else f"print({code})"
             if tree := parse(text):
-                return Statement.of("\n".join([*lines[:above], text]), tree)
+                comment = lines[-1].encode()[statement.tree.body[0].end_col_offset :].decode(errors="replace")
+                return Statement.of("\n".join([*lines[:above], text + comment]), tree)
     return statement
 
 

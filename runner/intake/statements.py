@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from runner.intake.logs import exception_in, indent_of, opens_traceback
+from runner.intake.mending import mended_line
 from runner.intake.prompts import OUTPUT
 from runner.intake.syntax import Statement, called_name, parse
 from runner.model.errors import InputError
@@ -22,6 +23,8 @@ _SURELY_CODE = re.compile(
     r"def \w+ ?\(|class \w+[(:]|with [\w.]++\(.*:$|for [\w, ]{1,40} in \S+:$|try:$|if __name__|@[\w.]*function"
 )
 _LIKELY_CODE = re.compile(r"""[\w., ]{1,60}= ?[\w.]++\(|[a-z_]\w*+\.[\w.]++\(|print[( ]["'\w]""")
+_ASSIGNMENT = re.compile(r"[\w.]++(?:, ?\w++)*+ ?= ?(?:\S++ [-+*/@] ){0,3}[\w.]++\(")
+_DAMAGED_CODE = re.compile(r"[\w.]++(?:\(|\[| ?= ?\S)")
 _PRINTED_TENSOR = re.compile(r"""(?<!\w)(?:tf\.Tensor\(|Tensor\(")|(?<![\w.])array\(|<tf\.""")
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _TOKEN = re.compile(r'''\\.|"""|\'\'\'|["'#()\[\]{}]''')
@@ -83,7 +86,9 @@ def _other(lines: Sequence[str], start: int, end: int, *, parses: bool, fenced: 
     if parses:
         return Other(tuple(lines[start:end]))
     code = line.lstrip()[:500]
-    if _SURELY_CODE.match(code) or (fenced and _LIKELY_CODE.match(code) and not _PRINTED_TENSOR.search(code)):
+    is_likely = (_LIKELY_CODE.match(code) or _ASSIGNMENT.match(code)) and not _PRINTED_TENSOR.search(code)
+    is_damaged = _DAMAGED_CODE.match(code) and mended_line(code)
+    if _SURELY_CODE.match(code) or is_damaged or (is_likely and (fenced or _ASSIGNMENT.match(code))):
         return Other(tuple(lines[start : _indented_end(lines, start)]), broken=True)
     return Other((line,))
 

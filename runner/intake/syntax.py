@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
+from runner.system.syntax import parse_python
+
 _GIVEN = frozenset(dir(builtins)) | {"__file__", "__builtins__"}
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _HOUSEKEEPING = frozenset(
     {
-        *("print", "dict", "list", "range", "namedtuple", "getLogger", "get_logger", "setLevel", "set_verbosity"),
+        *("print", "namedtuple", "getLogger", "get_logger", "setLevel", "set_verbosity"),
         *("seed", "set_seed", "filterwarnings", "simplefilter", "setdefault"),
         *("enable_v2_behavior", "disable_v2_behavior", "enable_eager_execution", "disable_eager_execution"),
     }
@@ -42,7 +44,7 @@ class Statement(Struct, frozen=True):
     def runs_something(self) -> bool:
         """False for imports, definitions, constants and the usual set-up calls."""
         for node in _evaluated(self.tree):
-            if isinstance(node, ast.Call) and called_name(node) not in _HOUSEKEEPING:
+            if isinstance(node, ast.Call) and not _is_housekeeping(node):
                 return True
         return False
 
@@ -63,14 +65,13 @@ class Statement(Struct, frozen=True):
 
 
 def parse(text: str) -> ast.Module | None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        try:
-            # Only compiling finds a `return` outside any function, which marks a quoted fragment.
-            compile(text, "report", "exec", dont_inherit=True)
-            return ast.parse(text)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
+    """Only compiling finds a `return` outside any function, which marks a quoted fragment."""
+    tree = parse_python(text)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return tree if tree and compile(text, "report", "exec", dont_inherit=True) else None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
 
 
 def called_name(call: ast.Call) -> str:
@@ -84,6 +85,11 @@ def undefined_names(statements: Iterable[Statement]) -> set[str]:
         defined |= statement.defines
         needed |= statement.needs
     return needed - defined
+
+
+def _is_housekeeping(call: ast.Call) -> bool:
+    """`range` is, and `tf.range` is not."""
+    return called_name(call) in _HOUSEKEEPING or getattr(call.func, "id", "") in ("dict", "list", "range")
 
 
 def _bound_names(root: ast.AST) -> Iterator[str]:

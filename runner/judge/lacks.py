@@ -1,7 +1,5 @@
 """Tells a failure for want of the network, a file or memory, which says nothing of TensorFlow, from any other."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """The symptom `differs`: a cell's values against those of its reference cell."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -45,8 +43,12 @@ def judged_across_machines(results: Sequence[Result], cases: Mapping[str, CaseIn
         wanted = case.symptom.differs if case.symptom else None
         if not (wanted and result.values and result.verdict is Verdict.COMPLETED):
             return result
-        others = [one for one in candidates[result.case, result.script, result.variant] if _is_reference(one, result, wanted)]
-        reference = max(others, key=lambda one: (one.platform == result.platform, release_order(one.tensorflow)), default=result)
+        others = [
+            one for one in candidates[result.case, result.script, result.variant] if _is_reference(one, result, wanted)
+        ]
+        reference = max(
+            others, key=lambda one: (one.platform == result.platform, release_order(one.tensorflow)), default=result
+        )
         if reference is result or reference.values is None:
             return result
         name = wanted if wanted in (*Mode, *Target) else reference.tensorflow
@@ -55,7 +57,9 @@ def judged_across_machines(results: Sequence[Result], cases: Mapping[str, CaseIn
         if verdict is Verdict.COMPLETED and was_judged:
             return result
         seen = result.runs * (verdict is Verdict.REPRODUCED)
-        return replace(result, verdict=verdict, reason=reason, runs_reproduced=seen, measurement=Measurement(reference=name))
+        return replace(
+            result, verdict=verdict, reason=reason, runs_reproduced=seen, measurement=Measurement(reference=name)
+        )
 
     return list(map(judged, results))
 

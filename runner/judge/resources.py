@@ -1,7 +1,5 @@
 """The symptoms `leaks` and `slower`. docs/values.md has the rules and their reasons."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -27,7 +25,9 @@ def judge_memory(passes: Sequence[Pass]) -> Finding:
     last = passes[-1]
     rises = [later - earlier for earlier, later in pairwise(last.megabytes)][1:]
     growth = sum(rises)
-    is_steady = growth >= _LEAK_MEGABYTES / 2 and sum(rise >= growth / len(rises) / 4 for rise in rises) >= len(rises) - 1
+    is_steady = (
+        growth >= _LEAK_MEGABYTES / 2 and sum(rise >= growth / len(rises) / 4 for rise in rises) >= len(rises) - 1
+    )
     measurement = Measurement(passes=tuple(passes))
     if is_steady and min(kept) >= _LEAK_MEGABYTES and kept[-1] >= kept[0] / 2:
         figure = f"grows {_rounded(kept[-1] / max(last.seconds, 0.01))} MB/s"
@@ -65,7 +65,11 @@ def judge_time(ours: Sequence[Pass], theirs: Sequence[Pass], reference: str) -> 
     if exceeds(cpu, _NOT_SLOWER, _NEGLIGIBLE_SECONDS) or exceeds(wall, _SLOWER, _CLEARLY_MORE_SECONDS):
         return Verdict.COMPLETED, f"Cannot tell: it takes {figures}, and noise can do that.", measurement
     if max(wall) < _NEGLIGIBLE_SECONDS:
-        return Verdict.COMPLETED, f"Cannot tell: {max(wall):.2g} s is too short to time.", Measurement(reference=reference)
+        return (
+            Verdict.COMPLETED,
+            f"Cannot tell: {max(wall):.2g} s is too short to time.",
+            Measurement(reference=reference),
+        )
     return Verdict.NOT_REPRODUCED, f"It takes {figures}.", measurement
 
 

@@ -58,7 +58,9 @@ _LOG_LINE = re.compile(
 
 def signature(observation: Observation, stderr_counts: bool = False) -> str:
     if observation.exceptions:
-        return _of_exception(observation.exceptions[0], observation.traceback) + (f", then {observation.signal}" if observation.signal else "")
+        return _of_exception(observation.exceptions[0], observation.traceback) + (
+            f", then {observation.signal}" if observation.signal else ""
+        )
     if observation.timed_out:
         return "no end within the time-out"
     if observation.signal:

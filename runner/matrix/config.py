@@ -99,10 +99,10 @@ def load_matrix(path: Path) -> Matrix:
     )
 
 
-def matrix_of_one_case(path: Path) -> Matrix:
+def matrix_of_one_case(path: Path, release: str = "latest") -> Matrix:
     """What a script or a case folder stands for when it is run with no matrix file."""
     case = Word(str(path.absolute()), str(path))
-    return Matrix(path=path, axes=Selection((Word("latest", "--tf"),), (Target.CPU,), (Mode.AS_WRITTEN,), (case,)))
+    return Matrix(path=path, axes=Selection((Word(release, "--tf"),), (Target.CPU,), (Mode.AS_WRITTEN,), (case,)))
 
 
 def _word(node: Node, what: str) -> Word:

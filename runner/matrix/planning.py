@@ -2,12 +2,12 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 from packaging.version import Version
 
-from runner.catalog.recipes import mode_obstacle, recipe_for
+from runner.catalog.recipes import mode_obstacle, recipe_for, with_own_packages
 from runner.catalog.releases import Releases
 from runner.catalog.specs import Minors, parse_spec
 from runner.matrix import variants
@@ -15,7 +15,7 @@ from runner.matrix.config import Matrix, Selection
 from runner.matrix.values import Word
 from runner.model.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
 from runner.model.case import Case
-from runner.model.environment import Recipe
+from runner.model.environment import OwnPackages, Recipe
 from runner.model.errors import InputError, UnsupportedError, spelling_hint
 from runner.model.plan import Plan, PlannedCell
 
@@ -31,9 +31,17 @@ class Planner:
     Every command that runs code has one, and hands its `recipe` to the pool.
     """
 
-    def __init__(self, matrix: Matrix, releases: Releases, platform_of: Callable[[Target], Platform]) -> None:
+    def __init__(
+        self,
+        matrix: Matrix,
+        releases: Releases,
+        platform_of: Callable[[Target], Platform],
+        own: OwnPackages | None = None,
+    ) -> None:
         self._matrix = matrix
         self._releases = releases
+        self._own = own
+        self._forced: set[Variant] = set()
         self._platform_of = platform_of
         self._resolved: dict[tuple[str, Target], list[str]] = {}
         self._recipes: dict[Cell, Recipe | str] = {}
@@ -53,7 +61,14 @@ class Planner:
         build = self._matrix.builds.get(tensorflow.lower())
         if build and build.env:
             variant = replace(variant, env=tuple(sorted({**dict(variant.env), **dict(build.env)}.items())))
+        variant = replace(variant, requirements=self._own.label) if self._own else variant
         return Cell(tensorflow, target, (build and build.platform) or self._platform_of(target), mode, variant)
+
+    def with_forced_pins(self, cell: Cell, pins: Mapping[str, str]) -> Cell:
+        """The cell with pins that hold even where TensorFlow's bounds forbid them, as pip allows."""
+        pinned = replace(cell, variant=cell.variant.with_pins(pins))
+        self._forced.add(replace(pinned.variant, env=()))
+        return pinned
 
     def variants(self, filters: Selection) -> list[Variant]:
         axes = filters.replacing(self._matrix.axes)
@@ -165,8 +180,12 @@ class Planner:
                 build = self._matrix.builds.get(cell.tensorflow.lower())
                 tensorflow = build.resolved(self._releases) if build else cell.tensorflow
                 try:
-                    pins = dict(self._matrix.settings.pins + cell.variant.pins)
-                    self._recipes[key] = recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins)
+                    pins = dict(cell.variant.pins)
+                    recipe = recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins)
+                    if key.variant in self._forced:
+                        forced = (f"{name}=={version}" for name, version in pins.items() if name != "python")
+                        recipe = replace(recipe, overrides=(*recipe.overrides, *forced))
+                    self._recipes[key] = with_own_packages(recipe, self._own, pins) if self._own else recipe
                 except UnsupportedError as error:
                     self._recipes[key] = error.message
             return self._recipes[key]

@@ -1,5 +1,7 @@
 """An environment: first what it should hold, then exactly what it does."""
 
+import re
+
 from msgspec import Struct
 from packaging.utils import parse_wheel_filename
 
@@ -45,6 +47,23 @@ class Build(Struct, frozen=True):
     env: tuple[tuple[str, str], ...] = ()
 
 
+class OwnPackages(Struct, frozen=True, kw_only=True):
+    """What the user wants in each environment, in the place of our choice or beside it."""
+
+    label: str = ""
+    """The name and digest of their requirements file. Empty if there is none."""
+    requirements: tuple[str, ...] = ()
+    """Those of that file, less TensorFlow itself."""
+    tensorflow: str = ""
+    """The file's requirement for TensorFlow, such as `tensorflow-cpu==2.18.0`."""
+    project: tuple[str, ...] = ()
+    """What a project and its tests depend on."""
+
+    @property
+    def release(self) -> str | None:
+        return self.tensorflow.partition("==")[2] if re.fullmatch(r"[^=<>!~]+==[\w.]+", self.tensorflow) else None
+
+
 class Recipe(Struct, frozen=True, kw_only=True):
     """All that decides a lock."""
 
@@ -69,6 +88,13 @@ class Recipe(Struct, frozen=True, kw_only=True):
     max_capability: tuple[int, int] | None = None
     build: Build | None = None
     pinned: bool = False
+    own: tuple[str, ...] = ()
+    """The user's requirements. Each gives way only if it must."""
+    is_own_release: bool = False
+    """Whether they were written for this very release, and so none may give way."""
+    project: tuple[str, ...] = ()
+    usual: tuple[str, ...] = ()
+    """Our choice of companions, which gives way to `project`."""
     download_bytes: int = 0
     installed_bytes: int = 0
     """Both are estimates."""
@@ -110,6 +136,8 @@ class Lock(Struct, frozen=True, kw_only=True):
     extras: str = ""
     """A case's own packages, on top of `requirements`."""
     packages: dict[str, str]
+    moved: dict[str, str] = {}
+    """The user's requirements that gave way, by package."""
 
     @property
     def label(self) -> str:

@@ -1,7 +1,5 @@
 """The figures behind `differs`, `leaks` and `slower`."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 

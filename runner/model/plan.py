@@ -16,8 +16,6 @@ class Settings(Struct, frozen=True, kw_only=True):
     memory: int | None = None
     processes: int = 2048
     fork: bool = True
-    pins: tuple[tuple[str, str], ...] = ()
-    """Exact versions that every environment must hold, `python` among them, whatever their date."""
     docker_base: str | None = None
     docker_network: str = "host"
 

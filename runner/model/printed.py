@@ -1,7 +1,5 @@
 """What a script printed, as values. The harness records it, and `judge.values` compares it."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 PLACEHOLDER = "\ufffc"

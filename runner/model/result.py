@@ -70,6 +70,8 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     device: Device | None = None
     packages: dict[str, str] = {}
     """Exact versions by lower-case name, `python` among them."""
+    moved: dict[str, str] = {}
+    """Those of the user's requirements that could not be kept on this release, by package."""
     lock: str = ""
     """Like `dockerfile`, a path within the result folder."""
     dockerfile: str = ""

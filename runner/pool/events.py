@@ -32,7 +32,13 @@ class Finished(Struct, frozen=True):
     results: tuple[Result, ...]
 
 
-Event = Notice | Began | WillBuild | Activity | Finished
+class Answered(Struct, frozen=True):
+    """One of the things counted by `Began` is done, where those are not results."""
+
+    text: str
+
+
+Event = Notice | Began | WillBuild | Activity | Finished | Answered
 Emit = Callable[[Event], None]
 
 

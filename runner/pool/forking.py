@@ -1,7 +1,5 @@
 """Whether a script can start as a child of a process that has already made its first imports."""
 
-from __future__ import annotations
-
 import ast
 import sys
 from functools import lru_cache

@@ -2,15 +2,13 @@
 
 import contextlib
 import functools
-import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from runner.backends.native import scratch_prefix
+from runner.backends.native import scratch_parent, scratch_prefix
 from runner.environments.budget import Item, remove_unless_in_use
 from runner.environments.provisioner import OWNER_VARIABLE, kill_marked
-from runner.model.errors import MachineError
 from runner.pool.machine import Machine
 from runner.system import leases
 from runner.system.cache import Cache
@@ -40,7 +38,7 @@ def remove_orphans(machine: Machine) -> int:
             return 0
         for owner in (path.stem for path in dead):
             kill_marked(OWNER_VARIABLE, owner)
-            scratch = [*Path(tempfile.gettempdir()).glob(f"{scratch_prefix(owner)}*"), *cache.runs.glob(f"{owner}*")]
+            scratch = [*scratch_parent().glob(f"{scratch_prefix(owner)}*"), *cache.runs.glob(f"{owner}*")]
             for folder in filter(Path.is_dir, scratch):
                 remove_tree(folder)
         for path in dead:
@@ -48,17 +46,10 @@ def remove_orphans(machine: Machine) -> int:
         return len(dead)
 
 
-def remove_orphaned_containers(machine: Machine) -> None:
-    if not isinstance(machine.docker, MachineError):
-        for container, owner in machine.docker.images.containers().items():
-            if not (machine.cache.runs / f"{owner}.run").exists():
-                machine.docker.images.remove_container(container)
-
-
 def cleanable(machine: Machine) -> list[Item]:
-    """In the order in which they can go: the base image only after those that stand on it."""
+    """In the order in which they can go."""
     cache = machine.cache
-    items = sorted(machine.inventory(), key=lambda item: (item.name == "image-base", item.name))
+    items = machine.inventory()
     for folder in (cache.downloads, cache.wheels, cache.observations, cache.locks, cache.index, cache.logs):
         if folder.exists():
             size = tree_size(folder, unshared_only=True)
@@ -69,9 +60,9 @@ def cleanable(machine: Machine) -> list[Item]:
 def clean(machine: Machine) -> Iterator[tuple[Item, bool]]:
     """Yields each item, and whether it was removed. What a live run may need stays."""
     remove_orphans(machine)
-    remove_orphaned_containers(machine)
-    if not isinstance(machine.docker, MachineError):
-        machine.docker.images.remove_unfinished()
+    for backend in machine.working():
+        backend.remove_orphans()
+        backend.remove_unfinished()
     leased = {item.name for item in machine.inventory()}
     for item in cleanable(machine):
         yield item, remove_unless_in_use(machine.cache, item if item.name in leased else item._replace(name="runs"))

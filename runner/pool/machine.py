@@ -1,24 +1,22 @@
 """Which back end runs a cell here, or why none can."""
 
-from functools import cached_property
-from typing import TYPE_CHECKING
+import threading
+from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from runner.backends.gpus import Gpu, GpuSearch, find_gpus
-from runner.backends.native import NativeBackend
+from runner.backends.gpus import Gpu, GpuSearch, unsuited_because
+from runner.backends.opening import BEST_FIRST, open_backend
 from runner.backends.protocol import Backend
-from runner.environments import prefixes, wheels
 from runner.environments.budget import Item
 from runner.model.axes import BackendName, Platform, Target
 from runner.model.errors import MachineError
 from runner.model.plan import PlannedCell, Settings
 from runner.model.result import Verdict
-from runner.model.run import Obstacle as Obstacle
+from runner.model.run import Obstacle
 from runner.system.cache import Cache
-
-if TYPE_CHECKING:
-    from runner.backends.docker.backend import DockerBackend
+from runner.system.host import host_platform
 
 
 class Placement(Struct, frozen=True):
@@ -26,85 +24,95 @@ class Placement(Struct, frozen=True):
     gpus: tuple[Gpu, ...] = ()
     """Those that suit the release."""
     obstacle: Obstacle | None = None
-    why_native: str = ""
+    why_not_the_best: str = ""
+    """Why a back end that isolates better could not be used."""
 
 
 class Machine:
+    """This machine's back ends. Each command has one. It opens a back end only when that is first needed."""
+
     def __init__(self, cache: Cache, choice: BackendName | None, settings: Settings) -> None:
         self.cache = cache
-        self.native = NativeBackend(cache)
-        self._choice = choice
+        self._choices = (choice,) if choice else BEST_FIRST
         self._settings = settings
+        self._opened: dict[BackendName, Backend | MachineError] = {}
+        self._guard = threading.Lock()
+        self._gpus: dict[BackendName, GpuSearch] = {}
 
-    @cached_property
-    def docker(self) -> "DockerBackend | MachineError":
-        from runner.backends.docker.backend import DockerBackend
+    def backend(self, name: BackendName) -> Backend | MachineError:
+        with self._guard:
+            if name not in self._opened:
+                try:
+                    self._opened[name] = open_backend(name, self.cache, self._settings)
+                except MachineError as error:
+                    self._opened[name] = error
+            return self._opened[name]
 
-        try:
-            return DockerBackend(self.cache, self._settings)
-        except MachineError as error:
-            return error
+    def working(self) -> list[Backend]:
+        """Every back end that works here, chosen or not."""
+        return [one for one in map(self.backend, BEST_FIRST) if not isinstance(one, MachineError)]
 
-    @cached_property
-    def gpu_search(self) -> GpuSearch:
-        return find_gpus()
+    def check(self) -> None:
+        """Raises MachineError if the back end that was asked for does not work."""
+        next(self._usable())
 
     def platform_of(self, target: Target) -> Platform:
         if target is Target.METAL:
-            return Platform.MACOS_ARM64 if self.native.host.platform.is_linux else self.native.host.platform
-        return Platform.LINUX_X86_64 if target is Target.CUDA else self._preferred.host.platform
+            return Platform.MACOS_ARM64 if host_platform().is_linux else host_platform()
+        return Platform.LINUX_X86_64 if target is Target.CUDA else next(self._usable())[0].host.platform
 
     def place(self, planned: PlannedCell) -> Placement:
         placement = self.place_target(planned.cell.target, planned.cell.platform)
         if planned.unsupported or planned.recipe is None:
             return Placement(placement.backend, obstacle=Obstacle(Verdict.UNSUPPORTED, planned.unsupported))
-        newest = planned.recipe.max_capability
-        suited = tuple(gpu for gpu in placement.gpus if not (newest and gpu.capability and gpu.capability > newest))
-        if placement.gpus and newest and not suited:
-            card = placement.gpus[0]
-            limit = f"TensorFlow {planned.recipe.version} serves cards up to compute capability {newest[0]}.{newest[1]}"
-            too_new = Obstacle(Verdict.UNSUPPORTED, f"the {card.name} is too new: {limit}", local=True)
-            return Placement(placement.backend, obstacle=too_new)
-        return Placement(placement.backend, suited, placement.obstacle, placement.why_native)
+        faults = {gpu: unsuited_because(gpu, planned.recipe) for gpu in placement.gpus}
+        suited = tuple(gpu for gpu, fault in faults.items() if not fault)
+        if faults and not suited:
+            return Placement(
+                placement.backend, obstacle=Obstacle(Verdict.UNSUPPORTED, faults[placement.gpus[0]], local=True)
+            )
+        return replace(placement, gpus=suited)
 
     def place_target(self, target: Target, platform: Platform) -> Placement:
-        backend = self._preferred
-        why_native = self.docker.message if self._choice is None and isinstance(self.docker, MachineError) else ""
-        if self._choice is None and platform != backend.host.platform and platform == self.native.host.platform:
-            backend, why_native = self.native, f"Docker cannot run {platform} cells"
-        if not platform.is_linux and backend.host.platform.is_linux and not self.native.host.platform.is_linux:
-            obstacle = Obstacle(Verdict.NOT_RUN, "Docker cannot run macOS cells", "Use --backend native.")
+        """On the first back end that can run it. If none can, the best one says why."""
+        refusals: list[Placement] = []
+        for backend, passed_over in self._usable():
+            placement = self._place_on(backend, target, platform)
+            if placement.obstacle is None:
+                earlier = refusals[0].obstacle if refusals else None
+                return replace(placement, why_not_the_best=earlier.reason if earlier else passed_over)
+            refusals.append(placement)
+        return refusals[0]
+
+    def inventory(self) -> list[Item]:
+        return [item for backend in reversed(self.working()) for item in backend.inventory()]
+
+    def _usable(self) -> Iterator[tuple[Backend, str]]:
+        """The chosen back ends that work, each with why the one before it does not."""
+        failure = None
+        for opened in map(self.backend, self._choices):
+            if isinstance(opened, MachineError):
+                failure = opened
+            else:
+                yield opened, failure.message if failure else ""
+        if failure and len(self._choices) == 1:
+            raise failure
+
+    def _place_on(self, backend: Backend, target: Target, platform: Platform) -> Placement:
+        here = backend.host.platform
+        if platform != here and platform == host_platform():
+            obstacle = Obstacle(
+                Verdict.NOT_RUN, f"{backend.name.title()} cannot run {platform} cells", "Use --backend native."
+            )
             return Placement(backend, obstacle=obstacle)
-        if platform != backend.host.platform:
-            reason = f"it needs a {platform} machine, and this is {backend.host.platform}"
+        if platform != here:
+            reason = f"it needs a {platform} machine, and this is {here}"
             return Placement(
                 backend, obstacle=Obstacle(Verdict.NOT_RUN, reason, "Run it on one, and merge the results.")
             )
-        return (
-            self._place_on_gpu(backend, why_native)
-            if target is Target.CUDA
-            else Placement(backend, why_native=why_native)
+        if target is not Target.CUDA:
+            return Placement(backend)
+        search = self._gpus[backend.name] = self._gpus.get(backend.name) or backend.find_gpus()
+        return Placement(
+            backend, search.gpus, None if search.gpus else Obstacle(Verdict.NOT_RUN, search.missing, search.remedy)
         )
-
-    def inventory(self) -> list[Item]:
-        images = [] if isinstance(self.docker, MachineError) else self.docker.images.inventory()
-        return prefixes.inventory(self.cache) + wheels.inventory(self.cache) + images
-
-    @cached_property
-    def _preferred(self) -> Backend:
-        if self._choice is BackendName.NATIVE:
-            return self.native
-        if not isinstance(self.docker, MachineError):
-            return self.docker
-        if self._choice is BackendName.DOCKER:
-            raise self.docker
-        return self.native
-
-    def _place_on_gpu(self, backend: Backend, why_native: str) -> Placement:
-        docker = None if backend is self.native or isinstance(self.docker, MachineError) else self.docker
-        search = docker.find_gpus() if docker else self.gpu_search
-        if search.gpus:
-            return Placement(backend, search.gpus, why_native=why_native)
-        if docker and self._choice is None and self.gpu_search.gpus:
-            return Placement(self.native, self.gpu_search.gpus, why_native=search.missing)
-        return Placement(backend, obstacle=Obstacle(Verdict.NOT_RUN, search.missing, search.remedy))

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self
 
@@ -14,7 +14,7 @@ from runner.backends.session import Job
 from runner.environments.budget import Budget, Item, default_limit
 from runner.environments.provisioner import Provisioner
 from runner.matrix.planning import Planner
-from runner.model.axes import BackendName, Cell, Mode, Target
+from runner.model.axes import Cell, Mode, Target
 from runner.model.case import Header
 from runner.model.environment import Lock
 from runner.model.errors import MachineError
@@ -30,7 +30,7 @@ from runner.pool.machine import Machine, Placement
 from runner.pool.options import Options
 from runner.pool.probing import Probe, device_facts, device_probe, tfp_probe, xla_probe
 from runner.pool.scheduler import Scheduler, SessionKind
-from runner.pool.sessions import WarmSession
+from runner.pool.sessions import WarmSession, free_gpu
 from runner.pool.sharing import MachineSharing
 from runner.store.observations import ObservationCache, Record
 from runner.system import leases
@@ -112,6 +112,23 @@ class Pool:
         future.add_done_callback(self._unfinished.discard)
         return future
 
+    def open_terminal(
+        self, run: Run, command: Sequence[str], variables: Mapping[str, str], before: Callable[[], None]
+    ) -> int | Obstacle:
+        """Builds the run's environment, calls `before`, and runs `command` there on this process's own terminal."""
+        try:
+            setup = self._setup(run)
+            gpus = free_gpu(
+                self.machine.cache, run.cell.target, setup.placement.gpus, lambda: self._cancellation.sleep(0.2)
+            )
+            with self.environments.provide(setup) as environment, gpus as gpu:
+                before()
+                return environment.open_terminal(
+                    self._limits(setup), gpu, self._job(run).encoded(command=command, terminal=variables)
+                )
+        except ObstacleError as error:
+            return error.obstacle
+
     def kept(self, run: Run) -> list[Observed]:
         """The observations in the cache that could have come from `run`, oldest first.
 
@@ -151,6 +168,15 @@ class Pool:
             return self.environments.is_built(cell)
         except ObstacleError:
             return False
+
+    def _limits(self, setup: Setup) -> Limits:
+        """The CPU's jobs share the memory. A GPU takes one run at a time, and its libraries alone need gigabytes."""
+        usable = int(setup.placement.backend.host.memory * 0.8)
+        if setup.cell.target is Target.CPU:
+            memory = min(max(usable // self.jobs, _SMALLEST_MEMORY_LIMIT), _LARGEST_MEMORY_LIMIT)
+        else:
+            memory = max(usable // (len(setup.placement.gpus) + 1), min(usable, _LARGEST_MEMORY_LIMIT))
+        return Limits(self.settings.memory or memory, self.settings.processes)
 
     def backend_of(self, cell: Cell) -> Backend:
         return self.machine.place_target(cell.target, cell.platform).backend
@@ -266,9 +292,7 @@ class Pool:
             self._close_idle_sessions()
             self._cancellation.sleep(0.2)
 
-        share = int(setup.placement.backend.host.memory * 0.8 / self.jobs)
-        memory = self.settings.memory or min(max(share, _SMALLEST_MEMORY_LIMIT), _LARGEST_MEMORY_LIMIT)
-        limits = Limits(memory, self.settings.processes)
+        limits = self._limits(setup)
         return WarmSession(self.environments, setup, limits, self.machine.cache, self._cancellation, wait_for_a_gpu)
 
     def _close_idle_sessions(self) -> None:
@@ -318,12 +342,11 @@ class Pool:
         return [*self.machine.inventory(), Item("observations", self._observations.size(), lambda: None)]
 
     def _announce_backend(self, placement: Placement) -> None:
-        if placement.why_native:
-            self._announce(f"Running natively, with no isolation, because {placement.why_native}.")
-        elif placement.backend.name is not BackendName.DOCKER:
-            self._announce("Running natively.")
-        elif self._announce("Running in Docker."):
-            housekeeping.remove_orphaned_containers(self.machine)
+        backend, why = placement.backend, placement.why_not_the_best
+        if self._announce(
+            f"{backend.announcement[:-1]}, with no isolation, because {why}." if why else backend.announcement
+        ):
+            backend.remove_orphans()
 
     def _announce(self, text: str) -> bool:
         """Says each thing once, and returns whether this was the time."""

@@ -54,7 +54,13 @@ def answer_from(findings: Findings, *, seen_in_a_variant: bool = False) -> str:
         return _nothing_ran(findings.results)
     if findings.affected:
         first = [f"reproduces {'; '.join(sightings(findings))}", *places_never_affected(findings)]
-        second = [*history(findings), *_in_latest(findings), *_figure(findings), *_flakiness(findings), *_other_failures(findings)]
+        second = [
+            *history(findings),
+            *_in_latest(findings),
+            *_figure(findings),
+            *_flakiness(findings),
+            *_other_failures(findings),
+        ]
     elif findings.has_answers:
         first = [f"{'not' if seen_in_a_variant else 'never'} reproduced on {cleared_cells(findings)}"]
         second = _other_failures(findings)

@@ -24,7 +24,7 @@ def rerun_commands(case: CaseInfo, findings: CaseFindings) -> list[str]:
     for variants in alike.values():
         releases = {release for variant in variants for release in findings.by_variant[variant].scope.releases}
         options = ["--tf", shlex.quote(",".join(sorted(releases, key=release_order)))] if variants[0] else []
-        commands.append(" ".join([rerun_command(case), *options, *_variant_options(variants)]))
+        commands.append(" ".join([rerun_command(case), *options, *variant_options(variants)]))
     return commands
 
 
@@ -34,10 +34,10 @@ def export_command(case: CaseInfo) -> str:
 
 def cell_options(cell: Cell) -> str:
     options = f"--tf {shlex.quote(cell.tensorflow)} --target {cell.target} --mode {cell.mode}"
-    return " ".join([options, *_variant_options([cell.variant])])
+    return " ".join([options, *variant_options([cell.variant])])
 
 
-def _variant_options(variants: Iterable[Variant]) -> list[str]:
+def variant_options(variants: Iterable[Variant]) -> list[str]:
     options = []
     for variant in variants:
         if variant.requirements:

@@ -29,7 +29,9 @@ class Findings:
     All the results must be of one variant. `variants.CaseFindings` splits those of several.
     """
 
-    def __init__(self, results: Iterable[Result], latest: str | None = None, tolerance: Tolerance | None = None) -> None:
+    def __init__(
+        self, results: Iterable[Result], latest: str | None = None, tolerance: Tolerance | None = None
+    ) -> None:
         self.results = [result for result in results if result.script is Role.REPRO]
         self.ran = [result for result in self.results if result.verdict not in NEVER_STARTED]
         self.latest = latest

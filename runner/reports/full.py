@@ -1,7 +1,5 @@
 """One result with all that is known of it, as plain text."""
 
-from __future__ import annotations
-
 import textwrap
 
 from runner.model.case import Role

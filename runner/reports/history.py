@@ -11,6 +11,7 @@ from runner.model.result import Result
 from runner.reports.boundaries import also_changed, name_backports, name_boundary
 from runner.reports.findings import Findings, SharedBoundary
 from runner.reports.phrases import Scope, counted, listing, sentence
+from runner.reports.requirements import moved_requirements
 from runner.reports.variants import CaseFindings
 
 _MOST_BOUNDARIES = 6
@@ -62,7 +63,9 @@ def history_lines(case: CaseFindings) -> list[str]:
         for clause in (*_boundaries(findings), *_gaps(findings)):
             variants_of[clause].append(variant)
     along_releases = [_in_variants(case, variants, clause) for clause, variants in variants_of.items()]
-    return [sentence([clause]) for clause in (*along_releases, *package_history(case))]
+    return [sentence([clause]) for clause in (*along_releases, *package_history(case))] + moved_requirements(
+        case.results
+    )
 
 
 def _in_variants(case: CaseFindings, variants: list[Variant], clause: str) -> str:

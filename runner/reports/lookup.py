@@ -1,7 +1,5 @@
 """Finds the bugs whose error is in some pasted text. assets/model.js does the same with the same keys."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 
@@ -18,10 +16,18 @@ def error_keys(case: CaseInfo, results: Iterable[Result]) -> list[str]:
     texts = [case.symptom.message or ""] if case.symptom else []
     for result in results:
         if result.script is Role.REPRO and result.shows_bug and signatures.is_for_people(result.signature):
-            texts.append(result.signature.partition("... (")[0].rpartition(" ")[0] if "... (" in result.signature else result.signature)
+            texts.append(
+                result.signature.partition("... (")[0].rpartition(" ")[0]
+                if "... (" in result.signature
+                else result.signature
+            )
             for error in result.observation.exceptions[:1] if result.observation else ():
                 texts.append(f"{error.name}: {messages.essence(error.message)[:400]}")
-    keys = {words(text) for text in texts if not text.startswith(("no end within", "exit status")) and " at repro.py" not in text}
+    keys = {
+        words(text)
+        for text in texts
+        if not text.startswith(("no end within", "exit status")) and " at repro.py" not in text
+    }
     return sorted(key for key in keys if key.count(" ") >= _FEWEST_WORDS - 1)
 
 

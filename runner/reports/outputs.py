@@ -1,7 +1,5 @@
 """Puts into words what a script printed: whether its numbers change, and the output itself."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -57,7 +55,9 @@ def _likeness(group: Group, tolerance: Tolerance | None) -> str:
     if len(group.results) == 1 or group.results[0].verdict is not Verdict.COMPLETED:
         return ""
     if group.rounding is not None:
-        return f", with values equal but for {'the tolerance' if tolerance else 'rounding'} (at most {group.rounding:.2g})"
+        return (
+            f", with values equal but for {'the tolerance' if tolerance else 'rounding'} (at most {group.rounding:.2g})"
+        )
     return ", and prints nothing" if values and not values.prints else ", with identical output"
 
 

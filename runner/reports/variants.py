@@ -22,7 +22,9 @@ class CaseFindings:
     Every report words a case from this, so nothing that was seen in one variant is said of another.
     """
 
-    def __init__(self, results: Iterable[Result], latest: str | None = None, tolerance: Tolerance | None = None) -> None:
+    def __init__(
+        self, results: Iterable[Result], latest: str | None = None, tolerance: Tolerance | None = None
+    ) -> None:
         self.tolerance = tolerance
         self.results = [result for result in results if result.script is Role.REPRO]
         results_of = _by_variant(self.results) or {PLAIN: []}

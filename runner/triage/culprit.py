@@ -1,32 +1,30 @@
 """Tells whether TensorFlow or a package beside it moved the verdict, by swapping packages across a boundary."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from msgspec import Struct
+from packaging.version import Version
 
+from runner.catalog.packages import SUSPECTS, is_part_of_tensorflow
 from runner.judge.boundaries import Boundary
+from runner.model.environment import usual_name
 from runner.model.result import Result
+from runner.triage.search import first_moved
 
 Pins = Mapping[str, str]
 
-SUSPECTS = (
-    *("python", "keras", "tf-keras", "tensorflow-probability", "numpy", "typing-extensions", "wrapt"),
-    *("protobuf", "h5py", "gast", "ml-dtypes"),
-)
-"""Most often to blame first."""
-_TENSORFLOW_ITSELF = re.compile(
-    r"(?:tensorflow|tf-nightly)(?:-(?:cpu|gpu|macos|cpu-aws|estimator))?|tensorboard.*|(?:tb|tf-estimator)-nightly"
-)
-"""With the parts that are released in step with it."""
 
+class PinnedRuns(Protocol):
+    """Runs the script on a release with some of its packages pinned to other versions."""
 
-class Bench(Protocol):
     def resolves(self, release: str, pins: Pins) -> bool:
         """Costs seconds, where a run costs an environment."""
 
     def run(self, release: str, pins: Pins) -> Result: ...
+
+    def versions(self, package: str) -> list[str]:
+        """Its final releases, oldest first."""
 
 
 class Swap(Struct, frozen=True):
@@ -38,10 +36,26 @@ class Swap(Struct, frozen=True):
     """Whether the verdict went over to the other side's; None for no answer."""
 
 
+class Culprit(Struct, frozen=True):
+    """The one package that moves the verdict while TensorFlow is held, and the nearest two versions that disagree."""
+
+    package: str
+    before: str
+    after: str
+    adjacent: bool
+    """Whether no release of the package lies between the two."""
+
+
 class Inquiry(Struct, frozen=True):
+    """What swapping packages across one boundary showed."""
+
     boundary: Boundary
     changed: tuple[str, ...]
+    """Packages that both sides have, at different versions."""
     swaps: tuple[Swap, ...]
+    one_sided: tuple[str, ...] = ()
+    """Packages that only one side has. They cannot be swapped, so they are never cleared."""
+    culprit: Culprit | None = None
 
     @property
     def decisive(self) -> Swap | None:
@@ -51,34 +65,82 @@ class Inquiry(Struct, frozen=True):
     @property
     def cleared(self) -> list[str]:
         swapped = {name for swap in self.swaps if swap.moved is False for name in swap.pins}
-        return [name for name in self.changed if name in swapped]
+        guilty = self.decisive.pins if self.decisive else {}
+        return [name for name in self.changed if name in swapped and name not in guilty]
+
+    def side_of(self, swap: Swap) -> Result:
+        """The result of the release that the swap held, as it comes."""
+        before, after = self.boundary.before, self.boundary.after
+        return after if swap.result.tensorflow == after.tensorflow else before
 
 
-def find_culprit(boundary: Boundary, bench: Bench, environments: int) -> Inquiry:
-    """Swaps many packages at once, and narrows down only if the verdict moves."""
-    changed = _changed_packages(boundary)
+def find_culprit(boundary: Boundary, runs: PinnedRuns, environments: int) -> Inquiry:
+    """Swaps many packages at once, and narrows down only if the verdict moves.
+
+    `environments` limits the swaps that look for the package. Finding its version takes a few more.
+    """
+    changed, one_sided = _differences(boundary)
     swaps: list[Swap] = []
     for side, other in ((boundary.after, boundary.before), (boundary.before, boundary.after)):
         inquiry = Inquiry(boundary, changed, tuple(swaps))
         if inquiry.decisive or len(swaps) >= environments:
             break
-        swapper = _Swapper(side, other, bench, environments - len(swaps))
+        swapper = _Swapper(side, other, runs, environments - len(swaps))
         names = [name for name in changed if name not in inquiry.cleared]
         # What is left after one swap is worth a second environment only if it is a usual suspect.
         swapper.investigate([name for name in names if name in SUSPECTS or not inquiry.cleared])
         swaps += swapper.swaps
-    return Inquiry(boundary, changed, tuple(swaps))
+    culprit, more = _version_to_blame(Inquiry(boundary, changed, tuple(swaps)), runs)
+    return Inquiry(boundary, changed, (*swaps, *more), one_sided, culprit)
 
 
-def _changed_packages(boundary: Boundary) -> tuple[str, ...]:
+def swap_into(side: Result, pins: Pins, runs: PinnedRuns) -> Swap:
+    result = runs.run(side.tensorflow, pins)
+    took_effect = pins.items() <= result.packages.items()
+    moved = result.shows_bug != side.shows_bug if took_effect and result.shows_bug is not None else None
+    return Swap(dict(pins), result, moved)
+
+
+def moved_packages(side: Result, swapped: Result) -> list[str]:
+    """The pinned packages, and any that they drew after them."""
+    return [name for name, version in side.packages.items() if swapped.packages.get(name, version) != version]
+
+
+def _differences(boundary: Boundary) -> tuple[tuple[str, ...], tuple[str, ...]]:
     old, new = boundary.before.packages, boundary.after.packages
-    names = [name for name in old if new.get(name, old[name]) != old[name] and not _TENSORFLOW_ITSELF.fullmatch(name)]
-    return (*(name for name in SUSPECTS if name in names), *sorted(set(names) - set(SUSPECTS)))
+    different = {name for name in old | new if old.get(name) != new.get(name) and not is_part_of_tensorflow(name)}
+    suspects = [name for usual in SUSPECTS for name in sorted(different) if usual_name(name) == usual]
+    names = [*suspects, *sorted(different.difference(suspects))]
+    return tuple(n for n in names if n in old and n in new), tuple(n for n in names if n not in old or n not in new)
+
+
+def _version_to_blame(inquiry: Inquiry, runs: PinnedRuns) -> tuple[Culprit | None, list[Swap]]:
+    """Where a single package moved the verdict, bisects its releases on the TensorFlow that the swap held."""
+    decisive = inquiry.decisive
+    if decisive is None or len(moved := moved_packages(inquiry.side_of(decisive), decisive.result)) != 1:
+        return None, []
+    side, (package,) = inquiry.side_of(decisive), moved
+    own, swapped = side.packages[package], decisive.pins[package]
+    low, high = sorted((own, swapped), key=Version)
+    between = [v for v in runs.versions(package) if Version(low) < Version(v) < Version(high)]
+    line = [low, *between, high] if own == low else [high, *reversed(between), low]
+    swaps = []
+
+    def moves(version: str) -> bool | None:
+        if not runs.resolves(side.tensorflow, {package: version}):
+            return None
+        swaps.append(swap_into(side, {package: version}, runs))
+        return swaps[-1].moved if moved_packages(side, swaps[-1].result) == [package] else None
+
+    stays, moves_it = first_moved(line, moves)
+    before, after = (stays, moves_it) if side is inquiry.boundary.before else (moves_it, stays)
+    adjacent = package != "python" and line.index(moves_it) - line.index(stays) == 1
+    return Culprit(package, before, after, adjacent), swaps
 
 
 class _Swapper:
-    def __init__(self, side: Result, other: Result, bench: Bench, environments: int) -> None:
-        self.side, self.other, self.bench, self.environments = side, other, bench, environments
+    def __init__(self, side: Result, other: Result, runs: PinnedRuns, environments: int) -> None:
+        self.side, self.other, self.runs, self.environments = side, other, runs, environments
         self.swaps: list[Swap] = []
 
     def investigate(self, names: Sequence[str]) -> None:
@@ -98,7 +160,7 @@ class _Swapper:
 
     def _resolvable(self, kept: list[str], names: Sequence[str]) -> list[str]:
         """`kept`, and as many of `names` as can join it."""
-        if not names or self.bench.resolves(self.side.tensorflow, self._pins([*kept, *names])):
+        if not names or self.runs.resolves(self.side.tensorflow, self._pins([*kept, *names])):
             return [*kept, *names]
         if len(names) == 1:
             return kept
@@ -111,11 +173,8 @@ class _Swapper:
             return earlier.moved
         if not pins or len(self.swaps) >= self.environments:
             return None
-        result = self.bench.run(self.side.tensorflow, pins)
-        took_effect = pins.items() <= result.packages.items()
-        moved = result.shows_bug != self.side.shows_bug if took_effect and result.shows_bug is not None else None
-        self.swaps.append(Swap(pins, result, moved))
-        return moved
+        self.swaps.append(swap_into(self.side, pins, self.runs))
+        return self.swaps[-1].moved
 
     def _pins(self, names: Sequence[str]) -> dict[str, str]:
         return {name: self.other.packages[name] for name in names}

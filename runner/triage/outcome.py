@@ -1,102 +1,146 @@
-"""All that a triage found, and the sentences that say it. Plain text."""
+"""All that a triage found, and the status that it adds up to."""
 
-from collections.abc import Iterable
-from itertools import groupby
+from enum import StrEnum
 
 from msgspec import Struct
 from packaging.version import Version
 
-from runner.judge.ranges import shows_bug_on
-from runner.model.axes import minor_of, release_order, version_of
+from runner.intake.candidates import Claim, ClaimKind, Need, Program
+from runner.model.axes import Cell, Variant, release_order
+from runner.model.case import Header
+from runner.model.observation import Observation
 from runner.model.result import Result, Verdict
-from runner.reports.answers import answer_from, history
-from runner.reports.findings import Findings
-from runner.reports.phrases import listing, sentence
-from runner.reports.sightings import sightings
 from runner.triage.culprit import Inquiry
+from runner.triage.upgrade import Upgrade
+
+_CHANCE_OF_A_FALSE_FIX = 0.05
+
+
+class Status(StrEnum):
+    """In the order of a sweep's table."""
+
+    FIXED = "fixed"
+    CHANGED = "changed"
+    PRESENT = "present"
+    NOT_SEEN = "not-seen"
+    NEEDS = "needs"
+    UNDECIDED = "undecided"
+    UNREADABLE = "unreadable"
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
+    """What running a report showed. `investigate` makes it, and the headline, comment and JSON are worded from it."""
+
+    source: str
+    """The report as a published command may name it."""
+    program: Program
+    header: Header
+    """With the symptom that the results were judged by, if there is one."""
+    claim: Claim | None = None
+    """The claim that was seen, or else the likeliest."""
+    reported: Result | None = None
+    """In the reporter's own set-up, or the nearest to it."""
+    differences: tuple[str, ...] = ()
+    """What the reporter had and `reported` has not."""
     results: tuple[Result, ...]
-    """The releases as they come, in the modes that were asked for. Only these draw a boundary."""
+    """The releases as they come, in the modes that were asked for."""
     releases: tuple[Version, ...]
     """Every release that there is, oldest first."""
+    as_wanted: frozenset[Cell] = frozenset()
+    """Cells that do what the report wants, and not merely something other than the symptom."""
+    needs: tuple[Need, ...] = ()
+    observations: dict[Cell, Observation] = {}
+    """With more of their output than a result keeps."""
+    behaviours: tuple[tuple[Result, ...], ...] = ()
+    """Without a symptom: the results that behave alike."""
     other_modes: tuple[Result, ...] = ()
     inquiries: tuple[Inquiry, ...] = ()
+    upgrade: Upgrade | None = None
 
     @property
     def latest(self) -> str:
         return str(self.releases[-1])
 
     @property
+    def tried(self) -> list[Result]:
+        """`results` and `reported`, oldest release first."""
+        by_cell = {result.cell: result for result in (self.reported, *self.results) if result}
+        return sorted(by_cell.values(), key=lambda result: release_order(result.tensorflow))
+
+    @property
+    def swapped(self) -> list[Result]:
+        swaps = [swap for inquiry in self.inquiries for swap in inquiry.swaps]
+        return [swap.result for swap in (*swaps, *(self.upgrade.tried if self.upgrade else ()))]
+
+    @property
     def environments(self) -> int:
-        swapped = [swap.result for inquiry in self.inquiries for swap in inquiry.swaps]
-        return len({result.lock_hash for result in (*self.results, *swapped) if result.lock_hash})
+        return len({result.lock_hash for result in (*self.tried, *self.swapped) if result.lock_hash})
+
+    @property
+    def last_sighting(self) -> Result | None:
+        return next((result for result in reversed(self.tried) if result.shows_bug), None)
+
+    def has_own_pins(self, result: Result) -> bool:
+        """Whether it has the reporter's packages, and the other results have not."""
+        return result.variant != (self.results[0].variant if self.results else Variant())
+
+    def after(self, sighting: Result) -> list[Result]:
+        """What was tried later than a sighting, on the same target and in the same mode."""
+        return [result for result in self.tried if _series(result) == _series(sighting) and is_later(result, sighting)]
+
+    def fix_after(self, sighting: Result) -> Result | None:
+        """The first later result that behaves as the report wants, in enough runs to rule out luck."""
+        miss_rate = 1 - sighting.runs_reproduced / max(sighting.runs, 1)
+        fixes = (result for result in self.after(sighting) if result.cell in self.as_wanted)
+        return next((fix for fix in fixes if miss_rate**fix.runs < _CHANCE_OF_A_FALSE_FIX), None)
+
+    def change_after(self, sighting: Result) -> Result | None:
+        """The first later result that does something else. A run that lacked time or a resource does not count."""
+        others = (result for result in self.after(sighting) if result.cell not in self.as_wanted)
+        return next((result for result in others if _came_to_an_end(result) and not self.needs), None)
+
+    @property
+    def status(self) -> Status:
+        asked = {_series(result) for result in self.results}
+        last = {_series(result): result for result in self.tried if result.shows_bug}
+        sightings = [result for series, result in last.items() if series in asked] or list(last.values())
+        if sightings:
+            least_settled_first = [Status.PRESENT, Status.UNDECIDED, Status.CHANGED, Status.FIXED]
+            return min(map(self._status_after, sightings), key=least_settled_first.index)
+        if self.needs:
+            return Status.NEEDS
+        return Status.NOT_SEEN if self.ran_without_it and not self.differences else Status.UNDECIDED
+
+    @property
+    def ran_without_it(self) -> bool:
+        """Whether `reported` ran to its end, in a run that would have shown what the report claims."""
+        if self.reported is None or self.claim is None:
+            return False
+        if self.claim.kind in (ClaimKind.FAILS, ClaimKind.CRASHES):
+            return self.reported.verdict is Verdict.COMPLETED
+        return self.reported.verdict is Verdict.NOT_REPRODUCED
+
+    def _status_after(self, sighting: Result) -> Status:
+        if self.fix_after(sighting):
+            return Status.FIXED
+        if self.change_after(sighting):
+            return Status.CHANGED
+        is_newest = not any(is_later(result, sighting) for result in self.results)
+        return Status.PRESENT if is_newest else Status.UNDECIDED
 
 
-def headline(outcome: Outcome) -> str:
-    findings = Findings(outcome.results, outcome.latest)
-    if not findings.affected:
-        return answer_from(findings)
-    in_latest = shows_bug_on(outcome.latest, findings.series)
-    clauses = history(findings)
-    if not clauses and not in_latest:
-        clauses.append(f"reproduces {'; '.join(sightings(findings))}")
-    oldest = min((release for ranges in findings.affected for release in ranges.affected), key=release_order)
-    if not clauses and release_order(oldest) < release_order(outcome.latest):
-        clauses.append(f"seen as far back as {oldest}")
-    if in_latest:
-        clauses.append(f"still present in the latest release, {outcome.latest}")
-    elif in_latest is None:
-        verdicts = {result.verdict for result in outcome.results if result.tensorflow == outcome.latest}
-        why = ", where it fails in another way" if Verdict.OTHER_FAILURE in verdicts else ""
-        clauses.append(f"not known for the latest release, {outcome.latest}{why}")
-    return sentence(clauses)
+def is_later(result: Result, sighting: Result) -> bool:
+    """A newer release, or the same one with newer packages than the reporter's."""
+    if result.tensorflow != sighting.tensorflow:
+        return release_order(result.tensorflow) > release_order(sighting.tensorflow)
+    pinned = [name for name in sighting.pins if name not in result.pins and name in result.packages]
+    return bool(pinned) and all(Version(result.packages[name]) > Version(sighting.packages[name]) for name in pinned)
 
 
-def not_tried(outcome: Outcome) -> str:
-    tried = {version_of(result.tensorflow) for result in outcome.results}
-    tried_minors = {minor_of(version) for version in tried if version}
-    minors = list(dict.fromkeys(map(minor_of, outcome.releases)))
-    parts = _spans((f"{major}.{minor}", (major, minor) not in tried_minors) for major, minor in minors)
-    for minor, patches in groupby(outcome.releases, key=minor_of):
-        if minor in tried_minors:
-            parts += _spans((str(patch), patch not in tried) for patch in patches)
-    parts.sort(key=lambda span: Version(span.partition(" ")[0]))
-    return f"Not tried: {', '.join(parts)}." if parts else ""
+def _series(result: Result) -> object:
+    return result.target, result.mode
 
 
-def blame(inquiry: Inquiry) -> str:
-    before, after = inquiry.boundary.before, inquiry.boundary.after
-    lead = f"From {before.tensorflow} to {after.tensorflow}"
-    if swap := inquiry.decisive:
-        side = after if swap.result.tensorflow == after.tensorflow else before
-        # A pin can draw other packages after it, and then any of them may be the one.
-        held = swap.result.packages
-        moved = [name for name in side.packages if held.get(name, side.packages[name]) != side.packages[name]]
-        who = moved[0] if len(moved) == 1 else "a dependency"
-        pins = listing([f"{name} {pin} in place of {side.packages[name]}" for name, pin in swap.pins.items()])
-        if drawn := [name for name in moved if name not in swap.pins]:
-            pins += f" (which also changes {_some(drawn)})"
-        effect = "has the bug" if swap.result.shows_bug else "does not have the bug"
-        return f"{lead}, {who} moved the verdict: with {pins}, TensorFlow {side.tensorflow} {effect}."
-    if not inquiry.changed:
-        return f"{lead}, TensorFlow moved the verdict: no other package changed."
-    rest = [name for name in inquiry.changed if name not in inquiry.cleared]
-    if not inquiry.cleared:
-        return f"{lead}, the cause is not known: {_some(rest)} changed too, and no swap gave an answer."
-    swapped = f"swapping {_some(inquiry.cleared)} changed nothing"
-    if not rest:
-        return f"{lead}, TensorFlow moved the verdict: {swapped}."
-    return f"{lead}, the verdict moved with TensorFlow or what was not swapped ({_some(rest)}): {swapped}."
-
-
-def _spans(items: Iterable[tuple[str, bool]]) -> list[str]:
-    runs = [[name for name, _ in run] for wanted, run in groupby(items, key=lambda item: item[1]) if wanted]
-    return [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
-
-
-def _some(names: list[str]) -> str:
-    shown = names[:4]
-    more = len(names) - len(shown)
-    return listing([*shown, f"{more} more packages"] if more > 1 else names)
+def _came_to_an_end(result: Result) -> bool:
+    answered = result.verdict in (Verdict.NOT_REPRODUCED, Verdict.OTHER_FAILURE)
+    return answered and not (result.observation and result.observation.timed_out)

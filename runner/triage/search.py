@@ -19,6 +19,7 @@ BLIND_TRIES = 8
 """Environments spent on a bug that has not shown yet, or on a script with no symptom."""
 _TRIES_AFTER_THE_REPORTED = 5
 _UNANSWERED_WORTH_PATCHES = 2
+_UNANSWERED_VERSIONS = 4
 
 
 class Oracle(Protocol):
@@ -69,6 +70,27 @@ def survey(
         if release is None:
             return
         seen[release] = behaviour(release)
+
+
+def first_moved(versions: Sequence[str], moves: Callable[[str], bool | None]) -> tuple[str, str]:
+    """Bisects one package's versions, of which the first leaves the verdict as it is and the last moves it.
+
+    Returns the nearest two that were seen to do so. Versions that give no answer are stepped round, a few times.
+    """
+    left, right = versions[0], versions[-1]
+    between = list(versions[1:-1])
+    unanswered = 0
+    while between and unanswered < _UNANSWERED_VERSIONS:
+        middle = len(between) // 2
+        moved = moves(between[middle])
+        if moved is None:
+            del between[middle]
+            unanswered += 1
+        elif moved:
+            right, between = between[middle], between[:middle]
+        else:
+            left, between = between[middle], between[middle + 1 :]
+    return left, right
 
 
 def boundaries(answers: dict[Version, Answer]) -> list[tuple[Version, Version]]:

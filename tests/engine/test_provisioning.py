@@ -12,7 +12,7 @@ import pytest
 
 from runner.backends.docker.base_image import EXPORT_TAG
 from runner.backends.docker.building import build_image
-from runner.environments.tasks import Task
+from runner.environments.provisioner import Provisioner
 from runner.model.errors import MachineError
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
@@ -84,7 +84,7 @@ def test_a_hanging_image_build_is_stopped_and_leaves_no_container(tmp_path, engi
     """On the small base image: on a cell's, a slow storage driver could use up the limit before the step starts."""
     assert run(project(tmp_path, {"plain": PLAIN}), backend="docker").status == 0
     marker = uuid.uuid4().hex
-    task = Task("hanging", Cache(), Cancellation(), "test", time_limit=8)
+    task = Provisioner("hanging", Cache(), Cancellation(), "test", time_limit=8)
     dockerfile = f"FROM {EXPORT_TAG}\nRUN echo started {marker} && sleep 600\n"
     with pytest.raises(MachineError, match="building the image took longer than 8 s"):
         build_image(task, {"Dockerfile": dockerfile.encode()}, "tfmatrix-test-hanging", {}, "none")

@@ -28,6 +28,7 @@ class DockerBackend:
     """Builds one image for each lock on a Docker or Podman engine, local or remote, and runs sessions in containers."""
 
     name = BackendName.DOCKER
+    announcement = "Running in Docker."
 
     def __init__(self, cache: Cache, settings: Settings) -> None:
         """Raises MachineError where no engine answers."""

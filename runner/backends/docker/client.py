@@ -3,10 +3,11 @@
 import contextlib
 import os
 import socket
+import struct
 import time
 from collections.abc import Iterator
 from http import HTTPStatus
-from typing import Any
+from typing import IO, Any
 
 import docker
 import paramiko
@@ -27,6 +28,8 @@ FAILURES = (
     OSError,
     EOFError,
 )
+STDOUT = 1
+_FRAME_HEADER = struct.Struct(">BxxxL")
 _FIRST_ANSWER_SECONDS = 10
 _ANSWER_SECONDS = 300
 
@@ -57,6 +60,13 @@ def socket_of(stream: Any) -> socket.socket:
     """docker-py hands out a socket's wrapper, a TLS socket or an SSH channel. The last two behave as sockets."""
     connection: socket.socket = getattr(stream, "_sock", stream)
     return connection
+
+
+def frames(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
+    """docker-py's own reader polls the socket, and so waits for ever for bytes that TLS has already buffered."""
+    while len(header := stream.read(_FRAME_HEADER.size)) == _FRAME_HEADER.size:
+        source, size = _FRAME_HEADER.unpack(header)
+        yield source, stream.read(size)
 
 
 def failure_in(message: dict[str, Any]) -> str | None:

@@ -3,16 +3,14 @@
 import contextlib
 import io
 import socket
-import struct
 import tarfile
-from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import docker
 from msgspec import Struct
 
 from runner.backends import harness_files
-from runner.backends.docker import client, context
+from runner.backends.docker import client, context, terminal
 from runner.backends.gpus import Gpu
 from runner.backends.protocol import Limits
 from runner.model.axes import Mode
@@ -20,8 +18,6 @@ from runner.model.axes import Mode
 _SCRATCH = "/tmp/tfmatrix"
 _HARNESS = "/opt/harness"
 _JIT_CACHE = "/opt/jit-cache"
-_FRAME_HEADER = struct.Struct(">BxxxL")
-_STDOUT = 1
 
 
 class DockerEnvironment(Struct):
@@ -37,7 +33,24 @@ class DockerEnvironment(Struct):
     def start(self, limits: Limits, gpu: Gpu | None) -> "ContainerChannel":
         return ContainerChannel(self, limits, gpu)
 
-    def create_container(self, limits: Limits, gpu: Gpu | None, **options: Any) -> str:
+    def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes) -> int:
+        is_terminal = terminal.is_interactive()
+        with client.engine_errors("running a shell"):
+            container = self.create_container(
+                limits,
+                gpu,
+                files={"job.json": job},
+                entrypoint=["/opt/env/bin/python", f"{_HARNESS}/__main__.py"],
+                command=["shell", "open", _SCRATCH, f"{_HARNESS}/job.json"],
+                stdin_open=True,
+                tty=is_terminal,
+            )
+            try:
+                return terminal.attach(self.api, container, is_terminal=is_terminal)
+            finally:
+                client.remove_container(self.api, container)
+
+    def create_container(self, limits: Limits, gpu: Gpu | None, files: context.Files = {}, **options: Any) -> str:
         """Returns the id of a container that holds the harness, and is not yet started."""
         variables = {**harness_files.machine_variables(), **self.variables, "TFMATRIX_MODE": Mode.AS_WRITTEN}
         settings = host_settings(limits, gpu)
@@ -56,7 +69,7 @@ class DockerEnvironment(Struct):
             **options,
         )["Id"]
         try:
-            self.api.put_archive(container, _HARNESS, _harness_archive())
+            self.api.put_archive(container, _HARNESS, _harness_archive(files))
             if self.jit_cache:
                 self.api.put_archive(container, _JIT_CACHE, _writable_folder("kernels"))
         except BaseException:
@@ -83,10 +96,10 @@ def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
     }
 
 
-def _harness_archive() -> bytes:
+def _harness_archive(more: context.Files) -> bytes:
     """The harness is no part of the image, so that a new version of it costs no build."""
     archive = io.BytesIO()
-    context.write_archive(harness_files.sources(), archive)
+    context.write_archive({**harness_files.sources(), **more}, archive)
     return archive.read()
 
 
@@ -94,13 +107,6 @@ def _writable_folder(name: str) -> bytes:
     entry = tarfile.TarInfo(name)
     entry.type, entry.mode = tarfile.DIRTYPE, 0o1777
     return entry.tobuf() + bytes(2 * tarfile.BLOCKSIZE)
-
-
-def _frames(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """docker-py's own reader polls the socket, and so waits for ever for bytes that TLS has already buffered."""
-    while len(header := stream.read(_FRAME_HEADER.size)) == _FRAME_HEADER.size:
-        source, size = _FRAME_HEADER.unpack(header)
-        yield source, stream.read(size)
 
 
 class ContainerChannel:
@@ -131,8 +137,8 @@ class ContainerChannel:
         answer = bytearray()
         with contextlib.suppress(*client.FAILURES, ValueError):
             self._socket.sendall(request)
-            for source, data in _frames(self._reader):
-                if source != _STDOUT:
+            for source, data in client.frames(self._reader):
+                if source != client.STDOUT:
                     self._last_words = (self._last_words + data)[-2000:]
                     continue
                 answer += data

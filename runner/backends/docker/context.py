@@ -76,7 +76,7 @@ def environment_files(platform: Platform, lock: Lock, cache: Cache) -> dict[str,
     return files
 
 
-def cell_files(cell: Cell, lock: Lock, cache: Cache, *, exported: bool = True) -> dict[str, bytes | Path]:
+def cell_files(cell: Cell, lock: Lock, cache: Cache) -> dict[str, bytes | Path]:
     """The cell's Dockerfile and all that it copies, but for the case."""
     return {
         **environment_files(cell.platform, lock, cache),

@@ -61,15 +61,6 @@ class Images:
             if not (self._cache.runs / f"{container['Labels'].get(client.OWNER_LABEL)}.run").exists():
                 client.remove_container(self._api, container["Id"])
 
-    def containers(self) -> dict[str, str]:
-        """The run that owns each."""
-        with client.engine_errors("listing containers"):
-            found = self._api.containers(all=True, filters={"label": f"{client.CACHE_LABEL}={self._cache.id}"})
-        return {container["Id"]: container["Labels"].get(client.OWNER_LABEL, "") for container in found}
-
-    def remove_container(self, container: str) -> None:
-        client.remove_container(self._api, container)
-
     def remove_unfinished(self) -> None:
         """The layers of builds that failed or were interrupted, as noted in the cache while they ran."""
         for note in self._cache.builds.glob("*"):

@@ -1,7 +1,5 @@
 """How far two printed things agree."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 from msgspec import Struct

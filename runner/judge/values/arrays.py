@@ -1,7 +1,5 @@
 """Compares two printed values, element by element."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import msgspec
@@ -93,7 +91,9 @@ def _compare_floats(
         swamped = gaps > max(precision.bug, 0.05) * sizes
         if tolerance is None and swamped.sum() * (1000 if precision.bug < 0.01 else 10) >= swamped.size:
             place = _place(value, a, b, gaps * swamped, swamped)
-            return Comparison(Agreement.CANNOT_TELL, f"{place}, but rounding in the larger values beside it can do that")
+            return Comparison(
+                Agreement.CANNOT_TELL, f"{place}, but rounding in the larger values beside it can do that"
+            )
         return Comparison(Agreement.ROUNDING, gap=relative)
     place = _place(value, a, b, gaps * beyond, beyond, f"off by {(gaps * beyond).max():.2g}")
     if gap <= 1.01 * last_place:

@@ -1,7 +1,5 @@
 """Compares all that two runs printed, and leaves aside what is chance or the clock."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from runner.judge.values.agreement import Agreement, Comparison

@@ -1,7 +1,5 @@
 """Sorts the results of a script that has no symptom by what it did."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -28,21 +26,28 @@ class Group:
     """The largest relative difference within the group, or None if its values are identical."""
 
 
-def group_by_behaviour(results: Iterable[Result], tolerance: Tolerance | None = None) -> list[Group]:
-    """The oldest release in the plainest mode comes first. Results that did not run are left out."""
+def group_by_behaviour(
+    results: Iterable[Result], tolerance: Tolerance | None = None, *, loosely: bool = False
+) -> list[Group]:
+    """The oldest release in the plainest mode comes first. Results that did not run are left out.
+
+    With `loosely`, only values that are known to differ part two results that ran to their end.
+    """
     groups: list[Group] = []
     for result in sorted((one for one in results if one.verdict in _RAN), key=_order):
         alike = [group for group in groups if group.results[0].verdict is result.verdict]
         comparisons = []
         for group in alike[:_MOST_GROUPS_COMPARED]:
             comparisons.append(found := _compare(result, group.results[0], tolerance))
-            if found.agrees:
+            if found.agrees or (loosely and result.values and found.agreement is Agreement.CANNOT_TELL):
                 group.results.append(result)
                 if found.agreement is Agreement.ROUNDING:
                     group.rounding = max(group.rounding or 0.0, found.gap)
                 break
         else:
-            groups.append(Group([result], comparisons[0] if comparisons and result.verdict is Verdict.COMPLETED else None))
+            groups.append(
+                Group([result], comparisons[0] if comparisons and result.verdict is Verdict.COMPLETED else None)
+            )
     return groups
 
 
@@ -51,9 +56,13 @@ def _compare(one: Result, other: Result, tolerance: Tolerance | None) -> Compari
         return compare(one.values, other.values, tolerance)
     if one.signature == other.signature:
         return Comparison(Agreement.IDENTICAL)
-    ours, theirs = (signatures.normalised_output((r.observation.stdout if r.observation else "").splitlines()) for r in (one, other))
+    ours, theirs = (
+        signatures.normalised_output((r.observation.stdout if r.observation else "").splitlines()) for r in (one, other)
+    )
     pair = next((pair for pair in zip_longest(ours, theirs, fillvalue="") if pair[0] != pair[1]), None)
-    detail = f'"{pair[0][:100]}" against "{pair[1][:100]}"' if pair else "the start of its output differs, and was not kept"
+    detail = (
+        f'"{pair[0][:100]}" against "{pair[1][:100]}"' if pair else "the start of its output differs, and was not kept"
+    )
     return Comparison(Agreement.CANNOT_TELL, f"{detail}, and only its text was recorded")
 
 

@@ -1,7 +1,5 @@
 """Takes a print apart into the items that are compared one by one."""
 
-from __future__ import annotations
-
 import re
 import struct
 from decimal import Decimal

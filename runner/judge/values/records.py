@@ -1,7 +1,5 @@
 """Makes the record of what a script printed: from one run, with what further runs add, and cut down to be stored."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from runner.judge import signatures

@@ -1,0 +1,100 @@
+"""`tfmatrix sweep`."""
+
+import re
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from runner.catalog.index import Index
+from runner.catalog.releases import Releases
+from runner.cli import options as shared
+from runner.cli.progress import Progress, notify
+from runner.cli.status import ExitStatus
+from runner.cli.strangers import isolated_machine
+from runner.matrix.config import Selection
+from runner.matrix.values import Word
+from runner.model.errors import InputError
+from runner.model.plan import Settings
+from runner.pool.events import Answered, Began
+from runner.pool.options import Options
+from runner.pool.pool import Pool
+from runner.system.text import printable
+from runner.triage.cells import Cells
+from runner.triage.documents import Entry, Sweep, encoded
+from runner.triage.investigation import Request
+from runner.triage.outcome import Status
+from runner.triage.sweep.folder import SweepFolder, in_table_order
+from runner.triage.sweep.gathering import gather
+from runner.triage.sweep.sweeping import Sweeper
+from runner.triage.sweep.table import totals
+
+_SETTINGS = Settings(timeout=30)
+
+
+@click.command("sweep")
+@click.argument("sources", nargs=-1, required=True)
+@click.option("--label", "labels", multiple=True, help="Of a tracker's open issues, only those with this label.")
+@click.option("--search", is_flag=True, help="Find where each bug came and went. It builds many more environments.")
+@shared.axis_options
+@shared.any_python_option
+@click.option("--shard", metavar="N/COUNT", help="Only this part of the reports. `report` merges the folders.")
+@click.option("--out", type=click.Path(path_type=Path), default="sweep-results", show_default=True)
+@shared.engine_options
+@shared.json_option
+def command(
+    sources: tuple[str, ...],
+    labels: tuple[str, ...],
+    search: bool,
+    filters: Selection,
+    any_python: bool,
+    shard: str | None,
+    out: Path,
+    options: Options,
+    as_json: bool,
+) -> ExitStatus:
+    """Say which of many reports are already fixed. Nothing is posted.
+
+    SOURCES are files, folders of them, issue URLs, or a tracker's URL. Each report runs in its reporter's set-up and
+    on --tf (by default `latest`), in Docker only unless --backend native is given. A run may take 30 s.
+    """
+    if search and filters.tensorflow:
+        raise InputError("cannot be combined with --tf", where="--search")
+    index, count = _shard(shard or "1/1")
+    folder = SweepFolder(out)
+    folder.check()
+    chosen = [source for source in gather(sources, labels, out, notify) if source.is_in_shard(index, count)]
+    machine = isolated_machine(options.backend, "A report's code")
+    cells = Cells(Releases(Index(machine.cache, notify)), machine, filters)
+    axes = filters if search or filters.tensorflow else replace(filters, tensorflow=(Word("latest", "--tf"),))
+    if axes.tensorflow:
+        cells.selected(
+            replace(axes, targets=(cells.cpu[0],))
+        )  # A misspelt release is an error once, not for each report.
+    request = Request(axes=axes, swap=search, other_modes=False, any_python=any_python, forked_repeats=True)
+    entries: list[Entry] = []
+    (out / "answers").mkdir(parents=True, exist_ok=True)
+    try:
+        with Progress(machine.cache) as progress, Pool(machine, cells.planner, _SETTINGS, options, progress) as pool:
+            progress(Began(len(chosen)))
+            for entry in Sweeper(pool, cells, request, folder).entries(chosen):
+                entries.append(entry)
+                progress(Answered(f"{entry.name or entry.source}: {entry.status}"))
+    finally:
+        table = folder.write_table(entries)
+    print_sweep(in_table_order(entries), cells.releases.latest(), table, as_json)
+    return ExitStatus.COMPLETE if all(entry.complete for entry in entries) else ExitStatus.INCOMPLETE
+
+
+def print_sweep(entries: list[Entry], latest: str | None, table: Path, as_json: bool) -> None:
+    if as_json:
+        click.echo(encoded(Sweep(latest=latest, reports=tuple(entries))), nl=False)
+    lines = [f"{entry.source}\n  {entry.answer}" for entry in entries if entry.status in (Status.FIXED, Status.CHANGED)]
+    click.echo(printable("\n".join(["", *lines, *[""] * bool(lines), totals(entries), f"Table: {table}"])), err=as_json)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"'{text}' is not a shard", where="--shard", hint="Write, for example, 2/8.")
+    return int(found[1]), int(found[2])

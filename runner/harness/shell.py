@@ -1,0 +1,65 @@
+"""Runs a shell or one command among a case's files, with the cell's mode in force in every Python that it starts."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import shutil
+import sys
+
+from . import modes, script, variables
+from .events import EventLog
+from .launch import ENTRY
+from .workspace import Workspace
+
+_SITE = """import runpy, sys
+sys.path.insert(0, "")
+arguments, sys.argv = getattr(sys, "argv", [""]), [{entry!r}, "shell", "mode", {root!r}]
+try:
+    runpy.run_path({entry!r}, run_name="__main__")
+finally:
+    sys.argv = arguments
+"""
+# A case's own script goes through the harness, which alone can apply the header's `trace`.
+_PYTHON = """#!/bin/sh
+case $1 in
+  repro.py | workaround.py) TFMATRIX_OWN_SCRIPT=1 exec {python} {entry} shell script {root} "$@" ;;
+  *) exec {python} "$@" ;;
+esac
+"""
+
+
+def main(step: str, root: str, *arguments: str) -> None:
+    workspace = Workspace(root)
+    if step == "open":
+        _open(workspace, arguments[0])
+    elif step == "script":
+        job = workspace.read_job()
+        script.main(root, {"script": arguments[0], "args": arguments[1:] or job["args"]})
+    elif not os.environ.pop("TFMATRIX_OWN_SCRIPT", ""):
+        modes.install(workspace.read_job(), workspace, EventLog(workspace.events))
+
+
+def _open(workspace: Workspace, job_path: str) -> None:
+    with open(job_path) as file:
+        job = {**variables.cell(), **json.load(file), "show_traceback": True}
+    workspace.reset()
+    workspace.fill(job)
+    tools = os.path.join(workspace.control, "bin")
+    os.mkdir(tools)
+    quoted = {"python": shlex.quote(sys.executable), "entry": shlex.quote(ENTRY), "root": shlex.quote(workspace.root)}
+    texts = {name: _PYTHON.format(**quoted) for name in ("python", "python3")}
+    for name, text in {**texts, "sitecustomize.py": _SITE.format(entry=ENTRY, root=workspace.root)}.items():
+        with open(os.open(os.path.join(tools, name), os.O_WRONLY | os.O_CREAT, 0o755), "w") as tool:
+            tool.write(text)
+    environment = {**variables.for_job(workspace, job), **job["terminal"]}
+    for name in ("PATH", "PYTHONPATH"):
+        environment[name] = os.pathsep.join(filter(None, (tools, environment.get(name))))
+    command = job["command"] or (["bash", "--norc"] if shutil.which("bash") else ["sh"])
+    os.chdir(workspace.work)
+    try:
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        sys.stderr.write(f"{command[0]}: {error.strerror} in this cell\n")
+        sys.exit(127)

@@ -1,0 +1,95 @@
+"""Reads a `pip freeze`, or a requirements file as people have them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+
+from runner.model.environment import OwnPackages, usual_name
+from runner.model.errors import InputError
+from runner.system.files import digest
+from runner.system.secrets import redact
+from runner.system.text import read_text
+
+MAX_BYTES = 4 * 2**20
+MAX_LINES = 2000
+_INCLUDE = re.compile(r"(-r|-c|--requirement|--constraint)[= ]*(.+)")
+_PER_LINE_OPTION = re.compile(r"\s+--(?:hash|config-settings|global-option|install-option)[= ].*")
+_CONDA_LINE = re.compile(r"([\w.-]+)=([\w.+!]+)(?:=\S+)?")
+_PIP_LIST_LINE = re.compile(r"([\w.-]+) +(\d[\w.+!]*)")
+_OTHER_PLATFORMS = re.compile(r"tensorflow-(intel|metal|directml.*)|pywin32.*|pywinpty|appnope|pkg-resources")
+
+
+def read_requirements(path: Path) -> tuple[OwnPackages, list[str]]:
+    """With a sentence for each line that was passed over."""
+    requirements: list[Requirement] = []
+    constraints: dict[str, Requirement] = {}
+    passed_over = []
+    for count, (line, where, is_constraint) in enumerate(_lines(path, ())):
+        if count == MAX_LINES:
+            raise InputError(f"has more than {MAX_LINES:,} requirements", where=str(path))
+        found = _requirement(line, where)
+        if isinstance(found, str):
+            passed_over.append(f"{where}: passed over '{redact(line)[:80]}': {found}.")
+        elif is_constraint:
+            constraints[found.name] = found
+        else:
+            requirements.append(found)
+    if not requirements:
+        raise InputError("names no package", where=str(path), hint="Write it with `pip freeze > requirements.txt`.")
+    for requirement in requirements:
+        requirement.specifier &= constraints[requirement.name].specifier if requirement.name in constraints else ""
+    ours = [one for one in requirements if usual_name(one.name) == "tensorflow"]
+    tensorflow = max(ours, key=lambda one: "==" in str(one.specifier), default=None)
+    lines = tuple(sorted({str(one) for one in requirements if one not in ours}))
+    named = f"{tensorflow.name}{tensorflow.specifier}" if tensorflow else ""
+    return OwnPackages(
+        label=f"{path.name} {digest(lines, named)[:8]}", requirements=lines, tensorflow=named
+    ), passed_over
+
+
+def _lines(path: Path, including: tuple[Path, ...], is_constraint: bool = False) -> Iterator[tuple[str, str, bool]]:
+    if path.resolve() in including:
+        raise InputError("includes itself", where=str(path))
+    unfinished, first = "", 0
+    for number, raw in enumerate([*read_text(path, MAX_BYTES).replace("\xa0", " ").split("\n"), ""], 1):
+        text, first = unfinished + re.sub(r"(^|\s)#.*", "", raw).rstrip(), first if unfinished else number
+        unfinished = text[:-1] if text.endswith("\\") else ""
+        if unfinished or not (line := text.strip()):
+            continue
+        included = _INCLUDE.fullmatch(line)
+        if included and "://" not in included[2]:
+            other = path.parent / included[2].strip("\"' ").replace("\\", "/")
+            if not other.is_file():
+                raise InputError(f"includes {other}, which does not exist", where=f"{path}:{first}")
+            yield from _lines(other, (*including, path.resolve()), is_constraint or "c" in included[1][:3])
+        elif not re.fullmatch(r"Package +Version.*|-+ +-[- ]+", line):
+            yield line, f"{path}:{first}", is_constraint
+
+
+def _requirement(line: str, where: str) -> Requirement | str:
+    """Or why the line is passed over."""
+    if line.startswith(("-e", "--editable", ".", "/", "git+", "http:", "https:", "file:")):
+        return "only packages from the index are installed"
+    if line.startswith("-"):
+        return "pip's options are not used"
+    line = _PER_LINE_OPTION.sub("", line)
+    listed = _CONDA_LINE.fullmatch(line) or _PIP_LIST_LINE.fullmatch(line)
+    try:
+        requirement = Requirement(f"{listed[1]}=={listed[2]}" if listed else line)
+    except InvalidRequirement as error:
+        hint = "Write, for example, keras==3.6.0."
+        raise InputError(f"'{redact(line)[:80]}' is not a requirement", where=where, hint=hint) from error
+    requirement.name = canonicalize_name(requirement.name)
+    if _OTHER_PLATFORMS.fullmatch(requirement.name) or requirement.name == "python":
+        return "it belongs to the machine, not to the environment"
+    if requirement.url is None:
+        return requirement
+    try:
+        return Requirement(
+            f"{requirement.name}=={parse_wheel_filename(requirement.url.partition('#')[0].rpartition('/')[2])[1]}"
+        )
+    except InvalidWheelFilename:
+        return "it names a folder and no version (`pip list --format=freeze` writes versions)"

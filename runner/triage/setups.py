@@ -1,0 +1,113 @@
+"""Turns the versions that a report names into cells that can be run."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+from packaging.version import Version
+
+from runner.catalog.packages import display_name
+from runner.catalog.releases import DAY, Releases
+from runner.intake.candidates import Report, Setup
+from runner.model.axes import Cell, Mode, Target, minor_of, version_of
+from runner.model.environment import Lock
+from runner.model.result import Verdict
+from runner.pool.pool import Pool
+from runner.reports.phrases import listing
+from runner.triage.cells import Cells
+from runner.triage.search import release_meant
+
+_DAYS_AHEAD = 14
+"""Keras and TFP are often published a few days before the TensorFlow that they are made for."""
+_MADE_FOR_ONE_RELEASE = ("tensorflow-probability", "tf-keras", "keras", "tensorflow-addons", "tensorflow-text")
+
+
+class OwnSetup(Struct, frozen=True):
+    """The reporter's set-up, or the nearest that we can build."""
+
+    cell: Cell
+    differences: tuple[str, ...] = ()
+    """What the reporter had and this cell has not, such as "a nightly build"."""
+
+
+def reported_release(setup: Setup, releases: Releases) -> Version | None:
+    """The release that is named, or else the one that a named package was made for."""
+    stable = releases.stable()
+    if setup.release:
+        return release_meant(setup.release, stable)
+    named = dict(setup.packages)
+    for name in _MADE_FOR_ONE_RELEASE:
+        if name in named and (version := _published(releases, name, named[name])):
+            day = releases.index.versions(name)[version].uploaded + _DAYS_AHEAD * DAY
+            listed = releases.index.versions("tensorflow")
+            out = [release for release in stable if listed[str(release)].uploaded <= day]
+            return release_meant("{}.{}".format(*minor_of(max(out))), stable) if out else None
+    return None
+
+
+def own_setups(pool: Pool, cells: Cells, report: Report, target: Target, *, any_python: bool) -> list[OwnSetup]:
+    """The cells to try, the most faithful first. Empty if the report names no release."""
+    setup = report.setup
+    release = reported_release(setup, cells.releases)
+    if release is None:
+        return []
+    plain = cells.cell(str(release), target, Mode.AS_WRITTEN)
+    other_build = _other_build(setup, release)
+    lock = pool.lock(plain)
+    wanted = _lacking(setup, lock, report.programs[0].header.dependencies) if isinstance(lock, Lock) else {}
+    setups = []
+    for pins in _pins_to_try(wanted, cells.releases, any_python=any_python):
+        cell = cells.planner.with_forced_pins(plain, pins) if pins else plain
+        outcome = pool.lock(cell)
+        if not pins or isinstance(outcome, Lock) or outcome.verdict is not Verdict.UNSUPPORTED:
+            waived = {*pins, *["python"] * any_python}
+            left_out = [f"{display_name(name)} {version}" for name, version in wanted.items() if name not in waived]
+            setups.append(OwnSetup(cell, (*other_build, *([listing(left_out)] if left_out else []))))
+    return setups
+
+
+def before_nightly(cells: Cells, setup: Setup, own: OwnSetup) -> list[Cell]:
+    """A nightly is named after the minor that it leads to, which may hold the fix. The minor before may not."""
+    if not (setup.release and Version(setup.release).is_devrelease):
+        return []
+    stable = cells.releases.stable()
+    older = [release for release in stable if minor_of(release) < minor_of(Version(own.cell.tensorflow))]
+    first = release_meant("{}.{}".format(*minor_of(older[-1])), stable) if older else None
+    return [cells.cell(str(first), own.cell.target, own.cell.mode)] if first else []
+
+
+def _other_build(setup: Setup, release: Version) -> tuple[str, ...]:
+    named = Version(setup.release) if setup.release else release
+    if named.is_devrelease:
+        return ("a nightly build",)
+    return () if not named.is_prerelease and _is_named(str(release), str(named)) else (f"TensorFlow {named}",)
+
+
+def _lacking(setup: Setup, lock: Lock, imported: Collection[str]) -> dict[str, str]:
+    """The named versions that the release does not come with. Python's patch is left out: it would only cost builds."""
+    python = {"python": ".".join(setup.python.split(".")[:2])} if setup.python else {}
+    named = python | {name: version for name, version in setup.packages if lock.version_of(name) or name in imported}
+    return {name: version for name, version in named.items() if not _is_named(lock.version_of(name), version)}
+
+
+def _pins_to_try(wanted: dict[str, str], releases: Releases, *, any_python: bool) -> Iterator[dict[str, str]]:
+    """All of them; then the packages alone, for the Python may have no wheel; then none."""
+    exact = {name: _published(releases, name, version) for name, version in wanted.items() if name != "python"}
+    packages = {name: version for name, version in exact.items() if version}
+    if "python" in wanted and not any_python:
+        yield {"python": wanted["python"], **packages}
+    if packages:
+        yield packages
+    yield {}
+
+
+def _published(releases: Releases, package: str, named: str) -> str | None:
+    """`0.14` is the first 0.14 release, as `2.9` is 2.9.0."""
+    matching = [version for version in releases.index.versions(package) if _is_named(version, named)]
+    return min(matching, key=Version, default=None)
+
+
+def _is_named(version: str | None, named: str) -> bool:
+    have, want = version_of(version or ""), version_of(named)
+    if have is None or want is None:
+        return False
+    return have == want or (not have.is_prerelease and have.release[: len(want.release)] == want.release)

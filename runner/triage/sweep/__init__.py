@@ -1,0 +1,1 @@
+"""The triage of many reports at once, in one pool."""
