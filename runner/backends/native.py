@@ -98,7 +98,7 @@ class NativeEnvironment(msgspec.Struct):
     def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes) -> int:
         scratch, session = _scratch_folder(self.provisioner.owner), uuid.uuid4().hex
         (scratch / "job.json").write_bytes(job)
-        command = [
+        command: list[str | Path] = [
             self.folder / "bin/python",
             harness_files.FOLDER / "__main__.py",
             "shell",

@@ -17,17 +17,20 @@ from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
 from runner.intake.candidates import Report, Setup
 from runner.intake.sources import read_report
+from runner.judge.ranges import affected_ranges
 from runner.matrix.config import Selection
 from runner.model.case import Symptom
 from runner.model.environment import OwnPackages
+from runner.model.errors import InputError
 from runner.model.plan import Settings
 from runner.pool.options import Options
 from runner.pool.pool import Pool
+from runner.shrink.shrinking import TIME_LIMIT, shrink
 from runner.store.folder import ResultFolder
 from runner.system.text import printable
 from runner.triage import saving
-from runner.triage.case_folder import case_text
-from runner.triage.cells import Cells
+from runner.triage.case_folder import case_text, script_of
+from runner.triage.cells import Cells, with_pins
 from runner.triage.comment import comment
 from runner.triage.documents import triage_document
 from runner.triage.investigation import Investigation, Request
@@ -54,7 +57,9 @@ _SCRIPT_LINES_SHOWN = 40
 @shared.axis_options
 @shared.requirements_option
 @shared.any_python_option
-@click.option("--shrink", is_flag=True, help="Put a smaller script with the same verdicts into the comment.")
+@click.option(
+    "--shrink", "should_shrink", is_flag=True, help="Put a smaller script with the same verdicts into the comment."
+)
 @click.option("--no-swap", is_flag=True, help="Do not swap packages across a boundary to name the culprit.")
 @click.option("--out", type=click.Path(path_type=Path), default=folders.FOR_TRIAGE, show_default=True)
 @shared.engine_options
@@ -74,7 +79,7 @@ def command(
     filters: Selection,
     own: OwnPackages | None,
     any_python: bool,
-    shrink: bool,
+    should_shrink: bool,
     no_swap: bool,
     out: Path,
     options: Options,
@@ -106,7 +111,7 @@ def command(
     with Progress(machine.cache) as progress, Pool(machine, cells.planner, Settings(), options, progress) as pool:
         outcome = Investigation(pool, cells, request, report, progress).outcome(public_name(source, report))
         info = saving.save_results(pool, folder, report.name, outcome)
-        small = _small_script(pool, report.name, outcome) if shrink else ""
+        small = _small_script(pool, cells, report.name, outcome) if should_shrink else ""
     check_requirements_were_met(outcome.tried)
     more = [*overrides.as_options(), *["--any-python"] * any_python]
     markdown = comment(outcome, rerun_command(outcome, filters, options, more), small)
@@ -118,8 +123,20 @@ def command(
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
-def _small_script(pool: Pool, name: str, outcome: Outcome) -> str:
-    return ""
+def _small_script(pool: Pool, cells: Cells, name: str, outcome: Outcome) -> str:
+    """Held on both sides of the newest boundary, or else where the bug was last seen."""
+    sighting = outcome.last_sighting
+    if sighting is None:
+        notify("There is nothing to shrink, since the bug was not seen.")
+        return ""
+    edges = [edge for ranges in affected_ranges(outcome.results) for edge in ranges.boundaries]
+    sides = [edges[-1].before, edges[-1].after] if edges else [sighting, *filter(None, [outcome.fix_after(sighting)])]
+    held = [with_pins(cells.cell(one.tensorflow, one.target, one.mode), one.pins) for one in sides]
+    try:
+        return shrink(pool, script_of(name, outcome.program, outcome.header), held, TIME_LIMIT, lambda _: None).text
+    except InputError as error:
+        notify(f"Not shrunk: {error}")
+        return ""
 
 
 def _understanding(report: Report) -> str:

@@ -32,7 +32,7 @@ def evaluate_run(pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspec
         return (
             refused_result(pool, script, cell, measured)
             if isinstance(measured, Obstacle)
-            else judged_result(pool, script, cell, *measured)
+            else judged_result(pool, run, *measured)
         )
     seen = observe(pool, run, repeat, at_least=at_least)
     if isinstance(seen, Obstacle):
@@ -47,4 +47,4 @@ def evaluate_run(pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspec
         if values.prints and (inspect or cell.target is not Target.CPU or measuring.was_inspected(pool, run)):
             values = measuring.inspected(pool, run, values)
         judgement = replace(judgement, values=values)
-    return judged_result(pool, script, cell, judgement, seen)
+    return judged_result(pool, run, judgement, seen)

@@ -13,7 +13,7 @@ from runner.model.environment import Lock
 from runner.model.observation import Observation, Raised
 from runner.model.printed import Printed, Value
 from runner.model.result import CaseInfo, Result, timestamp
-from runner.model.run import Observed, Obstacle
+from runner.model.run import Observed, Obstacle, Run
 from runner.pool.pool import Pool
 from runner.store.observations import ObservationCache
 from runner.system.files import digest
@@ -39,12 +39,12 @@ def case_info(case: Case, matrix: str = "") -> CaseInfo:
     )
 
 
-def judged_result(pool: Pool, script: Script, cell: Cell, judgement: Judgement, seen: Sequence[Observed]) -> Result:
+def judged_result(pool: Pool, run: Run, judgement: Judgement, seen: Sequence[Observed]) -> Result:
     """`seen` are the runs behind the judgement, oldest first."""
     last = seen[-1]
-    result = _result(pool, script, cell, judgement, last.lock)
+    result = _result(pool, run.script, run.cell, judgement, last.lock)
     result = replace(result, finished_at=last.finished_at, device=last.device, reused=all(one.reused for one in seen))
-    if judgement.observation:
+    if judgement.observation and run.keep:
         ObservationCache(pool.machine.cache).keep_whole(result, judgement.observation)
     return result
 

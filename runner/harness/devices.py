@@ -51,7 +51,7 @@ def _watch_looking_for_gpus(tf: Any, context: Any, case_folder: str, events: Eve
     """Many scripts look only to set memory growth. One that looks and then does nothing has passed over its work."""
     from tensorflow.python.client import device_lib
 
-    sessions = []
+    sessions: list[bool] = []
 
     def looked(*args: object, **kwargs: object) -> None:
         frame = callers.caller((*_WAYS_TO_LOOK, "is_gpu_available", "gpu_device_name"))

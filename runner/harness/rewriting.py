@@ -15,7 +15,9 @@ _WAYS_TO_THE_ERROR = {"exc_info", "exception", "format_exc", "print_exc"}
 def trace_functions(tree: ast.Module, names: Sequence[str]) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name in names:
-            decorator = _expression("__import__('tensorflow').function", at=(node.decorator_list or [node])[0])
+            decorator = _expression(
+                "__import__('tensorflow').function", at=node.decorator_list[0] if node.decorator_list else node
+            )
             outer = sum(getattr(other, "id", "") in _DESCRIPTOR_DECORATORS for other in node.decorator_list)
             node.decorator_list.insert(outer, decorator)
 

@@ -44,7 +44,7 @@ def logged_values(text: Sequence[Line]) -> list[str]:
     pieces: list[str] = []
     is_output = False
     for (verbatim, _), block in groupby(text, key=lambda line: (line.verbatim, line.block)):
-        lines = []
+        lines: list[str] = []
         for line in (one.text for one in block):
             if opens_traceback(line) or exception_in(line) or is_frame(line):
                 break
@@ -94,7 +94,8 @@ def expected_values(expected: Sequence[Line]) -> list[str]:
 
 
 def _said_and_wanted(prose: str) -> tuple[list[str], list[str]]:
-    said, wanted = [], []
+    said: list[str] = []
+    wanted: list[str] = []
     for clause in _CLAUSE_END.split(prose[:50_000]):
         wanted += map(_value, _WANTED.finditer(clause))
         for match in _HAPPENS.finditer(clause):

@@ -42,7 +42,7 @@ def read_report(source: str) -> Report:
         )
 
 
-def read_issue(issue: Issue) -> Report:
+def read_issue(issue: "Issue") -> Report:
     """Where the opening post has no code, that of a gist that it links, of a comment, or of a gist in a comment."""
     title, post = " ".join(issue.title.split()), split_blocks(issue.body)
     with _naming(issue.url):
@@ -56,7 +56,7 @@ def read_issue(issue: Issue) -> Report:
         return _with_safe_name(_with_own_headers(report, Header(title=title, issue=issue.url)))
 
 
-def _code_elsewhere(issue: Issue) -> Iterator[tuple[str, list[Block]]]:
+def _code_elsewhere(issue: "Issue") -> Iterator[tuple[str, list[Block]]]:
     from runner.intake import github
 
     def in_gists(text: str) -> Iterator[tuple[str, list[Block]]]:
@@ -78,7 +78,7 @@ def _code_elsewhere(issue: Issue) -> Iterator[tuple[str, list[Block]]]:
             yield from in_gists(comment)
 
 
-def _with_code_from(place: str, blocks: list[Block], issue: Issue, post: list[Block]) -> Report | None:
+def _with_code_from(place: str, blocks: list[Block], issue: "Issue", post: list[Block]) -> Report | None:
     try:
         prose = [replace(block, foreign=True) if block.fenced else block for block in post]
         report = read_blocks(issue.name, [*prose, *blocks], title=" ".join(issue.title.split()))

@@ -15,7 +15,9 @@ def in_full(result: Result) -> str:
         "Verdict": f"{result.verdict}. {result.reason}",
         "Variant": str(result.variant),
         "Ran": _how_it_ran(result, seen) if seen else "",
-        "Machine": ", ".join(filter(None, (result.platform, result.backend, result.device and result.device.name))),
+        "Machine": ", ".join(
+            filter(None, (result.platform, result.backend, result.device.name if result.device else ""))
+        ),
         "Packages": " ".join(f"{package}=={version}" for package, version in sorted(result.packages.items())),
     }
     lines = [f"== {name} on {result.cell}"]

@@ -47,7 +47,7 @@ def with_inspection(first: Printed, again: Printed, with_other_draws: Printed | 
 def for_storing(printed: Printed) -> Printed:
     """Values past the limit keep only their checksum."""
     room = MOST_STORED_BYTES
-    prints = []
+    prints: list[Print] = []
     for one in printed.prints:
         room -= len(one.text) + _OVERHEAD_BYTES * (1 + len(one.values))
         if room < 0:

@@ -1,0 +1,76 @@
+"""`tfmatrix shrink`."""
+
+from pathlib import Path
+
+import click
+import msgspec
+
+from runner.cli import options as shared
+from runner.cli.loading import cells_without_a_matrix, named_case
+from runner.cli.progress import Progress, notify
+from runner.cli.status import ExitStatus
+from runner.cli.strangers import isolated_machine
+from runner.matrix import values
+from runner.matrix.config import Selection
+from runner.matrix.values import Word
+from runner.model.axes import BackendName
+from runner.model.errors import InputError
+from runner.pool.options import Options
+from runner.pool.pool import Pool
+from runner.shrink.shrinking import TIME_LIMIT, shrink
+from runner.system.files import write_atomically
+from runner.system.text import printable
+
+
+@click.command("shrink")
+@click.argument("case")
+@shared.axis_options
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The file for the smaller script.")
+@click.option("--time-limit", metavar="SECONDS", default=str(TIME_LIMIT), show_default=True, help="For the search.")
+@shared.engine_options
+@shared.json_option
+def command(case: str, filters: Selection, out: Path, time_limit: str, options: Options, as_json: bool) -> ExitStatus:
+    """Write a smaller script that gives the same verdict on each release and in each mode given.
+
+    CASE is a script, a case folder, or the name of a case. Name a release that lacks the bug in --tf too, and the
+    result keeps that side of the boundary. It runs in Docker only, unless --backend native is given.
+    """
+    seconds = values.seconds(Word(time_limit, "--time-limit"), "the time limit")
+    isolated_machine(options.backend, "Cut-up code")
+    loaded, cells = cells_without_a_matrix(filters, options.backend or BackendName.DOCKER, None)
+    script = named_case(case, loaded.matrix).scripts[0]
+    if out.is_dir():
+        raise InputError("is a folder, and the script needs a file", where=str(out))
+    is_in_the_case = Path(case).is_dir() and out.resolve().is_relative_to(Path(case).resolve())
+    if is_in_the_case or (
+        out.exists() and (out.read_bytes() == script.source or (Path(case).exists() and out.samefile(case)))
+    ):
+        raise InputError("is part of the input, which is never changed", where=str(out), hint="Name another file.")
+    with (
+        Progress(loaded.machine.cache) as progress,
+        Pool(loaded.machine, loaded.planner, loaded.matrix.settings, options, progress) as pool,
+    ):
+        small = shrink(pool, script, cells, seconds, lambda text: write_atomically(out, text))
+    write_atomically(out, small.text)
+    verdicts = {str(held.cell): held.trial.verdict for held in small.held}
+    data = [name for name, _ in script.files if name != script.file_name]
+    notes = [*small.notes, *[f"It ran beside the case's files, and may need them: {', '.join(data)}."] * bool(data)]
+    if as_json:
+        sizes = {"lines_before": small.lines_before, "lines_after": small.lines_after}
+        click.echo(
+            msgspec.json.format(msgspec.json.encode({"runs": pool.runs, **sizes, "verdicts": verdicts, "notes": notes}))
+        )
+    else:
+        click.echo(printable(small.text), nl=False)
+    kept = "; ".join(f"{verdict} on {cell}" for cell, verdict in verdicts.items())
+    notify(
+        "\n".join(
+            [
+                "",
+                f"Wrote {out}: from {small.lines_before} lines to {small.lines_after}, in {pool.runs} runs.",
+                f"Still {kept}.",
+                *notes,
+            ]
+        )
+    )
+    return ExitStatus.COMPLETE

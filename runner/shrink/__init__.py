@@ -1,0 +1,1 @@
+"""Reduces a long script to a short one that shows the same bug."""
