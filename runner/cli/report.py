@@ -32,6 +32,8 @@ def command(folders: tuple[Path, ...], form: str, out: Path | None, max_bytes: i
     sources = Sources(folders)
     if form == "html" and out is None and not folders[0].is_dir():
         raise InputError("the page needs a folder to be written to", where="--out")
+    if form == "html" and not sources.merged.split()[1].cases:
+        raise InputError("a project's tests have a table and no page", where="--format")
     if out or form == "html":
         _write(sources, out or folders[0] / "site", with_page=form == "html")
     if form == "json":

@@ -25,6 +25,7 @@ from runner.pool.options import Options
 from runner.pool.pool import Pool
 from runner.reports.markdown import render_markdown
 from runner.reports.phrases import counted
+from runner.reports.suite.files import MARKS, suite_files
 from runner.store import files
 from runner.store.folder import ResultFolder
 from runner.store.history import with_known_history
@@ -100,7 +101,17 @@ def command(
 
 
 def write_table(folder: ResultFolder) -> None:
-    folder.write_table(lambda: render_markdown(merge(folder.read())))
+    """With the JUnit file and the badge, if the folder holds a project's tests."""
+
+    def render() -> str:
+        merged = merge(folder.read())
+        if tests := merged.split()[0].results:
+            for name, text in suite_files(tests).items():
+                folder.check_ours(name, MARKS[name])
+                folder.add_file(name, text)
+        return render_markdown(merged)
+
+    folder.write_table(render)
 
 
 def check_requirements_were_met(results: Sequence[Result]) -> None:

@@ -66,6 +66,11 @@ def _in_doubt(work: Sequence[ScriptInCell], results: list[Result], folder: Resul
 
 def save(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> list[Result]:
     """Stores results with their locks and Dockerfiles. Returns them with any sighting that the folder adds."""
+    save_environments(pool, folder, results)
+    return folder.add(results)
+
+
+def save_environments(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> None:
     for result in {(result.lock, result.dockerfile): result for result in results if result.lock}.values():
         environment = PurePosixPath(result.lock).parent
         lock = pool.environments.locks[environment.name]
@@ -73,7 +78,6 @@ def save(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> list[Re
             folder.add_file(f"{environment}/{name}", text)
         if result.dockerfile:
             folder.add_file(result.dockerfile, dockerfile(result.cell, lock))
-    return folder.add(results)
 
 
 def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = False) -> Iterator[list[Result]]:
@@ -95,13 +99,13 @@ def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = Fa
 
     def evaluate_group(group: list[ScriptInCell]) -> None:
         try:
-            with _threads(_SCRIPTS_IN_SIGHT if pool.jobs > 1 else 1) as threads:
+            with background_threads(_SCRIPTS_IN_SIGHT if pool.jobs > 1 else 1) as threads:
                 for done in as_completed(threads.submit(evaluate, pool, *one, inspect=inspect) for one in group):
                     finished.put(done.result())
         except BaseException as error:
             finished.put(error)
 
-    with _threads(pool.jobs + 1) as threads:
+    with background_threads(pool.jobs + 1) as threads:
         for group in _built_first(pool, by_environment):
             threads.submit(evaluate_group, group)
         left = sum(map(len, by_environment.values()))
@@ -128,7 +132,7 @@ def _is_all_kept(pool: Pool, recipe: Recipe, group: list[ScriptInCell]) -> bool:
 
 
 @contextlib.contextmanager
-def _threads(count: int) -> Iterator[ThreadPoolExecutor]:
+def background_threads(count: int) -> Iterator[ThreadPoolExecutor]:
     """Does not wait on the way out: threads that are still at work end when the pool is closed."""
     threads = ThreadPoolExecutor(count)
     try:

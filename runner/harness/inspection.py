@@ -94,7 +94,7 @@ class Inspection:
             self._note_draw(name, outputs, in_graph)
         if floats and _DECOMPOSITIONS.fullmatch(name):
             self._hazards.add("decomposition")
-        if floats and _THRESHOLDS.fullmatch(name) and (name != "Cast" or len(floats) == 1 and floats[0] is inputs[0]):
+        if floats and _THRESHOLDS.fullmatch(name) and (name != "Cast" or (len(floats) == 1 and floats[0] is inputs[0])):
             self._hazards.add("threshold")
         for tensor in floats if not in_graph and self._elements_read < _MOST_ELEMENTS_READ else ():
             numpy: Any = sys.modules["numpy"]

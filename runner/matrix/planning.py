@@ -1,10 +1,12 @@
 """From a matrix and the command line's filters to the cells, with exact versions."""
 
+import contextlib
 import itertools
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from runner.catalog.recipes import mode_obstacle, recipe_for, with_own_packages
@@ -15,12 +17,13 @@ from runner.matrix.config import Matrix, Selection
 from runner.matrix.values import Word
 from runner.model.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
 from runner.model.case import Case
-from runner.model.environment import OwnPackages, Recipe
+from runner.model.environment import Build, OwnPackages, Recipe
 from runner.model.errors import InputError, UnsupportedError, spelling_hint
 from runner.model.plan import Plan, PlannedCell
 
 MAX_CELLS = 5_000
 MAX_RULES = 1_000
+_PYTHONS = [f"3.{minor}" for minor in range(7, 20)]
 _NO_FILTERS = Selection()
 _PLAIN = Variant()
 
@@ -181,7 +184,7 @@ class Planner:
                 tensorflow = build.resolved(self._releases) if build else cell.tensorflow
                 try:
                     pins = dict(cell.variant.pins)
-                    recipe = recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins)
+                    recipe = self._with_fitting_python(tensorflow, cell, pins)
                     if key.variant in self._forced:
                         forced = (f"{name}=={version}" for name, version in pins.items() if name != "python")
                         recipe = replace(recipe, overrides=(*recipe.overrides, *forced))
@@ -189,6 +192,16 @@ class Planner:
                 except UnsupportedError as error:
                     self._recipes[key] = error.message
             return self._recipes[key]
+
+    def _with_fitting_python(self, tensorflow: str | Build, cell: Cell, pins: dict[str, str]) -> Recipe:
+        """Where a project rules out the release's usual Python, the oldest that both accept takes its place."""
+        usual = recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins)
+        accepted = SpecifierSet(self._own.python if self._own else "")
+        if "python" not in pins and f"{usual.python}.99" not in accepted:
+            for python in (python for python in _PYTHONS if f"{python}.99" in accepted):
+                with contextlib.suppress(UnsupportedError):
+                    return recipe_for(self._releases, tensorflow, cell.target, cell.platform, pins | {"python": python})
+        return usual
 
     def _check_count(self, count: int) -> None:
         if count > MAX_CELLS:

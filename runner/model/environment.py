@@ -58,6 +58,8 @@ class OwnPackages(Struct, frozen=True, kw_only=True):
     """The file's requirement for TensorFlow, such as `tensorflow-cpu==2.18.0`."""
     project: tuple[str, ...] = ()
     """What a project and its tests depend on."""
+    python: str = ""
+    """The project's `requires-python`."""
 
     @property
     def release(self) -> str | None:

@@ -13,6 +13,8 @@ from runner.model.observation import Observation
 from runner.model.printed import Printed
 
 SCHEMA = 1
+WHOLE_SUITE = "(the whole suite)"
+"""Stands in the place of a test's id, in a result that concerns every test of a cell."""
 _PLAIN = Variant()
 
 
@@ -157,6 +159,20 @@ class ResultSet(Struct, frozen=True, kw_only=True):
     results: tuple[Result, ...] = ()
     stale: tuple[Result, ...] = ()
     """Results of an earlier text of their case, in cells that have not been run since. They answer nothing."""
+
+    def split(self) -> tuple["ResultSet", "ResultSet"]:
+        """A project's tests, and all other cases."""
+        tests = {case.name for case in self.cases if case.is_test}
+
+        def part(is_test: bool) -> ResultSet:
+            return replace(
+                self,
+                cases=tuple(case for case in self.cases if case.is_test is is_test),
+                results=tuple(result for result in self.results if (result.case in tests) is is_test),
+                stale=tuple(result for result in self.stale if (result.case in tests) is is_test),
+            )
+
+        return part(True), part(False)
 
 
 def timestamp() -> str:

@@ -313,7 +313,8 @@ class Pool:
 
     def _serves(self, record: Record, run: Run) -> bool:
         observation = record.observation
-        in_time = record.timeout >= run.timeout if observation.timed_out else observation.seconds <= run.timeout
+        was_quick = observation.seconds <= run.timeout or record.timeout <= run.timeout
+        in_time = record.timeout >= run.timeout if observation.timed_out else was_quick
         right_start = observation.process == "fresh" or self._may_fork(run)
         was_quiet = record.alone or not run.alone
         return (

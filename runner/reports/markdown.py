@@ -1,5 +1,7 @@
 """The compatibility table as GitHub's Markdown. The same results always give the same text."""
 
+from itertools import accumulate
+
 from runner.model.result import ResultSet, Verdict
 from runner.reports.cases import CaseReport, State, case_reports, newest_release
 from runner.reports.escaping import text
@@ -7,6 +9,7 @@ from runner.reports.hardware import hardware_note, idle_hardware
 from runner.reports.history import case_history
 from runner.reports.phrases import place_name
 from runner.reports.sections import MARKS, case_section, table_row
+from runner.reports.suite.table import suite_sections
 
 _TITLE = "# TensorFlow compatibility table"
 _STATES = {
@@ -41,15 +44,22 @@ _LEGEND = "\n".join(
 
 
 def render_markdown(results: ResultSet) -> str:
-    return _whole(*_parts(results))
+    tests, bugs = results.split()
+    if not tests.results:
+        return _whole(*_parts(bugs))
+    start = [_whole(*_parts(bugs)) + "\n# The project's tests"] if bugs.results else [_TITLE]
+    return "\n\n".join([*start, *suite_sections(tests.results)]) + "\n"
 
 
 def render_summary(results: ResultSet, limit: int) -> str:
     """At most `limit` bytes of UTF-8: the whole report, else its overview, else the overview's first rows."""
-    head, rows, sections = _parts(results)
-    whole = _whole(head, rows, sections)
+    whole = render_markdown(results)
     if _size(whole) <= limit:
         return whole
+    tests, bugs = results.split()
+    if not bugs.results:
+        return _first_that_fit([_TITLE, *suite_sections(tests.results)], limit)
+    head, rows, _ = _parts(bugs)
     overview = "\n".join([head, *rows, "", "The tables of each case are left out, to fit the size limit.\n"])
     if _size(overview) <= limit:
         return overview
@@ -64,6 +74,12 @@ def render_summary(results: ResultSet, limit: int) -> str:
         return "\n".join([head, *kept, "", _cut_notice(len(kept), len(rows))])
     notice = "The report does not fit the size limit.\n"
     return notice if _size(notice) <= limit else ""
+
+
+def _first_that_fit(sections: list[str], limit: int) -> str:
+    notice = "The rest is left out, to fit the size limit.\n"
+    sizes = accumulate((_size(section) + 2 for section in sections), initial=_size(notice))
+    return "\n\n".join([*sections[: sum(size <= limit for size in sizes) - 1], notice])
 
 
 def _parts(results: ResultSet) -> tuple[str, list[str], list[str]]:

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
@@ -12,13 +13,14 @@ from msgspec.structs import replace
 from runner.model.errors import InputError
 from runner.model.result import CaseInfo, Result, ResultSet, timestamp
 from runner.store import files
-from runner.store.merge import followed_by, merge
+from runner.store.merge import followed_by, merge, suite_results
 from runner.system import leases
 from runner.system.cancel import Cancellation
 from runner.system.files import file_name, write_atomically
 
 _NOT_OURS = "was not written by tfmatrix, and would be replaced"
 _OWN_FOLDER = "Give results a folder of their own with --out."
+_TESTS = "pytest.suite"
 Damaged = Callable[[files.DamagedFileError], None]
 
 
@@ -45,10 +47,12 @@ class ResultFolder:
         """Merges `results` into this folder, with their locks and Dockerfiles. Returns all that it then holds."""
         self._check()
         merged = merge([*self.read(), results])
-        self._write_cases(merged.cases, merged.latest)
+        tests, bugs = merged.split()
+        self._write_cases(bugs.cases, merged.latest)
         incoming = results.results + results.stale
         with self._locked():
-            for path, new in self._by_file(incoming).items():
+            self._write_tests(tests)
+            for path, new in self._by_file(one for one in incoming if one.case in self._cases).items():
                 stored = self._read_or_set_aside(path)
                 self._write_results(path, [*stored.results, *stored.stale, *new])
         for name in {PurePosixPath(result.lock).parent.name for result in incoming if result.lock}:
@@ -74,6 +78,30 @@ class ResultFolder:
                     standing[result.key] = replace(kept, reused=result.reused) if result.is_real else result
                 self._write_results(path, list(stored.values()))
         return [standing[result.key] for result in results]
+
+    def add_tests(self, results: Sequence[Result], latest: str | None) -> None:
+        """Stores the results of a project's tests. They replace those of any other state of the project."""
+        with self._locked():
+            stored = [one for found in self.read_cases([_TESTS]) for one in found.results]
+            kept = {one.key: one for one in stored if one.case_hash == results[0].case_hash}
+            for result in results:
+                old = kept.get(result.key)
+                kept[result.key] = old if old and _is_no_news(old, result) else followed_by(old or result, result)
+            self._write_tests(suite_results(kept.values(), latest))
+
+    def _write_tests(self, tests: ResultSet) -> None:
+        """Thousands of tests share one folder, with a file for each release."""
+        if not tests.cases:
+            return
+        documents = {"case": replace(tests, results=(), stale=())}
+        for name, group in groupby(sorted(tests.results, key=_release_and_place), key=_release_and_place):
+            documents[file_name(name)] = ResultSet(results=tuple(group))
+        folder = self._case_folder(_TESTS)
+        for name, document in documents.items():
+            write_atomically(folder / f"{name}.json", files.encode(document))
+        for path in folder.glob("*.json"):
+            if path.stem not in documents:
+                path.unlink()
 
     def check_ours(self, name: str, mark: bytes) -> None:
         """Refuses to go on if a file that is about to be replaced lacks the mark that ours have."""
@@ -123,7 +151,7 @@ class ResultFolder:
     def _by_file(self, results: Iterable[Result]) -> dict[Path, list[Result]]:
         by_name = defaultdict(list)
         for result in results:
-            by_name[result.case, f"{result.tensorflow}-{result.target}-{result.platform}"].append(result)
+            by_name[result.case, _release_and_place(result)].append(result)
         return {self._case_folder(case) / f"{file_name(name)}.json": own for (case, name), own in by_name.items()}
 
     def _write_results(self, path: Path, results: Sequence[Result]) -> None:
@@ -162,6 +190,10 @@ class ResultFolder:
                 files.DamagedFileError(error.message, where=error.where, hint=f"It is kept as {aside.name}.")
             )
             return ResultSet()
+
+
+def _release_and_place(result: Result) -> str:
+    return f"{result.tensorflow}-{result.target}-{result.platform}"
 
 
 def _is_no_news(old: Result, new: Result) -> bool:

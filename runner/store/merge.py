@@ -42,6 +42,16 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
     )
 
 
+def suite_results(results: Iterable[Result], latest: str | None) -> ResultSet:
+    """The results of a project's tests, with a case for each test."""
+    ordered = tuple(sorted(results, key=reading_order))
+    cases = {
+        one.case: CaseInfo(name=one.case, hashes={one.script: one.case_hash}, seen_at=one.finished_at, is_test=True)
+        for one in ordered
+    }
+    return ResultSet(latest=latest, cases=tuple(cases.values()), results=ordered)
+
+
 def best_of(results: Iterable[Result]) -> list[Result]:
     """One result for each script and cell, in reading order."""
     by_key: dict[object, list[Result]] = defaultdict(list)

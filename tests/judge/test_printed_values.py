@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from runner.judge.printed_values import is_shown, printed_lines
-from runner.model.observation import Observation
 
 
 def shown(text, stdout, stderr=""):

@@ -26,6 +26,7 @@ _STYLES = ("page.css", "grid.css", "drawer.css")
 def render_site(results: ResultSet) -> dict[str, str]:
     """Each file's text by its relative path. Locks and Dockerfiles are linked, and are the caller's to copy."""
     site = {f"assets/{name}": _source(f"assets/{name}") for name in (*_SCRIPTS, *_STYLES)}
+    results = results.split()[1]
     newest = newest_release(results)
     grid = Grid(results)
     for case in case_reports(results):

@@ -8,12 +8,8 @@ from runner.reports.phrases import shortened
 from runner.reports.variants import PLAIN
 from runner.system.text import printable
 
-_COLOURS = {
-    State.AFFECTED: "#c62f3e",
-    State.FIXED: "#1a7f4b",
-    State.NOT_REPRODUCED: "#1a7f4b",
-    State.UNKNOWN: "#69707d",
-}
+RED, YELLOW, GREEN, GREY = "#c62f3e", "#9a6700", "#1a7f4b", "#69707d"
+_COLOURS = {State.AFFECTED: RED, State.FIXED: GREEN, State.NOT_REPRODUCED: GREEN, State.UNKNOWN: GREY}
 _LONGEST_LABEL = 40
 _LONGEST_MESSAGE = 100
 _LETTER_WIDTH = 6.6
@@ -25,14 +21,18 @@ def render_badge(case: CaseReport, newest: str | None) -> str:
     standing = case.standings(newest)[0]
     label = shortened(printable(case.info.name), _LONGEST_LABEL)
     message = shortened(printable(case.qualified(_message(case, standing, newest), standing)), _LONGEST_MESSAGE)
+    return draw_badge(label, message, _COLOURS[standing.state], case.answer)
+
+
+def draw_badge(label: str, message: str, colour: str, title: str) -> str:
     left, right = _width(label) + 2 * _PADDING, _width(message) + 2 * _PADDING
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" '
         f'aria-label="{escape(label)}: {escape(message)}">'
-        f"<title>{escape(printable(case.answer))}</title>"
+        f"<title>{escape(printable(title))}</title>"
         f'<clipPath id="round"><rect width="{left + right}" height="20" rx="3"/></clipPath>'
         f'<g clip-path="url(#round)"><rect width="{left}" height="20" fill="#3b4048"/>'
-        f'<rect x="{left}" width="{right}" height="20" fill="{_COLOURS[standing.state]}"/></g>'
+        f'<rect x="{left}" width="{right}" height="20" fill="{colour}"/></g>'
         '<g fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">'
         f"{_text(label, 0)}{_text(message, left)}</g></svg>\n"
     )

@@ -1,0 +1,1 @@
+"""What is written about a project's tests."""

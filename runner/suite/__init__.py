@@ -1,0 +1,1 @@
+"""A project's pytest suite, run in each cell."""
