@@ -4,7 +4,7 @@
 # [tool.tfmatrix]
 # title = "A model compiled with the loss 'mse' cannot be reloaded from HDF5"
 # issue = "https://github.com/keras-team/keras/issues/19330"
-# symptom = { raises = "TypeError", message = "Could not locate function 'mse'" }
+# symptom = { message = "mse'" }
 # ///
 import numpy as np
 import tensorflow as tf

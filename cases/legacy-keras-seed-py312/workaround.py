@@ -1,6 +1,8 @@
+import importlib.util
 import os
 
-os.environ["TF_USE_LEGACY_KERAS"] = "1"
+if importlib.util.find_spec("tf_keras"):  # Before 2.16, TensorFlow's own Keras is the legacy one.
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"
 
 import random
 

@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["tensorflow"]
+# dependencies = ["tensorflow>=2"]
 #
 # [tool.tfmatrix]
 # title = "A tf.function cannot return a dict stored on a tf.Module"

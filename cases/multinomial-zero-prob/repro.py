@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["tensorflow", "tensorflow-probability"]
+# dependencies = ["tensorflow>=2", "tensorflow-probability"]
 #
 # [tool.tfmatrix]
 # title = "Multinomial.log_prob is NaN when a class has probability zero"

@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["tensorflow"]
+# dependencies = ["tensorflow>=2"]
 #
 # [tool.tfmatrix]
 # title = "A parallel Dataset.map hangs when its py_function calls a tf.function"

@@ -1,5 +1,5 @@
 # /// script
-# dependencies = ["tensorflow"]
+# dependencies = ["tensorflow>=2"]
 #
 # [tool.tfmatrix]
 # title = "tf.random.uniform sometimes returns its excluded upper bound"

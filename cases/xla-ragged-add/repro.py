@@ -1,10 +1,10 @@
 # /// script
-# dependencies = ["tensorflow"]
+# dependencies = ["tensorflow>=2.5"]
 #
 # [tool.tfmatrix]
 # title = "XLA cannot compile the sum of two ragged tensors"
 # issue = "https://github.com/tensorflow/tensorflow/issues/56595"
-# symptom = { raises = "InvalidArgumentError", message = "No registered 'RaggedRange' OpKernel" }
+# symptom = { raises = "InvalidArgumentError", message = "Detected unsupported operations" }
 # ///
 import tensorflow as tf
 
