@@ -2,6 +2,9 @@ name: TensorFlow reproduction matrix
 description: Runs scripts across TensorFlow releases, hardware and execution modes, and writes the table to the summary.
 
 inputs:
+  command:
+    description: run for a matrix file, or test for the project's pytest suite.
+    default: run
   matrix:
     description: The matrix file.
     default: matrix.yaml
@@ -16,6 +19,15 @@ inputs:
     description: Modes to run in place of the file's.
   case:
     description: Only these cases.
+  pytest-args:
+    description: For test, what pytest is given, quoted as in a shell.
+  project:
+    description: For test, the project's folder.
+    default: .
+  extra:
+    description: For test, extras of the project to install.
+  group:
+    description: For test, dependency groups to install.
   backend:
     description: auto, docker or native.
     default: auto
@@ -47,6 +59,11 @@ runs:
     - id: run
       shell: bash
       env:
+        COMMAND: ${{ inputs.command }}
+        PYTEST_ARGS: ${{ inputs.pytest-args }}
+        PROJECT: ${{ inputs.project }}
+        EXTRAS: ${{ inputs.extra }}
+        DEPENDENCY_GROUPS: ${{ inputs.group }}
         MATRIX_FILE: ${{ inputs.matrix }}
         OUT: ${{ inputs.out }}
         RELEASES: ${{ inputs.tf }}
@@ -60,9 +77,17 @@ runs:
         # A copy, because the baseline may be the folder that the run writes to.
         before=${BASELINE:+$RUNNER_TEMP/tfmatrix-baseline.json}
         if [[ -n $before ]]; then tfmatrix report --format json -- "$BASELINE" > "$before"; fi
+        if [[ $COMMAND == test ]]; then
+          rest=(--project "$PROJECT" ${EXTRAS:+--extra "$EXTRAS"} ${DEPENDENCY_GROUPS:+--group "$DEPENDENCY_GROUPS"} --)
+          # xargs reads quotes as a shell does, and expands nothing.
+          xargs printf '%s\0' <<< "$PYTEST_ARGS" > "$RUNNER_TEMP/tfmatrix-arguments"
+          while IFS= read -r -d '' word; do rest+=(${word:+"$word"}); done < "$RUNNER_TEMP/tfmatrix-arguments"
+        else
+          rest=(${CASES:+--case "$CASES"} -- "$MATRIX_FILE")
+        fi
         status=0
-        tfmatrix run --out "$OUT" --backend "$BACKEND" ${RELEASES:+--tf "$RELEASES"} ${TARGETS:+--target "$TARGETS"} \
-          ${MODES:+--mode "$MODES"} ${CASES:+--case "$CASES"} -- "$MATRIX_FILE" || status=$?
-        # An incomplete answer (3) still has a table.
-        if ((status == 0 || status == 3)); then "$GITHUB_ACTION_PATH/.github/summarize.sh" "$OUT" "$before"; fi
+        "$GITHUB_ACTION_PATH/.github/as-text.sh" tfmatrix "$COMMAND" --out "$OUT" --backend "$BACKEND" \
+          ${RELEASES:+--tf "$RELEASES"} ${TARGETS:+--target "$TARGETS"} ${MODES:+--mode "$MODES"} "${rest[@]}" || status=$?
+        # Failed tests (1) and an incomplete answer (3) still have a table.
+        if ((status < 2 || status == 3)); then "$GITHUB_ACTION_PATH/.github/summarize.sh" "$OUT" "$before"; fi
         exit "$status"

@@ -19,7 +19,7 @@ if [[ -n $baseline ]]; then
     1) changed=true ;;
     *) exit "$status" ;;
   esac
-  cat "$changes"
+  "$(dirname "$0")/as-text.sh" cat "$changes"
   {
     printf '# Changes\n\n'
     if (($(wc -c < "$changes") <= changes_bytes)); then

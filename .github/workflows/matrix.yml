@@ -7,7 +7,7 @@ on:
   workflow_dispatch:
     inputs:
       start-over:
-        description: Forget the results on the site, and start from the committed ones
+        description: Leave out the recorded results, and start from the committed ones
         type: boolean
         default: false
 
@@ -69,6 +69,12 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/install
+      - id: check
+        name: Prove the hardware
+        if: matrix.hardware != 'cpu'
+        env:
+          HARDWARE: ${{ matrix.hardware }}
+        run: tfmatrix doctor --check --target "$HARDWARE" --backend "$BACKEND"
       - id: run
         name: Run the cells
         # Shorter than the job's, so that what has finished is still uploaded.
@@ -80,7 +86,7 @@ jobs:
         run: |
           options=(--backend "$BACKEND" --cells "$CELLS" --out "shards/$SHARD" --fresh)
           if [[ $HARDWARE != cpu ]]; then options+=(--require-hardware); fi
-          exec tfmatrix run "$MATRIX_FILE" "${options[@]}"
+          exec .github/as-text.sh tfmatrix run "$MATRIX_FILE" "${options[@]}"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
@@ -122,11 +128,18 @@ jobs:
               echo "- The shard \`$shard\` left no results. Its cells keep their earlier ones." >> "$GITHUB_STEP_SUMMARY"
             fi
           done
+      - id: history
+        name: Fetch the recorded results
+        if: ${{ !inputs.start-over }}
+        env:
+          TOKEN: ${{ github.token }}
+        run: .github/history.sh fetch published
       - id: pages
+        if: ${{ !inputs.start-over && !steps.history.outputs.found }}
         uses: actions/configure-pages@v6
       - id: fetch
-        name: Fetch the published results
-        if: ${{ !inputs.start-over }}
+        name: Take over the results of a site that has no branch yet
+        if: ${{ !inputs.start-over && !steps.history.outputs.found }}
         env:
           SITE_URL: ${{ steps.pages.outputs.base_url }}
         run: |
@@ -138,7 +151,7 @@ jobs:
             404) echo "::notice::Nothing has been published yet." ;;
             *) echo "::error::The site answered $status. Deploying now would erase its results."; exit 1 ;;
           esac
-      # Without the published results there is still a summary, but the job has failed, and nothing is deployed.
+      # Without the earlier results there is still a summary, but the job has failed, and nothing is recorded.
       - id: merge
         name: Merge the results, and render the page
         if: ${{ !cancelled() }}
@@ -149,9 +162,10 @@ jobs:
             if [[ -d $data ]]; then folders+=("${data%/data}"); fi
           done
           if ((${#folders[@]} == 0)); then echo "::error::There are no results, old or new."; exit 1; fi
-          tfmatrix report "${folders[@]}" --format html --out site
+          .github/as-text.sh tfmatrix report "${folders[@]}" --format html --out site
+          echo "$GITHUB_RUN_ID" > site/run.txt
           mkdir -p site/environments
-          tar -czf site/results.tar.gz -C site data environments
+          tar -czf site/results.tar.gz -C site data environments README.md
       - id: summary
         name: Summarize
         if: ${{ !cancelled() && steps.merge.outcome == 'success' }}
@@ -159,6 +173,12 @@ jobs:
           baseline=
           if [[ -d published/data ]]; then baseline=published; elif [[ -d results/data ]]; then baseline=results; fi
           .github/summarize.sh site "$baseline"
+      - uses: actions/upload-artifact@v7
+        with:
+          name: merged
+          path: site/results.tar.gz
+          overwrite: true
+          retention-days: 14
       - if: ${{ !cancelled() && steps.merge.outcome == 'success' }}
         uses: actions/upload-pages-artifact@v5
         with:
@@ -166,12 +186,35 @@ jobs:
           path: site
           retention-days: 14
 
-  deploy:
+  # The only job that can push. It installs nothing, and runs no case.
+  record:
     needs: merge
     # Without a status function, one failed shard would skip this job.
     if: >-
       ${{ !cancelled() && needs.merge.result == 'success'
       && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+      - uses: actions/download-artifact@v8
+        with:
+          name: merged
+      - id: record
+        name: Commit the results to their branch
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          mkdir merged && tar -xzf results.tar.gz -C merged
+          .github/history.sh record merged
+
+  deploy:
+    needs: [merge, record]
+    if: ${{ !cancelled() && needs.record.result == 'success' }}
     runs-on: ubuntu-latest
     timeout-minutes: 15
     permissions:
@@ -185,3 +228,16 @@ jobs:
         uses: actions/deploy-pages@v5
         with:
           artifact_name: ${{ needs.merge.outputs.artifact }}
+      # Pages can report success for a second deployment of one commit, and go on serving the first.
+      - id: live
+        name: Check that the site shows this run
+        env:
+          SITE_URL: ${{ steps.deploy.outputs.page_url }}
+        run: |
+          for attempt in $(seq "${ATTEMPTS:-40}"); do
+            if ((attempt > 1)); then sleep 15; fi
+            shown=$(curl --silent --location --max-time 30 "${SITE_URL%/}/run.txt?$GITHUB_RUN_ID-$attempt" || true)
+            if [[ $shown == "$GITHUB_RUN_ID" ]]; then exit 0; fi
+          done
+          echo "::error::The site still shows an earlier run. The results are safe on their branch."
+          exit 1

@@ -52,8 +52,22 @@ class Releases:
         for project in _projects(version, target, platform):
             listing = self.index.versions(project, settled_at(main)).get(str(version))
             if listing and platform in listing.wheels:
-                return Published(project, listing.uploaded, listing.wheels[platform])
+                sizes = self._installable(version, platform, main, listing.wheels[platform])
+                return Published(project, listing.uploaded, sizes) if sizes else None
         return None
+
+    def _installable(
+        self, version: Version, platform: Platform, main: Listing, sizes: dict[str, int]
+    ) -> dict[str, int]:
+        """On Arm, the wheels of these releases are empty, and ask for a package that lacks some of their Pythons."""
+        if platform is not Platform.LINUX_AARCH64 or minor_of(version) > (2, 15):
+            return sizes
+        real = self.index.versions("tensorflow-cpu-aws", settled_at(main)).get(str(version))
+        return (
+            {python: size for python, size in real.wheels.get(platform, {}).items() if python in sizes}
+            if real
+            else sizes
+        )
 
     def _newest_published(self, versions: list[Version], target: Target, platform: Platform) -> Version:
         return next((v for v in reversed(versions) if self.published(v, target, platform)), versions[-1])

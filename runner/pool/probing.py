@@ -22,6 +22,8 @@ class DeviceFacts(Struct, frozen=True):
     version: str
     gpus: int
     name: str = ""
+    operation: str = "a matrix product"
+    """The last one that was tried, to which the next three fields refer."""
     placed_on: str = ""
     right_value: bool = False
     failure: str = ""
@@ -51,10 +53,10 @@ def device_obstacle(observation: Observation, recipe: Recipe) -> Obstacle | None
     wanted = "CPU" if recipe.target is Target.CPU else "GPU"
     if facts.failure or facts.placed_on != wanted:
         return Obstacle(
-            Verdict.ERROR, f"a matrix product did not run on the {wanted}: {facts.failure or facts.placed_on}"
+            Verdict.ERROR, f"{facts.operation} did not run on the {wanted}: {facts.failure or facts.placed_on}"
         )
     if not facts.right_value:
-        return Obstacle(Verdict.ERROR, f"a matrix product came out wrong on the {wanted}")
+        return Obstacle(Verdict.ERROR, f"{facts.operation} came out wrong on the {wanted}")
     return None
 
 

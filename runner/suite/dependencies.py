@@ -34,7 +34,9 @@ def dependencies_of(
     chosen = {canonicalize_name(extra) for extra in extras}
     for extra in sorted(chosen.difference(offered)):
         raise InputError(
-            f"the project has no extra '{extra}'", where="--extra", hint=(offered and spelling_hint(extra, offered)) or ""
+            f"the project has no extra '{extra}'",
+            where="--extra",
+            hint=(offered and spelling_hint(extra, offered)) or "",
         )
     declared = [_parsed(line, "the project") for line in project.metadata.get("requires_dist", [])]
     added = [_parsed(line, "--with") for line in more]

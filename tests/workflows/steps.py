@@ -1,18 +1,45 @@
 """Runs the scripts of the workflow files as an Actions runner would."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 import yaml
 
+from runner.environments import conda
+from runner.environments.provisioner import Provisioner
+from runner.model.errors import RunnerError
+from runner.system.cache import Cache
+from runner.system.cancel import Cancellation
+from runner.system.host import host_platform
 from tests import support
 
 WORKFLOW_FILES = sorted((support.ROOT / ".github/workflows").glob("*.yml"))
 ACTION_FILES = [support.ROOT / "action.yml", *sorted((support.ROOT / ".github/actions").glob("*/action.yml"))]
+
+
+def conda_programs(names, prefix):
+    """Those on the path, or else conda-forge's."""
+    if all(map(shutil.which, names)):
+        return {name: shutil.which(name) for name in names}
+    provisioner = Provisioner("programs", Cache(), Cancellation(), owner="tests", time_limit=600)
+    try:
+        packages = conda.solve(provisioner, names, host_platform(), "2026-09-01T00:00:00+00:00")
+        conda.install(provisioner, packages, host_platform(), prefix)
+    except RunnerError as error:
+        pytest.skip(f"{' AND '.join(names).upper()} COULD NOT BE INSTALLED ({error})")
+    return {name: prefix / "bin" / name for name in names}
+
+
+def workflow_commands(log):
+    """The lines of a log that a runner would obey."""
+    obeyed = re.sub(r"(?ms)^::stop-commands::(\w+)$.*?^::\1::$", "", log)
+    return [line for line in obeyed.splitlines() if line.lstrip().startswith("::")]
 
 
 def read(path):

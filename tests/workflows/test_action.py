@@ -3,7 +3,7 @@
 import pytest
 
 from tests import support
-from tests.workflows.steps import read, run_step
+from tests.workflows.steps import read, run_step, workflow_commands
 
 ACTION = read(support.ROOT / "action.yml")
 
@@ -42,3 +42,19 @@ def test_bad_input_fails_the_step_with_no_summary(tmp_path):
     done = run_action(tmp_path, matrix="absent.yaml")
     assert (done.status, done.summary) == (2, "")
     assert "absent.yaml" in done.log
+
+
+@support.needs_linux
+def test_a_case_cannot_give_the_runner_commands(tmp_path):
+    support.project(tmp_path, {"::error::forged": "pass"})
+    done = run_action(tmp_path, tf=support.NEW, target="metal")
+    assert "\n::error::forged" in done.log
+    assert workflow_commands(done.log) == []
+
+
+@pytest.mark.tensorflow
+def test_a_suite_is_run_with_quoted_arguments_and_a_failure_still_has_its_summary(tmp_path):
+    (tmp_path / "test_it.py").write_text("def test_a(): pass\ndef test_b(): assert 0\ndef test_c(): pass\n")
+    done = run_action(tmp_path, command="test", tf=support.ANY, **{"pytest-args": "-k 'test_a or test_b'"})
+    assert done.status == 1, done.log
+    assert "1 passed, 1 failed" in done.summary

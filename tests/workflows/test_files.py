@@ -1,22 +1,14 @@
 """What can be told from the workflow files without running them."""
 
-import shutil
 import subprocess
 
 import pytest
 import yaml
 
-from runner.environments import conda
-from runner.environments.provisioner import Provisioner
-from runner.model.errors import RunnerError
-from runner.system.cache import Cache
-from runner.system.cancel import Cancellation
-from runner.system.host import host_platform
 from tests import support
-from tests.workflows.steps import ACTION_FILES, WORKFLOW_FILES, all_steps, read
+from tests.workflows.steps import ACTION_FILES, WORKFLOW_FILES, all_steps, conda_programs, read
 
 LINTERS = ("actionlint", "shellcheck")
-LINTERS_AS_OF = "2026-09-01T00:00:00+00:00"
 TRIGGERS = True  # YAML 1.1 reads the key `on` as a boolean.
 
 
@@ -26,18 +18,7 @@ def short(path):
 
 @pytest.fixture(scope="module")
 def linters(tmp_path_factory):
-    on_path = {name: shutil.which(name) for name in LINTERS}
-    if all(on_path.values()):
-        return on_path
-    prefix = tmp_path_factory.mktemp("linters")
-    provisioner = Provisioner("linters", Cache(), Cancellation(), owner="tests", time_limit=600)
-    try:
-        conda.install(
-            provisioner, conda.solve(provisioner, LINTERS, host_platform(), LINTERS_AS_OF), host_platform(), prefix
-        )
-    except RunnerError as error:
-        pytest.skip(f"ACTIONLINT COULD NOT BE INSTALLED: the workflows are not linted ({error})")
-    return {name: prefix / "bin" / name for name in LINTERS}
+    return conda_programs(LINTERS, tmp_path_factory.mktemp("linters"))
 
 
 def lint(linters, *files):
@@ -73,8 +54,8 @@ def test_actionlint_does_call_shellcheck(linters, tmp_path):
     assert "SC2086" in lint(linters, as_workflow(tmp_path / "action.yml", tmp_path))[1]
 
 
-def test_the_summary_script_passes_shellcheck(linters):
-    done = subprocess.run([linters["shellcheck"], support.ROOT / ".github/summarize.sh"], capture_output=True)
+def test_the_scripts_pass_shellcheck(linters):
+    done = subprocess.run([linters["shellcheck"], *support.ROOT.glob(".github/*.sh")], capture_output=True)
     assert (done.returncode, done.stdout) == (0, b"")
 
 
@@ -84,12 +65,13 @@ def test_no_expression_is_pasted_into_a_script(path):
 
 
 @pytest.mark.parametrize("path", WORKFLOW_FILES, ids=short)
-def test_jobs_are_bounded_and_only_the_deployment_can_write(path):
+def test_jobs_are_bounded_and_only_the_last_two_can_write(path):
     workflow = read(path)
     assert workflow["permissions"] == {}
     for name, job in workflow["jobs"].items():
         assert job["timeout-minutes"] > 0
-        assert ("write" in job["permissions"].values()) == (name == "deploy")
+        may_write = {key for key, value in job["permissions"].items() if value == "write"}
+        assert may_write == {"record": {"contents"}, "deploy": {"pages", "id-token"}}.get(name, set())
     checkouts = [step for step in all_steps(path) if step.get("uses", "").startswith("actions/checkout@")]
     assert {step["with"]["persist-credentials"] for step in checkouts} == {False}
 

@@ -4,6 +4,7 @@ import functools
 import http.server
 import json
 import shutil
+import subprocess
 import sys
 import threading
 
@@ -22,7 +23,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="NO JQ: the workf
 
 def step(job, name, workspace, context=None, **env):
     (found,) = [step for step in WORKFLOW["jobs"][job]["steps"] if step.get("id") == name]
-    return run_step(found, workspace, context, **(WORKFLOW["env"] | {"BACKEND": "native"} | env))
+    return run_step(found, workspace, context, **(WORKFLOW["env"] | {"BACKEND": "native", "GITHUB_RUN_ID": "7"} | env))
 
 
 def checkout(folder, **matrix):
@@ -176,3 +177,32 @@ def test_a_long_list_of_changes_is_cut_at_a_line_and_leaves_room_for_the_table(t
     assert changes.splitlines()[-1] in done.log.splitlines()
     assert changes.count("\n- ") < done.log.count("\n- ") == 100
     assert "| Bug |" in table
+
+
+def test_history_is_kept_on_a_branch_and_an_unreachable_repository_is_an_error(tmp_path):
+    def clone(name, origin):
+        subprocess.run(["git", "init", "--quiet", checkout(tmp_path / name)], check=True)
+        subprocess.run(["git", "remote", "add", "origin", origin], cwd=tmp_path / name, check=True)
+        return tmp_path / name
+
+    token = {"github.token": "unused"}
+    subprocess.run(["git", "init", "--quiet", "--bare", tmp_path / "origin"], check=True)
+    for week, release in enumerate(["2.9.3", "2.10.1"]):
+        workspace = clone(f"week-{week}", tmp_path / "origin")
+        assert step("merge", "history", workspace, token).outputs == ({"found": "true"} if week else {})
+        store(workspace / "shards/cpu", [samples.result(release, "Y")])
+        merge(workspace)
+        shutil.copy(workspace / "site/results.tar.gz", workspace)
+        assert step("record", "record", workspace, token).status == 0
+    last = clone("last", tmp_path / "origin")
+    step("merge", "history", last, token)
+    assert verdicts(last / "published") == {"2.9.3/cpu": "reproduced", "2.10.1/cpu": "reproduced"}
+    assert subprocess.check_output(["git", "rev-list", "--count", "FETCH_HEAD"], cwd=last) == b"2\n"
+    assert step("merge", "history", clone("cut-off", tmp_path / "nowhere"), token).status == 1
+
+
+@pytest.mark.parametrize(("shown", "status"), [("7", 0), ("6", 1)])
+def test_a_site_that_still_shows_an_earlier_run_fails_the_job(tmp_path, pages, shown, status):
+    (tmp_path / "run.txt").write_text(f"{shown}\n")
+    context = {"steps.deploy.outputs.page_url": f"{pages}/"}
+    assert step("deploy", "live", tmp_path, context, ATTEMPTS=1, no_proxy="127.0.0.1").status == status

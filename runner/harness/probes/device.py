@@ -1,4 +1,7 @@
-"""Prints, as JSON, TensorFlow's version and where a matrix product ran with soft placement off."""
+"""Prints, as JSON, TensorFlow's version and where three operations ran with soft placement off.
+
+Each needs another part of a GPU's software: cuBLAS, cuDNN, and TensorFlow's own kernels.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,19 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import tensorflow as tf
 
 _CUDA_LIBRARIES = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "cudnn", "cupti")
+_KNOWN_ANSWERS: dict[str, tuple[Callable[[Any], Any], list[float]]] = {
+    "a matrix product": (lambda matrix: tf.matmul(matrix, matrix), [7, 10, 15, 22]),
+    "an element-wise sum": (lambda matrix: matrix + tf.square(matrix), [2, 6, 12, 20]),
+    "a convolution": (
+        lambda matrix: tf.nn.conv2d(tf.reshape(matrix, [1, 2, 2, 1]), tf.ones([2, 2, 1, 1]), 1, "SAME"),
+        [10, 6, 7, 4],
+    ),
+}
 
 
 def facts(kind: str) -> dict[str, Any]:
@@ -26,14 +37,17 @@ def facts(kind: str) -> dict[str, Any]:
     if kind == "GPU" and not gpus:
         return found
     tf.config.set_soft_device_placement(False)
-    try:
-        with tf.device(f"/{kind}:0"):
-            matrix = tf.constant([[1.0, 2.0], [3.0, 4.0]])
-            product = tf.matmul(matrix, matrix)
-        found["placed_on"] = product.device.split(":")[-2]
-        found["right_value"] = product.numpy().tolist() == [[7.0, 10.0], [15.0, 22.0]]
-    except Exception as error:
-        found["failure"] = f"{type(error).__name__}: {error}"[:300]
+    for name, (operation, answer) in _KNOWN_ANSWERS.items():
+        found["operation"] = name
+        try:
+            with tf.device(f"/{kind}:0"):
+                result = operation(tf.constant([[1.0, 2.0], [3.0, 4.0]]))
+            found["placed_on"] = result.device.split(":")[-2]
+            found["right_value"] = result.numpy().round(2).ravel().tolist() == answer
+        except Exception as error:
+            found["failure"] = f"{type(error).__name__}: {error}"[:300]
+        if "failure" in found or found["placed_on"] != kind or not found["right_value"]:
+            break
     return found
 
 

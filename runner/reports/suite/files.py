@@ -29,7 +29,7 @@ def _junit(grid: SuiteGrid) -> str:
     """A `testsuite` for each cell. The cell is also in each class name, since many viewers merge equal names."""
     root = ElementTree.Element("testsuites", name="tfmatrix")
     for cell, results in grid.columns.items():
-        label = _legal(grid.label(cell))
+        label = printable(grid.label(cell))
         counts = Counter(_ELEMENTS.get(result.verdict) for result in results)
         totals = {
             "tests": len(results),
@@ -41,7 +41,7 @@ def _junit(grid: SuiteGrid) -> str:
             root, "testsuite", {"name": f"TensorFlow {label}"} | {k: str(n) for k, n in totals.items()}
         )
         for result in results:
-            file, _, name = _legal(result.case).partition("::")
+            file, _, name = printable(result.case).partition("::")
             seen = result.observation
             attributes = {
                 "classname": f"{file} [{label}]",
@@ -50,14 +50,10 @@ def _junit(grid: SuiteGrid) -> str:
             }
             test = ElementTree.SubElement(suite, "testcase", attributes)
             if element := _ELEMENTS.get(result.verdict):
-                ElementTree.SubElement(test, element, message=_legal(result.reason)).text = seen and _legal(
+                ElementTree.SubElement(test, element, message=printable(result.reason)).text = seen and printable(
                     seen.traceback
                 )
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
-
-
-def _legal(text: str) -> str:
-    return printable(text).translate({0xFFFE: None, 0xFFFF: None})
 
 
 def _badge(grid: SuiteGrid) -> str:

@@ -1,0 +1,95 @@
+"""A real cell, an eviction and `clean`, on engines that the test starts itself: Podman, and Docker over TLS."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import docker
+import pytest
+
+from tests import servers, support
+
+pytestmark = [pytest.mark.exhaustive, support.needs_linux, support.needs_old]
+BUG = support.case("import tensorflow\nprint('x' * 100000)\nraise KeyError", symptom='{ raises = "KeyError" }')
+
+
+def podman(folder):
+    command = [
+        "podman",
+        f"--root={folder}/data",
+        f"--runroot={folder}/run",
+        "--cgroup-manager=cgroupfs",
+        "--events-backend=file",
+    ]
+    return [*command, "system", "service", "--time=0", f"unix://{folder}/socket"], {
+        "DOCKER_HOST": f"unix://{folder}/socket"
+    }
+
+
+def docker_over_tls(folder):
+    certificate = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-days", "1"]
+    certificate += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem"]
+    subprocess.run(certificate, cwd=folder, check=True, capture_output=True)
+    shutil.copy(folder / "cert.pem", folder / "ca.pem")
+    (folder / "daemon.json").write_text("{}")
+    host = servers.closed_address().replace("http", "tcp")
+    paths = {"config-file": "daemon.json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
+    paths |= {"tlscacert": "ca.pem", "tlscert": "cert.pem", "tlskey": "key.pem"}
+    command = [
+        "dockerd",
+        "--tlsverify",
+        f"--host={host}",
+        *(f"--{name}={folder / path}" for name, path in paths.items()),
+    ]
+    command += [f"--{name}=false" for name in ("iptables", "ip6tables", "ip-forward", "ip-masq")]
+    command += [
+        "--bridge=none",
+        f"--containerd-namespace={folder.name}",
+        f"--containerd-plugins-namespace={folder.name}-plugins",
+    ]
+    return command, {"DOCKER_HOST": host, "DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": str(folder)}
+
+
+@pytest.fixture(params=[podman, docker_over_tls])
+def other_engine(request):
+    folder = Path(tempfile.gettempdir(), f"engine-{os.getpid()}")  # A socket's path must be short.
+    folder.mkdir()
+    command, variables = request.param(folder)
+    if os.geteuid() or not shutil.which(command[0]):
+        pytest.skip(f"this needs root, and {command[0]}")
+
+    def client():
+        assert engine.poll() is None, (folder / "log").read_text()[-2000:]
+        with contextlib.suppress(docker.errors.DockerException):
+            return docker.from_env(environment=variables)
+
+    with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as engine:
+        try:
+            yield support.wait_until(client), variables
+        finally:
+            engine.terminate()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def test_a_cell_an_eviction_and_clean(other_engine, tmp_path):
+    client, variables = other_engine
+    variables["TFMATRIX_CACHE"] = tmp_path / "cache"
+
+    def releases_with_images():
+        tags = [tag for image in client.api.images() for tag in image["RepoTags"] or ()]
+        return {release for release in ("2.0.0", support.OLD) if any(f":{release}-" in tag for tag in tags)}
+
+    matrix = support.project(tmp_path, {"bug": BUG}, support.OLD)
+    done = support.run(matrix, backend="docker", **variables)
+    assert done.verdicts() == {"bug": "reproduced"}, done.stderr
+    assert releases_with_images() == {support.OLD}
+
+    done = support.run(matrix, "--tf", "2.0.0", "--budget", "1GB", backend="docker", **variables)
+    assert done.verdicts() == {"bug": "reproduced"}, done.stderr
+    assert releases_with_images() == {"2.0.0"}
+
+    assert support.tfmatrix("clean", **variables).status == 0
+    assert client.api.images() == client.api.containers(all=True) == []
