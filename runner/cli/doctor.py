@@ -18,7 +18,7 @@ from runner.engine.plans import carry_out
 from runner.environments.budget import default_limit
 from runner.matrix import values
 from runner.matrix.config import Selection
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.axes import BackendName, Mode, Target
 from runner.model.errors import MachineError
 from runner.model.plan import Settings
@@ -60,7 +60,7 @@ def command(check: bool, target: tuple[str, ...], tf: str | None, backend: Backe
         return ExitStatus.COMPLETE
     _print("tfmatrix", metadata.version("tf-repro-matrix"))
     here = [one for one in Target if not machine.place_target(one, machine.platform_of(one)).obstacle]
-    passed = [_check(machine, one, Word(tf or "all", "--tf"), backend) for one in named or here]
+    passed = [_check(machine, one, InputText(tf or "all", "--tf"), backend) for one in named or here]
     return ExitStatus.COMPLETE if all(passed) else ExitStatus.INCOMPLETE
 
 
@@ -68,7 +68,7 @@ def _print(name: str, text: str) -> None:
     click.echo(f"{click.style(name.ljust(9), bold=True)} {printable(text)}")
 
 
-def _check(machine: Machine, target: Target, releases: Word, backend: BackendName | None) -> bool:
+def _check(machine: Machine, target: Target, releases: InputText, backend: BackendName | None) -> bool:
     cells = Cells(Releases(Index(machine.cache, notify)), machine, Selection())
     options = Options(backend=backend, fresh=True)
     with Progress(machine.cache) as progress, Pool(machine, cells.planner, Settings(), options, progress) as pool:

@@ -13,7 +13,7 @@ from runner.matrix.cases import find_cases, load_case
 from runner.matrix.config import Matrix, Selection, load_matrix, matrix_of_one_case
 from runner.matrix.planning import Planner
 from runner.matrix.shards import parse_cells
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.axes import BackendName, Cell
 from runner.model.case import Case
 from runner.model.environment import OwnPackages
@@ -34,7 +34,7 @@ class Loaded(NamedTuple):
 def load(
     path: Path,
     filters: Selection,
-    cases: Sequence[Word],
+    cases: Sequence[InputText],
     backend: BackendName | None,
     cells: str | None = None,
     own: OwnPackages | None = None,
@@ -71,7 +71,7 @@ def named_case(given: str, matrix: Matrix) -> Case:
     """By its path, or by its name in the matrix or in `cases`."""
     if Path(given).exists():
         return load_case(Path(given))
-    paths = matrix.axes.cases or ([Word("cases", "CASE")] if Path("cases").is_dir() else [])
+    paths = matrix.axes.cases or ([InputText("cases", "CASE")] if Path("cases").is_dir() else [])
     named = {case.name: case for case in find_cases(matrix.path.parent, paths)}
     if given not in named and Path("cases", given).is_dir():
         return load_case(Path("cases", given))

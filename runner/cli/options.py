@@ -11,7 +11,7 @@ from runner.cli.progress import notify
 from runner.matrix import values
 from runner.matrix.config import Selection
 from runner.matrix.requirements import read_requirements
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.matrix.variants import pins_given, variables_given
 from runner.model.axes import BackendName
 from runner.model.environment import OwnPackages
@@ -24,7 +24,7 @@ Texts = tuple[str, ...]
 _MOST_JOBS = 512
 
 
-def listed(given: tuple[str, ...], option: str) -> tuple[Word, ...]:
+def listed(given: tuple[str, ...], option: str) -> tuple[InputText, ...]:
     words = tuple(word for text in given for word in values.words(text, option))
     if given and not words:
         raise InputError("selects nothing", where=option, hint="Give it a value, or leave it out.")
@@ -101,7 +101,7 @@ def engine_options(command: Command) -> Command:
     def with_options(timeout: str | None, no_fork: bool, budget: str | None, **rest: Any) -> Any:
         options = Options(
             **{name: rest.pop(name) for name in ("backend", "jobs", "repeat", "fresh")},
-            timeout=None if timeout is None else values.seconds(Word(timeout, "--timeout"), "the time-out"),
+            timeout=None if timeout is None else values.seconds(InputText(timeout, "--timeout"), "the time-out"),
             fork=not no_fork,
             budget=budget_bytes(budget),
         )

@@ -12,7 +12,7 @@ from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
 from runner.matrix import values
 from runner.matrix.config import Selection
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.axes import BackendName
 from runner.model.errors import InputError
 from runner.pool.options import Options
@@ -35,7 +35,7 @@ def command(case: str, filters: Selection, out: Path, time_limit: str, options: 
     CASE is a script, a case folder, or the name of a case. Name a release that lacks the bug in --tf too, and the
     result keeps that side of the boundary. It runs in Docker only, unless --backend native is given.
     """
-    seconds = values.seconds(Word(time_limit, "--time-limit"), "the time limit")
+    seconds = values.seconds(InputText(time_limit, "--time-limit"), "the time limit")
     isolated_machine(options.backend, "Cut-up code")
     loaded, cells = cells_without_a_matrix(filters, options.backend or BackendName.DOCKER, None)
     script = named_case(case, loaded.matrix).scripts[0]

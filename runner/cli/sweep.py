@@ -13,7 +13,7 @@ from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
 from runner.matrix.config import Selection
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.errors import InputError
 from runner.model.plan import Settings
 from runner.pool.events import Answered, Began
@@ -66,7 +66,7 @@ def command(
     chosen = [source for source in gather(sources, labels, out, notify) if source.is_in_shard(index, count)]
     machine = isolated_machine(options.backend, "A report's code")
     cells = Cells(Releases(Index(machine.cache, notify)), machine, filters)
-    axes = filters if search or filters.tensorflow else replace(filters, tensorflow=(Word("latest", "--tf"),))
+    axes = filters if search or filters.tensorflow else replace(filters, tensorflow=(InputText("latest", "--tf"),))
     if axes.tensorflow:
         cells.selected(
             replace(axes, targets=(cells.cpu[0],))

@@ -13,7 +13,7 @@ from runner.catalog.releases import Releases
 from runner.catalog.specs import parse_spec
 from runner.matrix import values
 from runner.matrix.nodes import Node
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.axes import Platform, Target
 from runner.model.environment import Build
 from runner.model.errors import InputError
@@ -21,9 +21,9 @@ from runner.model.errors import InputError
 
 class BuildEntry(Struct, frozen=True):
     name: str
-    wheel: Word
+    wheel: InputText
     file_name: str
-    like: Word
+    like: InputText
     platform: Platform | None
     env: tuple[tuple[str, str], ...]
 
@@ -69,14 +69,16 @@ def _entry(key: Node, node: Node, folder: Path) -> BuildEntry:
         )
     stated = fields.get("platform")
     tagged = platforms_of(file_name)
-    platform = values.platform(Word(stated.text("`platform`"), stated.where)) if stated else next(iter(tagged), None)
+    platform = (
+        values.platform(InputText(stated.text("`platform`"), stated.where)) if stated else next(iter(tagged), None)
+    )
     if stated and tagged and platform not in tagged:
         raise stated.error(f"the wheel is for {tagged[0]}, not {platform}")
     return BuildEntry(
         name,
-        Word(wheel if is_url else str((folder / os.path.expanduser(wheel)).resolve()), fields["wheel"].where),
+        InputText(wheel if is_url else str((folder / os.path.expanduser(wheel)).resolve()), fields["wheel"].where),
         file_name,
-        Word(fields["like"].text("`like`"), fields["like"].where),
+        InputText(fields["like"].text("`like`"), fields["like"].where),
         platform,
         fields["env"].variables() if "env" in fields else (),
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from runner.matrix.header import split_header
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.case import Case, Header, Role, Script
 from runner.model.errors import InputError
 from runner.system.files import digest
@@ -20,7 +20,7 @@ _NOT_DATA = ("repro.py", "workaround.py", "readme.md", "matrix.yaml")
 _CODING = re.compile(r"\A((?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
 
 
-def find_cases(folder: Path, paths: Iterable[Word]) -> list[Case]:
+def find_cases(folder: Path, paths: Iterable[InputText]) -> list[Case]:
     found: dict[str, Path] = {}
     for word in paths:
         path = _existing(folder, word)
@@ -134,7 +134,7 @@ def _may_hold_data(folder: Path) -> bool:
     return folder.name[0] != "." and folder.name != "__pycache__" and not any(folder.glob("data/*/case.json"))
 
 
-def _existing(folder: Path, word: Word) -> Path:
+def _existing(folder: Path, word: InputText) -> Path:
     text = os.path.expanduser(word.text)
     forms = (text, text.replace("\\", "/"), unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
     found = next((folder / form for form in forms if os.path.exists(folder / form)), None)

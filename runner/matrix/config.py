@@ -8,7 +8,7 @@ from msgspec import Struct
 from runner.matrix import nodes, values, variants
 from runner.matrix.builds import BuildEntry, read_builds
 from runner.matrix.nodes import Node
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.matrix.variants import Axes
 from runner.model.axes import Mode, Target
 from runner.model.plan import Settings
@@ -40,10 +40,10 @@ _DEFAULT_RUNNERS = {
 class Selection(Struct, frozen=True):
     """Values on each axis. An empty axis is left open."""
 
-    tensorflow: tuple[Word, ...] = ()
+    tensorflow: tuple[InputText, ...] = ()
     targets: tuple[Target, ...] = ()
     modes: tuple[Mode, ...] = ()
-    cases: tuple[Word, ...] = ()
+    cases: tuple[InputText, ...] = ()
     pins: Axes = ()
     env: Axes = ()
 
@@ -76,7 +76,7 @@ def load_matrix(path: Path) -> Matrix:
         if key in fields and not _words(fields[key]):
             raise fields[key].error(f"`{key}` is empty", "Name at least one, or leave the key out.")
     absent = Node(None, root.where)
-    case_paths = [Word(item.text("a path"), item.where) for item in fields.get("cases", absent).items()]
+    case_paths = [InputText(item.text("a path"), item.where) for item in fields.get("cases", absent).items()]
     runners = {
         values.target(_word(key, "a target")): tuple(label.text("a label") for label in labels.items())
         for key, labels in fields.get("runners", absent).pairs("`runners`")
@@ -87,7 +87,7 @@ def load_matrix(path: Path) -> Matrix:
             _words(fields.get("tensorflow")),
             tuple(map(values.target, _words(fields.get("targets")))) or (Target.CPU,),
             tuple(map(values.mode, _words(fields.get("modes")))) or (Mode.AS_WRITTEN,),
-            tuple(case_paths) or (Word("cases", root.where),),
+            tuple(case_paths) or (InputText("cases", root.where),),
             variants.pins_in(fields.get("pins", absent)),
             variants.variables_in(fields.get("env", absent)),
         ),
@@ -101,15 +101,15 @@ def load_matrix(path: Path) -> Matrix:
 
 def matrix_of_one_case(path: Path, release: str = "latest") -> Matrix:
     """What a script or a case folder stands for when it is run with no matrix file."""
-    case = Word(str(path.absolute()), str(path))
-    return Matrix(path=path, axes=Selection((Word(release, "--tf"),), (Target.CPU,), (Mode.AS_WRITTEN,), (case,)))
+    case = InputText(str(path.absolute()), str(path))
+    return Matrix(path=path, axes=Selection((InputText(release, "--tf"),), (Target.CPU,), (Mode.AS_WRITTEN,), (case,)))
 
 
-def _word(node: Node, what: str) -> Word:
-    return Word(node.text(what), node.where)
+def _word(node: Node, what: str) -> InputText:
+    return InputText(node.text(what), node.where)
 
 
-def _words(node: Node | None) -> tuple[Word, ...]:
+def _words(node: Node | None) -> tuple[InputText, ...]:
     return tuple(
         word for item in (node.items() if node else ()) for word in values.words(item.text("this"), item.where)
     )
@@ -133,8 +133,8 @@ def _rule(node: Node, what: str) -> Selection:
 def _settings(fields: dict[str, Node], absent: Node) -> Settings:
     default = Settings()
 
-    def given(key: str, otherwise: object) -> Word:
-        return _word(fields[key], f"`{key}`") if key in fields else Word(str(otherwise), absent.where)
+    def given(key: str, otherwise: object) -> InputText:
+        return _word(fields[key], f"`{key}`") if key in fields else InputText(str(otherwise), absent.where)
 
     memory = parse_size(given("memory", "").text)
     if "memory" in fields and (memory or 0) < 256e6:

@@ -15,7 +15,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from runner.catalog.specs import Exact, Minors, parse_spec
 from runner.matrix import values
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.case import Header, Symptom, Tolerance
 from runner.model.errors import InputError, spelling_hint
 
@@ -70,7 +70,7 @@ def _toml(value: object) -> str:
     return tomlkit.item(value).as_string()
 
 
-def _one_release(word: Word) -> str:
+def _one_release(word: InputText) -> str:
     match parse_spec(word.text):
         case Exact(version):
             return str(version)
@@ -181,7 +181,7 @@ class _Reader:
         """A mode, a target or one release, in its plain spelling."""
         if key not in table:
             return None
-        word = Word(table[key].strip(), self._where(key))
+        word = InputText(table[key].strip(), self._where(key))
         for read in (values.mode, values.target, _one_release):
             with suppress(InputError):
                 return str(read(word))
@@ -225,8 +225,8 @@ class _Reader:
         value = table.get(key, [])
         return tuple(self._scalar(item, key) for item in (value if isinstance(value, list) else [value]))
 
-    def _word(self, table: dict[str, Any], key: str) -> Word:
-        return Word(str(table[key]), self._where(key))
+    def _word(self, table: dict[str, Any], key: str) -> InputText:
+        return InputText(str(table[key]), self._where(key))
 
     def _scalar(self, value: object, key: str) -> str:
         # TOML has already lost how a float or a truth value was spelled, and a script may care.

@@ -14,7 +14,7 @@ from runner.catalog.releases import Releases
 from runner.catalog.specs import Minors, parse_spec
 from runner.matrix import variants
 from runner.matrix.config import Matrix, Selection
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
 from runner.model.case import Case
 from runner.model.environment import Build, OwnPackages, Recipe
@@ -81,7 +81,7 @@ class Planner:
         self,
         cells: Iterable[Cell],
         cases: Sequence[Case],
-        wanted: Sequence[Word] = (),
+        wanted: Sequence[InputText] = (),
         filters: Selection = _NO_FILTERS,
     ) -> Plan:
         names = [case.name for case in cases]
@@ -120,9 +120,9 @@ class Planner:
         if name in list(Target):
             return replace(cell, target=Target(name))
         with self._guard:
-            return replace(cell, tensorflow=self.versions(Word(name, "the symptom"), cell.target)[-1])
+            return replace(cell, tensorflow=self.versions(InputText(name, "the symptom"), cell.target)[-1])
 
-    def versions(self, word: Word, target: Target) -> list[str]:
+    def versions(self, word: InputText, target: Target) -> list[str]:
         if build := self._matrix.builds.get(word.text.lower()):
             return [build.name]
         if (word.text, target) not in self._resolved:
@@ -130,12 +130,12 @@ class Planner:
             self._resolved[word.text, target] = found
         return self._resolved[word.text, target]
 
-    def _cells_with_cases(self, filters: Selection) -> dict[Cell, tuple[Word, ...]]:
+    def _cells_with_cases(self, filters: Selection) -> dict[Cell, tuple[InputText, ...]]:
         """Each cell, with the cases that it was included for. None are named where it is for all."""
         axes = filters.replacing(self._matrix.axes)
         excluded = [self._matcher(rule) for rule in self._matrix.exclude if not rule.cases]
         kept = (cell for cell in self._product(axes) if not any(matches(cell) for matches in excluded))
-        cells: dict[Cell, tuple[Word, ...]] = dict.fromkeys(kept, ())
+        cells: dict[Cell, tuple[InputText, ...]] = dict.fromkeys(kept, ())
         is_wanted = self._matcher(filters)
         for rule in self._matrix.include:
             for cell in filter(is_wanted, self._product(rule.replacing(axes))):
@@ -150,7 +150,7 @@ class Planner:
         self._check_count(len(rows) * len(modes) * len(varied))
         return (self.cell(*row, mode, variant) for row, mode, variant in itertools.product(rows, modes, varied))
 
-    def _pinned_versions(self, package: str, pin: Word) -> list[str]:
+    def _pinned_versions(self, package: str, pin: InputText) -> list[str]:
         def released() -> list[Version]:
             if package != "python":
                 return list(filter(None, map(version_of, self._releases.index.versions(package))))
@@ -208,7 +208,7 @@ class Planner:
             raise InputError(f"has more than {MAX_CELLS:,} cells", where=str(self._matrix.path), hint="Split it.")
 
 
-def _named(wanted: Sequence[Word], names: list[str]) -> set[str]:
+def _named(wanted: Sequence[InputText], names: list[str]) -> set[str]:
     found = set()
     for word in wanted:
         matching = [word.text] if word.text in names else [name for name in names if name.lower() == word.text.lower()]

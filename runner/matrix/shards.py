@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from runner.matrix import values
 from runner.matrix.planning import Planner
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.matrix.variants import pins_given, variables_given
 from runner.model.axes import Cell, Target, Variant, is_secret, version_of
 from runner.model.errors import InputError
@@ -59,7 +59,7 @@ def parse_cells(text: str, planner: Planner, variants: Sequence[Variant]) -> lis
     """A cell that names no variant stands for itself in each of `variants`, which also supply the secret values."""
     cells = []
     for word in values.words(text, "--cells"):
-        parts = [Word(part, word.where) for part in word.text.split("/")]
+        parts = [InputText(part, word.where) for part in word.text.split("/")]
         if len(parts) < 3 or not all("=" in part.text or part.text == _PLAIN for part in parts[3:]):
             hint = "Write 2.9.3/cpu/eager, or 2.18.0/cpu/eager/keras==3.6.0/NAME=VALUE."
             raise InputError(f"'{word.text}' is not a cell", where=word.where, hint=hint)

@@ -11,21 +11,21 @@ from packaging.version import Version
 
 from runner.matrix import values
 from runner.matrix.nodes import Node
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.axes import Variant, minor_of, version_of
 from runner.model.environment import usual_name
 from runner.model.errors import InputError
 
 MAX_VARIANTS = 1_000
-Axes = tuple[tuple[str, tuple[Word | None, ...]], ...]
+Axes = tuple[tuple[str, tuple[InputText | None, ...]], ...]
 """Each name with the values that it takes. None leaves the package unpinned, or the variable unset."""
 _PIN_FORMS = "Write a version such as 3.6.0, a range such as 3.10..latest, or latest."
 
 
 def pins_in(node: Node) -> Axes:
-    axes: dict[str, tuple[Word | None, ...]] = {}
+    axes: dict[str, tuple[InputText | None, ...]] = {}
     for key, value in node.pairs("`pins`"):
-        name = _package(Word(key.text("a package"), key.where))
+        name = _package(InputText(key.text("a package"), key.where))
         if name in axes:
             raise key.error(f"'{name}' is given twice")
         axes[name] = tuple(pin for word in _listed(value, key, "a version") for pin in _pins(name, word))
@@ -44,25 +44,25 @@ def variables_in(node: Node) -> Axes:
 
 def pins_given(options: Iterable[str]) -> Axes:
     """From `--pin NAME==VERSION`. A repeated name makes an axis."""
-    axes: dict[str, tuple[Word | None, ...]] = {}
+    axes: dict[str, tuple[InputText | None, ...]] = {}
     for option in options:
         name, equals, version = option.partition("=")
         if not equals:
             raise InputError(f"'{option}' names no version", where="--pin", hint="Write, for example, keras==3.6.0.")
-        name = _package(Word(name.strip(), "--pin"))
-        axes[name] = axes.get(name, ()) + _pins(name, Word(version, "--pin"))
+        name = _package(InputText(name.strip(), "--pin"))
+        axes[name] = axes.get(name, ()) + _pins(name, InputText(version, "--pin"))
     return tuple(axes.items())
 
 
 def variables_given(options: Iterable[str]) -> Axes:
     """From `--env NAME=VALUE`. A repeated name makes an axis."""
-    axes: dict[str, tuple[Word | None, ...]] = {}
+    axes: dict[str, tuple[InputText | None, ...]] = {}
     for option in options:
         name, equals, value = option.partition("=")
         if not equals:
             raise InputError(f"'{name}' has no value", where="--env", hint="Write NAME=VALUE.")
         values.variable(name, value, "--env")
-        axes[name] = (*axes.get(name, ()), Word(value, "--env"))
+        axes[name] = (*axes.get(name, ()), InputText(value, "--env"))
     return tuple(axes.items())
 
 
@@ -70,7 +70,7 @@ def replacing(top: Axes, bottom: Axes) -> Axes:
     return tuple({**dict(bottom), **dict(top)}.items())
 
 
-def variants_of(pins: Axes, env: Axes, versions_of: Callable[[str, Word], list[str]]) -> list[Variant]:
+def variants_of(pins: Axes, env: Axes, versions_of: Callable[[str, InputText], list[str]]) -> list[Variant]:
     """Every combination. `versions_of` gives the exact versions that a pin stands for."""
     pinned = {name: _choices(words, functools.partial(versions_of, name)) for name, words in pins}
     set_to = {name: _choices(words, lambda word: [word.text]) for name, words in env}
@@ -80,7 +80,7 @@ def variants_of(pins: Axes, env: Axes, versions_of: Callable[[str, Word], list[s
     return [Variant(*both) for both in itertools.product(_combinations(pinned), _combinations(set_to))]
 
 
-def exact_versions(pin: Word, package: str, released: Callable[[], Sequence[Version]]) -> list[str]:
+def exact_versions(pin: InputText, package: str, released: Callable[[], Sequence[Version]]) -> list[str]:
     """A range of minors takes the newest patch of each, and a range with a patch at either end every release in it."""
     if version_of(pin.text):
         return [pin.text]
@@ -98,11 +98,11 @@ def exact_versions(pin: Word, package: str, released: Callable[[], Sequence[Vers
     return list(map(str, found))
 
 
-def matches(variant: Variant, pins: Axes, env: Axes, versions_of: Callable[[str, Word], list[str]]) -> bool:
+def matches(variant: Variant, pins: Axes, env: Axes, versions_of: Callable[[str, InputText], list[str]]) -> bool:
     """Whether a rule's pins and variables hold for `variant`. In a rule, a minor or a range covers every patch."""
     pinned, set_to = dict(variant.pins), dict(variant.env)
 
-    def covers(name: str, pin: Word | None) -> bool:
+    def covers(name: str, pin: InputText | None) -> bool:
         if pin is None or name not in pinned:
             return pin is None and name not in pinned
         span = versions_of(name, pin)[0] if pin.text == "latest" else pin.text
@@ -118,7 +118,7 @@ def _is_within(version: Version, span: str) -> bool:
     return version >= Version(first) and (end is None or version.release[: len(end.release)] <= end.release)
 
 
-def _choices(words: Iterable[Word | None], expand: Callable[[Word], list[str]]) -> list[str | None]:
+def _choices(words: Iterable[InputText | None], expand: Callable[[InputText], list[str]]) -> list[str | None]:
     return list(dict.fromkeys(value for word in words for value in (expand(word) if word else [None])))
 
 
@@ -128,17 +128,17 @@ def _combinations(choices: dict[str, list[str | None]]) -> list[tuple[tuple[str,
     return [tuple((name, value) for name, value in zip(names, row, strict=True) if value is not None) for row in rows]
 
 
-def _listed(value: Node, key: Node, what: str) -> tuple[Word | None, ...]:
+def _listed(value: Node, key: Node, what: str) -> tuple[InputText | None, ...]:
     """Nothing after the colon is the empty text. In a list, `~` stands for no value at all."""
     if not isinstance(value.value, list) or value.is_mapping:
-        return (Word("" if value.value is None else value.text(what), key.where),)
+        return (InputText("" if value.value is None else value.text(what), key.where),)
     items = value.items(keep_empty=True)
     if not items:
         raise key.error(f"'{key.value}' has an empty list", "Give it a value, or leave it out.")
-    return tuple(None if item.value is None else Word(item.text(what), item.where) for item in items)
+    return tuple(None if item.value is None else InputText(item.text(what), item.where) for item in items)
 
 
-def _package(word: Word) -> str:
+def _package(word: InputText) -> str:
     name = canonicalize_name(word.text)
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", name):
         raise InputError(f"'{word.text}' is not a package and an exact version", where=word.where, hint=_PIN_FORMS)
@@ -148,7 +148,7 @@ def _package(word: Word) -> str:
     return name
 
 
-def _pins(package: str, word: Word | None) -> tuple[Word | None, ...]:
+def _pins(package: str, word: InputText | None) -> tuple[InputText | None, ...]:
     if word is None:
         return (None,)
     pins = []
@@ -158,5 +158,5 @@ def _pins(package: str, word: Word | None) -> tuple[Word | None, ...]:
         if len(ends) > 2 or not all(versions):
             message = f"'{package}: {word.text[:100]}' is not a package and an exact version"
             raise InputError(message, where=word.where, hint=_PIN_FORMS)
-        pins.append(Word("..".join(ends), word.where))
+        pins.append(InputText("..".join(ends), word.where))
     return tuple(pins)

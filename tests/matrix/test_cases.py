@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from runner.matrix.cases import find_cases, load_case, script_from_text
 from runner.matrix.header import header_text, split_header
-from runner.matrix.values import Word
+from runner.matrix.values import InputText
 from runner.model.case import Header, Symptom, Tolerance
 from runner.model.errors import InputError
 from tests.support import ROOT, case
@@ -87,7 +87,7 @@ def test_a_folder_brings_its_data_and_its_workaround_shares_the_symptom(tmp_path
     (folder / "data").mkdir(parents=True)
     for name, text in {"repro.py": CLEAN, "workaround.py": "pass", "README.md": "", "data/x.csv": "1"}.items():
         (folder / name).write_text(text)
-    (found,) = find_cases(tmp_path, [Word(".", "here")])
+    (found,) = find_cases(tmp_path, [InputText(".", "here")])
     repro, workaround = found.scripts
     assert (found.name, [name for name, _ in workaround.files]) == ("my bug", ["workaround.py", "data/x.csv"])
     assert workaround.header.symptom == repro.header.symptom
@@ -100,11 +100,11 @@ def test_two_cases_of_one_name_are_refused(tmp_path):
     for name in ("a.py", "a/repro.py"):
         (tmp_path / name).write_text("")
     with pytest.raises(InputError, match="both named 'a'"):
-        find_cases(tmp_path, [Word(".", "here")])
+        find_cases(tmp_path, [InputText(".", "here")])
 
 
 def test_every_shipped_case_is_complete():
-    cases = find_cases(ROOT, [Word("cases", "here")])
+    cases = find_cases(ROOT, [InputText("cases", "here")])
     assert len(cases) >= 16
     for one in cases:
         assert one.header.title and one.header.symptom and one.header.issue.startswith("https://"), one.name
