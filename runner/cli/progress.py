@@ -110,7 +110,7 @@ class Progress:
                 unrun[result.verdict, reason] += 1
         if no_hardware:
             self._line(
-                f"{counter} {no_hardware.total()} {listing(list(no_hardware))} results cannot be had here; the table says why.",
+                f"{counter} {no_hardware.total()} {listing(list(no_hardware))} results need another machine.",
                 "dim",
             )
         for (verdict, reason), count in unrun.most_common(8):

@@ -140,9 +140,7 @@ def _copy_written_files(results: Sequence[Result], cache: Cache, folder: ResultF
                 folder.add_file(f"{place}/{name}", content)
                 copied += 1
         if seen and seen.files_left_out:
-            notify(
-                f"{result.case} on {result.cell}: past the limit of 32 MiB, so not kept: {', '.join(seen.files_left_out)}"
-            )
+            notify(f"{result.case} on {result.cell}: not kept, past 32 MiB: {', '.join(seen.files_left_out)}")
     notify(f"Kept {counted(copied, 'file')} under {folder.path / 'files'}.")
 
 

@@ -24,7 +24,7 @@ def evaluate(pool: Pool, script: Script, cell: Cell, repeat: int | None = None, 
 
 
 def evaluate_run(pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspect: bool = False) -> Result:
-    """For a caller that says how the script is run. With `at_least`, so many runs are made, and forked ones count too."""
+    """For a caller that says how the script is run. `at_least` asks for so many runs, and counts forked ones."""
     script, cell = run.script, run.cell
     symptom = script.header.symptom
     if symptom and symptom.is_measured:

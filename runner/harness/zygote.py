@@ -98,7 +98,7 @@ def _run(root: str) -> None:
 
 
 def _exit_quickly(status: int) -> None:
-    """Does all that an exit does, C++ destructors included, but for tearing down the modules that the script imported."""
+    """Does all that an exit does, C++ destructors included, but for tearing down the imported modules."""
     private: Any = threading
     private._shutdown()
     atexit._run_exitfuncs()

@@ -18,14 +18,18 @@ _MOST_QUOTED = 6
 _AN_ERROR = r"(?:an? |any |the )?(?:\w+ )?`?(?:\w+\.)*\w*(?:error|exception)"
 _NO_ERROR = re.compile(
     r"\bsilently (?:accept|ignor|allow|pass|succeed|drop|run|return|produc)\w*|\bnothing is (?:raised|said|thrown)"
-    rf"|\b(?:should|ought to|must|expected to|supposed to)(?: have)? (?:(?:raise|throw|give|report)\w* {_AN_ERROR}|raise\b|refuse|reject|fail\b|error\b)"
-    rf"|(?:n't|\bnot|\bfails? to|\bnever) (?:raise|throw)s?\b|\bno {_AN_ERROR} (?:is|was|gets) (?:raised|thrown|reported)"
+    r"|\b(?:should|ought to|must|expected to|supposed to)(?: have)? (?:(?:raise|throw|give"
+    rf"|report)\w* {_AN_ERROR}|raise\b|refuse|reject|fail\b|error\b)"
+    rf"|(?:n't|\bnot|\bfails? to|\bnever) (?:raise|throw)s?\b|\bno {_AN_ERROR} (?:is|was|gets) (?:raised|thrown"
+    r"|reported)"
     r"|\bshould (?:not|never) be (?:allowed|accepted)",
     re.I,
 )
 _NO_ERROR_IN_TITLE = re.compile(
-    rf"{_NO_ERROR.pattern}|\bsilently\b|\blets\b.*\bthrough\b|(?<!not )(?<!n't )\b(?:allows|accepts)\b|\b(?:no|without|missing) {_AN_ERROR}\b(?! message)"
-    r"|\b(?:invalid|incompatible|illegal)\b.*\b(?:can be|works?|runs?|succeeds|accepted)\b|\b(?:can work|works|succeeds) (?:for|with|on)\b.*(?:invalid|incompatible|illegal)"
+    rf"{_NO_ERROR.pattern}|\bsilently\b|\blets\b.*\bthrough\b|(?<!not )(?<!n't )\b(?:allows|accepts)\b|\b(?:no"
+    rf"|without|missing) {_AN_ERROR}\b(?! message)"
+    r"|\b(?:invalid|incompatible|illegal)\b.*\b(?:can be|works?|runs?|succeeds|accepted)\b|\b(?:can work|works"
+    r"|succeeds) (?:for|with|on)\b.*(?:invalid|incompatible|illegal)"
     r"|\b(?:missing|lacks?(?: of)?|no) (?:\w+ ){0,2}(?:validation|check)\b|(?:n't|\bnot) (?:check|validate)",
     re.I,
 )
@@ -46,7 +50,8 @@ _ABOUT_VALUES = re.compile(
 )
 _WARNING = re.compile(r"(?:WARNING:\w+:|\w*Warning: |: [WE] \S+\] |^[WE]\d{4} [^\]]*\] )(.+)")
 _LEAKS = re.compile(
-    r"\bleak\w*|\b(?:memory|RAM|RSS)\b[^.]{0,40}\b(?:grow|increas|climb|ris|accumulat)\w+|\b(?:growing|increasing) (?:memory|RAM)",
+    r"\bleak\w*|\b(?:memory|RAM|RSS)\b[^.]{0,40}\b(?:grow|increas|climb|ris|accumulat)\w+|\b(?:growing"
+    r"|increasing) (?:memory|RAM)",
     re.I,
 )
 _SLOWER = re.compile(

@@ -15,7 +15,8 @@ from runner.model.observation import Observation, Raised
 
 _MISTAKES = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError", "EOFError")
 _MISSING_NAME = re.compile(
-    r"has no attribute|unexpected keyword argument|required positional argument|Unrecognized keyword|positional arguments? but"
+    r"has no attribute|unexpected keyword argument|required positional argument|Unrecognized keyword"
+    r"|positional arguments? but"
 )
 _SCRIPT_LINE = re.compile(r'File "[^"\n]*\brepro\.py", line (\d+)')
 _MOSTLY_WAITING = 0.3

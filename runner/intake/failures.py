@@ -27,7 +27,8 @@ _SIGNALS = {
     "SIGBUS": r"\bbus error|sigbus",
 }
 _HANGS = re.compile(
-    r"\b(?:hangs?|hanging|deadlocks?|freezes|(?:gets?|is) stuck|infinite loop|never (?:returns|finishes|ends|terminates))\b",
+    r"\b(?:hangs?|hanging|deadlocks?|freezes|(?:gets?|is) stuck|infinite loop|never (?:returns|finishes|ends"
+    r"|terminates))\b",
     re.I,
 )
 _CHAINED = re.compile(r"During handling of the above exception|The above exception was the direct cause")

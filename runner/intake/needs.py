@@ -7,7 +7,8 @@ from runner.judge import lacks, messages
 from runner.model.observation import Observation
 
 _MAC = re.compile(
-    r"\bmetal\b|apple silicone?|\b(?:Apple )?M[1-4](?: (?:Pro|Max|Ultra|Mac\w*|chip))|Apple M[1-4]|\bon (?:an? )?(?:M[1-4]|mac\w*)\b",
+    r"\bmetal\b|apple silicone?|\b(?:Apple )?M[1-4](?: (?:Pro|Max|Ultra|Mac\w*|chip))|Apple M[1-4]"
+    r"|\bon (?:an? )?(?:M[1-4]|mac\w*)\b",
     re.I,
 )
 _SIGN_OF_A_MAC = re.compile(
@@ -16,18 +17,21 @@ _SIGN_OF_A_MAC = re.compile(
 )
 _GPU = re.compile(r"\bGPUs?\b|\bCUDA\b|\bcuDNN\b|\bNCCL\b|TensorRT|\bon the card\b", re.I)
 _ALSO_ON_CPU = re.compile(
-    r"\bboth (?:the )?[CG]PU and|[CG]PU or [CG]PU|\b(?:without|no) (?:a )?(?:GPU|CUDA)|CPU[- ]only|\bon (?:the )?CPU\b(?! and| vs)",
+    r"\bboth (?:the )?[CG]PU and|[CG]PU or [CG]PU|\b(?:without|no) (?:a )?(?:GPU|CUDA)|CPU[- ]only"
+    r"|\bon (?:the )?CPU\b(?! and| vs)",
     re.I,
 )
 _ONLY_ON_GPU = re.compile(
-    r"\b(?:fine|works?|worked|correct\w*|ok|passes|no (?:error|problem|issue)s?)(?: \w+){0,2} (?:on|with|using) (?:the |a )?CPU"
+    r"\b(?:fine|works?|worked|correct\w*|ok|passes|no (?:error|problem|issue)s?)(?: \w+){0,2} (?:on|with"
+    r"|using) (?:the |a )?CPU"
     r"|\bon (?:the |a )?CPU,? (?:it |this |everything )?(?:works|is fine|runs fine|passes)"
     r"|\bonly(?: \w+){0,2} (?:on|with) (?:the |a )?GPU|\b(?:on|with) (?:the )?GPU only|\bwith the (?:card|GPU) hidden",
     re.I,
 )
 _GPU_IN_CODE = re.compile(r"""^[^#\n]*(?:device|Strategy)\([^)\n]*["'](?:/?device:|/)?gpu(?::\d)?["']""", re.I | re.M)
 _SIGN_OF_A_GPU = re.compile(
-    r"device:GPU:\d|XLA_GPU_JIT:|CUDA_ERROR_\w+|CUDNN_STATUS_\w+|\b(?:on|with|using) (?:the |a |my )?GPUs?\b|--gpus all",
+    r"device:GPU:\d|XLA_GPU_JIT:|CUDA_ERROR_\w+|CUDNN_STATUS_\w+|\b(?:on|with|using) (?:the |a |my )?GPUs?\b"
+    r"|--gpus all",
     re.I,
 )
 _WINDOWS = re.compile(

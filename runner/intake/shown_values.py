@@ -15,7 +15,8 @@ _NOISE = re.compile(
 )
 _VALUE = (
     r"`+(?P<code>[^`]{1,300})`+|(?P<array>[\[(][\[(\d\s.,e+j-]*\d[\])\d\s.,e+j-]*[\])])"
-    r"|(?P<word>-?(?:\d+\.?\d*(?:e[-+]?\d+)?(?![\w-]|\.\d| [a-z]{3,}(?<! but)(?<! and)(?<! for)(?<! instead)(?<! when)(?<! with))"
+    r"|(?P<word>-?(?:\d+\.?\d*(?:e[-+]?\d+)?(?![\w-]|\.\d"
+    r"| [a-z]{3,}(?<! but)(?<! and)(?<! for)(?<! instead)(?<! when)(?<! with))"
     r"|(?:nan|inf)s?\b|true\b|false\b|none\b))"
 )
 _FILLERS = r"(?:\s+(?:a|an|the|just|only|always|still|back|value|of|as|be|is|to|me|output|result|tensor|shape))*[\s:=]+"

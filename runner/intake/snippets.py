@@ -62,10 +62,9 @@ def separate(blocks: Iterable[Block]) -> tuple[list[Snippet], list[Line]]:
                 run.append(item)
                 continue
             first = next((line for line in item.lines if line and not line.startswith("#")), "")
-            if item.broken:
-                if block.fenced or run or len(item.lines) > 2:
-                    broken += item.lines[item.lines.index(first) :]
-                    continue
+            if item.broken and (block.fenced or run or len(item.lines) > 2):
+                broken += item.lines[item.lines.index(first) :]
+                continue
             between += [first.strip()] if run and block.fenced and first and not item.log else []
             if run and _is_printed_value(first):
                 run[-1] = printing(run[-1])

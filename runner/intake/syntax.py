@@ -43,10 +43,7 @@ class Statement(Struct, frozen=True):
     @property
     def runs_something(self) -> bool:
         """False for imports, definitions, constants and the usual set-up calls."""
-        for node in _evaluated(self.tree):
-            if isinstance(node, ast.Call) and not _is_housekeeping(node):
-                return True
-        return False
+        return any(isinstance(node, ast.Call) and not _is_housekeeping(node) for node in _evaluated(self.tree))
 
     @property
     def is_import(self) -> bool:

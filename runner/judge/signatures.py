@@ -45,7 +45,8 @@ _FATAL_LOG = re.compile(
 )
 _START_UP_LOG = re.compile(
     r"^(?:(?:[\d :.-]{10,40}I |I\d{4} |.*(?:dso_loader|cuda_driver|cuda_platform|cuda_diagnostics)\.cc:"
-    r"|To enable (?:them|the following)|WARNING: All log messages before absl|=== Source Location|external/xla/.*cuda).*\n)",
+    r"|To enable (?:them|the following)|WARNING: All log messages before absl|=== Source Location"
+    r"|external/xla/.*cuda).*\n)",
     re.MULTILINE,
 )
 _SCRIPT_LINE = re.compile(r'File "[^"\n]*\b((?:repro|workaround)\.py)", line (\d+)')

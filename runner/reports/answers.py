@@ -32,9 +32,9 @@ def answer_for_case(case: CaseFindings) -> str:
     groups = case.grouped_by(lambda findings: answer_from(findings, seen_in_a_variant=seen))
     if case.is_plain:
         return next(iter(groups))
-    if case.results and all(result.has_no_symptom or not result.runs for result in case.results):
-        if clauses := number_clauses(case.results, case.name_cells, case.tolerance):
-            return sentence([f"{_NO_SYMPTOM}: it {clauses[0]}", *clauses[1:]])
+    ran = [result for findings in case.by_variant.values() for result in findings.ran]
+    if all(result.has_no_symptom for result in ran) and (clauses := number_clauses(ran, case.name_cells, case.tolerance)):
+        return sentence([f"{_NO_SYMPTOM}: it {clauses[0]}", *clauses[1:]])
     if len(groups) > _MOST_VARIANTS:
         groups = dict(sorted(groups.items(), key=lambda group: not case.by_variant[group[1][0]].affected))
     said = [

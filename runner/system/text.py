@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runner.model.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CODING_LINE = re.compile(rb"\A(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, what XML forbids, and the marks that reorder the text after them.
@@ -31,8 +31,8 @@ def decode(data: bytes, where: str) -> str:
     """The text of `data`, with plain newlines. A Python script may also be in the encoding that it declares."""
     from charset_normalizer import from_bytes
 
-    declared = [name.decode() for name in _CODING_LINE.findall(data[:1000])]
-    found = from_bytes(data, cp_isolation=_ENCODINGS + declared, preemptive_behaviour=False).best()
+    declared = [name.decode() for name in _CODING_LINE.findall(data[:1000]) if b"utf" not in name.lower()]
+    found = from_bytes(data, cp_isolation=_UNICODE + (declared or ["cp1252"]), preemptive_behaviour=False).best()
     if found is None or "\0" in str(found):
         raise InputError("is not text in an encoding that we know", where=where, hint="Save it as UTF-8.")
     return _with_plain_newlines(str(found)).lstrip("\ufeff").removesuffix("\x1a")

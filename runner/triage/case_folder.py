@@ -10,7 +10,7 @@ from runner.system.files import remove_tree, write_atomically
 
 
 def script_of(name: str, program: Program, header: Header) -> Script:
-    """The header goes last, so that a line keeps its number whichever symptom is tried. The hashes are the saved case's."""
+    """The header goes last, so that a line keeps its number whichever symptom is tried."""
     return script_from_text(name, f"{program.script}\n{header_text(header)}", program.files)
 
 

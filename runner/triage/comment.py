@@ -209,7 +209,8 @@ def _upgrade(outcome: Outcome) -> str:
     if upgrade is None:
         return ""
     if upgrade.proof is None:
-        return f"No upgrade that was tried fixes it ({counted(len(upgrade.tried), 'package version')}, and the releases above)."
+        tried = counted(len(upgrade.tried), "package version")
+        return f"No upgrade that was tried fixes it ({tried}, and the releases above)."
     python = upgrade.install.get("python")
     where = f", on Python {'.'.join(python.split('.')[:2])}" if python else ""
     packages = [f"{name}=={version}" for name, version in upgrade.install.items() if name != "python"]

@@ -60,7 +60,9 @@ def test_cuda_libraries_load_and_the_probe_refuses_without_a_gpu(release, backen
         pytest.skip("this machine has a GPU: run a matrix on it instead")
     provisioner, recipe, lock = locked(release, Target.CUDA, Platform.LINUX_X86_64)
     machine = Machine(Cache(), None, Settings())
-    backend = machine.native if backend_name == "native" else require_engine() and machine.docker
+    backend = machine.backend(backend_name)
+    if backend_name == "docker":
+        require_engine()
     cell, limits = Cell(recipe.tensorflow, Target.CUDA, recipe.platform, Mode.EAGER), Limits(2**33, 999)
     files = (("probe.py", harness_files.sources()["probes/device.py"]),)
     ptxas = "import os; assert not os.system('ptxas --version'); "

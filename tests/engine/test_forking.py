@@ -137,7 +137,7 @@ def test_no_worker_thread_parses_python(tmp_path):
         ("from tensorflow.keras import layers", True),
         ("import os\nos.putenv('A', '1')\nimport tensorflow", False),
         ("import torch\nimport tensorflow", False),
-        ("import keras, tensorflow", False),
+        ("import keras, tensorflow", True),
         ("from . import x\nimport tensorflow", False),
         ("import numpy\nprint(1)", False),
         ("import tensorflow\n(", False),

@@ -9,6 +9,7 @@ import pytest
 
 from runner.backends import gpus
 from runner.backends.docker.container import host_settings
+from runner.backends.docker.engine import Engine
 from runner.backends.gpus import Gpu, find_gpus
 from runner.backends.protocol import Host, Limits
 from runner.model.axes import BackendName, Cell, Mode, Platform, Target
@@ -48,18 +49,20 @@ def hardware(tmp_path, monkeypatch):
 
 
 def recipe(target=Target.CUDA, platform=LINUX, **more):
-    fields = {"tensorflow": "2.3.4", "version": "2.3.4", "python": "3.8", "cutoff": "", "conda_cutoff": ""}
-    return Recipe(target=target, platform=platform, distribution="tensorflow", **fields, **more)
+    fields = {"tensorflow": "2.3.4", "version": "2.3.4", "python": "3.8", "cutoff": "", "conda_cutoff": ""} | more
+    return Recipe(target=target, platform=platform, distribution="tensorflow", **fields)
 
 
 def machine(choice=None, host=LINUX, engine=None, runtimes=()):
     made = Machine(Cache(), choice, Settings())
-    made.native.host = Host(host, "", "", 2, 2**33)
-    made.docker = MachineError("no Docker engine answers")
+    backends = {"native": made.backend(BackendName.NATIVE), "docker": MachineError("no Docker engine answers")}
+    backends["native"].host = Host(host, "", "", 2, 2**33)
     if engine:
-        made.docker = SimpleNamespace(
-            name="docker", host=Host(engine, "", "", 2, 2**33), runtimes=runtimes, is_local=True
+        described = Engine({"Runtimes": runtimes, "ServerVersion": "28.0"}, {}, is_local=True)
+        backends["docker"] = SimpleNamespace(
+            name="docker", host=Host(engine, "", "", 2, 2**33), find_gpus=described.find_gpus
         )
+    made.backend = backends.get
     return made
 
 
@@ -104,7 +107,7 @@ def test_a_card_too_new_for_the_release_is_passed_over_or_unsupported(hardware):
     assert [gpu.name for gpu in place(machine(), Target.CUDA, max_capability=(7, 5)).gpus] == ["Tesla T4"]
     hardware(H100)
     obstacle = place(machine(), Target.CUDA, max_capability=(7, 5)).obstacle
-    assert obstacle.verdict == "unsupported"
+    assert (obstacle.verdict, obstacle.local) == ("unsupported", True)
     assert "H100 is too new" in obstacle.reason
 
 
@@ -113,7 +116,7 @@ def test_docker_needs_the_toolkit_and_auto_does_without(hardware):
     assert place(machine(engine=LINUX, runtimes=["nvidia"]), Target.CUDA).backend.name == "docker"
     fallback = place(machine(engine=LINUX), Target.CUDA)
     assert (fallback.backend.name, fallback.obstacle) == ("native", None)
-    assert "container toolkit" in fallback.why_native
+    assert "container toolkit" in fallback.why_not_the_best
     assert "container toolkit" in place(machine(BackendName.DOCKER, engine=LINUX), Target.CUDA).obstacle.reason
 
 
@@ -159,6 +162,7 @@ GOOD = {"version": "2.3.4", "gpus": 1, "placed_on": "GPU", "right_value": True}
         (Target.METAL, {"gpus": 0}, "not-run", "finds no GPU"),
         (Target.CUDA, {"placed_on": "CPU"}, "error", "did not run on the GPU"),
         (Target.CUDA, {"failure": "Blas GEMM launch failed"}, "error", "Blas GEMM"),
+        (Target.CUDA, {"operation": "a convolution", "failure": "no cuDNN"}, "error", "a convolution did not run"),
         (Target.CUDA, {"right_value": False}, "error", "came out wrong"),
         (Target.CUDA, {"version": "2.4.0"}, "error", "holds TensorFlow 2.4.0"),
         (Target.CPU, {"placed_on": "CPU"}, "error", "a GPU is visible"),
@@ -182,3 +186,31 @@ def test_xla_that_is_absent_is_unsupported_and_xla_that_is_broken_an_error():
     )
     assert xla_obstacle(msgspec.structs.replace(clean, compiled=1)) is None
     assert [xla_obstacle(one).verdict for one in (clean, no_libdevice)] == ["unsupported", "error"]
+
+
+@pytest.mark.parametrize(
+    ("row", "version", "complaint"),
+    [
+        ("0, GPU-a, Tesla V100, 570.1, 7.0", "2.22.0", "V100 is too old"),
+        ("0, GPU-a, Tesla T4, 470.1, 7.5", "2.18.0", "driver 470.1 is too old"),
+    ],
+)
+def test_a_card_or_driver_that_is_too_old_gives_no_verdict(hardware, row, version, complaint):
+    hardware(row)
+    assert complaint in place(machine(), Target.CUDA, version=version).obstacle.reason
+    assert place(machine(), Target.CUDA, version="2.12.0").obstacle is None
+
+
+def test_a_mig_instance_is_a_gpu(hardware, monkeypatch):
+    listed = "GPU 0: NVIDIA H100 (UUID: GPU-bbb)\n  MIG 1g.10gb Device 0: (UUID: MIG-ccc)"
+    hardware(program=f'if [ "$1" = -L ]; then echo "{listed}"; else echo "{H100}"; fi')
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "MIG-ccc")
+    assert find_gpus().gpus == (Gpu("MIG-ccc", "NVIDIA H100 MIG 1g.10gb", (9, 0), "535.104"),)
+
+
+def test_an_engine_with_only_cdi_has_gpus_from_29_2_and_podman_has_none(hardware):
+    hardware(T4)
+    cdi = {"DiscoveredDevices": [{"ID": "nvidia.com/gpu=0"}], "ServerVersion": "29.2.0"}
+    assert Engine(cdi, {}, is_local=True).find_gpus().gpus
+    assert not Engine(cdi | {"ServerVersion": "29.1.0"}, {}, is_local=True).find_gpus().gpus
+    assert "Podman" in Engine(cdi, {"Components": [{"Name": "Podman Engine"}]}, is_local=True).find_gpus().missing

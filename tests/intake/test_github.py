@@ -4,8 +4,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from runner.intake.github import fetch_issue
-from runner.model.errors import InputError, MachineError
+from runner.intake.github import fetch_issue, open_issues
+from runner.intake.sources import read_report
+from runner.model.errors import InputError, MachineError, RunnerError
 
 URL = "https://github.com/owner/repo/issues/7"
 PATH = "/api/repos/owner/repo/issues/7"
@@ -83,3 +84,64 @@ def test_other_addresses_are_refused_without_a_request(github, url):
     with pytest.raises(InputError, match="not the address of a GitHub issue"):
         fetch_issue(url)
     assert github.requests == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "complaint"),
+    [
+        ((403, {}, {"message": "You have exceeded a secondary rate limit."}), "rate limit is used up"),
+        ((410, {}, {"message": "Issues are disabled for this repo"}), "Issues are disabled"),
+    ],
+)
+def test_a_refusal_is_read_from_its_message(github, answer, complaint):
+    github.answers[PATH] = answer
+    with pytest.raises(RunnerError, match=complaint):
+        fetch_issue(URL)
+
+
+def test_a_netrc_does_not_replace_the_token(github, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("machine 127.0.0.1 login someone password made-up")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("GITHUB_TOKEN", "made-up")
+    github.answers[PATH] = 200, {}, {"title": "Odd"}
+    fetch_issue(URL)
+    assert github.requests == [(PATH, "Bearer made-up")]
+
+
+def test_a_public_issue_is_not_asked_of_an_enterprise_server(github, monkeypatch):
+    local = f"http://127.0.0.1:{github.server_port}"
+    monkeypatch.setattr("runner.intake.github._PUBLIC_API", f"{local}/api")
+    monkeypatch.setenv("GITHUB_API_URL", f"{local}/enterprise/api/v3")
+    monkeypatch.setenv("GITHUB_TOKEN", "made-up")
+    github.answers[PATH] = 200, {}, {"title": "Odd"}
+    fetch_issue(URL)
+    assert github.requests == [(PATH, None)]
+
+
+def test_code_is_found_in_a_comment_or_a_gist_where_the_post_has_none(github):
+    code = "import tensorflow as tf\nprint(tf.ones(-1))\n"
+    github.answers[PATH] = 200, {}, {"title": "Odd", "body": "It fails on TF 2.9.", "comments": 2}
+    github.answers[f"{PATH}/comments?per_page=100"] = 200, {}, [{"body": "Me too"}, {"body": f"```\n{code}```"}]
+    (program,) = read_report(URL).programs
+    assert (program.script, program.notes[0]) == (code, "took it from a comment")
+
+    github.answers[PATH] = 200, {}, {"title": "Odd", "body": f"See https://gist.github.com/owner/{'a' * 32}"}
+    github.answers[f"/api/gists/{'a' * 32}"] = 200, {}, {"files": {"bug.py": {"content": code}}}
+    assert read_report(URL).programs[0].notes[0] == "took it from a linked gist"
+
+
+def test_a_tracker_is_paged_past_a_rate_limit_and_without_pull_requests(github):
+    second = f"http://127.0.0.1:{github.server_port}/api/second"
+    first = [{"number": 1}, {"number": 2, "pull_request": {}}]
+    github.answers["/api/repos/owner/repo/issues?state=open&per_page=100&labels=type%3Abug"] = (
+        200,
+        {"Link": f'<{second}>; rel="next"'},
+        first,
+    )
+    github.answers["/api/second"] = 429, {"Retry-After": "0"}, ""
+
+    def lift_the_limit(notice):
+        github.answers["/api/second"] = 200, {}, [{"number": 3}]
+
+    issues = open_issues("https://github.com/owner/repo/issues", ["type:bug"], lift_the_limit)
+    assert [issue.name for issue in issues] == ["repo-1", "repo-3"]

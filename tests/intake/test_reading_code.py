@@ -27,7 +27,7 @@ print(halve(tf.constant(
 
 
 def read(text):
-    return read_blocks("report", split_blocks(text))
+    return read_blocks("report", split_blocks(text)).programs[0]
 
 
 def fence(code, language=""):
@@ -136,9 +136,9 @@ def test_added_imports_follow_the_variables_that_tensorflow_reads():
 
 def test_a_script_file_stays_as_written():
     source = '"""Docs."""\nimport tensorflow as tf\n\nprint(tf.ones(-1))  # ValueError: Dimension must be positive\n'
-    report = read_script("a", source)
+    report = read_script("a", source).programs[0]
     assert report.script == source
-    assert report.header.symptom == Symptom(raises="ValueError", message="Dimension must be positive")
+    assert report.claims[0].symptom == Symptom(raises="ValueError", message="Dimension must be positive")
 
 
 @pytest.mark.parametrize(
@@ -161,7 +161,7 @@ def test_a_report_that_cannot_run_is_refused_with_what_is_missing(text, complain
 
 def test_an_import_is_enough_where_the_import_is_what_fails():
     text = fence("from tensorflow.keras import gone") + "ImportError: cannot import name 'gone'"
-    assert read(text).header.symptom == Symptom(raises="ImportError", message="cannot import name 'gone'")
+    assert read(text).claims[0].symptom == Symptom(raises="ImportError", message="cannot import name 'gone'")
 
 
 def test_a_sessions_traceback_is_its_symptom_and_its_warnings_are_not_values():
@@ -170,7 +170,7 @@ def test_a_sessions_traceback_is_its_symptom_and_its_warnings_are_not_values():
         '  File "<stdin>", line 1, in <module>\nKeyError'
     )
     assert code_lines(fence(session))[1:] == ["tf.ones(1)", "tf.ones(-1)"]
-    assert read(fence(session)).header.symptom == Symptom(raises="KeyError")
+    assert read(fence(session)).claims[0].symptom == Symptom(raises="KeyError")
 
 
 def test_packages_are_plain_names_that_the_script_imports():
@@ -214,13 +214,17 @@ def test_a_notebook_is_read_up_to_its_first_error():
         cell("print('later')"),
     )
     report = read_blocks("book", notebook_blocks(text), one_program=True)
-    assert [line for line in report.script.split("\n") if line and "import" not in line] == [
+    (program,) = report.programs
+    assert [line for line in program.script.split("\n") if line and "import" not in line] == [
         "print(tf.__version__)",
         "x = tf.ones(2)",
         "print(x)",
         "tf.ones(-1)",
     ]
-    assert (report.version, report.header.symptom) == ("2.11.1", Symptom(raises="Oops", message="not so fast"))
+    assert (report.setup.release, program.claims[0].symptom) == (
+        "2.11.1",
+        Symptom(raises="Oops", message="not so fast"),
+    )
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"nbformat": 9}', notebook(3), notebook({"cell_type": "code"})])

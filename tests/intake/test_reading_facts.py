@@ -2,7 +2,7 @@ import pytest
 
 from runner.intake.blocks import split_blocks
 from runner.intake.report import read_blocks
-from runner.intake.versions import reported_version
+from runner.intake.versions import setup_in
 from runner.model.case import Symptom
 
 CODE = "```python\nimport tensorflow as tf\nprint(tf.ones(1))\n```\n"
@@ -10,7 +10,8 @@ FRAMES = 'Traceback (most recent call last):\n  File "a.py", line 2, in <module>
 
 
 def symptom(text):
-    return read_blocks("report", split_blocks(CODE + text)).header.symptom
+    claims = read_blocks("report", split_blocks(CODE + text)).programs[0].claims
+    return next((claim.symptom for claim in claims if claim.kind == "quoted"), None)
 
 
 @pytest.mark.parametrize(
@@ -127,16 +128,16 @@ def test_other_ways_of_saying_what_happens(text, expected):
         ("- TensorFlow version (use command below): 2.6\n- Python version: 2.7", "2.6"),
         ("- **TensorFlow version (use command below)**: 2.0.0b1", "2.0.0"),
         ("### TensorFlow version\n\ntf2.10\n\n### Python version\n\n3.9", "2.10"),
-        ("Tensorflow Version\n\n2.2.0-dev20200123", "2.2.0"),
-        ("TF version: v1.12.1-55105-gabc123 2.6.0-dev20210418", "2.6.0"),
+        ("Tensorflow Version\n\n2.2.0-dev20200123", "2.2.0.dev0"),
+        ("TF version: v1.12.1-55105-gabc123 2.6.0-dev20210418", "2.6.0.dev0"),
         ("TensorFlow version: v2.4.0-49-g85c8b2a817f", "2.4.0"),
         ("TensorFlow version: v1.12.1-55105-gabc123", None),
         ("- TensorFlow version:\n- Python version: 2.7\nSeen with tensorflow-gpu==2.1.0", "2.1.0"),
         ('TensorFlow version:\n- Keras version: 2.4.3\n1. TF 1.0: `python -c "import tensorflow"`', None),
         ("It worked in TF 2.3 but fails on TF2.4.1.", "2.4.1"),
-        ("tensorflow-probability 1.2 with tf-nightly 2.18.0.dev20240817", "2.18.0"),
+        ("tensorflow-probability 1.2 with tf-nightly 2.18.0.dev20240817", "2.18.0.dev0"),
         ("Have you reproduced the bug with TensorFlow Nightly?\n\nYes", None),
     ],
 )
 def test_the_reported_version(text, version):
-    assert reported_version(text.split("\n")) == version
+    assert setup_in(text.split("\n")).release == version

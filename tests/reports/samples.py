@@ -19,7 +19,8 @@ MARKUP = 'a|b `c` <img src=x onerror="window.hit=1"></script><b>x</b> **d** [e](
 
 
 def result(tensorflow, letter, *, case="bug", script="repro", target="cpu", mode="eager", platform=None, **more):
-    defaults = {"reason": f"It was {VERDICTS[letter]}.", "case_hash": "hash", "finished_at": "2026-12-25T06:00:00Z"}
+    defaults = {"reason": f"It was {VERDICTS[letter]}.", "case_hash": "hash", "lock_hash": "lock"}
+    defaults |= {"finished_at": "2026-12-25T06:00:00Z"}
     defaults |= {
         "f": {"runs": 5, "runs_reproduced": 2},
         "o": {"signature": "TypeError: no x"},
@@ -34,7 +35,6 @@ def result(tensorflow, letter, *, case="bug", script="repro", target="cpu", mode
         mode=Mode(mode),
         backend=BackendName.DOCKER,
         verdict=VERDICTS[letter],
-        lock_hash="lock",
         **(defaults | more),
     )
 

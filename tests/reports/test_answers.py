@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.model.observation import Observation
+from runner.model.observation import Observation
 from runner.reports.answers import answer
 from tests.reports.samples import MINORS, VERDICTS, result, series
 
@@ -60,13 +61,14 @@ def test_an_open_window_says_nothing_of_a_latest_release_that_was_not_tried():
 
 
 def test_without_a_symptom_releases_are_grouped_by_what_they_did():
-    results = [
-        *series(RELEASES, "oc ", mode="as-written"),
-        result("2.9.3", "c", mode="as-written", signature="output 9"),
-    ]
-    assert answer(results) == (
-        "No symptom is declared, so the call is yours: it fails on 2.0.4 with TypeError: no x; "
-        "runs to its end on 2.1.4 with output 1a2b3c4d; runs to its end on 2.9.3 with output 9."
+    def printing(release, text):
+        seen = Observation(process="fresh", seconds=1, exit_code=0, stdout=text)
+        return result(release, "c", signature=f"output {text}", observation=seen)
+
+    assert answer([result("2.0.4", "o"), printing("2.1.4", "old"), printing("2.9.3", "new")]) == (
+        "No symptom is declared, so the call is yours: it runs to its end on 2.1.4; "
+        'cannot tell on 2.9.3: "new" against "old", and only its text was recorded; '
+        "fails on 2.0.4 with TypeError: no x."
     )
 
 

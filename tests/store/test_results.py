@@ -49,10 +49,12 @@ def test_evidence_adds_up_in_any_order(verdicts, winner):
 
 def test_an_edit_makes_results_stale_and_undoing_it_brings_them_back():
     old = ResultSet(cases=(info("old", "1"),), results=(result("reproduced", "1", "old", tensorflow="2.0.4"),))
-    new = ResultSet(cases=(info("new", "2"),), results=(result("completed", "2"),))
+    # The newer text comes from a machine whose clock is behind.
+    new = ResultSet(cases=(info("new", "0").following(old.cases[0]),), results=(result("completed", "0"),))
     merged = merge([new, old])
     assert (merged.results, merged.stale) == (new.results, old.results)
-    assert merge([merged, ResultSet(cases=(info("old", "3"),))]).results == old.results
+    undone = info("old", "3").following(merged.cases[0])
+    assert merge([merged, ResultSet(cases=(undone,))]).results == old.results
 
 
 def test_any_case_name_gets_a_safe_file_name_of_its_own(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from packaging.version import Version
 
+from runner.intake.candidates import Program
 from runner.judge.boundaries import Boundary
 from runner.model.axes import BackendName, Mode, Platform, Target
 from runner.model.case import Header, Role, Symptom
@@ -14,7 +15,8 @@ from runner.model.observation import Observation, Raised
 from runner.model.result import Result, Verdict
 from runner.triage.comment import comment
 from runner.triage.culprit import find_culprit
-from runner.triage.outcome import Outcome, blame, headline, not_tried
+from runner.triage.headline import blame, headline, not_tried
+from runner.triage.outcome import Outcome
 from runner.triage.search import search
 
 RELEASES = tuple(Version(f"2.{minor}.{patch}") for minor in range(12) for patch in range(3 if minor < 8 else 1))
@@ -25,11 +27,16 @@ thorough = settings(max_examples=200)
 def result(release, answer, **fields):
     fixed = {"case": "bug", "script": Role.REPRO, "target": Target.CPU, "platform": Platform.LINUX_X86_64}
     fixed |= {"mode": Mode.AS_WRITTEN, "backend": BackendName.DOCKER, "case_hash": "", "lock_hash": "", "reason": "So."}
+    fixed |= {"runs": 5, "runs_reproduced": 5 * bool(answer)}
     return Result(**fixed | {"tensorflow": str(release), "verdict": VERDICTS[answer], "finished_at": ""} | fields)
 
 
-def outcome(*results, **more):
-    return Outcome(results=results, releases=RELEASES, **more)
+def outcome(*results, symptom=None, **more):
+    header = Header(symptom=symptom)
+    fields = {"source": "a.md", "program": Program(script="pass", header=header), "header": header}
+    fields["as_wanted"] = frozenset(one.cell for one in results if one.shows_bug is False)
+    fields["observations"] = {one.cell: one.observation for one in results if one.observation}
+    return Outcome(results=results, releases=RELEASES, **fields | more)
 
 
 class World:
@@ -57,7 +64,8 @@ def test_the_answer_claims_only_what_the_releases_run_support(world, reported):
     for verb, older, newer in re.findall(r"(fixed|broke) after ([\d.]+), by (\d+\.\d+\.\d+)", said):
         assert (ran[Version(older)], ran[Version(newer)]) == (verb == "fixed", verb == "broke")
     assert ("still present" in said) == (ran[RELEASES[-1]] is True)
-    assert ("never reproduced" in said) == (True not in ran.values() and False in ran.values())
+    assert "never reproduced" not in said
+    assert said.startswith("no answer") == (True not in ran.values())
 
     untried = set()
     for first, last in re.findall(r"(\d[\d.]*\d)(?: to (\d[\d.]*\d))?", not_tried(found)):
@@ -68,9 +76,7 @@ def test_the_answer_claims_only_what_the_releases_run_support(world, reported):
 
 def test_later_failures_of_another_kind_are_not_a_fix():
     later = result("2.11.0", None, reason="TypeError: no `x` | @someone <b>")
-    text = comment(
-        outcome(result("2.3.0", True), later), Header(symptom=Symptom(raises="KeyError")), "tfmatrix triage a.md"
-    )
+    text = comment(outcome(result("2.3.0", True), later, symptom=Symptom(raises="KeyError")), "tfmatrix triage a.md")
     assert text.startswith("**Reproduces on 2.3.0; not known for the latest release, 2.11.0, where it fails in another")
     assert "fixed" not in text.lower()
     assert "A different failure on 2.11.0" in text
@@ -79,25 +85,26 @@ def test_later_failures_of_another_kind_are_not_a_fix():
 
 def test_a_crash_that_became_an_exception_says_how_to_count_it():
     raised = Observation(process="fresh", seconds=1, exceptions=(Raised(("tf.InvalidArgumentError",), "no"),))
-    found = outcome(result("2.3.0", True), result("2.11.0", None, observation=raised))
-    assert "--correct-raises InvalidArgumentError" in comment(found, Header(symptom=Symptom(signal="SIGFPE")), "")
+    found = outcome(result("2.3.0", True), result("2.11.0", None, observation=raised), symptom=Symptom(signal="SIGFPE"))
+    assert "--correct-raises InvalidArgumentError" in comment(found, "")
 
 
 def test_with_no_symptom_releases_are_grouped_by_what_they_print():
     def printing(release, output):
-        observation = Observation(process="fresh", seconds=1, stdout=output)
+        observation = Observation(process="fresh", seconds=1, exit_code=0, stdout=output)
         return result(release, None, verdict=Verdict.COMPLETED, signature=output, observation=observation)
 
-    text = comment(outcome(printing("2.0.0", "nan"), printing("2.1.0", "1.5"), printing("2.2.0", "nan")), Header(), "")
+    first, second, third = printing("2.0.0", "nan"), printing("2.1.0", "1.5"), printing("2.2.0", "nan")
+    text = comment(outcome(first, second, third, behaviours=((first, third), (second,))), "")
     assert "behave in 2 ways. Which is right is your call." in text
     assert re.findall(r"\| (group \d)", text) == ["group 1", "group 2", "group 1"]
-    assert "Group 2 prints:\n\n```\n1.5\n```" in text
+    assert "Group 2, on 2.1.0:\n\n```\n1.5\n```" in text
 
 
 NAMES = ["python", "keras", "numpy", "wrapt", "six", "zipp", "tensorflow-cpu"]
 
 
-class Bench:
+class Packages:
     """The bug shows where `cause` is at version 2."""
 
     def __init__(self, cause, stuck=(), breaks=()):
@@ -106,6 +113,9 @@ class Bench:
 
     def resolves(self, release, pins):
         return not self.stuck & set(pins)
+
+    def versions(self, package):
+        return ["1", "2"]
 
     def run(self, release, pins):
         self.runs += 1
@@ -117,27 +127,50 @@ class Bench:
 
 
 def test_a_guilty_package_is_named_with_its_evidence():
-    bench = Bench("wrapt", stuck=["keras"])
-    assert blame(find_culprit(bench.boundary, bench, 8)) == (
+    packages = Packages("wrapt", stuck=["keras"])
+    assert blame(find_culprit(packages.boundary, packages, 8)) == (
         "From 2.1.0 to 2.2.0, wrapt moved the verdict: "
         "with wrapt 1 in place of 2, TensorFlow 2.2.0 does not have the bug."
     )
 
 
 def test_one_environment_clears_every_package():
-    bench = Bench("tensorflow-cpu")
-    assert "TensorFlow moved the verdict" in blame(find_culprit(bench.boundary, bench, 8))
-    assert bench.runs == 1
+    packages = Packages("tensorflow-cpu")
+    assert "TensorFlow moved the verdict" in blame(find_culprit(packages.boundary, packages, 8))
+    assert packages.runs == 1
 
 
 names = st.sampled_from(NAMES)
 
 
 @thorough
-@given(st.builds(Bench, names, st.sets(names), st.sets(names, max_size=1)), st.integers(0, 8))
-def test_nothing_innocent_is_blamed_and_nothing_guilty_cleared(bench, environments):
-    inquiry = find_culprit(bench.boundary, bench, environments)
-    assert bench.runs <= environments
-    assert bench.cause not in inquiry.cleared
-    assert not inquiry.decisive or bench.cause in inquiry.decisive.pins
-    assert "TensorFlow moved" not in blame(inquiry) or bench.cause == "tensorflow-cpu"
+@given(st.builds(Packages, names, st.sets(names), st.sets(names, max_size=1)), st.integers(0, 8))
+def test_nothing_innocent_is_blamed_and_nothing_guilty_cleared(packages, environments):
+    inquiry = find_culprit(packages.boundary, packages, environments)
+    assert packages.runs <= environments
+    assert packages.cause not in inquiry.cleared
+    assert not inquiry.decisive or packages.cause in inquiry.decisive.pins
+    assert "TensorFlow moved" not in blame(inquiry) or packages.cause == "tensorflow-cpu"
+
+
+def test_a_package_that_only_one_side_has_is_never_cleared():
+    packages = Packages("tensorflow-cpu")
+    before, after = packages.boundary.before, packages.boundary.after
+    before.packages["keras-nightly"] = before.packages.pop("keras")
+    said = blame(find_culprit(Boundary(before, after), packages, 8))
+    assert "TensorFlow or what was not swapped (keras and keras-nightly)" in said
+
+
+def test_other_output_is_changed_and_is_shown_beside_the_old():
+    old, new = (Observation(process="fresh", seconds=1, exit_code=0, stdout=text) for text in ("[0.]", "[7.]"))
+    results = result("2.3.0", True, observation=old), result("2.11.0", False, observation=new)
+    found = outcome(*results, symptom=Symptom(shows=("[0.]",)), as_wanted=frozenset())
+    assert found.status == "changed"
+    assert "fixed" not in headline(found).lower()
+    assert re.search(r"`\[0\.\]` +\| `\[7\.\]`", comment(found, ""))
+
+
+def test_a_rare_bug_is_not_called_fixed_on_a_few_clean_runs():
+    rare = result("2.3.0", None, verdict=Verdict.FLAKY, runs=20, runs_reproduced=1)
+    assert outcome(rare, result("2.11.0", False)).status == "undecided"
+    assert outcome(rare, result("2.11.0", False, runs=100)).status == "fixed"

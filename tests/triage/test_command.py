@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.intake.sources import MAX_TEXT_BYTES, read_source
+from runner.intake.sources import MAX_TEXT_BYTES, read_report
 from runner.matrix.cases import load_case
-from runner.matrix.header import split_header
+from runner.matrix.header import header_text, split_header
 from runner.model.case import Header, Symptom
 from runner.model.errors import InputError
-from runner.triage.case_folder import header_text, save_case
+from runner.triage.case_folder import case_text
 from runner.triage.overrides import Overrides
+from runner.triage.sighting import header_for
 from tests import support
 
 REPORT = """\
@@ -44,7 +45,6 @@ print(rare_lib.f())  # ValueError: not this one
 @pytest.fixture
 def triage(tmp_path):
     (tmp_path / "report.md").write_text(REPORT)
-
     return functools.partial(support.tfmatrix, "triage", cwd=tmp_path)
 
 
@@ -74,6 +74,7 @@ def test_without_docker_nothing_runs(triage, tmp_path):
 
 @pytest.mark.tensorflow
 def test_a_report_runs_in_docker_and_other_modes_stay_apart(triage, tmp_path, engine):
+    (tmp_path / "report.md").write_text(REPORT.replace("2.9", support.ANY))
     done = triage("report.md", "--tf", support.ANY, "--json")
     assert done.status == 0, done.stderr
     assert done.verdicts("backend", "mode") == {("docker", "as-written"): "reproduced"}
@@ -101,33 +102,39 @@ def test_a_boundary_is_confirmed_by_repeats(triage, tmp_path):
 @pytest.mark.parametrize(("name", "text"), [("a.py", HEADED), ("a.md", f"Run\n\n```python\n{HEADED}```")])
 def test_a_header_goes_before_what_could_be_inferred(tmp_path, name, text):
     (tmp_path / name).write_text(text)
-    report = read_source(str(tmp_path / name))
-    assert report.header == split_header(HEADED, "")[0]
-    assert report.unknown_modules == ()
-    save_case(report, tmp_path / "saved")
-    assert (tmp_path / "saved" / "repro.py").read_text() == HEADED
+    report = read_report(str(tmp_path / name))
+    (program,) = report.programs
+    assert program.unknown_modules == ()
+    assert case_text(program, header_for(program, program.claims[0])) == HEADED
 
 
-def test_a_case_folder_keeps_its_files(tmp_path):
+@pytest.mark.tensorflow
+def test_a_case_folder_keeps_its_files_and_a_later_triage_does_not_inherit_them(triage, tmp_path):
     (tmp_path / "bug").mkdir()
-    for name, text in {"repro.py": HEADED, "workaround.py": "print(1)\n", "data.txt": "1"}.items():
+    repro = support.case("print(open('data.txt').read())\n", symptom='{ prints = "nan" }')
+    for name, text in {"repro.py": repro, "workaround.py": "print(1)\n", "data.txt": "nan"}.items():
         (tmp_path / "bug" / name).write_text(text)
-    case = save_case(read_source(str(tmp_path / "bug")), tmp_path / "out" / "bug")
-    assert load_case(tmp_path / "out" / "bug") == load_case(tmp_path / "bug")
-    assert [script.role for script in case.scripts] == ["repro"]
+    options = "--tf", support.ANY, "--mode", "as-written", "--backend", "native", "--json"
+    assert triage("bug", *options).verdicts() == {"bug": "reproduced"}
+    saved = tmp_path / "triage-results/triaged/bug"
+    assert sorted(os.listdir(saved)) == ["data.txt", "repro.py", "workaround.py"]
+    (tmp_path / "bug.py").write_text(repro)
+    assert triage("bug.py", *options).verdicts() == {"bug": "other-failure"}
+    assert os.listdir(saved) == ["repro.py"]
 
 
 def test_a_report_over_the_limit_is_refused(tmp_path):
     (tmp_path / "big.md").write_text("x" * (MAX_TEXT_BYTES + 1))
     with pytest.raises(InputError, match="larger than the limit of 1 MiB"):
-        read_source(str(tmp_path / "big.md"))
+        read_report(str(tmp_path / "big.md"))
 
 
 def test_options_replace_the_whole_symptom_and_are_checked(tmp_path):
     (tmp_path / "report.md").write_text(REPORT)
-    report = read_source(str(tmp_path / "report.md"))
+    report = read_report(str(tmp_path / "report.md"))
     overrides = Overrides(Symptom(signal="abrt"), Symptom(raises="ValueError"), ("scipy",))
-    header = overrides.applied_to(report).header
+    (program,) = overrides.applied_to(report).programs
+    header = header_for(program, program.claims[0])
     assert (header.symptom, header.dependencies) == (Symptom(signal="SIGABRT"), ("tensorflow", "scipy"))
     assert overrides.as_options() == ["--with", "scipy", "--signal", "abrt", "--correct-raises", "ValueError"]
     with pytest.raises(InputError, match="not from a URL"):

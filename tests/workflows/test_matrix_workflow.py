@@ -145,7 +145,7 @@ def test_a_week_without_the_gpu_keeps_its_results_and_shows_what_changed(tmp_pat
     assert fetch(first, f"{pages}/nothing-yet").status == 0
     assert "## Newly affected (1)" in merge(first).summary
 
-    store(second / "shards/cpu", [samples.result("2.9.3", "n", finished_at="2026-01-15")])
+    store(second / "shards/cpu", [samples.result("2.9.3", "n", finished_at="2026-01-15", lock_hash="mended")])
     store(second / "shards/cuda", [samples.result("2.9.3", "-", target="cuda", finished_at="2026-01-15")])
     assert fetch(second, f"{pages}/first/site").status == 0
     assert "## Fixed (1)" in merge(second).summary

@@ -50,7 +50,7 @@ class DockerEnvironment(Struct):
             finally:
                 client.remove_container(self.api, container)
 
-    def create_container(self, limits: Limits, gpu: Gpu | None, files: context.Files = {}, **options: Any) -> str:
+    def create_container(self, limits: Limits, gpu: Gpu | None, files: context.Files, **options: Any) -> str:
         """Returns the id of a container that holds the harness, and is not yet started."""
         variables = {**harness_files.machine_variables(), **self.variables, "TFMATRIX_MODE": Mode.AS_WRITTEN}
         settings = host_settings(limits, gpu)

@@ -50,9 +50,8 @@ def _junit(grid: SuiteGrid) -> str:
             }
             test = ElementTree.SubElement(suite, "testcase", attributes)
             if element := _ELEMENTS.get(result.verdict):
-                ElementTree.SubElement(test, element, message=printable(result.reason)).text = seen and printable(
-                    seen.traceback
-                )
+                detail = ElementTree.SubElement(test, element, message=printable(result.reason))
+                detail.text = printable(seen.traceback) if seen else ""
     return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
 
 

@@ -1,4 +1,4 @@
-"""A sweep's folder: an answer for each report under `answers/`, its case and comment under `triaged/`, and the table."""
+"""A sweep's folder: answers under `answers/`, cases and comments under `triaged/`, and the table."""
 
 from collections.abc import Iterable
 from pathlib import Path
