@@ -33,7 +33,9 @@ def answer_for_case(case: CaseFindings) -> str:
     if case.is_plain:
         return next(iter(groups))
     ran = [result for findings in case.by_variant.values() for result in findings.ran]
-    if all(result.has_no_symptom for result in ran) and (clauses := number_clauses(ran, case.name_cells, case.tolerance)):
+    if all(result.has_no_symptom for result in ran) and (
+        clauses := number_clauses(ran, case.name_cells, case.tolerance)
+    ):
         return sentence([f"{_NO_SYMPTOM}: it {clauses[0]}", *clauses[1:]])
     if len(groups) > _MOST_VARIANTS:
         groups = dict(sorted(groups.items(), key=lambda group: not case.by_variant[group[1][0]].affected))

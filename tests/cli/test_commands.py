@@ -105,3 +105,22 @@ def test_help_loads_no_heavy_library():
     assert not [
         name for name in ("docker", "yaml", "jinja2", "rich", "requests", "rattler") if f" {name}\n" in imported
     ]
+
+
+def test_an_error_message_passes_no_terminal_escape_through(tmp_path):
+    done = tfmatrix("plan", tmp_path / "\x1b]0;title\x07.yaml")
+    assert (done.status, "\x1b" in done.stderr) == (2, False)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "TypeError: Could not locate function 'mse'. Make sure custom classes are decorated",
+        'Traceback (most recent call last):\n  File "/home/a/b.py", line 9, in <module>\n'
+        "ValueError: Could not deserialize 'keras.metrics.mse' because it is not a KerasSaveable subclass",
+    ],
+)
+def test_an_error_finds_its_bug_in_the_published_results(error):
+    done = tfmatrix("find", error, "--results", ROOT / "results")
+    assert [line for line in done.stdout.splitlines() if not line.startswith(" ")] == ["h5-reload-mse"]
+    assert "compile=False" in done.stdout

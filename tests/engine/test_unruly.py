@@ -136,3 +136,10 @@ def test_a_container_is_shut_in(engine, tmp_path):
     """
     matrix = project(tmp_path, {"first": confined, "second": confined})
     assert run(matrix, "--jobs", 1, backend="docker").verdicts() == {"first": "completed", "second": "completed"}
+
+
+def test_a_manager_starts_under_a_long_temporary_folder(tmp_path):
+    long = tmp_path / ("t" * 80)
+    long.mkdir()
+    matrix = project(tmp_path, {"manager": "import multiprocessing\nmultiprocessing.Manager().shutdown()"})
+    assert run(matrix, "--fresh", TMPDIR=long).verdicts() == {"manager": "completed"}

@@ -3,7 +3,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.model.observation import Observation
-from runner.model.observation import Observation
 from runner.reports.answers import answer
 from tests.reports.samples import MINORS, VERDICTS, result, series
 

@@ -141,3 +141,15 @@ def test_a_table_left_without_its_data_is_still_ours(stored):
 
 def test_a_folder_of_result_folders_is_merged(stored):
     assert tfmatrix("report", stored.parent).stdout == tfmatrix("report", stored).stdout != ""
+
+
+def test_a_card_that_is_too_new_does_not_replace_a_verdict():
+    too_new = msgspec.structs.replace(result("unsupported", "2"), local=True)
+    assert merge([ResultSet(results=(result("reproduced", "1"), too_new))]).results[0].verdict == "reproduced"
+
+
+def test_someones_own_page_is_not_overwritten(stored, tmp_path):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site/index.html").write_text("mine")
+    done = tfmatrix("report", stored, "--format", "html", "--out", tmp_path / "site")
+    assert (done.status, (tmp_path / "site/index.html").read_text()) == (2, "mine")

@@ -119,6 +119,7 @@ class ContainerChannel:
             self._id = environment.create_container(
                 limits,
                 gpu,
+                files={},
                 entrypoint=["/opt/env/bin/python", f"{_HARNESS}/__main__.py"],
                 command=["serve", _SCRATCH, "container"],
                 stdin_open=True,

@@ -1,0 +1,47 @@
+"""The ways in which engines and their clients differ, as far as they show with no such engine."""
+
+import io
+import socket
+import struct
+from types import SimpleNamespace
+
+from runner.backends.docker import client
+from runner.backends.docker.engine import Engine
+from runner.backends.docker.images import Images
+from runner.system.cache import Cache
+from tests import support
+
+
+def test_frames_are_read_without_polling_the_socket():
+    data = b"".join(struct.pack(">BxxxL", source, len(text)) + text for source, text in ((1, b"out"), (2, b"err")))
+    assert list(client.frames(io.BytesIO(data))) == [(1, b"out"), (2, b"err")]
+
+
+def test_podmans_names_for_our_images_are_recognized():
+    image = {"RepoTags": [f"docker.io/library/tfmatrix-{Cache().id}:2.9.3--abc"], "Size": 7}
+    (item,) = Images(SimpleNamespace(images=lambda **_: [image]), Cache()).inventory()
+    assert (item.name, item.size) == ("image-2.9.3", 7)
+
+
+def test_docker_29s_image_store_and_build_errors_are_understood():
+    assert (
+        Engine({"DriverStatus": [["driver-type", "io.containerd.snapshotter.v1"]]}, {}, True).disk_per_layer_byte == 2.4
+    )
+    assert client.failure_in({"errorDetail": {"message": "no space"}}) == "no space"
+
+
+def test_an_ssh_engine_that_does_not_answer_is_named_and_is_no_missing_library(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        host = f"ssh://nobody@127.0.0.1:{server.getsockname()[1]}"
+    done = support.tfmatrix("doctor", DOCKER_HOST=host, HOME=tmp_path)
+    assert "no Docker engine answers at ssh://" in done.stdout
+    assert "Unable to connect" in done.stdout
+
+
+def test_a_build_calls_no_credential_helper(engine, tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    messages = list(
+        client.connect().build(fileobj=io.BytesIO(b"FROM scratch\nCOPY absent /\n"), decode=True, forcerm=True)
+    )
+    assert "absent" in client.failure_in(messages[-1])

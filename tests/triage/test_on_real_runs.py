@@ -1,0 +1,107 @@
+"""Reports whose meaning only a run can settle, on real TensorFlow."""
+
+import json
+
+import pytest
+
+from tests.support import NEW, OLD, ROOT, needs_old, tfmatrix
+
+pytestmark = [pytest.mark.tensorflow, needs_old]
+
+
+def report(title, code, rest="", release=OLD):
+    return f"# {title}\n\nTensorFlow version: {release}\n\n```python\nimport tensorflow as tf\n{code}\n```\n\n{rest}\n"
+
+
+NEWER = "hasattr(tf.nn, 'gelu')"
+REPORTS = {
+    "wrong-value": (
+        report(
+            "The sum is wrong",
+            f"print(tf.constant([1.0, 2.25 + {NEWER}]))",
+            "### Actual\n\n```\n[1.  2.25]\n```\n\n### Expected\n\n```\n[1.  3.25]\n```",
+        ),
+        "fixed",
+    ),
+    "other-value": (
+        report("The sum is wrong", f"print(tf.constant([1.0, 2.25 + {NEWER}]))", "```\n[1.  2.25]\n```"),
+        "changed",
+    ),
+    "missing-error": (
+        report(
+            "A negative size is silently accepted",
+            f"if {NEWER}:\n    raise ValueError('negative size')\nprint(tf.ones(1))",
+            "It should raise `ValueError: negative size`.",
+        ),
+        "fixed",
+    ),
+    "unquoted-failure": (
+        report("Reshaping stopped working", "print(tf.reshape(tf.ones(3), [2]))", "It fails."),
+        "present",
+    ),
+    "not-there": (
+        report("Ones are refused", "print(tf.ones(1))", "```\nKeyError: 'no such kernel here'\n```"),
+        "not-seen",
+    ),
+    "gpu": (report("Wrong sum on the GPU", "with tf.device('/GPU:0'):\n    print(tf.ones(1) + 1)"), "needs"),
+    "private-file": (report("Loading is wrong", "print(tf.constant(open('mine.csv').read()))"), "needs"),
+    "no-code": ("# It is all broken\n\nPlease help.\n", "unreadable"),
+}
+
+
+def sweep(folder, *options):
+    done = tfmatrix(
+        "sweep", "reports", "--tf", NEW, "--backend", "native", "--json", *options, cwd=folder, CUDA_VISIBLE_DEVICES=""
+    )
+    return {entry["source"][len("reports/") : -len(".md")]: entry for entry in json.loads(done.stdout)["reports"]}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    (folder / "reports").mkdir()
+    for name, (text, _) in REPORTS.items():
+        (folder / "reports" / f"{name}.md").write_text(text)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def entries(folder):
+    return sweep(folder)
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_the_status(entries, name):
+    assert entries[name]["status"] == REPORTS[name][1], entries[name]["answer"]
+
+
+def test_needs_are_named_with_the_command_that_settles_them(entries):
+    assert (entries["gpu"]["needs"], entries["private-file"]["needs"]) == (["cuda"], ["files"])
+    assert "--target cuda" in entries["gpu"]["answer"]
+
+
+def test_a_sweep_resumes_and_its_shards_merge_into_the_same_table(entries, folder):
+    again = sweep(folder)
+    assert [again[name]["finished_at"] for name in ("gpu", "wrong-value")] == [
+        entries[name]["finished_at"] for name in ("gpu", "wrong-value")
+    ]
+    parts = [sweep(folder, "--shard", f"{number}/2", "--out", f"shards/{number}") for number in (1, 2)]
+    assert sorted([*parts[0], *parts[1]]) == sorted(REPORTS)
+    table = tfmatrix("report", "shards", cwd=folder).stdout
+    assert table == (folder / "sweep-results/README.md").read_text()
+    assert table.index("## fixed (2)") < table.index("## changed (1)")
+
+
+@pytest.mark.exhaustive
+def test_the_search_finds_the_exact_release(tmp_path):
+    done = tfmatrix(
+        "triage", ROOT / "cases/chained-gather-nd", "--mode", "eager", "--backend", "native", "--no-swap", cwd=tmp_path
+    )
+    assert done.stdout.startswith("**Fixed in 2.1.0"), done.stdout
+
+
+@pytest.mark.exhaustive
+def test_a_swap_blames_keras_and_finds_its_release(tmp_path):
+    options = "--tf", "2.20.0,2.21.0", "--mode", "as-written", "--backend", "native"
+    done = tfmatrix("triage", ROOT / "cases/metric-ignores-mask", *options, cwd=tmp_path)
+    assert done.stdout.startswith("**Fixed in Keras 3."), done.stdout
