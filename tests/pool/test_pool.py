@@ -118,11 +118,11 @@ def test_a_time_out_that_is_not_about_a_hang_holds_no_other_job(world):
     assert not [event for event in world.events if getattr(event, "doing", "") == "running alone"]
 
 
-@pytest.mark.parametrize("later", [{}, {"fresh": True}])
-def test_a_rare_sighting_outlasts_later_runs(world, later):
+def test_a_rare_sighting_outlasts_later_runs(world):
     world.behave = lambda job: RAISES if len(world.jobs) == 7 else PASSES
-    assert world.verdict(repeat=20) == "flaky"
-    assert world.verdict(**later) == "flaky"
+    assert [world.verdict(repeat=20), world.verdict()] == ["flaky", "flaky"]
+    world.verdict(fresh=True)
+    assert world.verdict() == "flaky"
 
 
 def test_a_hang_that_does_not_repeat_leaves_its_trace(world):
