@@ -6,19 +6,50 @@ cases: cases
 
 exclude:
   # These are written to be run in a chosen mode.
-  - case: [nested-jvp-variable, spline-flow-pad-gradient, bijector-tanh-nan, chained-gather-nd]
-    mode: as-written
-  # These have no function for a mode to act on, or their bug lies outside it.
   - case:
+      - bijector-tanh-nan
+      - chained-gather-nd
+      - graph-drops-epsilon
+      - int32-mean-overflows
+      - nested-jvp-variable
+      - spline-flow-pad-gradient
+      - xla-bilinear-resize
+      - xla-casts-nan-to-zero
+      - zero-weight-hides-nan
+    mode: as-written
+  # Eager is their reference, and is run for them anyway.
+  - case: [graph-drops-epsilon, int32-mean-overflows, xla-bilinear-resize, xla-casts-nan-to-zero, zero-weight-hides-nan]
+    mode: eager
+  # These choose their own mode, have no function for a mode to act on, or have their bug outside it.
+  - case:
+      - assert-shapes-passes-scalar
       - bijector-cache-none-gradient
+      - broadcast-six-dimensions
+      - class-weight-two-outputs
+      - cond-runs-other-branch
       - conv2d-empty-sigfpe
       - cumprod-gradient-zero
+      - custom-gradient-leak
+      - dynamic-stitch-gradient
+      - gradient-of-wrong-variable
       - h5-reload-mse
+      - jacobian-of-tuple
       - legacy-keras-seed-py312
+      - lookup-tables-share-a-file
       - metric-ignores-mask
       - multinomial-zero-prob
+      - output-losses-not-logged
+      - predict-slow-on-one-row
       - pyfunction-map-hang
+      - ragged-rows-lost-in-map
+      - reduce-prod-hessian-zero
+      - sequential-never-called
       - uniform-hits-maxval-flaky
+      - xla-divides-by-zero
+      - xla-expm-gradient
+      - xla-sparse-reduce-sum
+      - xla-summary-scalar
+      - xla-vectorized-scan
     mode: [eager, graph, xla]
 
 # Apple's ML Compute fork, the one place where spline-flow-pad-gradient can reproduce, and its control.
@@ -32,3 +63,4 @@ builds:
     env: {TF_DISABLE_MLC: 1}
 include:
   - {tensorflow: [mlcompute, mlcompute-off], target: cpu, mode: eager}
+  - {case: output-losses-not-logged, tensorflow: 2.16.2, mode: as-written, pins: {keras: [3.4.1, 3.5.0]}}

@@ -10,12 +10,16 @@ import numpy as np
 import tensorflow as tf
 
 
-@tf.custom_gradient
-def straight_through(values):
-    return tf.round(values), lambda upstream: upstream
+def quantizer(scales):
+    @tf.custom_gradient
+    def straight_through(values):
+        return tf.round(values), lambda upstream: upstream
+
+    def sensitivity(value):
+        return tf.gradients(straight_through(value * scales), value)[0]
+
+    return tf.function(sensitivity, autograph=False)
 
 
-for trial in range(100):
-    scales = np.full(100_000, trial, "float32")
-    quantize = tf.function(lambda values, scales=scales: straight_through(values * scales), autograph=False)
-    quantize(tf.constant(0.3))
+for trial in range(150):
+    quantizer(np.full(60_000, trial, "float32"))(tf.constant(0.3))

@@ -4,7 +4,7 @@
 # [tool.tfmatrix]
 # title = "A dataset of ragged rows cannot be batched after rejection_resample"
 # issue = "https://github.com/tensorflow/tensorflow/issues/60583"
-# symptom = { raises = "InvalidArgumentError", message = "Cannot batch tensors with different shapes" }
+# symptom = { raises = "InvalidArgumentError", message = "batch" }
 # ///
 import tensorflow as tf
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 @tf.function
 def upscale(tile):
-    return tf.image.resize(tile, [9, 9])
+    return tf.image.resize(tile, [12, 12])
 
 
-print(upscale(np.arange(9, dtype="float32").reshape(1, 3, 3, 1) ** 2).numpy()[0, :, :, 0])
+print(upscale(np.arange(1, 17, dtype="float32").reshape(1, 4, 4, 1) ** 2).numpy()[0, :, :, 0])
