@@ -1,1 +1,1 @@
-"""Carries out a plan: locks, reuses, provisions, probes, runs and records. It prints nothing, and emits events."""
+"""Asks the pool for the runs that a verdict needs, and carries out plans. It prints nothing, and emits events."""
