@@ -5,14 +5,15 @@ from pathlib import Path
 
 import click
 
-from benchmarks import against_tox, overheads
+from benchmarks import against_tox, clients, overheads, shrinking
 from benchmarks.bench import Bench
 
 _BENCHMARKS = {
     measure.__name__: measure
     for measure in (
-        *(against_tox.warm, against_tox.docker, against_tox.jobs, against_tox.cold),
-        *(overheads.rerun, overheads.start, overheads.report),
+        *(against_tox.real, against_tox.warm, against_tox.docker, against_tox.jobs, against_tox.cold),
+        *(against_tox.first_run, clients.recording, clients.sweep, clients.sweep_memory, clients.suite),
+        *(overheads.rerun, overheads.start, overheads.report, shrinking.shrink),
     )
 }
 
@@ -20,10 +21,12 @@ _BENCHMARKS = {
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_BENCHMARKS)))
 @click.option("--keep", type=click.Path(path_type=Path), help="Work in this folder, and leave its environments.")
-def main(names: tuple[str, ...], keep: Path | None) -> None:
-    """Run it on an idle machine. All of them take about fifteen minutes."""
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Take the median of so many.")
+def main(names: tuple[str, ...], keep: Path | None, rounds: int) -> None:
+    """Run it on an idle machine. All of them take over an hour."""
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench((keep or Path(scratch)).resolve())
+        bench = Bench((keep or Path(scratch)).resolve(), rounds)
+        bench.folder.mkdir(parents=True, exist_ok=True)
         try:
             for name in names or _BENCHMARKS:
                 for row in _BENCHMARKS[name](bench):

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.bench import Bench, medians
-from benchmarks.scripts import IMPORT, SCRIPTS
+from benchmarks.bench import Bench
+from benchmarks.scripts import IMPORT, REAL_BUGS, ROOT, SCRIPTS
 from runner.system.files import remove_tree
 
 RELEASE = "2.9.3"
 FOUR_RELEASES = ("2.3.4", "2.6.5", RELEASE, "2.12.1")
-_NATIVE = ("--backend", "native", "--fresh")
+NATIVE = ("--backend", "native", "--fresh")
 # Times each script from the end of the import to its last line, in a process that has run no other.
 _OWN_TIME = f"""
 import glob, os, runpy, sys, time
@@ -25,9 +25,40 @@ for path in glob.glob(sys.argv[1] + "/*.py"):
 """
 
 
+def real(bench: Bench) -> Iterator[str]:
+    matrix = bench.project("real", REAL_BUGS, [RELEASE])
+    bench.runner(matrix, *NATIVE)
+    tox, python = _tox_command(bench, matrix), _environment(bench) / "bin/python"
+    scripts = sorted((matrix.parent / "cases").glob("*.py"))
+    bench.time(*tox, "--notest")
+    bench.time(matrix.parent / ".tox/cell/bin/python", "-c", IMPORT + "import tensorflow_probability\ntf.keras.Model")
+    ours, fresh, theirs = bench.medians(
+        lambda: bench.runner(matrix, *NATIVE, "--jobs", "1").seconds,
+        lambda: sum(bench.time(python, script, may_fail=True).seconds for script in scripts),
+        lambda: bench.time(*tox).seconds,
+    )
+    yield f"24 scripts of real bugs | {ours:.1f} s; a fresh process each {fresh:.1f} s: {fresh / ours:.1f}x"
+    yield f"The same, against tox | {theirs:.1f} s: {theirs / ours:.1f}x"
+
+
+def first_run(bench: Bench) -> Iterator[str]:
+    """What `make run` does once it has installed the runner, with an empty cache. It is timed once."""
+
+    def on(backend: str) -> float:
+        empty = Bench(bench.folder / f"first-{backend}", rounds=1)
+        empty.folder.mkdir(exist_ok=True)
+        try:
+            return empty.runner(ROOT / "matrix.yaml", "--backend", backend, "--out", empty.folder / "results").seconds
+        finally:
+            empty.runner("clean")
+
+    contained, native = on("docker"), on("native")
+    yield f"`make run` from nothing, in Docker | {contained:.0f} s; native {native:.0f} s: {contained / native:.1f}x"
+
+
 def warm(bench: Bench) -> Iterator[str]:
     matrix = bench.project("warm", SCRIPTS, [RELEASE])
-    bench.runner(matrix, *_NATIVE)
+    bench.runner(matrix, *NATIVE)
     tox, python = _tox_command(bench, matrix), _environment(bench) / "bin/python"
     bench.time(*tox, "--notest")
     bench.time(matrix.parent / ".tox/cell/bin/python", matrix.parent / "cases/keras-4.py")
@@ -37,8 +68,8 @@ def warm(bench: Bench) -> Iterator[str]:
         own = [float(line.split()[-1]) for line in bench.last_output().splitlines() if line.startswith("own time")]
         return sum(own) + bench.time(python, "-c", IMPORT).seconds
 
-    ours, theirs, least = medians(
-        lambda: bench.runner(matrix, *_NATIVE, "--jobs", "1").seconds, lambda: bench.time(*tox).seconds, floor
+    ours, theirs, least = bench.medians(
+        lambda: bench.runner(matrix, *NATIVE, "--jobs", "1").seconds, lambda: bench.time(*tox).seconds, floor
     )
     yield f"24 scripts, native | {ours:.2f} s; tox {theirs:.1f} s: {theirs / ours:.1f}x"
     yield f"The same, against one import plus the scripts' own time | {least:.2f} s: {ours / least:.2f}x"
@@ -51,16 +82,16 @@ def docker(bench: Bench) -> Iterator[str]:
         return bench.runner(matrix, "--backend", backend, "--fresh", "--jobs", "1").seconds
 
     on("docker"), on("native")
-    contained, native = medians(lambda: on("docker"), lambda: on("native"))
+    contained, native = bench.medians(lambda: on("docker"), lambda: on("native"))
     yield f"24 scripts, Docker | {contained:.2f} s; native {native:.2f} s: {contained / native:.2f}x"
 
 
 def jobs(bench: Bench) -> Iterator[str]:
     matrix = bench.project("four", SCRIPTS, FOUR_RELEASES)
-    bench.runner(matrix, *_NATIVE)
-    one, two = medians(
-        lambda: bench.runner(matrix, *_NATIVE, "--jobs", "1").seconds,
-        lambda: bench.runner(matrix, *_NATIVE, "--jobs", "2").seconds,
+    bench.runner(matrix, *NATIVE)
+    one, two = bench.medians(
+        lambda: bench.runner(matrix, *NATIVE, "--jobs", "1").seconds,
+        lambda: bench.runner(matrix, *NATIVE, "--jobs", "2").seconds,
     )
     yield f"Four releases, two jobs against one | {two:.1f} s against {one:.1f} s: {one / two:.2f}x"
 
@@ -68,30 +99,31 @@ def jobs(bench: Bench) -> Iterator[str]:
 def cold(bench: Bench) -> Iterator[str]:
     """Both have the lock and the interpreter, and nothing downloaded."""
     matrix = bench.project("cold", dict([next(iter(SCRIPTS.items()))]), [RELEASE])
-    bench.runner(matrix, *_NATIVE)
+    bench.runner(matrix, *NATIVE)
     tox = _tox_command(bench, matrix)
 
     def ours() -> float:
         for folder in (_environment(bench), bench.cache.downloads, bench.cache.observations):
             remove_tree(folder)
-        return bench.runner(matrix, *_NATIVE, "--jobs", "1").seconds
+        return bench.runner(matrix, *NATIVE, "--jobs", "1").seconds
 
     def theirs() -> float:
         for folder in (matrix.parent / ".tox", bench.folder / "tox-downloads"):
             remove_tree(folder)
         return bench.time(*tox).seconds
 
-    runner, rival = medians(ours, theirs)
+    runner, rival = bench.medians(ours, theirs)
     yield f"A cold release, to its first verdict | {runner:.1f} s; tox {rival:.1f} s"
 
 
 def _environment(bench: Bench) -> Path:
-    return next(bench.cache.prefixes.glob(f"{RELEASE}-cpu-*"))
+    """The release as it comes, and not the environment that `test` adds pytest to."""
+    return next(one for one in bench.cache.prefixes.glob(f"{RELEASE}-cpu-*") if not any(one.glob("lib/*/*/pytest")))
 
 
 def _tox_command(bench: Bench, matrix: Path) -> tuple[str | Path, ...]:
     lock = next((matrix.parent / "results/environments").glob("*/requirements.txt"))
-    commands = "".join(f"\n    python {script}" for script in sorted((matrix.parent / "cases").glob("*.py")))
+    commands = "".join(f"\n    - python {script}" for script in sorted((matrix.parent / "cases").glob("*.py")))
     (matrix.parent / "tox.ini").write_text(
         "[testenv:cell]\nskip_install = true\npass_env = SSL_*, UV_*, OPENBLAS_*\nset_env =\n    CC = false\n"
         f"base_python = {(_environment(bench) / 'bin/python').resolve()}\ndeps = -r {lock}\ncommands ={commands}\n"

@@ -12,7 +12,13 @@ from typing import NamedTuple
 
 from runner.system.cache import Cache
 
-ROUNDS = 3
+_WITH_OWN_MEMORY = """
+import atexit, resource
+from runner.cli import main
+atexit.register(lambda: print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+main()
+"""
+_RSS_PER_MEGABYTE = 1e6 if sys.platform == "darwin" else 1e3
 
 
 class Cost(NamedTuple):
@@ -21,8 +27,9 @@ class Cost(NamedTuple):
 
 
 class Bench:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, rounds: int) -> None:
         self.folder = folder
+        self._rounds = rounds
         self.cache = Cache(folder / "cache")
         # Without bytecode, tox's every import would take three times as long.
         self._variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
@@ -36,25 +43,29 @@ class Bench:
         (folder / "matrix.yaml").write_text(json.dumps({"tensorflow": list(releases)}))
         return folder / "matrix.yaml"
 
-    def time(self, *command: str | Path) -> Cost:
+    def time(self, *command: str | Path, may_fail: bool = False) -> Cost:
         log = self.folder / "last.log"
         with log.open("w") as output:
             began = time.perf_counter()
-            process = subprocess.Popen(command, stdout=output, stderr=output, env=self._variables)
+            process = subprocess.Popen(command, stdout=output, stderr=output, env=self._variables, cwd=self.folder)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - began
-        if status:
+        if status and not may_fail:
             sys.exit(f"{' '.join(map(str, command))} failed:\n{log.read_text()[-3000:]}")
-        return Cost(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+        return Cost(seconds, usage.ru_maxrss / _RSS_PER_MEGABYTE)
 
     def runner(self, *arguments: str | Path) -> Cost:
         return self.time(sys.executable, "-m", "runner", *arguments)
 
+    def own_megabytes(self, *arguments: str | Path) -> float:
+        """The runner's peak memory, without that of the processes that it starts."""
+        self.time(sys.executable, "-c", _WITH_OWN_MEMORY, *arguments)
+        return int(self.last_output().split()[-1]) / _RSS_PER_MEGABYTE
+
     def last_output(self) -> str:
         return (self.folder / "last.log").read_text()
 
-
-def medians(*contenders: Callable[[], float]) -> list[float]:
-    """Interleaved, so that a slow minute of the machine's costs all of them alike."""
-    rounds = [[measure() for measure in contenders] for _ in range(ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+    def medians(self, *contenders: Callable[[], float]) -> list[float]:
+        """Interleaved, so that a slow minute of the machine's costs all of them alike."""
+        rounds = [[measure() for measure in contenders] for _ in range(self._rounds)]
+        return [statistics.median(times) for times in zip(*rounds, strict=True)]

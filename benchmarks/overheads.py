@@ -1,30 +1,28 @@
 """The runner's own costs, with no TensorFlow in them."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import msgspec
 
 from benchmarks.against_tox import RELEASE
-from benchmarks.bench import Bench, medians
+from benchmarks.bench import Bench
+from benchmarks.scripts import ROOT
 from runner.model.result import ResultSet
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
-
-ROOT = Path(__file__).parents[1]
 
 
 def rerun(bench: Bench) -> Iterator[str]:
     matrix = bench.project("many", {f"case-{number}": f"print({number})\n" for number in range(1000)}, [RELEASE])
     bench.runner(matrix, "--backend", "native")
-    (seconds,) = medians(lambda: bench.runner(matrix, "--backend", "native").seconds)
+    (seconds,) = bench.medians(lambda: bench.runner(matrix, "--backend", "native").seconds)
     assert "1000 results (1000 reused)" in bench.last_output()
     yield f"An unchanged rerun of 1,000 results | {seconds:.2f} s"
 
 
 def start(bench: Bench) -> Iterator[str]:
     bench.runner("plan", ROOT / "matrix.yaml")
-    plan, usage = medians(
+    plan, usage = bench.medians(
         lambda: bench.runner("plan", ROOT / "matrix.yaml").seconds, lambda: bench.runner("--help").seconds
     )
     yield f"`plan`, and `--help` | {plan:.2f} s, and {usage:.2f} s"

@@ -1,4 +1,23 @@
-"""24 small scripts of the kinds that bug reports hold: eight kinds, in three sizes."""
+"""Two sets of 24 scripts: eight real bugs in three copies, and eight kinds of small script in three sizes."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+_BUGS = (
+    "bijector-cache-none-gradient",
+    "cond-gradient-twice",
+    "cumprod-gradient-zero",
+    "h5-reload-mse",
+    "metric-ignores-mask",
+    "module-dict-wrapper",
+    "multinomial-zero-prob",
+    "xla-ragged-add",
+)
+REAL_BUGS = {
+    f"{name}-{copy}": (ROOT / "cases" / name / "repro.py").read_text() + f"COPY = {copy}\n"
+    for name in _BUGS
+    for copy in range(3)
+}
 
 _KINDS = {
     "arithmetic": "print(tf.reduce_sum(tf.matmul(tf.ones([N, N]), tf.eye(N))))",

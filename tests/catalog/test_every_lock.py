@@ -73,6 +73,6 @@ def test_every_lock_installs(target, platform, minor, patch):
 
 
 @pytest.mark.tensorflow
-@pytest.mark.parametrize("release", ["2.11.1", "2.17.0"])
+@pytest.mark.parametrize("release", ["2.11", "2.17.0"])
 def test_arm_locks_install(release):
     assert without_a_wheel(release, Target.CPU, Platform.LINUX_AARCH64) == []

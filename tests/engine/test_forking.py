@@ -44,8 +44,6 @@ TRAPS = {
     ),
     "trap-import-noise": case("import tensorflow", symptom='{ prints = "tensorflow/" }'),
 }
-# Their verdicts are a matter of chance or of core count, and ten imports or two time-outs each.
-LEFT_OUT = ("uniform-hits-maxval-flaky", "pyfunction-map-hang")
 KNOWN = {
     OLD: {
         "nested-jvp-variable": "reproduced",
@@ -75,7 +73,8 @@ KNOWN = {
 @pytest.fixture(scope="module", params=RELEASES)
 def both(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("forking")
-    shutil.copytree(ROOT / "cases", folder / "cases", ignore=shutil.ignore_patterns("workaround.py", *LEFT_OUT))
+    for name in KNOWN[request.param]:
+        shutil.copytree(ROOT / "cases" / name, folder / "cases" / name, ignore=shutil.ignore_patterns("workaround.py"))
     matrix = project(folder, TRAPS, request.param)
     forked = run(matrix, "--fresh")
     (folder / "cases/trap-numpy-state.py").unlink()
@@ -116,12 +115,13 @@ def test_repeats_that_agree_are_given_hash_seeds_of_their_own(tmp_path):
 
 
 @pytest.mark.tensorflow
-def test_no_worker_thread_parses_python(tmp_path):
+def test_python_is_parsed_by_one_thread_at_a_time(tmp_path):
     watched = textwrap.dedent("""
-        import os, sys, threading
+        import os, sys
         from runner.cli import main
+        from runner.system import syntax
         def watch(event, arguments):
-            if event == "compile" and arguments[1] == "<unknown>" and threading.current_thread().name != "MainThread":
+            if event == "compile" and arguments[1] == "<unknown>" and not syntax._ONE_AT_A_TIME.locked():
                 os._exit(9)
         sys.addaudithook(watch)
         main()

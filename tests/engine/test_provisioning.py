@@ -133,7 +133,7 @@ def test_a_half_built_environment_is_not_trusted(tmp_path):
 
 
 def test_a_warm_cache_works_offline(tmp_path, known, backend):
-    for page in Cache().index.rglob("*.json"):
+    for page in Cache().index.glob("*/*.json"):
         content = json.loads(page.read_text())
         page.write_text(json.dumps({**content, "fetched": content["fetched"] - 7200}))
     proxy = closed_address()

@@ -32,10 +32,10 @@ def test_a_changed_symptom_or_title_is_judged_again_without_a_run(rerun):
 
 
 def test_a_new_text_is_looked_for_afresh_if_output_was_dropped(rerun):
-    code = "print('early'); print('x' * 100000)"
+    code = "print('x' * 100000); print('middle'); print('x' * 100000)"
     assert rerun(code, symptom='{ prints = "absent" }') == ("not-reproduced", False)
     assert rerun(code, symptom='{ prints = "absent" }') == ("not-reproduced", True)
-    assert rerun(code, symptom='{ prints = "early" }') == ("reproduced", False)
+    assert rerun(code, symptom='{ prints = "middle" }') == ("reproduced", False)
 
 
 def test_what_changes_a_run_is_not_reused(rerun):

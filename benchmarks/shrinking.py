@@ -1,0 +1,53 @@
+"""`shrink` beside pysource-minimize, on the same scripts and with the same test of a candidate."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from pysource_minimize import minimize
+
+from benchmarks.against_tox import RELEASE
+from benchmarks.bench import Bench
+from runner.catalog.index import Index
+from runner.catalog.releases import Releases
+from runner.matrix.cases import load_case
+from runner.matrix.config import Selection
+from runner.model.axes import BackendName, Mode, Target
+from runner.model.plan import Settings
+from runner.model.result import Verdict
+from runner.pool.machine import Machine
+from runner.pool.options import Options
+from runner.pool.pool import Pool
+from runner.shrink.oracle import Runner
+from runner.shrink.text import code_lines, tidied, without_header
+from runner.triage.cells import Cells
+
+_SCRIPTS = Path(__file__).with_name("long")
+
+
+def shrink(bench: Bench) -> Iterator[str]:
+    for path in sorted(_SCRIPTS.glob("*.py")):
+        small = bench.folder / f"small-{path.name}"
+        bench.runner("shrink", path, "--tf", RELEASE, "--backend", "native", "--jobs", "1", "--json", "--out", small)
+        output = bench.last_output()
+        ours = json.JSONDecoder().raw_decode(output, output.index("{\n"))[0]
+        runs, lines = _minimized(bench, path)
+        yield (
+            f"`{path.name}`, {ours['lines_before']} lines | {ours['lines_after']} lines in {ours['runs']} runs"
+            f" | {lines} lines in {runs} runs"
+        )
+
+
+def _minimized(bench: Bench, path: Path) -> tuple[int, int]:
+    """The runs that it took, and the lines that are left once they are formatted as ours are."""
+    script = load_case(path).scripts[0]
+    machine = Machine(bench.cache, BackendName.NATIVE, Settings())
+    cells = Cells(Releases(Index(bench.cache, print)), machine, Selection())
+    cell = cells.cell(RELEASE, Target.CPU, Mode.AS_WRITTEN)
+    with Pool(machine, cells.planner, Settings(), Options(jobs=1), lambda _: None) as pool:
+        runner = Runner(pool, script, script.header, timeout=20)
+        small = minimize(
+            without_header(script.source.decode()),
+            lambda code: runner.trials(code, cell)[0].verdict is Verdict.REPRODUCED,
+        )
+        return pool.runs, code_lines(tidied(small))
