@@ -38,7 +38,8 @@ def shown(text: object, length: int = _LONGEST_TEXT) -> str:
 
 
 def described(error: BaseException) -> dict[str, object]:
-    error = error.__cause__ or error if type(error).__name__ == "CollectError" else error
+    if type(error).__name__ == "CollectError":
+        error = error.__cause__ or error.__context__ or error
     return {
         "types": [f"{one.__module__}.{one.__name__}" for one in type(error).__mro__[:-2] or [type(error)]],
         "message": shown(error, 1000),

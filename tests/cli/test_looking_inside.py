@@ -81,7 +81,8 @@ def test_a_shell_on_a_real_terminal_has_pdb_and_survives_ctrl_c(tmp_path, backen
         while shell.poll() is None:
             screen.extend(os.read(ours, 4096) if select.select([ours], [], [], 0.1)[0] else b"")
 
-    threading.Thread(target=watch, daemon=True).start()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
     prompt = "as-written) $ "
     for shown, typed in [
         (prompt, "python repro.py\n"),
@@ -96,6 +97,7 @@ def test_a_shell_on_a_real_terminal_has_pdb_and_survives_ctrl_c(tmp_path, backen
         screen.clear()
         os.write(ours, typed.encode())
     assert shell.wait(300) == 7
+    watcher.join()
     os.close(theirs)
     if backend == "docker":
         assert support.engine().api.containers(all=True, filters={"label": f"tfmatrix.cache={Cache().id}"}) == []

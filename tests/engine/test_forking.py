@@ -51,10 +51,10 @@ KNOWN = {
         "spline-flow-pad-gradient": "unsupported",
         "cond-gradient-twice": "reproduced",
         "conv2d-empty-sigfpe": "reproduced",
-        "cumprod-gradient-zero": "other-failure",
+        "cumprod-gradient-zero": "reproduced",
         "h5-reload-mse": "not-reproduced",
         "multinomial-zero-prob": "reproduced",
-        "xla-ragged-add": "other-failure",
+        "xla-ragged-add": "unsupported",
     },
     NEW: {
         "nested-jvp-variable": "reproduced",

@@ -47,8 +47,8 @@ def test_a_reference_from_another_machine_is_judged_in_the_merge(tmp_path):
 @needs_old
 def test_with_no_symptom_the_answer_names_the_line_that_changed(tmp_path):
     code = "import tensorflow as tf\nprint(tf.__version__, tf.exp(1.0))\nprint(tf.constant([1.0, 2 + hasattr(tf.nn, 'gelu')]))\n"
-    (tmp_path / "numbers.py").write_text(code)
-    done = tfmatrix("numbers.py", "--tf", f"{OLD},{NEW}", "--backend", "native", cwd=tmp_path)
+    (tmp_path / "model.py").write_text(code)
+    done = tfmatrix("model.py", "--tf", f"{OLD},{NEW}", "--backend", "native", cwd=tmp_path)
     assert f"differs on {NEW}: line 3, at [1]: 3.0 against 2.0" in done.stdout
 
 
