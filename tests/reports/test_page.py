@@ -9,6 +9,7 @@ from runner.model.observation import Observation
 from runner.reports.cases import case_reports
 from runner.reports.site import render_site
 from tests.reports.samples import MARKUP, MINORS, result, result_set, series
+from tests.support import ROOT, tfmatrix
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="THE PAGE IS NOT TESTED: no chromium is installed")
@@ -99,6 +100,15 @@ def test_filters_and_search(page):
     expect(page.locator("#grid tbody th b")).to_have_text(["b-brought"])
     page.click("#reset")
     expect(page.locator("#count")).to_have_text("7 bugs")
+
+
+def test_an_error_finds_its_published_bug_and_the_workaround_is_one_click_away(page, tmp_path):
+    assert tfmatrix("report", ROOT / "results", "--format", "html", "--out", tmp_path).status == 0
+    page.goto((tmp_path / "index.html").as_uri())
+    page.fill("#q", "TypeError: Could not locate function 'mse'. Make sure custom classes are decorated")
+    expect(page.locator("#grid tbody th b")).to_have_text(["h5-reload-mse"])
+    page.click("#grid tbody th")
+    expect(page.locator("#sources pre", has_text="compile=False")).to_be_visible()
 
 
 def test_the_grid_agrees_with_the_markdown_overview(page):
