@@ -16,6 +16,7 @@ _WORKS = re.compile(
 _REMEDY = re.compile(
     r"work[- ]?around|\bfix(?:e[sd])?\b|\bsolution|\bsolved|\bpatch\b|goes away|(?:no|without(?: an| any)?) error", re.I
 )
+_NAMES_TENSORFLOW = re.compile(r"\b(?:tf\w*\.|tensorflow|keras|layers\.)")
 _STRING = re.compile(r"""["']([\w./-]{2,200})["']""")
 _SAVES = re.compile(r"\b(?:save\w*|export|write|dump|TFRecordWriter)\(")
 
@@ -71,10 +72,11 @@ def _trimmed(program: Program) -> Program:
     return kept[::-1]
 
 
-def _likelihood(program: Program, quoted: Set[str]) -> tuple[bool, bool, int, int, bool]:
+def _likelihood(program: Program, quoted: Set[str]) -> tuple[bool, bool, bool, int, int, bool]:
     lines = {line.strip() for snippet in program for line in snippet.text.split("\n")}
     return (
         any(snippet.runs_something for snippet in program),
+        any(_NAMES_TENSORFLOW.search(snippet.text) for snippet in program),
         not (_missing(program) or any(snippet.broken for snippet in program)),
         len(lines & quoted),
         max(_says(snippet) for snippet in program if snippet.runs_something or snippet is program[-1]),

@@ -9,10 +9,13 @@ from runner.intake.snippets import Line
 from runner.judge.printed_values import PrintedLine, printed_lines
 
 _MOST_PIECES = 200
+_MOST_LOG_LINES = 2000
 _NOISE = re.compile(
     r"\s*(?:\$ |>>>|Epoch \d|\d+/\d+ |To enable|Python \d|\S*Warning|Instructions for|(?:tf|tensorflow)?[ _.]*version)",
     re.I,
 )
+_MODEL_SUMMARY = re.compile(r'^\s*Model: ".*?Non-trainable params:[^\n]*', re.S | re.M)
+"""Its layout changes with Keras, and says nothing of the bug."""
 _VALUE = (
     r"`+(?P<code>[^`]{1,300})`+|(?P<array>[\[(][\[(\d\s.,e+j-]*\d[\])\d\s.,e+j-]*[\])])"
     r"|(?P<word>-?(?:\d+\.?\d*(?:e[-+]?\d+)?(?![\w-]|\.\d"
@@ -62,7 +65,8 @@ def logged_values(text: Sequence[Line]) -> list[str]:
                 and not _NOISE.match(line)
             ):
                 lines += _INLINE.findall(line) if not verbatim and "`" in line else [line]
-        pieces += [one.text for one in printed_lines("\n".join(lines)) if _is_output(one)]
+        output = _MODEL_SUMMARY.sub("", "\n".join(lines[:_MOST_LOG_LINES]))
+        pieces += [one.text for one in printed_lines(output) if _is_output(one)]
     return pieces[:_MOST_PIECES]
 
 

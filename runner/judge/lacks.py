@@ -20,6 +20,7 @@ _MESSAGES: dict[Lack, re.Pattern[str]] = {
     "files": re.compile(
         r"No such file or directory|File not found|No file or directory found|SavedModel file does not exist"
         r"|Could not find directory|Could not open '|Failed to find any matching files|No files matched pattern"
+        r"|Read-only file system"
     ),
     "memory": re.compile(r"OOM when allocating|Unable to allocate \d|std::bad_alloc"),
 }

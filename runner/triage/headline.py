@@ -188,7 +188,7 @@ def _why_undecided(outcome: Outcome) -> str:
     if outcome.reported and not outcome.differences:
         where = f"in the reporter's set-up ({setup_name(own)})"
     if not own.runs or not own.verdict.is_real or own.verdict is Verdict.UNSUPPORTED:
-        return f"the script could not be run {where}: {shortened(own.reason)}"
+        return f"the script could not be run {where}: {shortened(own.reason.removeprefix('No verdict: '))}"
     if own.observation and own.observation.timed_out:
         return f"the script ran out of time {where}; --timeout gives it more"
     if own.observation and not own.observation.ran_to_end:

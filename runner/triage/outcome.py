@@ -114,9 +114,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     @property
     def ran_without_it(self) -> bool:
         """Whether `reported` ran to its end, in a run that would have shown what the report claims."""
-        if self.reported is None or self.claim is None:
+        # "It fails" and "it is wrong" are also said of output that only a person can judge.
+        if self.reported is None or self.claim is None or self.claim.kind is ClaimKind.FAILS:
             return False
-        if self.claim.kind in (ClaimKind.FAILS, ClaimKind.CRASHES):
+        if self.claim.kind is ClaimKind.CRASHES:
             return self.reported.verdict is Verdict.COMPLETED
         return self.reported.verdict is Verdict.NOT_REPRODUCED
 

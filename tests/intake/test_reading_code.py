@@ -264,3 +264,17 @@ def test_any_text_gives_valid_python_or_a_refusal(lines):
     except InputError:
         return
     assert parse(script)
+
+
+def test_a_snippet_that_only_shows_the_input_is_not_the_program():
+    shown = fence("import numpy as np\nrows = np.eye(2)")
+    code = fence("import tensorflow as tf\nprint(tf.linalg.det(tf.eye(2)))\nprint(other.det())")
+    assert "tf.linalg.det" in read_blocks("r", split_blocks(f"{shown}\n\nThen:\n\n{code}")).programs[0].script
+
+
+def test_a_models_summary_is_not_among_the_values_of_a_log():
+    log = 'Model: "net"\n dense (Dense)  (None, 1)  5\nTotal params: 5\nNon-trainable params: 0\nloss [3.5]'
+    code = fence("import tensorflow as tf\nprint(tf.ones(1))")
+    text = f"{code}\n\nOutput:\n\n{fence(log)}"
+    claims = read_blocks("r", split_blocks(text)).programs[0].claims
+    assert [claim.wrong for claim in claims if claim.wrong] == [("loss [3.5]",)]

@@ -43,6 +43,8 @@ REPORTS = {
         report("Ones are refused", "print(tf.ones(1))", "```\nKeyError: 'no such kernel here'\n```"),
         "not-seen",
     ),
+    "wrong-only-in-words": (report("The dtype is wrong", "print(tf.ones(1).dtype)", "It cannot be used."), "undecided"),
+    "private-folder": (report("Saving is wrong", "raise OSError(30, 'Read-only file system', '/home/me')"), "needs"),
     "gpu": (report("Wrong sum on the GPU", "with tf.device('/GPU:0'):\n    print(tf.ones(1) + 1)"), "needs"),
     "private-file": (report("Loading is wrong", "print(tf.constant(open('mine.csv').read()))"), "needs"),
     "no-code": ("# It is all broken\n\nPlease help.\n", "unreadable"),
