@@ -64,3 +64,36 @@ builds:
 include:
   - {tensorflow: [mlcompute, mlcompute-off], target: cpu, mode: eager}
   - {case: output-losses-not-logged, tensorflow: 2.16.2, mode: as-written, pins: {keras: [3.4.1, 3.5.0]}}
+  # Only the newest patch of a minor runs by default. These releases make each boundary exact.
+  - {target: cpu, tensorflow: 2.1.0, case: [chained-gather-nd, graph-drops-epsilon]}
+  - target: cpu
+    tensorflow: 2.2.0
+    case: [class-weight-two-outputs, cond-runs-other-branch, int32-mean-overflows, metric-ignores-mask, zero-weight-hides-nan]
+  - {target: cpu, tensorflow: 2.3.0, case: [gradient-of-wrong-variable, metric-ignores-mask, multinomial-zero-prob]}
+  - {target: cpu, tensorflow: [2.4.0, 2.5.0], case: cond-gradient-twice}
+  - {target: cpu, tensorflow: 2.6.0, case: [pyfunction-map-hang, xla-casts-nan-to-zero, xla-ragged-add]}
+  - {target: cpu, tensorflow: 2.7.0, case: gradient-of-wrong-variable}
+  - {target: cpu, tensorflow: 2.9.0, case: [graph-drops-epsilon, xla-bilinear-resize, xla-ragged-add, zero-weight-hides-nan]}
+  - {target: cpu, tensorflow: 2.13.0, case: graph-drops-epsilon}
+  - {target: cpu, tensorflow: 2.14.0, case: [custom-gradient-leak, module-dict-wrapper]}
+  - target: cpu
+    tensorflow: 2.16.1
+    case: [h5-reload-mse, legacy-keras-seed-py312, metric-ignores-mask, output-losses-not-logged, sequential-never-called]
+  - {target: cpu, tensorflow: 2.17.0, case: [output-losses-not-logged, zero-weight-hides-nan]}
+  - {target: cpu, tensorflow: 2.19.0, case: legacy-keras-seed-py312}
+  - target: cpu
+    tensorflow: 2.22.0
+    case:
+      - cumprod-gradient-zero
+      - custom-gradient-leak
+      - dynamic-stitch-gradient
+      - h5-reload-mse
+      - int32-mean-overflows
+      - lookup-tables-share-a-file
+      - module-dict-wrapper
+      - reduce-prod-hessian-zero
+      - xla-bilinear-resize
+  # Its fix was backported, so each of four minors has a boundary of its own.
+  - target: cpu
+    tensorflow: [2.1.0, 2.1.3, 2.2.0, 2.2.2, 2.3.0, 2.3.2, 2.3.3, 2.4.0, 2.4.1, 2.4.2, 2.5.0]
+    case: conv2d-empty-sigfpe

@@ -16,6 +16,8 @@ class Setup(Struct, frozen=True, kw_only=True):
     """Name and version of Keras, TFP, NumPy and the like."""
     worked_on: str | None = None
     """A release that the report says was fine."""
+    unmatched: tuple[str, ...] = ()
+    """What the reporter had that no cell has, such as "a build from source"."""
 
 
 class Resource(StrEnum):

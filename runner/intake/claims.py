@@ -50,7 +50,7 @@ _ABOUT_VALUES = re.compile(
 )
 _WARNING = re.compile(r"(?:WARNING:\w+:|\w*Warning: |: [WE] \S+\] |^[WE]\d{4} [^\]]*\] )(.+)")
 _LEAKS = re.compile(
-    r"\bleak\w*|\b(?:memory|RAM|RSS)\b[^.]{0,40}\b(?:grow|increas|climb|ris|accumulat)\w+|\b(?:growing"
+    r"\bleak(?:s|ed|ing|age)?\b|\b(?:memory|RAM|RSS)\b[^.]{0,40}\b(?:grow|increas|climb|ris|accumulat)\w+|\b(?:growing"
     r"|increasing) (?:memory|RAM)",
     re.I,
 )
@@ -109,6 +109,7 @@ def claims_for(script: str, account: Account) -> tuple[Claim, ...]:
         *(_values(script, account) if is_about_values else ()),
         *_unquoted(account, failures),
         *(measured if is_about_values else ()),
+        *(_logged(quoted[:1]) if _FAILS.search(account.title) else ()),
     )
 
 
@@ -117,6 +118,13 @@ def _quoted(failures: Sequence[Failure]) -> Iterator[Claim]:
         :_MOST_QUOTED
     ]:
         yield Claim(kind=ClaimKind.QUOTED, words=str(symptom), source=failure.source, symptom=symptom)
+
+
+def _logged(quoted: Sequence[Claim]) -> Iterator[Claim]:
+    """TensorFlow catches some errors and logs their text, as when AutoGraph gives up."""
+    for claim in quoted:
+        if claim.symptom and (message := claim.symptom.message) and message.count(" ") >= 3:
+            yield Claim(kind=ClaimKind.WARNING, words=message, source=claim.source, symptom=Symptom(prints=message))
 
 
 def _missing_error(account: Account, failures: Sequence[Failure], *, is_raised_here: bool) -> Claim | None:
@@ -150,7 +158,7 @@ def _values(script: str, account: Account) -> Iterator[Claim]:
 
 
 def _warnings(account: Account) -> Iterator[Claim]:
-    if re.search(r"\bwarn|\bspam|\bnoisy\b", account.title or account.prose[:500], re.I):
+    if re.search(r"\bwarn|\bspam|\bnoisy\b|\berror logs?\b", account.title or account.prose[:500], re.I):
         found = (stable_piece([match[1]]) for line in account.text if (match := _WARNING.search(line.text)))
         named = set(re.findall(r"\w{4,}", account.title.lower()))
         pieces = [piece for piece in dict.fromkeys(found) if piece and " " in piece]

@@ -1,5 +1,6 @@
 """Decides, from what the reporter's set-up really did, which of a report's claims holds and what would fix it."""
 
+import ast
 import re
 
 from msgspec import Struct
@@ -9,7 +10,8 @@ from runner.intake import value_matching
 from runner.intake.candidates import Claim, ClaimKind, Program, Report
 from runner.intake.messages import stable_piece
 from runner.intake.needs import needs_shown
-from runner.judge import messages, symptoms
+from runner.intake.syntax import parse
+from runner.judge import messages, signatures, symptoms
 from runner.model.case import Header, Symptom
 from runner.model.observation import Observation, Raised
 
@@ -18,7 +20,6 @@ _MISSING_NAME = re.compile(
     r"has no attribute|unexpected keyword argument|required positional argument|Unrecognized keyword"
     r"|positional arguments? but"
 )
-_SCRIPT_LINE = re.compile(r'File "[^"\n]*\brepro\.py", line (\d+)')
 _MOSTLY_WAITING = 0.3
 _ENDLESS = re.compile(
     r"infinite(?:ly)? loop|loops? forever|100 ?% CPU|never (?:returns|finishes|ends|terminates)", re.I
@@ -62,13 +63,21 @@ def clean_error(confirmation: Confirmation, later: Observation) -> Symptom | Non
         return None
     if symptom.signal:
         # The crash log has the innermost frame first, and a traceback has it last.
-        crashed_at, raised_at = (_SCRIPT_LINE.findall(one.traceback) for one in (confirmation.seen, later))
+        crashed_at, raised_at = (signatures.script_lines(one) for one in (confirmation.seen, later))
         if crashed_at and raised_at and crashed_at[-1] != raised_at[0]:
             return None
         # A crash on one of TensorFlow's own threads leaves no line. It is then enough that the output is the same.
         is_same_place = bool(crashed_at and raised_at) or confirmation.seen.stdout == later.stdout
         return Symptom(raises=error.name) if is_same_place else None
     return Symptom(raises=error.name) if symptom.completes and not confirmation.header.correct else None
+
+
+def failing_statement(program: Program, seen: Observation) -> ast.stmt | None:
+    """The top-level statement that raised. Pythons disagree on the line within a statement."""
+    lines, tree = signatures.script_lines(seen), parse(program.script)
+    if not (lines and tree and seen.exceptions):
+        return None
+    return next((node for node in tree.body if node.lineno <= lines[0] <= (node.end_lineno or 0)), None)
 
 
 def is_fixed(confirmation: Confirmation, later: Observation) -> bool:

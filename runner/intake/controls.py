@@ -1,31 +1,30 @@
 """Changes a script whose own handling of errors hides what the report is about. Each change leaves a note."""
 
 import ast
-import re
 
 from msgspec.structs import replace
 
 from runner.intake.candidates import ClaimKind, Program
+from runner.intake.confirmation import failing_statement
 from runner.intake.syntax import called_name, parse
 from runner.judge import symptoms
 from runner.model.observation import Observation
 
-_OUTERMOST_LINE = re.compile(r'File "[^"\n]*\brepro\.py", line (\d+)')
 _IN_EVERY_SCRIPT = frozenset(("print", "constant", "array", "numpy", "Variable", "ones", "zeros", "function", "cast"))
 
 
 def without_control(program: Program, seen: Observation) -> Program | None:
     """Reports of a missing error often make the same call twice, and the one that rightly raises ends the script."""
     claim = next((one for one in program.claims if one.kind is ClaimKind.MISSING_ERROR and one.in_title), None)
-    place, tree = _OUTERMOST_LINE.search(seen.traceback), parse(program.script)
-    if not (claim and claim.correct and place and tree and seen.exceptions and symptoms.shows(seen, claim.correct)):
+    raising, tree = failing_statement(program, seen), parse(program.script)
+    if not (claim and claim.correct and tree and symptoms.shows(seen, claim.correct)):
         return None
-    raising = next((node for node in tree.body if node.lineno <= int(place[1]) <= (node.end_lineno or 0)), None)
-    if raising is None or not isinstance(raising, ast.Expr | ast.Assign):
+    if not isinstance(raising, ast.Expr | ast.Assign):
         return None
     lost = {node.id for node in ast.walk(raising) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
     users = [node for node in tree.body if node.lineno > raising.lineno and lost & _names(node)]
-    if not _calls(raising) & {name for node in tree.body if node not in (raising, *users) for name in _calls(node)}:
+    rest = [node for node in tree.body if node.lineno != raising.lineno and node not in users]
+    if not _calls(raising) & {name for node in rest for name in _calls(node)}:
         return None
     lines = program.script.split("\n")
     for node in (raising, *users):

@@ -10,6 +10,7 @@ from runner.model.observation import Observation
 _MOST_LINES = 12
 _LONGEST_LINE = 3000
 _MOST_LINES_READ = 1000
+_TELLING_DIGITS = 5
 _TIMING_WORDS = frozenset(("s", "ms", "sec", "secs", "seconds", "time", "took", "elapsed", "version"))
 
 
@@ -68,7 +69,9 @@ def _lines(seen: Observation) -> list[PrintedLine]:
 
 def _matches(piece: PrintedLine, line: PrintedLine, *, by_words: bool) -> bool:
     if by_words:
-        return piece.is_shown_by(line)
+        # People edit a label after pasting the output. Digits enough identify the line without it.
+        is_telling = any(isinstance(value, Number) and value.digits >= _TELLING_DIGITS for value in piece.values)
+        return piece.is_shown_by(line) or (is_telling and piece.values == line.values)
     if same_values(piece.values, line.values):
         return True
     # "It gives NaN" is said of a whole array.

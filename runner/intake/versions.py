@@ -30,6 +30,13 @@ _WORKED_AFTER = re.compile(
     r"[ ,)]{1,3}(?:(?:it|this|everything|all|the same code|still) ){0,2}(?:work(?:s|ed)\b|(?:is|was) (?:fine|ok))", re.I
 )
 _PYTHON = re.compile(r"(?<![\w/.\\-])python(?: version)?[\s:*=`|]{1,8}(?:python ?)?v?(3\.\d{1,2})(?!\d)", re.I)
+_UNMATCHED = {
+    # The form's "Source" field is no sign: many who installed with pip choose it.
+    "a build from source": re.compile(r"\bbazel build\b|\bI (?:\w+ )?(?:buil[dt]|compiled)\b.{0,60}from source", re.I),
+    "what an earlier run left": re.compile(
+        r"\b(?:second|2nd|next|subsequent) (?:run|execution|launch|time)\b|\b(?:re-?run|run) (?:\w+ ){0,2}again\b", re.I
+    ),
+}
 
 
 def setup_in(text: Sequence[str]) -> Setup:
@@ -43,6 +50,7 @@ def setup_in(text: Sequence[str]) -> Setup:
         python=python[1] if python else None,
         packages=tuple((name, version) for name, version in packages if version),
         worked_on=next((version for version in worked if not (release or "").startswith(version)), None),
+        unmatched=tuple(name for name, sign in _UNMATCHED.items() if any(map(sign.search, lines))),
     )
 
 

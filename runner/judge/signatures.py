@@ -57,6 +57,11 @@ _LOG_LINE = re.compile(
 )
 
 
+def script_lines(observation: Observation) -> list[int]:
+    """The script's lines in the traceback, in its order."""
+    return [int(line) for _, line in _SCRIPT_LINE.findall(observation.traceback)]
+
+
 def signature(observation: Observation, stderr_counts: bool = False) -> str:
     if observation.exceptions:
         return _of_exception(observation.exceptions[0], observation.traceback) + (

@@ -40,8 +40,12 @@ def output_lines(observation: Observation) -> list[str]:
     lines += signatures.own_lines(observation.stderr)
     if observation.exceptions:
         error = observation.exceptions[0]
-        return [*lines, *f"{error.name}: {error.message}".strip().splitlines()]
-    return lines if observation.ran_to_end else [*lines, signatures.signature(observation)]
+        lines += f"{error.name}: {error.message}".strip().splitlines()
+    elif observation.fault:
+        lines.append(f"No verdict: {observation.fault}.")
+    elif not observation.ran_to_end:
+        lines.append(signatures.signature(observation))
+    return [line for line in lines if not line.lstrip().startswith('File "<harness>')]
 
 
 def ends_of(lines: Sequence[str], most: int) -> list[str]:

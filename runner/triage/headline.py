@@ -30,8 +30,13 @@ _NEEDS = {
 
 
 def headline(outcome: Outcome) -> str:
-    if outcome.last_sighting:
-        return f"{sentence(_seen(outcome, outcome.last_sighting))} {_caveat(outcome)}".rstrip()
+    if last := outcome.last_sighting:
+        if outcome.reported and not outcome.fix_after(last) and (lines := outcome.moved_error(last)):
+            return (
+                f"Line {lines[0]} fails on {setup_name(outcome.reported)}. On {last.tensorflow} the same error comes "
+                f"from line {lines[1]}, so whether it is the same bug is your call."
+            )
+        return f"{sentence(_seen(outcome, last))} {_caveat(outcome)}".rstrip()
     if outcome.needs:
         return _needs(outcome)
     if outcome.status is Status.NOT_SEEN and outcome.reported:

@@ -6,6 +6,7 @@ from msgspec import Struct
 from packaging.version import Version
 
 from runner.intake.candidates import Claim, ClaimKind, Need, Program
+from runner.intake.confirmation import failing_statement
 from runner.model.axes import Cell, Variant, release_order
 from runner.model.case import Header
 from runner.model.observation import Observation
@@ -121,10 +122,23 @@ class Outcome(Struct, frozen=True, kw_only=True):
             return self.reported.verdict is Verdict.COMPLETED
         return self.reported.verdict is Verdict.NOT_REPRODUCED
 
+    def moved_error(self, sighting: Result) -> tuple[int, int] | None:
+        """The lines that raise in the reporter's set-up and in a later sighting, if they are different statements.
+
+        Scripts often end with a counter-example, which raises the same error once the bug is fixed.
+        """
+        own = self.reported
+        if not (own and own.shows_bug and _series(own) == _series(sighting) and is_later(sighting, own)):
+            return None
+        before, after = (
+            one.observation and failing_statement(self.program, one.observation) for one in (own, sighting)
+        )
+        return (before.lineno, after.lineno) if before and after and before.lineno != after.lineno else None
+
     def _status_after(self, sighting: Result) -> Status:
         if self.fix_after(sighting):
             return Status.FIXED
-        if self.change_after(sighting):
+        if self.change_after(sighting) or self.moved_error(sighting):
             return Status.CHANGED
         is_newest = not any(is_later(result, sighting) for result in self.results)
         return Status.PRESENT if is_newest else Status.UNDECIDED

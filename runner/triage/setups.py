@@ -51,7 +51,7 @@ def own_setups(pool: Pool, cells: Cells, report: Report, target: Target, *, any_
     if release is None:
         return []
     plain = cells.cell(str(release), target, Mode.AS_WRITTEN)
-    other_build = _other_build(setup, release)
+    other_build = (*_other_build(setup, release), *setup.unmatched)
     lock = pool.lock(plain)
     wanted = _lacking(setup, lock, report.programs[0].header.dependencies) if isinstance(lock, Lock) else {}
     setups = []

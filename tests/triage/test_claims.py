@@ -89,6 +89,12 @@ def test_a_crash_that_became_an_exception_says_how_to_count_it():
     assert "--correct-raises InvalidArgumentError" in comment(found, "")
 
 
+def test_a_run_that_was_stopped_shows_why_and_no_hash():
+    stopped = Observation(process="fresh", seconds=1, fault="it reached the runner's memory limit")
+    text = comment(outcome(result("2.3.0", None, verdict=Verdict.ERROR, observation=stopped)), "")
+    assert "```\nNo verdict: it reached the runner's memory limit.\n```" in text
+
+
 def test_with_no_symptom_releases_are_grouped_by_what_they_print():
     def printing(release, output):
         observation = Observation(process="fresh", seconds=1, exit_code=0, stdout=output)

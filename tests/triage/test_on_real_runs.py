@@ -45,6 +45,34 @@ REPORTS = {
     ),
     "wrong-only-in-words": (report("The dtype is wrong", "print(tf.ones(1).dtype)", "It cannot be used."), "undecided"),
     "private-folder": (report("Saving is wrong", "raise OSError(30, 'Read-only file system', '/home/me')"), "needs"),
+    "same-error-from-a-counter-example": (
+        report(
+            "The reshape fails",
+            f"tf.reshape(tf.ones(3), [2 + {NEWER}])\ntf.reshape(tf.ones(3), [2])",
+            "```\nInvalidArgumentError: Input to reshape is a tensor with 3 values\n```",
+        ),
+        "changed",
+    ),
+    "built-from-source": (
+        report("Ones are refused", "print(tf.ones(1))", "After `bazel build`:\n\n```\nKeyError: 'no kernel here'\n```"),
+        "undecided",
+    ),
+    "error-that-is-only-logged": (
+        report(
+            "The conversion fails",
+            f"if not {NEWER}:\n    tf.get_logger().warning('Cause: this node has no fields')",
+            "```\nAttributeError: this node has no fields\n```",
+        ),
+        "fixed",
+    ),
+    "label-edited-after-the-run": (
+        report(
+            "The leaky_relu and leakyRelu values are wrong",
+            f"print('wide', tf.constant(25.7929))\nprint('half', tf.constant(15.375 + {NEWER}))",
+            "```\nwide tf.Tensor(25.7929, shape=(), dtype=float32)\nnarrow tf.Tensor(15.375, shape=(), dtype=float32)\n```",
+        ),
+        "changed",
+    ),
     "gpu": (report("Wrong sum on the GPU", "with tf.device('/GPU:0'):\n    print(tf.ones(1) + 1)"), "needs"),
     "private-file": (report("Loading is wrong", "print(tf.constant(open('mine.csv').read()))"), "needs"),
     "no-code": ("# It is all broken\n\nPlease help.\n", "unreadable"),
@@ -91,7 +119,7 @@ def test_a_sweep_resumes_and_its_shards_merge_into_the_same_table(entries, folde
     assert sorted([*parts[0], *parts[1]]) == sorted(REPORTS)
     table = tfmatrix("report", "shards", cwd=folder).stdout
     assert table == (folder / "sweep-results/README.md").read_text()
-    assert table.index("## fixed (2)") < table.index("## changed (1)")
+    assert table.index("## fixed (3)") < table.index("## changed (3)")
 
 
 @pytest.mark.exhaustive
