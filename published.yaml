@@ -62,7 +62,7 @@ builds:
     <<: *mlcompute
     env: {TF_DISABLE_MLC: 1}
 include:
-  - {tensorflow: [mlcompute, mlcompute-off], target: cpu, mode: eager}
+  - {case: spline-flow-pad-gradient, tensorflow: [mlcompute, mlcompute-off], target: cpu, mode: eager}
   - {case: output-losses-not-logged, tensorflow: 2.16.2, mode: as-written, pins: {keras: [3.4.1, 3.5.0]}}
   # Only the newest patch of a minor runs by default. These releases make each boundary exact.
   - {target: cpu, tensorflow: 2.1.0, case: [chained-gather-nd, graph-drops-epsilon]}
@@ -95,5 +95,5 @@ include:
       - xla-bilinear-resize
   # Its fix was backported, so each of four minors has a boundary of its own.
   - target: cpu
-    tensorflow: [2.1.0, 2.1.3, 2.2.0, 2.2.2, 2.3.0, 2.3.2, 2.3.3, 2.4.0, 2.4.1, 2.4.2, 2.5.0]
+    tensorflow: [2.1.0, 2.1.3, 2.2.0, 2.2.1, 2.2.2, 2.3.0, 2.3.1, 2.3.2, 2.3.3, 2.4.0, 2.4.1, 2.4.2, 2.5.0]
     case: conv2d-empty-sigfpe

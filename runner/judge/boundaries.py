@@ -9,6 +9,8 @@ from runner.model.axes import Minor, minor_of, next_minor
 from runner.model.result import Result, Verdict
 
 TENSORFLOW = "tensorflow"
+_FIRST_OF_THEIR_MINOR = (Version("2.16.1"),)
+"""No 2.16.0 was published."""
 
 
 class Precision(Enum):
@@ -59,7 +61,8 @@ class Boundary(Struct, frozen=True):
             return Precision.SPAN
         in_next_minor = minor_of(new) == minor_after(self.package, old)
         is_next_patch = self.is_within_a_minor and new.micro == old.micro + 1
-        if _is_final(new) and (is_next_patch or (in_next_minor and new.micro == 0)):
+        is_first = new.micro == 0 or (self.package == TENSORFLOW and new in _FIRST_OF_THEIR_MINOR)
+        if _is_final(new) and (is_next_patch or (in_next_minor and is_first)):
             return Precision.RELEASE
         return Precision.MINOR if in_next_minor else Precision.SPAN
 

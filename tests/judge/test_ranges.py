@@ -80,6 +80,11 @@ def test_a_boundary_names_what_else_changed():
     assert also_changed(boundary) == "Python 3.10.1 → 3.12.2, Keras 2.15.0 → 3.0.5"
 
 
+def test_a_minor_that_had_no_release_zero_starts_at_its_first():
+    (boundary,) = ranges_of("2.15.1 2.16.1", "nY").boundaries
+    assert name_boundary(boundary) == "broke in 2.16.1"
+
+
 def test_a_no_from_a_mode_that_never_had_the_bug_does_not_clear_a_release():
     found = affected_ranges(series("2.0.4 2.1.4 2.2.0", "Yon") + series("2.0.4 2.1.4 2.2.0", "nnn", mode="graph"))
     assert [shows_bug_on(release, found) for release in ("2.0.4", "2.1.4", "2.2.0", "2.3.0")] == [
