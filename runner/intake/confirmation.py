@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +21,8 @@ _MISSING_NAME = re.compile(
     r"has no attribute|unexpected keyword argument|required positional argument|Unrecognized keyword"
     r"|positional arguments? but"
 )
+_WORKS = re.compile(r"\b(?:works?|working|ok|fine)\b", re.I)
+_DOES_NOT = re.compile(r"n't\b|\b(?:not?|never|but|should|used to|stop\w*|fail\w*|error)\b", re.I)
 _MOSTLY_WAITING = 0.3
 _ENDLESS = re.compile(
     r"infinite(?:ly)? loop|loops? forever|100 ?% CPU|never (?:returns|finishes|ends|terminates)", re.I
@@ -106,6 +109,8 @@ def _symptom(report: Report, program: Program, claim: Claim, seen: Observation) 
         case ClaimKind.CRASHES if seen.signal and seen.signal != "SIGKILL":
             return Symptom(signal=seen.signal)
         case ClaimKind.FAILS if error and not _is_a_mistake(seen) and not _is_about_the_api(error):
+            if _is_said_to_work(program, seen):
+                return None
             return claim.symptom or Symptom(raises=error.name, message=_stable_message(error))
         case ClaimKind.MISSING_ERROR if seen.ran_to_end and not seen.side_errors:
             return Symptom(completes=True)
@@ -123,6 +128,17 @@ def _error_that_is_quoted(report: Report, seen: Observation) -> Symptom | None:
     if error and message and message.count(" ") >= 3 and message in messages.folded(report.text):
         return Symptom(raises=error.name, message=message)
     return None
+
+
+def _is_said_to_work(program: Program, seen: Observation) -> bool:
+    """Whether the comments on or just above the failing statement call it the working one."""
+    if (statement := failing_statement(program, seen)) is None:
+        return False
+    lines = program.script.split("\n")
+    above = takewhile(lambda line: line.startswith("#"), reversed(lines[: statement.lineno - 1]))
+    own = lines[statement.lineno - 1 : statement.end_lineno]
+    comments = " ".join(line.partition("#")[2] for line in (*above, *own))
+    return bool(_WORKS.search(comments)) and not _DOES_NOT.search(comments)
 
 
 def _innermost(seen: Observation) -> Raised | None:

@@ -53,6 +53,10 @@ REPORTS = {
         ),
         "changed",
     ),
+    "failure-where-it-is-said-to-work": (
+        report("Reshaping stopped working", "tf.ones(1)\n# This one works.\ntf.reshape(tf.ones(3), [2])", "It fails."),
+        "undecided",
+    ),
     "built-from-source": (
         report("Ones are refused", "print(tf.ones(1))", "After `bazel build`:\n\n```\nKeyError: 'no kernel here'\n```"),
         "undecided",
