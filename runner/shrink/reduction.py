@@ -1,6 +1,7 @@
 """The one abstraction that the passes work on."""
 
 import ast
+from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -42,6 +43,7 @@ class Reduction:
         self._on_progress = on_progress
         self._failed: set[str] = set()
         self._refused: set[tuple[object, ...]] = set()
+        self._refused_if_undone: list[set[tuple[object, ...]]] = []
 
     @property
     def best(self) -> Program:
@@ -74,8 +76,19 @@ class Reduction:
         while batch := list(islice(untried(), self._width)):
             self._accept_first(batch)
 
-    def forget_refusals(self) -> None:
-        self._refused.clear()
+    def confirm(self, strict_test: Callable[[Program], bool]) -> bool:
+        """Whether `best` passes a stricter test. If not, the first step that fails it is undone, with all later ones.
+
+        What was refused since then is open again, for it may have failed only because of that step.
+        """
+        if len(self.history) == 1 or strict_test(self.best):
+            return True
+        first = bisect_left(self.history, True, 1, len(self.history) - 1, key=lambda one: not strict_test(one))
+        self._failed.add(self.history[first].text)
+        self._refused = self._refused_if_undone[first - 1]
+        del self.history[first:], self._refused_if_undone[first - 1 :]
+        self._on_progress(self.best)
+        return False
 
     def is_refused(self, key: tuple[object, ...]) -> bool:
         return key in self._refused
@@ -110,7 +123,9 @@ class Reduction:
                 self._failed.add(candidate.text)
                 self._refused.update([edits[0].key] if len(edits) == 1 else [])
         if any(outcomes):
-            self.history.append(candidates[outcomes.index(True)])
+            edits, candidate = batch[outcomes.index(True)]
+            self.history.append(candidate)
+            self._refused_if_undone.append(self._refused | ({edits[0].key} if len(edits) == 1 else set()))
             self._on_progress(self.best)
         return any(outcomes)
 

@@ -2,7 +2,7 @@
 
 import ast
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from msgspec import Struct
@@ -28,7 +28,9 @@ from runner.system.syntax import parse_python
 TIME_LIMIT = 600
 _MOST_ROUNDS = 3
 _RUNS_FOR_A_RATE = 20
-_RUNS_IF_RANDOM = 5
+_RUNS_IF_RANDOM = (2, 4, 4)
+"""For a candidate, in each attempt. One that passes by luck is undone when it fails to be confirmed."""
+_RUNS_TO_CONFIRM_IF_RANDOM = 10
 _SHORTEST_TIMEOUT = 10
 
 
@@ -75,7 +77,13 @@ def shrink(
     def test(candidate: Program) -> bool:
         if time.monotonic() > deadline:
             raise _OutOfTimeError
-        return quick.passes(candidate.text, 2 if says_so_itself and statements.draws_at_random(candidate) else 1)
+        return quick.passes(candidate.text, runs_if_random if is_chancy(candidate) else 1)
+
+    def is_chancy(program: Program) -> bool:
+        return says_so_itself and statements.draws_at_random(program)
+
+    def is_confirmed(program: Program) -> bool:
+        return oracle.passes(tidied(program.text), _RUNS_TO_CONFIRM_IF_RANDOM if is_chancy(program) else 1, fresh=True)
 
     def progress(program: Program) -> None:
         pool.emit(Notice(f"{code_lines(program.text)} lines, after {pool.runs} runs"))
@@ -98,15 +106,16 @@ def shrink(
         notes.append(
             "Only what the symptom does not depend on was cut. With a release that lacks the bug in --tf, more can go."
         )
-    try:
-        _run_passes(reduction, watch, is_protected=is_protected)
-    except _OutOfTimeError:
-        notes.append("The time limit ended the search.")
-    pool.emit(Notice("Confirming in a fresh process."))
-    for program in _backwards(reduction.history[1:]):
-        is_chancy = says_so_itself and statements.draws_at_random(program)
-        if oracle.passes(tidied(program.text), _RUNS_IF_RANDOM if is_chancy else 1, fresh=True):
-            return Shrunk(whole(program), code_lines(code), code_lines(tidied(program.text)), held, tuple(notes))
+    for runs_if_random in _RUNS_IF_RANDOM:  # noqa: B007 - `test` reads it.
+        try:
+            _run_passes(reduction, watch, is_protected=is_protected)
+        except _OutOfTimeError:
+            notes.append("The time limit ended the search.")
+        pool.emit(Notice("Confirming in a fresh process."))
+        if reduction.confirm(is_confirmed) or time.monotonic() > deadline:
+            break
+    if (best := reduction.best) is not start:
+        return Shrunk(whole(best), code_lines(code), code_lines(tidied(best.text)), held, tuple(notes))
     text = header_text(runner.header) + code.lstrip("\n")
     return Shrunk(text, code_lines(code), code_lines(code), held, (*notes, "Nothing could be cut."))
 
@@ -200,11 +209,3 @@ def _statements_at(program: Program, lines: Sequence[int]) -> set[Origin]:
         return [one for one in program.names.statements if one.lineno <= line <= (one.end_lineno or 0)][-1:]
 
     return {origin(statement) for line in lines for statement in innermost(line)}
-
-
-def _backwards(history: Sequence[Program]) -> Iterator[Program]:
-    """The best, and then ever larger steps back."""
-    step = 1
-    while step <= len(history):
-        yield history[-step]
-        step *= 2
