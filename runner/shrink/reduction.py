@@ -9,6 +9,9 @@ from itertools import islice
 
 from runner.shrink.program import Edit, Origin, Program, origin
 from runner.shrink.slicing import needed_by
+from runner.shrink.text import code_lines
+
+_LARGE_CUT = 5
 
 Pass = Callable[["Reduction"], Iterable[Edit]]
 """Lists edits to a reduction's best program, the most promising first."""
@@ -75,6 +78,15 @@ class Reduction:
 
         while batch := list(islice(untried(), self._width)):
             self._accept_first(batch)
+
+    def retry_large(self, suggest: Pass) -> None:
+        """Gives refused edits that would cut much another chance, since the program has changed around them."""
+        lines = code_lines(self.best.text)
+        for edit in suggest(self):
+            candidate = self._candidate([edit]) if edit.key in self._refused else None
+            if candidate and lines - code_lines(candidate.text) >= _LARGE_CUT:
+                self._refused.remove(edit.key)
+        self.try_each(suggest)
 
     def confirm(self, strict_test: Callable[[Program], bool]) -> bool:
         """Whether `best` passes a stricter test. If not, the first step that fails it is undone, with all later ones.

@@ -141,6 +141,7 @@ def _run_passes(reduction: Reduction, watch: recording.Watch, *, is_protected: b
         reduction.try_each(partial(recording.last_rounds, values=values))
         for suggest in (statements.loops, statements.blocks, expressions.optional_parts, expressions.operands):
             reduction.try_each(suggest)
+        reduction.retry_large(expressions.optional_parts)
         _simplify_structure(reduction)
         if code_lines(reduction.best.text) >= code_lines(before.text):
             return

@@ -1,6 +1,6 @@
 import ast
 
-from runner.shrink import statements
+from runner.shrink import expressions, statements
 from runner.shrink.program import Program
 from runner.shrink.reduction import Reduction
 
@@ -17,3 +17,15 @@ def test_a_step_that_passed_by_luck_is_undone_and_the_search_goes_on_without_it(
     reduction.try_each(statements.each_statement)
     assert reduction.confirm(strict)
     assert reduction.best.text == "bug()\nneeded()\n"
+
+
+def test_a_large_cut_that_was_refused_is_tried_again_once_the_program_has_changed():
+    code = "def extra():\n" + "    work()\n" * 5 + "bug([main(), extra()])\ncheck()\n"
+    reduction = Reduction(
+        Program(ast.parse(code)), lambda one: "main" in one.text and ("extra" in one.text or "check" not in one.text)
+    )
+    reduction.try_each(expressions.optional_parts)
+    reduction.try_together(lambda one: list(statements.each_statement(one))[:1])
+    assert "extra" in reduction.best.text
+    reduction.retry_large(expressions.optional_parts)
+    assert reduction.best.text == "bug([main()])\n"
