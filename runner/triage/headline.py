@@ -118,7 +118,8 @@ def _seen(outcome: Outcome, last: Result) -> list[str]:
 
 def _change(outcome: Outcome, findings: Findings, shared: SharedBoundary) -> str:
     edge = shared.boundary
-    verb = "broke" if not edge.is_fix else "fixed" if edge.after.cell in outcome.as_wanted else "changed"
+    plain, without_symptom = ("fixed", edge.after) if edge.is_fix else ("broke", edge.before)
+    verb = plain if without_symptom.cell in outcome.as_wanted else "changed"
     culprit = next((one.culprit for one in outcome.inquiries if one.boundary == edge and one.culprit), None)
     if culprit:
         name = display_name(culprit.package)
@@ -126,7 +127,7 @@ def _change(outcome: Outcome, findings: Findings, shared: SharedBoundary) -> str
             f"in {name} {culprit.after}" if culprit.adjacent else f"between {name} {culprit.before} and {culprit.after}"
         )
         return f"{verb} {when}, which changes between TensorFlow {edge.before.tensorflow} and {edge.after.tensorflow}"
-    return name_boundary(edge).replace("fixed", verb, 1) + findings.limits_of(shared)
+    return name_boundary(edge).replace(plain, verb, 1) + findings.limits_of(shared)
 
 
 def _after_own_setup(outcome: Outcome, sighting: Result) -> list[str]:

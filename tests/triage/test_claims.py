@@ -83,6 +83,12 @@ def test_later_failures_of_another_kind_are_not_a_fix():
     assert "<b>" not in MarkdownIt().render(text)
 
 
+def test_a_release_that_is_wrong_in_another_way_is_not_where_it_broke():
+    results = result("2.9.0", False), result("2.10.0", True), result("2.11.0", False)
+    found = outcome(*results, symptom=Symptom(shows=("1 0 0",)), as_wanted=frozenset([results[2].cell]))
+    assert headline(found).startswith("Changed in 2.10.0; fixed in 2.11.0")
+
+
 def test_a_crash_that_became_an_exception_says_how_to_count_it():
     raised = Observation(process="fresh", seconds=1, exceptions=(Raised(("tf.InvalidArgumentError",), "no"),))
     found = outcome(result("2.3.0", True), result("2.11.0", None, observation=raised), symptom=Symptom(signal="SIGFPE"))
