@@ -20,11 +20,12 @@ _SAME_PACKAGE = {
     "tf-keras": ("tf-keras-nightly",),
     "keras": ("keras-nightly",),
 }
+_USUAL_NAMES = {other: usual for usual, others in _SAME_PACKAGE.items() for other in others}
 
 
 def usual_name(package: str) -> str:
     """`tensorflow` for `tensorflow-cpu`, and so on: the name under which a case asks for it."""
-    return next((usual for usual, others in _SAME_PACKAGE.items() if package in others), package)
+    return _USUAL_NAMES.get(package, package)
 
 
 def other_names(package: str) -> set[str]:

@@ -15,6 +15,7 @@ import pytest
 
 ROOT = os.getcwd()
 REPORT = os.path.join(ROOT, ".tfmatrix", "report.jsonl")
+_PREFIX_FROM_ROOT = os.path.relpath(sys.prefix, ROOT)
 _SECONDS_TO_COLLECT = 120
 _LONGEST_TEXT = 4000
 
@@ -33,7 +34,7 @@ def collecting(file: str = "") -> None:
 def shown(text: object, length: int = _LONGEST_TEXT) -> str:
     """With no path of the machine."""
     plain = str(text).replace(ROOT + os.sep, "").replace(os.path.dirname(ROOT), "<run>").replace(sys.prefix, "<env>")
-    plain = plain.replace(os.path.relpath(sys.prefix, ROOT), "<env>").encode("utf-8", "replace").decode()
+    plain = plain.replace(_PREFIX_FROM_ROOT, "<env>").encode("utf-8", "replace").decode()
     return plain if len(plain) <= length else f"{plain[: length // 4]}\n...\n{plain[-length * 3 // 4 :]}"
 
 
