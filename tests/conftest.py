@@ -17,11 +17,15 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` has two workers. One takes all that needs Docker, so that nothing is built twice."""
+    """`make test` has two workers. So that nothing is built twice, one takes all that needs Docker, and the other
+    all that needs a native environment. Whichever is done first takes the rest.
+    """
     for item in items:
         backend = getattr(getattr(item, "callspec", None), "params", {}).get("backend")
-        needs_docker = "engine" in item.fixturenames or backend == "docker"
-        item.add_marker(pytest.mark.xdist_group("docker" if needs_docker else "native"))
+        if "engine" in item.fixturenames or backend == "docker":
+            item.add_marker(pytest.mark.xdist_group("docker"))
+        elif item.get_closest_marker("tensorflow"):
+            item.add_marker(pytest.mark.xdist_group("native"))
 
 
 @pytest.fixture(scope="session", autouse=True)
