@@ -175,7 +175,9 @@ def _unquoted(account: Account, failures: Sequence[Failure], *, crashes_only: bo
         yield Claim(
             kind=ClaimKind.CRASHES, words=crash if isinstance(crash, str) else crash[0], source="the description"
         )
-    if not crashes_only and not any(failure.symptom.message or failure.symptom.raises for failure in failures):
+    # Where the report shows a fatal signal, a clean error is what it wants, and not the bug.
+    is_described = named_signal or any(failure.symptom.message or failure.symptom.raises for failure in failures)
+    if not crashes_only and not is_described:
         if said := _FAILS.search(prose):
             yield Claim(kind=ClaimKind.FAILS, words=said[0], source="the description")
         elif said := _IS_WRONG.search(prose):

@@ -33,6 +33,17 @@ _PYTHON = re.compile(r"(?<![\w/.\\-])python(?: version)?[\s:*=`|]{1,8}(?:python 
 _UNMATCHED = {
     # The form's "Source" field is no sign: many who installed with pip choose it.
     "a build from source": re.compile(r"\bbazel build\b|\bI (?:\w+ )?(?:buil[dt]|compiled)\b.{0,60}from source", re.I),
+    "a debug build": re.compile(
+        r"\b(?:debug|dbg)[ -]build|--config[= ](?:dbg|[amt]san)\b|(?:-c|--compilation_mode)[= ]dbg\b"
+        r"|\b(?:Address|Memory|Thread|UndefinedBehaviou?r)Sanitizer\b|\b(?:ASan|UBSan)\b",
+        re.I,
+    ),
+    # Whether a write out of bounds ends the process depends on what lies there.
+    "a different memory layout": re.compile(
+        r"\b(?:free|malloc|realloc|munmap_chunk|malloc_consolidate)\(\): |double free or corruption"
+        r"|corrupted (?:size vs|double-linked)|\bheap[ -](?:buffer[ -])?(?:overflow|corruption)",
+        re.I,
+    ),
     "what an earlier run left": re.compile(
         r"\b(?:second|2nd|next|subsequent) (?:run|execution|launch|time)\b|\b(?:re-?run|run) (?:\w+ ){0,2}again\b", re.I
     ),

@@ -141,3 +141,19 @@ def test_other_ways_of_saying_what_happens(text, expected):
 )
 def test_the_reported_version(text, version):
     assert setup_in(text.split("\n")).release == version
+
+
+@pytest.mark.parametrize(
+    ("line", "unmatched"),
+    [
+        ("Only a debug build stops here.", ("a debug build",)),
+        ("Compile it with --config=dbg first.", ("a debug build",)),
+        ("==7==ERROR: AddressSanitizer: SEGV on unknown address", ("a debug build",)),
+        ("malloc(): invalid size (unsorted)", ("a different memory layout",)),
+        ("double free or corruption (out)", ("a different memory layout",)),
+        ("I tried to debug it, and to build the model with tf.debugging on.", ()),
+        ("Call free() when you are done.", ()),
+    ],
+)
+def test_what_the_reporter_had_that_no_cell_has(line, unmatched):
+    assert setup_in([line]).unmatched == unmatched

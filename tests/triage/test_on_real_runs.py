@@ -57,6 +57,10 @@ REPORTS = {
         report("Reshaping stopped working", "tf.ones(1)\n# This one works.\ntf.reshape(tf.ones(3), [2])", "It fails."),
         "undecided",
     ),
+    "clean-error-where-a-crash-is-reported": (
+        report("Reshaping crashes", "tf.reshape(tf.ones(3), [2])", "```\nAborted (core dumped)\n```"),
+        "undecided",
+    ),
     "built-from-source": (
         report("Ones are refused", "print(tf.ones(1))", "After `bazel build`:\n\n```\nKeyError: 'no kernel here'\n```"),
         "undecided",
