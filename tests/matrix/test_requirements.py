@@ -20,7 +20,7 @@ def read(folder, text, encoding="utf-8"):
         CLEAN.replace("\n", "\r\n"),
         "# Mine\nKeras == 3.6.0  # why\nnumpy==2.0.2 \\\n    --hash=sha256:00\ntensorflow==2.18.0",
         "Package    Version\n---------- -------\nkeras      3.6.0\nnumpy      2.0.2\ntensorflow 2.18.0\n",
-        "keras=3.6.0=pypi_0\nnumpy @ file:///work/numpy-2.0.2-py3-none-any.whl\ntensorflow==2.18.0\n",
+        "keras=3.6.0=pypi_0\nnumpy @ file:///croot/numpy-2.0.2-py3-none-any.whl\ntensorflow==2.18.0\n",
         "-r other.txt\n",
     ],
 )
