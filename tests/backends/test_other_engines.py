@@ -14,19 +14,22 @@ from tests import servers, support
 
 pytestmark = [pytest.mark.exhaustive, support.needs_linux, support.needs_old]
 BUG = support.case("import tensorflow\nprint('x' * 100000)\nraise KeyError", symptom='{ raises = "KeyError" }')
+PODMAN_SETTINGS = """
+[containers]
+default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]  # Podman's own can be above the host's.
+[engine]
+runtime = "runc"  # crun does not support hybrid cgroups.
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+"""
 
 
 def podman(folder):
-    command = [
-        "podman",
-        f"--root={folder}/data",
-        f"--runroot={folder}/run",
-        "--cgroup-manager=cgroupfs",
-        "--events-backend=file",
-    ]
-    return [*command, "system", "service", "--time=0", f"unix://{folder}/socket"], {
-        "DOCKER_HOST": f"unix://{folder}/socket"
-    }
+    (folder / "containers.conf").write_text(PODMAN_SETTINGS)
+    host = f"unix://{folder}/socket"
+    command = ["env", f"CONTAINERS_CONF={folder}/containers.conf", "podman"]
+    command += [f"--root={folder}/data", f"--runroot={folder}/run", "system", "service", "--time=0", host]
+    return command, {"DOCKER_HOST": host}
 
 
 def docker_over_tls(folder):
@@ -53,13 +56,14 @@ def docker_over_tls(folder):
     return command, {"DOCKER_HOST": host, "DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": str(folder)}
 
 
-@pytest.fixture(params=[podman, docker_over_tls])
+@pytest.fixture(params=[(podman, "podman"), (docker_over_tls, "dockerd")], ids=["podman", "tls"])
 def other_engine(request):
+    prepare, program = request.param
+    if os.geteuid() or not shutil.which(program):
+        pytest.skip(f"this needs root, and {program}")
     folder = Path(tempfile.gettempdir(), f"engine-{os.getpid()}")  # A socket's path must be short.
     folder.mkdir()
-    command, variables = request.param(folder)
-    if os.geteuid() or not shutil.which(command[0]):
-        pytest.skip(f"this needs root, and {command[0]}")
+    command, variables = prepare(folder)
 
     def client():
         assert engine.poll() is None, (folder / "log").read_text()[-2000:]
