@@ -1,4 +1,4 @@
-"""A real cell, an eviction and `clean`, on engines that the test starts itself: Podman, and Docker over TLS."""
+"""A real cell, an eviction, a failed build and `clean`, on engines that the test starts: Podman, and Docker over TLS."""
 
 import contextlib
 import os
@@ -10,6 +10,12 @@ from pathlib import Path
 import docker
 import pytest
 
+from runner.backends.docker.base_image import EXPORT_TAG
+from runner.backends.docker.building import build_image
+from runner.environments.provisioner import Provisioner
+from runner.model.errors import MachineError
+from runner.system.cache import Cache
+from runner.system.cancel import Cancellation
 from tests import servers, support
 
 pytestmark = [pytest.mark.exhaustive, support.needs_linux, support.needs_old]
@@ -78,7 +84,7 @@ def other_engine(request):
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def test_a_cell_an_eviction_and_clean(other_engine, tmp_path):
+def test_a_cell_an_eviction_and_clean(other_engine, tmp_path, monkeypatch):
     client, variables = other_engine
     variables["TFMATRIX_CACHE"] = tmp_path / "cache"
 
@@ -94,6 +100,13 @@ def test_a_cell_an_eviction_and_clean(other_engine, tmp_path):
     done = support.run(matrix, "--tf", "2.0.0", "--budget", "1GB", backend="docker", **variables)
     assert done.verdicts() == {"bug": "reproduced"}, done.stderr
     assert releases_with_images() == {"2.0.0"}
+
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    task = Provisioner("failing", Cache(), Cancellation(), "test", time_limit=120)
+    dockerfile = f"FROM {EXPORT_TAG}\nRUN echo > /left\nRUN exit 1\n"
+    with pytest.raises(MachineError, match="image failed"):
+        build_image(task, {"Dockerfile": dockerfile.encode()}, "tfmatrix-test-failing", {}, "host")
 
     assert support.tfmatrix("clean", **variables).status == 0
     assert client.api.images() == client.api.containers(all=True) == []

@@ -17,6 +17,8 @@ from runner.environments.provisioner import Provisioner
 from runner.system import leases, network
 from runner.system.text import without_colour
 
+_FINISHED_LAYER = re.compile(r"^(?: --->|-->) ([0-9a-f]{11,12})$", re.MULTILINE)  # Docker's line, or Podman's.
+
 
 def build_image(
     provisioner: Provisioner, files: context.Files, tag: str, arguments: dict[str, str], network_mode: str
@@ -100,7 +102,7 @@ class _Build:
             output = "" if text.startswith("Step ") else output[-8000:] + text
             if running := re.search(r"---> Running in (\w+)", text):
                 self._step_container = running[1]
-            if layer := re.fullmatch(r" ---> ([0-9a-f]{12})\n", text):
+            if layer := _FINISHED_LAYER.search(text):
                 self._note.write_text(layer[1])
             if failure := client.failure_in(message):
                 self._provisioner.log(f"{unlogged}{failure}\n")
