@@ -67,8 +67,7 @@ def other_engine(request):
     prepare, program = request.param
     if os.geteuid() or not shutil.which(program):
         pytest.skip(f"this needs root, and {program}")
-    folder = Path(tempfile.gettempdir(), f"engine-{os.getpid()}")  # A socket's path must be short.
-    folder.mkdir()
+    folder = Path(tempfile.mkdtemp(prefix="engine-"))  # A socket's path must be short.
     command, variables = prepare(folder)
 
     def client():
