@@ -7,13 +7,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import docker
 import pytest
 
+from runner.backends.docker import client
 from runner.backends.docker.base_image import EXPORT_TAG
 from runner.backends.docker.building import build_image
 from runner.environments.provisioner import Provisioner
 from runner.model.errors import MachineError
+from runner.system import network
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from tests import servers, support
@@ -34,7 +35,8 @@ def podman(folder):
     (folder / "containers.conf").write_text(PODMAN_SETTINGS)
     host = f"unix://{folder}/socket"
     command = ["env", f"CONTAINERS_CONF={folder}/containers.conf", "podman"]
-    command += [f"--root={folder}/data", f"--runroot={folder}/run", "system", "service", "--time=0", host]
+    command += [f"--root={folder}/data", f"--runroot={folder}/run", "--storage-driver=overlay"]
+    command += ["--storage-opt=overlay.skip_mount_home=true", "system", "service", "--time=0", host]
     return command, {"DOCKER_HOST": host}
 
 
@@ -63,49 +65,48 @@ def docker_over_tls(folder):
 
 
 @pytest.fixture(params=[(podman, "podman"), (docker_over_tls, "dockerd")], ids=["podman", "tls"])
-def other_engine(request):
+def other_engine(request, monkeypatch):
     prepare, program = request.param
     if os.geteuid() or not shutil.which(program):
         pytest.skip(f"this needs root, and {program}")
     folder = Path(tempfile.mkdtemp(prefix="engine-"))  # A socket's path must be short.
     command, variables = prepare(folder)
+    # As behind a company's proxy. It must not displace the engine's own authority.
+    variables["REQUESTS_CA_BUNDLE"] = network.ca_bundle()
+    for name, value in (variables | {"TFMATRIX_CACHE": folder / "cache"}).items():
+        monkeypatch.setenv(name, str(value))
 
-    def client():
+    def connect():
         assert engine.poll() is None, (folder / "log").read_text()[-2000:]
-        with contextlib.suppress(docker.errors.DockerException):
-            return docker.from_env(environment=variables)
+        with contextlib.suppress(MachineError):
+            return client.connect()
 
     with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as engine:
         try:
-            yield support.wait_until(client), variables
+            yield support.wait_until(connect, seconds=60)
         finally:
             engine.terminate()
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def test_a_cell_an_eviction_and_clean(other_engine, tmp_path, monkeypatch):
-    client, variables = other_engine
-    variables["TFMATRIX_CACHE"] = tmp_path / "cache"
-
+def test_a_cell_an_eviction_and_clean(other_engine, tmp_path):
     def releases_with_images():
-        tags = [tag for image in client.api.images() for tag in image["RepoTags"] or ()]
+        tags = [tag for image in other_engine.images() for tag in image["RepoTags"] or ()]
         return {release for release in ("2.0.0", support.OLD) if any(f":{release}-" in tag for tag in tags)}
 
     matrix = support.project(tmp_path, {"bug": BUG}, support.OLD)
-    done = support.run(matrix, backend="docker", **variables)
+    done = support.run(matrix, backend="docker")
     assert done.verdicts() == {"bug": "reproduced"}, done.stderr
     assert releases_with_images() == {support.OLD}
 
-    done = support.run(matrix, "--tf", "2.0.0", "--budget", "1GB", backend="docker", **variables)
+    done = support.run(matrix, "--tf", "2.0.0", "--budget", "1GB", backend="docker")
     assert done.verdicts() == {"bug": "reproduced"}, done.stderr
     assert releases_with_images() == {"2.0.0"}
 
-    for name, value in variables.items():
-        monkeypatch.setenv(name, str(value))
     task = Provisioner("failing", Cache(), Cancellation(), "test", time_limit=120)
     dockerfile = f"FROM {EXPORT_TAG}\nRUN echo > /left\nRUN exit 1\n"
     with pytest.raises(MachineError, match="image failed"):
         build_image(task, {"Dockerfile": dockerfile.encode()}, "tfmatrix-test-failing", {}, "host")
 
-    assert support.tfmatrix("clean", **variables).status == 0
-    assert client.api.images() == client.api.containers(all=True) == []
+    assert support.tfmatrix("clean").status == 0
+    assert other_engine.images() == other_engine.containers(all=True) == []

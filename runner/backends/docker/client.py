@@ -1,6 +1,7 @@
 """Reaches the engine, and turns its failures into ours."""
 
 import contextlib
+import functools
 import os
 import socket
 import struct
@@ -13,6 +14,7 @@ import docker
 import paramiko
 import requests
 import urllib3
+from docker.constants import DEFAULT_DOCKER_API_VERSION
 
 from runner.model.errors import MachineError
 from runner.system.secrets import redact
@@ -37,8 +39,11 @@ _ANSWER_SECONDS = 300
 def connect() -> docker.APIClient:
     """Follows DOCKER_HOST and the current context, and negotiates the API version."""
     try:
-        api = docker.from_env(timeout=_FIRST_ANSWER_SECONDS, max_pool_size=64).api
-    except (*FAILURES, ValueError) as error:
+        api = docker.from_env(version=DEFAULT_DOCKER_API_VERSION, timeout=_FIRST_ANSWER_SECONDS, max_pool_size=64).api
+        # Unless each request names the engine's own authority, REQUESTS_CA_BUNDLE takes its place.
+        api.request = functools.partial(api.request, verify=api.verify)  # type: ignore[method-assign]
+        api._version = api.version(api_version=False)["ApiVersion"]  # type: ignore[attr-defined]
+    except (*FAILURES, KeyError, ValueError) as error:
         place = redact(os.environ.get("DOCKER_HOST", "the default socket"))
         if place.startswith("ssh:"):
             hint = "It needs the host in ~/.ssh/known_hosts, and a key that asks for no passphrase or is in the agent."
