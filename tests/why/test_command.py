@@ -59,7 +59,6 @@ def test_it_names_the_first_line_that_matters_then_stores_it_and_needs_no_run_th
     assert (again["runs"], again["line"]) == (0, 5)
 
 
-@pytest.mark.exhaustive
 def test_a_wrong_value_that_is_fed_to_a_draw_is_not_put_down_to_chance(tmp_path):
     found = why_of(tmp_path, "middle = gate(np.ones(2))\nprint(np.random.normal(middle, 0.001))\n")
     assert (found["difference"], found["line"]) == ("values", 3)
@@ -85,7 +84,6 @@ def test_where_the_cells_agree_it_names_nothing(tmp_path, code, difference):
     assert {found[key] for key in ("releases", "package", "switch", "file", "line", "way_out")} == {None}
 
 
-@pytest.mark.exhaustive
 def test_rounding_that_grows_is_no_bug_in_a_later_line(tmp_path):
     code = """\
         x = np.linspace(0.1, 0.9, 9, dtype="float32")
@@ -99,7 +97,6 @@ def test_rounding_that_grows_is_no_bug_in_a_later_line(tmp_path):
     assert "From repro.py:5" in found["text"]
 
 
-@pytest.mark.exhaustive
 def test_a_failed_check_leads_to_the_value_and_an_error_to_its_own_line(tmp_path):
     found = why_of(tmp_path, "value = gate(1.0)\nassert abs(value - 0.7) < 1e-6\n")
     assert (found["line"], found["fails_at"]["line"]) == (3, 4)
@@ -107,7 +104,6 @@ def test_a_failed_check_leads_to_the_value_and_an_error_to_its_own_line(tmp_path
     assert (found["difference"], found["line"]) == ("failure", 4)
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize(("rates", "difference"), [("0, 0.75", "failure"), ("0.5, 0.5", "flaky")])
 def test_a_flaky_failure_is_blamed_on_the_cell_only_if_the_reference_never_has_it(tmp_path, rates, difference):
     found = why_of(tmp_path, f"import random\nfragile({rates})\n")
