@@ -6,11 +6,11 @@ from pathlib import Path
 
 from benchmarks.bench import Bench
 from benchmarks.scripts import IMPORT, REAL_BUGS, ROOT, SCRIPTS
+from runner.domain.axes import BackendName
+from runner.domain.environment import LAYER_MARK
+from runner.domain.run import Settings
+from runner.domain.sizes import format_size
 from runner.environments.budget import Item
-from runner.model.axes import BackendName
-from runner.model.environment import LAYER_MARK
-from runner.model.run import Settings
-from runner.model.sizes import format_size
 from runner.pool.machine import open_backend
 from runner.system.files import remove_tree
 

@@ -7,7 +7,7 @@ import msgspec
 from benchmarks.against_tox import RELEASE
 from benchmarks.bench import Bench
 from benchmarks.scripts import ROOT
-from runner.model.result import ResultSet
+from runner.domain.result import ResultSet
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.bench import Bench
+from runner.domain.errors import InputError
 from runner.intake.blocks import MAX_LINES
 from runner.intake.snippets import MAX_STATEMENTS
 from runner.intake.sources import MAX_TEXT_BYTES, read_report
-from runner.model.errors import InputError
 from runner.triage.sighting import unseen
 
 _CODE = "# A wrong sum\n\nTensorFlow 2.18.0\n\n```python\nimport keras\nimport tensorflow as tf\nprint(tf.ones(1))\n"

@@ -10,13 +10,13 @@ from benchmarks.against_tox import RELEASE
 from benchmarks.bench import Bench
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
+from runner.domain.axes import BackendName, Mode, Target
+from runner.domain.result import Verdict
+from runner.domain.run import Options, Settings
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.matrix.cases import load_case
 from runner.matrix.config import Selection
-from runner.model.axes import BackendName, Mode, Target
-from runner.model.result import Verdict
-from runner.model.run import Options, Settings
 from runner.pool.machine import Machine
 from runner.shrink.oracle import Runner
 from runner.shrink.program import code_lines, tidied, without_header

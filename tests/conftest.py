@@ -9,7 +9,7 @@ import shutil
 import pytest
 from hypothesis import settings
 
-from runner.model.environment import Lock
+from runner.domain.environment import Lock
 from tests import support
 from tests.harness.sides import Harness
 from tests.world import World

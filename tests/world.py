@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 
 from runner.backends.protocol import Host
+from runner.domain.axes import BackendName, Cell, Mode, Platform, Target
+from runner.domain.environment import Recipe
+from runner.domain.observation import Observation, Raised
+from runner.domain.run import Options, Settings
 from runner.engine.engine import Engine
 from runner.matrix.cases import script_from_text
-from runner.model.axes import BackendName, Cell, Mode, Platform, Target
-from runner.model.environment import Recipe
-from runner.model.observation import Observation, Raised
-from runner.model.run import Options, Settings
 from runner.pool.machine import Machine
 from runner.system.cache import Cache
 from tests.support import case

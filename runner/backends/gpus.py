@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from runner.catalog.data import catalog
-from runner.model.axes import version_of
-from runner.model.environment import Recipe
+from runner.domain.axes import version_of
+from runner.domain.environment import Recipe
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 _NVIDIA_VENDOR = "0x10de"

@@ -18,13 +18,13 @@ from packaging.utils import canonicalize_name
 from runner.backends import harness_files
 from runner.backends.gpus import Gpu, GpuSearch, find_gpus
 from runner.backends.protocol import Host, Limits
+from runner.domain.axes import BackendName, Cell, Mode, Target
+from runner.domain.case import Data
+from runner.domain.environment import LAYER_MARK, Lock
 from runner.environments import conda, prefixes, wheels
 from runner.environments.budget import Item
 from runner.environments.provisioner import OWNER_VARIABLE, Provisioner, kill_group, kill_marked
 from runner.environments.sources import BUILD_SCRIPT, Builder, Files, Sources, requirements_of
-from runner.model.axes import BackendName, Cell, Mode, Target
-from runner.model.case import Data
-from runner.model.environment import LAYER_MARK, Lock
 from runner.system import host
 from runner.system.cache import Cache
 from runner.system.data import DataCopies

@@ -7,12 +7,12 @@ from typing import Protocol
 from msgspec import Struct
 
 from runner.backends.gpus import Gpu, GpuSearch
+from runner.domain.axes import BackendName, Cell, Platform
+from runner.domain.case import Data
+from runner.domain.environment import Lock
 from runner.environments.budget import Item
 from runner.environments.provisioner import Provisioner
 from runner.environments.sources import Builder
-from runner.model.axes import BackendName, Cell, Platform
-from runner.model.case import Data
-from runner.model.environment import Lock
 
 
 class Limits(Struct, frozen=True):

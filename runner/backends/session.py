@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct
 
 from runner.backends.protocol import Channel, Limits
-from runner.model.axes import Mode
-from runner.model.case import Data
-from runner.model.observation import Observation, Recording
+from runner.domain.axes import Mode
+from runner.domain.case import Data
+from runner.domain.observation import Observation, Recording
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from runner.system.secrets import note_secrets, without_paths, without_secrets

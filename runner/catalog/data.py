@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from packaging.version import Version
 
-from runner.model.axes import Platform, minor_of
+from runner.domain.axes import Platform, minor_of
 
 Capability = tuple[int, int]
 

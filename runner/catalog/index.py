@@ -9,8 +9,8 @@ from msgspec import Struct
 from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 
-from runner.model.axes import Platform
-from runner.model.errors import MachineError
+from runner.domain.axes import Platform
+from runner.domain.errors import MachineError
 from runner.system import network
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest

@@ -8,8 +8,8 @@ from packaging.version import InvalidVersion, Version
 
 from runner.catalog.data import catalog
 from runner.catalog.index import Index, Listing
-from runner.model.axes import Platform, Target, minor_of, version_of
-from runner.model.errors import InputError, MachineError
+from runner.domain.axes import Platform, Target, minor_of, version_of
+from runner.domain.errors import InputError, MachineError
 
 _FORMS = "Write a release as 2.9.1, 2.9, 2.8..2.11, all, latest, nightly, or a name under `builds`."
 _OPEN_END = (999, 0)

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, TextIO
 import click
 
 from runner.cli.status import ExitStatus
-from runner.model.errors import InputError, RunnerError, UnsupportedError, spelling_hint
+from runner.domain.errors import InputError, RunnerError, UnsupportedError, spelling_hint
 from runner.system.secrets import note_own_secrets, redact_document
 from runner.system.text import printable
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+from runner.domain.result import ResultSet
 from runner.judge.conclusion import disagreement
-from runner.model.result import ResultSet
 from runner.reports.cases import CaseReport, case_reports
 from runner.reports.commands import why_command
 from runner.reports.history import moved_requirements

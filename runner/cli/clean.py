@@ -3,10 +3,10 @@
 import click
 
 from runner.cli.progress import notify
-from runner.model.axes import BackendName
-from runner.model.errors import MachineError
-from runner.model.run import Settings
-from runner.model.sizes import format_size
+from runner.domain.axes import BackendName
+from runner.domain.errors import MachineError
+from runner.domain.run import Settings
+from runner.domain.sizes import format_size
 from runner.pool import housekeeping
 from runner.pool.machine import Machine
 from runner.system.cache import Cache

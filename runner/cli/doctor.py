@@ -14,17 +14,17 @@ from runner.catalog.releases import Releases
 from runner.cli import options as shared
 from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
+from runner.domain.axes import BackendName, Cell, Mode, Target
+from runner.domain.errors import MachineError
+from runner.domain.result import Result, ResultSet, Verdict
+from runner.domain.run import Options, Settings
+from runner.domain.sizes import format_size
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.engine.known_answers import MODES, all_right, known_answers, likeliest_to_work
 from runner.environments.budget import default_limit
 from runner.matrix import values
 from runner.matrix.config import Selection
-from runner.model.axes import BackendName, Cell, Mode, Target
-from runner.model.errors import MachineError
-from runner.model.result import Result, ResultSet, Verdict
-from runner.model.run import Options, Settings
-from runner.model.sizes import format_size
 from runner.pool.machine import Machine
 from runner.store import files
 from runner.store.writing import OutputFile

@@ -9,12 +9,12 @@ import msgspec
 from runner.backends.docker import context
 from runner.cli import options as shared
 from runner.cli.loading import load_case_and_cells
+from runner.domain.axes import Platform, Target
+from runner.domain.case import OUR_FOLDER
+from runner.domain.errors import InputError, UnsupportedError
+from runner.domain.run import PlannedCell, Settings
 from runner.matrix.config import Given, Selection
 from runner.matrix.planning import Planner
-from runner.model.axes import Platform, Target
-from runner.model.case import OUR_FOLDER
-from runner.model.errors import InputError, UnsupportedError
-from runner.model.run import PlannedCell, Settings
 from runner.pool import bounds
 from runner.pool.environments import exported_environment
 from runner.pool.machine import Machine

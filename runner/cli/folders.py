@@ -6,8 +6,8 @@ from pathlib import Path
 
 from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
-from runner.model.errors import InputError
-from runner.model.result import ResultSet
+from runner.domain.errors import InputError
+from runner.domain.result import ResultSet
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
 from runner.system.cache import Cache, recall, remember

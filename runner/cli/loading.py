@@ -11,15 +11,15 @@ from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli.options import here_or_in
 from runner.cli.progress import notify
+from runner.domain.axes import BackendName, Cell, Mode, Target
+from runner.domain.case import Case
+from runner.domain.errors import InputError, spelling_hint
+from runner.domain.run import Plan
 from runner.matrix.cases import CasePath, case_paths, is_case
 from runner.matrix.config import Given, Matrix, Selection, load_matrix
 from runner.matrix.planning import Planner
 from runner.matrix.shards import parse_cells
 from runner.matrix.values import InputText
-from runner.model.axes import BackendName, Cell, Mode, Target
-from runner.model.case import Case
-from runner.model.errors import InputError, spelling_hint
-from runner.model.run import Plan
 from runner.pool.machine import Machine
 from runner.suite.surroundings import Surroundings
 from runner.system.cache import Cache

@@ -15,14 +15,14 @@ from runner.cli.progress import Progress, notify
 from runner.cli.run import write_table
 from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
+from runner.domain.axes import BackendName, Cell, Target
+from runner.domain.errors import InputError
+from runner.domain.model_rows import ModelRow, ModelStatus
+from runner.domain.result import ResultSet
+from runner.domain.run import Options
 from runner.engine.engine import Engine
 from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
-from runner.model.axes import BackendName, Cell, Target
-from runner.model.errors import InputError
-from runner.model.model_rows import ModelRow, ModelStatus
-from runner.model.result import ResultSet
-from runner.model.run import Options
 from runner.reports.models import model_lines
 from runner.saved_models.extras import read_extras
 from runner.saved_models.files import find_models

@@ -9,15 +9,15 @@ from typing import Any
 import click
 
 from runner.cli.progress import notify
+from runner.domain.axes import BackendName
+from runner.domain.errors import InputError
+from runner.domain.run import Options
+from runner.domain.sizes import parse_size
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.requirements import with_packages
 from runner.matrix.values import InputText
 from runner.matrix.variants import pins_given, variables_given
-from runner.model.axes import BackendName
-from runner.model.errors import InputError
-from runner.model.run import Options
-from runner.model.sizes import parse_size
 from runner.suite.surroundings import own_requirements
 
 Command = Callable[..., Any]

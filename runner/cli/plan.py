@@ -5,11 +5,11 @@ import msgspec
 
 from runner.cli import options as shared
 from runner.cli.loading import load_plan
+from runner.domain.axes import BackendName
+from runner.domain.run import Plan
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.shards import shards
-from runner.model.axes import BackendName
-from runner.model.run import Plan
 from runner.pool.machine import Machine
 from runner.reports.phrases import counted
 from runner.system.text import printable

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Self
 
 import click
 
-from runner.model.case import Role
-from runner.model.events import Activity, Answered, Began, Event, Finished, Notice, WillBuild
-from runner.model.result import Cause, Result, Verdict
-from runner.model.sizes import format_size
+from runner.domain.case import Role
+from runner.domain.events import Activity, Answered, Began, Event, Finished, Notice, WillBuild
+from runner.domain.result import Cause, Result, Verdict
+from runner.domain.sizes import format_size
 from runner.reports.phrases import NEVER_ATTEMPTED, counted, failure_of, for_any_release, shortened
 from runner.system.cache import Cache
 from runner.system.text import printable

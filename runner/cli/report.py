@@ -10,8 +10,8 @@ from runner.cli.folders import Sources
 from runner.cli.progress import notify
 from runner.cli.run import write_table
 from runner.cli.status import ExitStatus
-from runner.model.errors import InputError
-from runner.model.result import ResultSet
+from runner.domain.errors import InputError
+from runner.domain.result import ResultSet
 from runner.reports.markdown import first_that_fit, render_markdown, render_summary
 from runner.store import files
 from runner.store.folder import ResultFolder

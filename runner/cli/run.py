@@ -14,14 +14,14 @@ from runner.cli.answers import print_answers
 from runner.cli.loading import is_matrix, load_plan
 from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
+from runner.domain.axes import Target
+from runner.domain.errors import InputError, RunnerError
+from runner.domain.result import Cause, Result, ResultSet, Verdict
+from runner.domain.run import Options
 from runner.engine.engine import Engine
 from runner.engine.results import case_info
 from runner.matrix.cases import CasePath
 from runner.matrix.config import Given, Selection, shown_path
-from runner.model.axes import Target
-from runner.model.errors import InputError, RunnerError
-from runner.model.result import Cause, Result, ResultSet, Verdict
-from runner.model.run import Options
 from runner.reports.markdown import render_markdown
 from runner.reports.phrases import counted
 from runner.reports.suite import suite_files

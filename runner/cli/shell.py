@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from runner.cli import options as shared
 from runner.cli.loading import load_case_and_cells, load_cells
 from runner.cli.progress import Progress, notify
+from runner.domain.axes import BackendName
+from runner.domain.case import OUR_FOLDER
+from runner.domain.errors import InputError, MachineError, UnsupportedError
+from runner.domain.result import Verdict
+from runner.domain.run import Obstacle, Options, Run
 from runner.engine.engine import Engine
 from runner.matrix.cases import script_from_text
 from runner.matrix.config import Given, Selection
-from runner.model.axes import BackendName
-from runner.model.case import OUR_FOLDER
-from runner.model.errors import InputError, MachineError, UnsupportedError
-from runner.model.result import Verdict
-from runner.model.run import Obstacle, Options, Run
 
 _NO_SCRIPT = f"{OUR_FOLDER}/empty.py"
 

@@ -10,13 +10,13 @@ from runner.catalog.releases import Exact, Minors, parse_spec
 from runner.cli import options as shared
 from runner.cli.folders import Sources, folders_to_read
 from runner.cli.status import ExitStatus
+from runner.domain.axes import release_order, version_of
+from runner.domain.case import Role
+from runner.domain.errors import InputError, spelling_hint
+from runner.domain.observation import Observation
+from runner.domain.result import Result, ResultSet
 from runner.matrix import variants
 from runner.matrix.config import Selection
-from runner.model.axes import release_order, version_of
-from runner.model.case import Role
-from runner.model.errors import InputError, spelling_hint
-from runner.model.observation import Observation
-from runner.model.result import Result, ResultSet
 from runner.reports.phrases import counted
 from runner.store import files
 from runner.store.observations import ObservationCache

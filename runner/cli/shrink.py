@@ -10,14 +10,14 @@ from runner.cli.loading import load_case_and_cells
 from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
+from runner.domain.axes import BackendName
+from runner.domain.case import OUR_FOLDER
+from runner.domain.errors import InputError
+from runner.domain.run import Options
 from runner.engine.engine import Engine
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
-from runner.model.axes import BackendName
-from runner.model.case import OUR_FOLDER
-from runner.model.errors import InputError
-from runner.model.run import Options
 from runner.shrink.shrinking import TIME_LIMIT, shrink
 from runner.store.writing import OutputFile
 from runner.system.text import printable

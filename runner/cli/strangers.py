@@ -1,8 +1,8 @@
 """The machine for code that nobody here has read: a report's, or the mutilated candidates of `shrink`."""
 
-from runner.model.axes import BackendName
-from runner.model.errors import MachineError
-from runner.model.run import Settings
+from runner.domain.axes import BackendName
+from runner.domain.errors import MachineError
+from runner.domain.run import Settings
 from runner.pool.machine import Machine
 from runner.system.cache import Cache
 

@@ -13,15 +13,15 @@ from runner.cli import options as shared
 from runner.cli.progress import Progress, notify
 from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
+from runner.domain.environment import OwnPackages
+from runner.domain.errors import InputError
+from runner.domain.events import Answered, Began
+from runner.domain.run import Options, Settings
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.judge.conclusion import Status
 from runner.matrix.config import Selection
 from runner.matrix.values import InputText
-from runner.model.environment import OwnPackages
-from runner.model.errors import InputError
-from runner.model.events import Answered, Began
-from runner.model.run import Options, Settings
 from runner.system.text import printable
 from runner.triage.documents import encoded
 from runner.triage.investigation import Request

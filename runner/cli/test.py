@@ -14,15 +14,15 @@ from runner.cli.loading import Loaded, load_cells
 from runner.cli.progress import Progress, notify
 from runner.cli.run import check_requirements_were_met, exit_status, write_table
 from runner.cli.status import ExitStatus
+from runner.domain.axes import Cell
+from runner.domain.errors import InputError
+from runner.domain.events import Answered, Began
+from runner.domain.result import Result, Verdict
+from runner.domain.run import Options
 from runner.engine.engine import Engine
 from runner.engine.plans import background_threads
 from runner.judge.conclusion import has_failed
 from runner.matrix.config import Given, Selection
-from runner.model.axes import Cell
-from runner.model.errors import InputError
-from runner.model.events import Answered, Began
-from runner.model.result import Result, Verdict
-from runner.model.run import Options
 from runner.reports.commands import why_command
 from runner.reports.history import moved_requirements
 from runner.reports.phrases import counted, shortened

@@ -16,6 +16,10 @@ from runner.cli.progress import Progress, notify
 from runner.cli.run import check_requirements_were_met, exit_status
 from runner.cli.status import ExitStatus
 from runner.cli.strangers import isolated_machine
+from runner.domain.case import Script
+from runner.domain.errors import InputError
+from runner.domain.run import Options, Settings
+from runner.domain.symptom import Symptom
 from runner.engine.cells import Cells, with_pins
 from runner.engine.engine import Engine
 from runner.intake.candidates import Report, Setup
@@ -23,10 +27,6 @@ from runner.intake.sources import is_url, read_report
 from runner.judge.conclusion import Status
 from runner.matrix.config import Given, Selection
 from runner.matrix.header import header_text
-from runner.model.case import Script
-from runner.model.errors import InputError
-from runner.model.run import Options, Settings
-from runner.model.symptom import Symptom
 from runner.shrink.shrinking import TIME_LIMIT, shrink
 from runner.store.folder import ResultFolder
 from runner.suite.surroundings import Surroundings

@@ -12,16 +12,16 @@ from runner.cli.loading import Loaded, load_case_and_cells
 from runner.cli.progress import Progress, notify
 from runner.cli.run import write_table
 from runner.cli.status import ExitStatus
+from runner.domain.axes import Cell, Variant
+from runner.domain.case import Case
+from runner.domain.errors import InputError
+from runner.domain.finding import Finding
+from runner.domain.result import CaseInfo, ResultSet
+from runner.domain.run import Options
 from runner.engine.engine import Engine
 from runner.engine.results import case_info
 from runner.matrix.config import Given, Selection, shown_path
 from runner.matrix.planning import Planner
-from runner.model.axes import Cell, Variant
-from runner.model.case import Case
-from runner.model.errors import InputError
-from runner.model.finding import Finding
-from runner.model.result import CaseInfo, ResultSet
-from runner.model.run import Options
 from runner.reports.why import explanation, why_json, why_text
 from runner.store import files
 from runner.store.folder import ResultFolder

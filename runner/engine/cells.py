@@ -6,11 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runner.catalog.releases import Releases
+from runner.domain.axes import Cell, Mode, Place, Target
+from runner.domain.environment import OwnPackages
+from runner.domain.errors import InputError
 from runner.matrix.config import Matrix, Selection
 from runner.matrix.planning import Planner
-from runner.model.axes import Cell, Mode, Place, Target
-from runner.model.environment import OwnPackages
-from runner.model.errors import InputError
 from runner.pool.machine import Machine
 
 

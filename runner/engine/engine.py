@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Self
 
+from runner.domain.axes import Cell
+from runner.domain.case import Header, Script
+from runner.domain.environment import Lock
+from runner.domain.events import Emit
+from runner.domain.observation import Observation
+from runner.domain.result import Result
+from runner.domain.run import Observed, Obstacle, Options, Run, Settings
 from runner.engine import evaluation, plans, results
 from runner.engine.plans import ScriptInCell
 from runner.judge.verdicts import Judgement
 from runner.matrix.planning import Planner
-from runner.model.axes import Cell
-from runner.model.case import Header, Script
-from runner.model.environment import Lock
-from runner.model.events import Emit
-from runner.model.observation import Observation
-from runner.model.result import Result
-from runner.model.run import Observed, Obstacle, Options, Run, Settings
 from runner.pool.machine import Machine
 from runner.pool.pool import Pool
 from runner.store.folder import ResultFolder

@@ -11,24 +11,24 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Mode, Target
+from runner.domain.case import Header, Script
+from runner.domain.errors import InputError
+from runner.domain.measurement import Measurement
+from runner.domain.observation import Inspection, Observation, Recording
+from runner.domain.printed import Printed
+from runner.domain.result import Cause, Result, Verdict
+from runner.domain.run import Observed, Obstacle, Run
+from runner.domain.symptom import Symptom
 from runner.engine.results import judged_result, refused_result
 from runner.judge import resources, symptoms
 from runner.judge.evidence import SLOWDOWN_WHEN_BUSY
 from runner.judge.references import judge_values
-from runner.judge.resources import Finding
+from runner.judge.resources import Assessment
 from runner.judge.values import records
 from runner.judge.values.comparison import compare
 from runner.judge.values.records import printed_in
 from runner.judge.verdicts import Judgement, judge, judge_one
-from runner.model.axes import Cell, Mode, Target
-from runner.model.case import Header, Script
-from runner.model.errors import InputError
-from runner.model.measurement import Measurement
-from runner.model.observation import Inspection, Observation, Recording
-from runner.model.printed import Printed
-from runner.model.result import Cause, Result, Verdict
-from runner.model.run import Observed, Obstacle, Run
-from runner.model.symptom import Symptom
 from runner.pool.pool import Pool
 from runner.system.syntax import parse_python
 
@@ -260,7 +260,7 @@ def _memory(pool: Pool, run: Run) -> Measured | Obstacle:
             return seen
         if _failure(run, seen) or resources.judge_memory(seen[-1].observation.passes).cause is not finding.cause:
             reason = f"Cannot tell: its memory {finding.measurement.figure} in one run of two."
-            finding = Finding(Cause.CANNOT_TELL, reason, finding.measurement)
+            finding = Assessment(Cause.CANNOT_TELL, reason, finding.measurement)
     return _judgement(run, seen, finding), seen
 
 
@@ -295,14 +295,14 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
     return measured
 
 
-def _no_reference(run: Run, reference: Run, theirs: Sequence[Observed] | Obstacle, name: str) -> Finding | None:
+def _no_reference(run: Run, reference: Run, theirs: Sequence[Observed] | Obstacle, name: str) -> Assessment | None:
     if run.cell == reference.cell:
-        return Finding(Cause.IS_REFERENCE, "This is the reference cell.")
+        return Assessment(Cause.IS_REFERENCE, "This is the reference cell.")
     failure = theirs if isinstance(theirs, Obstacle) else _failure(reference, theirs)
     if failure is None:
         return None
     reason = f"Cannot tell: the reference, {name}, gives no answer ({failure.reason.rstrip('.')})."
-    return Finding(Cause.NO_REFERENCE, reason)
+    return Assessment(Cause.NO_REFERENCE, reason)
 
 
 def _failure(run: Run, seen: Sequence[Observed]) -> Judgement | None:
@@ -312,11 +312,11 @@ def _failure(run: Run, seen: Sequence[Observed]) -> Judgement | None:
         if judgement.verdict is not Verdict.NOT_REPRODUCED:
             return judgement
         if len(observation.passes) < run.recording.passes:
-            return _judgement(run, seen, Finding(Cause.CANNOT_TELL, "Cannot tell: it ends its own process."))
+            return _judgement(run, seen, Assessment(Cause.CANNOT_TELL, "Cannot tell: it ends its own process."))
     return None
 
 
-def _judgement(run: Run, seen: Sequence[Observed], finding: Finding) -> Judgement:
+def _judgement(run: Run, seen: Sequence[Observed], finding: Assessment) -> Judgement:
     return replace(
         judge_one(run.script, run.cell.mode, seen[0].observation),
         verdict=finding.verdict,

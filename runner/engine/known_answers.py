@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from runner.domain.axes import Cell, Mode, Target
+from runner.domain.case import Script
+from runner.domain.result import Result, Verdict
 from runner.matrix.cases import script_from_text
 from runner.matrix.planning import Planner
-from runner.model.axes import Cell, Mode, Target
-from runner.model.case import Script
-from runner.model.result import Result, Verdict
 from runner.pool.machine import Machine
 
 MODES = (Mode.EAGER, Mode.GRAPH, Mode.XLA)

@@ -10,16 +10,16 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from runner.backends.docker.context import dockerfile
+from runner.domain.axes import Cell, release_order
+from runner.domain.case import Script
+from runner.domain.environment import Recipe
+from runner.domain.events import Began, Finished, WillBuild
+from runner.domain.printed import Printed
+from runner.domain.result import Result
 from runner.engine.evaluation import evaluate, run_of
 from runner.engine.results import refused_result
 from runner.environments.locking import known_lock
 from runner.judge.values.comparison import compare
-from runner.model.axes import Cell, release_order
-from runner.model.case import Script
-from runner.model.environment import Recipe
-from runner.model.events import Began, Finished, WillBuild
-from runner.model.printed import Printed
-from runner.model.result import Result
 from runner.pool.pool import Pool
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge, reading_order

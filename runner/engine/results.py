@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell
+from runner.domain.case import Case, Script
+from runner.domain.environment import Lock
+from runner.domain.observation import Observation, Raised
+from runner.domain.result import CaseInfo, Evidence, Result, Verdict, timestamp
+from runner.domain.run import Observed, Obstacle, Run
 from runner.judge import errors
 from runner.judge.values.records import for_storing
 from runner.judge.verdicts import Judgement, judge_one
-from runner.model.axes import Cell
-from runner.model.case import Case, Script
-from runner.model.environment import Lock
-from runner.model.observation import Observation, Raised
-from runner.model.result import CaseInfo, Evidence, Result, Verdict, timestamp
-from runner.model.run import Observed, Obstacle, Run
 from runner.pool.pool import Pool
 from runner.store.observations import ObservationCache
 from runner.system.files import digest

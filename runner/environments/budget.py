@@ -8,10 +8,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from runner.domain.environment import LAYER_MARK
+from runner.domain.errors import MachineError
+from runner.domain.sizes import format_size
 from runner.environments.provisioner import Provisioner
-from runner.model.environment import LAYER_MARK
-from runner.model.errors import MachineError
-from runner.model.sizes import format_size
 from runner.system import leases
 from runner.system.cache import Cache
 from runner.system.files import remove_tree, tree_size

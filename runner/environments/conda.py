@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from runner.domain.axes import Platform
+from runner.domain.environment import CondaPackage
+from runner.domain.errors import UnsupportedError
 from runner.environments.provisioner import Provisioner, StepFailedError, is_network_fault
-from runner.model.axes import Platform
-from runner.model.environment import CondaPackage
-from runner.model.errors import UnsupportedError
 from runner.system import leases
 from runner.system.cache import recall, remember
 from runner.system.files import digest

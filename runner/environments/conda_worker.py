@@ -13,8 +13,8 @@ from typing import cast
 import msgspec
 import rattler
 
+from runner.domain.environment import CondaPackage
 from runner.environments.conda import Install, Solve
-from runner.model.environment import CondaPackage
 
 _OLDEST_SYSTEM = {"linux": {"__glibc": "2.28", "__linux": "4.18"}, "osx": {"__osx": "12.0"}}
 

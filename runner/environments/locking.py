@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import parse_wheel_filename
 
+from runner.domain.environment import Lock, Recipe, Wheel, other_names, usual_name
+from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments import conda, wheels
 from runner.environments.provisioner import Provisioner
 from runner.environments.resolver import NoSolutionError, Request, Resolver, name_of, versions_in
 from runner.environments.sources import Builder, Sources, without_builds
-from runner.model.environment import Lock, Recipe, Wheel, other_names, usual_name
-from runner.model.errors import MachineError, UnsupportedError
 from runner.system import leases
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest

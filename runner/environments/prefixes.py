@@ -6,10 +6,10 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from runner.domain.axes import Platform
 from runner.environments import conda
 from runner.environments.budget import Item, in_use, layers_first
 from runner.environments.provisioner import Provisioner
-from runner.model.axes import Platform
 from runner.system import leases
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest, remove_tree, tree_size

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from uv import find_uv_bin
 
-from runner.model.errors import MachineError
+from runner.domain.errors import MachineError
 from runner.system import leases, network
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from runner.domain.axes import Platform
+from runner.domain.environment import pins_in
+from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments.provisioner import Provisioner, StepFailedError, cause_in, is_network_fault
 from runner.environments.sources import UV_PLATFORMS, BuildError, Sources, is_from_index, metadata_of
-from runner.model.axes import Platform
-from runner.model.environment import pins_in
-from runner.model.errors import MachineError, UnsupportedError
 from runner.system import network
 from runner.system.cache import recall, remember
 from runner.system.files import digest

@@ -21,12 +21,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from runner.catalog.data import catalog
+from runner.domain.axes import BackendName, Platform
+from runner.domain.environment import Layer, LocalPackage
+from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments import conda, wheels
 from runner.environments.budget import in_use
 from runner.environments.provisioner import Provisioner, StepFailedError, cause_in, is_network_fault
-from runner.model.axes import BackendName, Platform
-from runner.model.environment import Layer, LocalPackage
-from runner.model.errors import MachineError, UnsupportedError
 from runner.system import leases
 from runner.system.cache import recall, remember
 from runner.system.checkout import git, read_checkout

@@ -8,10 +8,10 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+from runner.domain.environment import Build, Wheel
+from runner.domain.errors import MachineError
 from runner.environments.budget import Item, in_use
 from runner.environments.provisioner import Provisioner
-from runner.model.environment import Build, Wheel
-from runner.model.errors import MachineError
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest, remove_tree, tree_size
 

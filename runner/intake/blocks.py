@@ -9,8 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from runner.domain.errors import InputError
 from runner.intake.logs import COMMAND, LONGEST_LINE, indent_of
-from runner.model.errors import InputError
 
 MAX_LINES = 50_000
 OUTPUT = "\0"

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from runner.model.background import Need
-from runner.model.case import Header
+from runner.domain.background import Need
+from runner.domain.case import Header
 
 
 class Line(Struct, frozen=True):

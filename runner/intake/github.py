@@ -14,7 +14,7 @@ import msgspec
 import requests
 from msgspec import Struct
 
-from runner.model.errors import InputError, MachineError, RunnerError
+from runner.domain.errors import InputError, MachineError, RunnerError
 from runner.system import network
 
 Answer = TypeVar("Answer")

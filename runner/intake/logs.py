@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.symptom import Symptom
 from runner.intake.candidates import Line
 from runner.judge import errors
-from runner.model.symptom import Symptom
 
 TRACEBACK = re.compile(r"raceback \(most recent call last\)")
 _FRAME = re.compile(

@@ -2,9 +2,9 @@
 
 import re
 
+from runner.domain.background import Need, Resource
+from runner.domain.observation import Observation
 from runner.judge import errors
-from runner.model.background import Need, Resource
-from runner.model.observation import Observation
 
 _APPLE_CHIP = r"apple m[1-9]\b|\bm[1-9] (?:pro|max|ultra|mac|chip)"
 _IN_A_TITLE = {

@@ -10,6 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.case import Header
+from runner.domain.errors import InputError
 from runner.intake import completing, invocation
 from runner.intake.assembly import choose_programs
 from runner.intake.blocks import Block, check_length, plain_lines
@@ -20,8 +22,6 @@ from runner.intake.needs import needs_named
 from runner.intake.snippets import Snippet, check_count, separate
 from runner.intake.syntax import Statement, parse, script_text, statements_of
 from runner.intake.versions import setups_in
-from runner.model.case import Header
-from runner.model.errors import InputError
 from runner.reports.phrases import counted, listing
 
 _MOST_NAMED = 5

@@ -14,12 +14,12 @@ from itertools import pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.errors import InputError
 from runner.intake.blocks import OUTPUT, Block, is_magic, script_lines
 from runner.intake.candidates import Line
 from runner.intake.completing import printing
 from runner.intake.logs import LOGGED, exception_in, indent_of, is_frame, opens_traceback
 from runner.intake.syntax import Statement, called_name, parse
-from runner.model.errors import InputError
 from runner.reports.phrases import counted
 
 MAX_STATEMENTS = 10_000

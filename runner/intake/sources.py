@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict, replace
 
+from runner.domain.case import Header
+from runner.domain.errors import InputError
 from runner.intake.blocks import Block, notebook_blocks, plain_lines, split_blocks
 from runner.intake.candidates import Program, Report
 from runner.intake.completing import stand_ins
 from runner.intake.report import NoCodeError, read_blocks, read_script
 from runner.matrix.cases import load_case
 from runner.matrix.header import split_header
-from runner.model.case import Header
-from runner.model.errors import InputError
 from runner.system.text import read_text
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from runner.domain.observation import Observation
 from runner.judge import errors
-from runner.model.observation import Observation
 from runner.system.syntax import parse_python
 
 _OWN_ENDINGS = ("exit", "_exit", "quit", "abort", "fail", "kill")

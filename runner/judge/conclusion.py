@@ -12,14 +12,14 @@ from itertools import chain, takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Variant, release_order, variant_order, version_of
+from runner.domain.background import Reported
+from runner.domain.case import Role
+from runner.domain.observation import Observation
+from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.judge import branches, errors
 from runner.judge.ranges import TENSORFLOW, Boundary, Ranges, affected_ranges, hardware_of, series_of, split_into_series
 from runner.judge.values.groups import differing_pairs
-from runner.model.axes import Cell, Variant, release_order, variant_order, version_of
-from runner.model.background import Reported
-from runner.model.case import Role
-from runner.model.observation import Observation
-from runner.model.result import CaseInfo, Cause, Result, Verdict
 
 LEGACY_KERAS = ("TF_USE_LEGACY_KERAS", "1")
 NEVER_STARTED = frozenset((Verdict.NOT_RUN, Verdict.UNSUPPORTED, Verdict.ERROR))

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from runner.model.observation import Observation, Raised, SideError
+from runner.domain.observation import Observation, Raised, SideError
 from runner.system.files import digest
 from runner.system.syntax import parse_python
 from runner.system.text import without_colour

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from runner.model.result import Cause, Evidence, Result, Verdict
+from runner.domain.result import Cause, Evidence, Result, Verdict
 from runner.system.files import digest
 
 SLOWDOWN_WHEN_BUSY = 4

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import Version
 
-from runner.model.axes import (
+from runner.domain.axes import (
     Minor,
     Mode,
     Platform,
@@ -24,8 +24,8 @@ from runner.model.axes import (
     variant_order,
     version_of,
 )
-from runner.model.case import Role
-from runner.model.result import Cause, Result, Verdict
+from runner.domain.case import Role
+from runner.domain.result import Cause, Result, Verdict
 
 TENSORFLOW = "tensorflow"
 _FIRST_OF_THEIR_MINOR = (Version("2.16.1"),)

@@ -5,31 +5,31 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from runner.judge.resources import Finding
+from runner.domain.axes import Mode, Target, release_order
+from runner.domain.measurement import Measurement
+from runner.domain.printed import Agreement, Printed
+from runner.domain.result import CaseInfo, Cause, Result, Verdict
+from runner.domain.symptom import Tolerance
+from runner.judge.resources import Assessment
 from runner.judge.values.comparison import compare
-from runner.model.axes import Mode, Target, release_order
-from runner.model.measurement import Measurement
-from runner.model.printed import Agreement, Printed
-from runner.model.result import CaseInfo, Cause, Result, Verdict
-from runner.model.symptom import Tolerance
 
 
-def judge_values(ours: Printed, theirs: Printed, reference: str, tolerance: Tolerance | None) -> Finding:
+def judge_values(ours: Printed, theirs: Printed, reference: str, tolerance: Tolerance | None) -> Assessment:
     measurement = Measurement(reference=reference)
     found = compare(ours, theirs, tolerance)
     if found.agreement is Agreement.DIFFERENT:
-        return Finding(Cause.SYMPTOM_SEEN, f"It differs from {reference}: {found.detail}.", measurement)
+        return Assessment(Cause.SYMPTOM_SEEN, f"It differs from {reference}: {found.detail}.", measurement)
     if found.agreement is Agreement.CANNOT_TELL:
         reason = f"Cannot tell whether it differs from {reference}: {found.detail}."
-        return Finding(Cause.CANNOT_TELL, reason, measurement)
+        return Assessment(Cause.CANNOT_TELL, reason, measurement)
     traced = {one.origin for side in (ours, theirs) for one in side.prints if one.traced}
     if all(one.origin in traced for one in ours.prints):
-        return Finding(Cause.CANNOT_TELL, "Cannot tell: it prints no values.", measurement)
+        return Assessment(Cause.CANNOT_TELL, "Cannot tell: it prints no values.", measurement)
     if found.agreement is Agreement.ROUNDING:
         reason = f"It equals {reference} but for {name_rounding(found.gap, found.tf32, tolerance)}"
     else:
         reason = f"Its output is identical to that of {reference}"
-    return Finding(Cause.CORRECT, f"{reason}{name_left_out(found.left_out)}.", measurement)
+    return Assessment(Cause.CORRECT, f"{reason}{name_left_out(found.left_out)}.", measurement)
 
 
 def name_rounding(gap: float, is_tf32: bool, tolerance: Tolerance | None) -> str:

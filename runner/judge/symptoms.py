@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.case import Header
+from runner.domain.observation import Observation, Raised, Recording
+from runner.domain.result import Cause
+from runner.domain.symptom import Symptom
 from runner.judge import errors, printed_values
-from runner.model.case import Header
-from runner.model.observation import Observation, Raised, Recording
-from runner.model.result import Cause
-from runner.model.symptom import Symptom
 from runner.system.text import without_colour
 
 _OF_AN_EXIT = re.compile(r"Exception ignored|atexit|__del__|shutting down|NoneType|interpreter", re.IGNORECASE)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Mode
+from runner.domain.case import Role, Script
+from runner.domain.measurement import Measurement
+from runner.domain.observation import Observation
+from runner.domain.printed import Printed
+from runner.domain.result import Cause, Verdict
 from runner.judge import errors, symptoms
 from runner.judge.evidence import count_of
-from runner.model.axes import Mode
-from runner.model.case import Role, Script
-from runner.model.measurement import Measurement
-from runner.model.observation import Observation
-from runner.model.printed import Printed
-from runner.model.result import Cause, Verdict
 from runner.system.secrets import without_secrets
 
 _NO_ANSWER = (Verdict.ERROR, Verdict.UNSUPPORTED)

@@ -10,11 +10,11 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from runner.catalog.index import platforms_of, python_of
 from runner.catalog.releases import Releases, parse_spec
+from runner.domain.axes import Platform, Target
+from runner.domain.environment import Build
+from runner.domain.errors import InputError
 from runner.matrix import values
 from runner.matrix.values import InputText, Node
-from runner.model.axes import Platform, Target
-from runner.model.environment import Build
-from runner.model.errors import InputError
 
 
 class BuildEntry(Struct, frozen=True):

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from runner.domain.case import Case, Header, Role, Script
+from runner.domain.errors import InputError
 from runner.matrix.header import split_header
 from runner.matrix.values import InputText
-from runner.model.case import Case, Header, Role, Script
-from runner.model.errors import InputError
 from runner.system.data import check_not_circular
 from runner.system.files import digest
 from runner.system.text import read_limited, read_text

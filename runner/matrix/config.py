@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from runner.domain.axes import Mode, Target
+from runner.domain.errors import InputError
+from runner.domain.run import Settings
+from runner.domain.sizes import parse_size
 from runner.matrix import values, variants
 from runner.matrix.builds import BuildEntry, read_builds
 from runner.matrix.values import InputText, Node
 from runner.matrix.variants import Axes
-from runner.model.axes import Mode, Target
-from runner.model.errors import InputError
-from runner.model.run import Settings
-from runner.model.sizes import parse_size
 from runner.system.text import read_text
 
 MAX_BYTES = 2**20

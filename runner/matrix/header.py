@@ -13,11 +13,11 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from runner.catalog.releases import Exact, Minors, parse_spec
+from runner.domain.case import Header
+from runner.domain.errors import InputError, spelling_hint
+from runner.domain.symptom import Symptom, Tolerance
 from runner.matrix import values
 from runner.matrix.values import InputText
-from runner.model.case import Header
-from runner.model.errors import InputError, spelling_hint
-from runner.model.symptom import Symptom, Tolerance
 
 _OPENING = re.compile(r"\s*#\s*///\s*script\s*", re.IGNORECASE)
 _CLOSING = re.compile(r"\s*#\s*///\s*")

@@ -11,14 +11,14 @@ from packaging.version import Version
 
 from runner.catalog.recipes import mode_obstacle, recipe_for, with_own_packages
 from runner.catalog.releases import Minors, Releases, parse_spec
+from runner.domain.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
+from runner.domain.case import Case
+from runner.domain.environment import Build, OwnPackages, Recipe
+from runner.domain.errors import InputError, UnsupportedError, spelling_hint
+from runner.domain.run import Plan, PlannedCell
 from runner.matrix import variants
 from runner.matrix.config import Matrix, Selection
 from runner.matrix.values import InputText
-from runner.model.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
-from runner.model.case import Case
-from runner.model.environment import Build, OwnPackages, Recipe
-from runner.model.errors import InputError, UnsupportedError, spelling_hint
-from runner.model.run import Plan, PlannedCell
 
 MAX_CELLS = 5_000
 MAX_RULES = 1_000

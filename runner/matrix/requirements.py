@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
+from runner.domain.environment import LocalPackage, OwnPackages, usual_name
+from runner.domain.errors import InputError
 from runner.environments.sources import ARCHIVES, checkout_digest, file_digest, is_a_wheels_name
 from runner.matrix.values import InputText
-from runner.model.environment import LocalPackage, OwnPackages, usual_name
-from runner.model.errors import InputError
 from runner.system.checkout import read_checkout
 from runner.system.files import digest
 from runner.system.secrets import redact

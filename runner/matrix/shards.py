@@ -8,13 +8,13 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Target, Variant, is_secret, version_of
+from runner.domain.errors import InputError
+from runner.domain.run import Plan
 from runner.matrix import values
 from runner.matrix.planning import Planner
 from runner.matrix.values import InputText
 from runner.matrix.variants import pins_given, variables_given
-from runner.model.axes import Cell, Target, Variant, is_secret, version_of
-from runner.model.errors import InputError
-from runner.model.run import Plan
 
 MAX_JOBS = 256
 _PLAIN = "plain"

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import yaml
 
-from runner.model.axes import Mode, Platform, Target
-from runner.model.errors import InputError, spelling_hint
+from runner.domain.axes import Mode, Platform, Target
+from runner.domain.errors import InputError, spelling_hint
 from runner.system.secrets import note_secrets
 
 MAX_REPEAT = 10_000

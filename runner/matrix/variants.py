@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from runner.domain.axes import Variant, minor_of, version_of
+from runner.domain.environment import usual_name
+from runner.domain.errors import InputError
 from runner.matrix import values
 from runner.matrix.values import InputText, Node
-from runner.model.axes import Variant, minor_of, version_of
-from runner.model.environment import usual_name
-from runner.model.errors import InputError
 
 MAX_VARIANTS = 1_000
 Axes = tuple[tuple[str, tuple[InputText | None, ...]], ...]

@@ -7,9 +7,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from runner.model.axes import Cell
-from runner.model.case import Header
-from runner.model.environment import Lock, Recipe, usual_name
+from runner.domain.axes import Cell
+from runner.domain.case import Header
+from runner.domain.environment import Lock, Recipe, usual_name
 
 _KERAS_BACK_ENDS = {
     "jax": ("jax", "scipy"),  # Keras imports parts of jax that need SciPy, which jax 0.12 does not ask for.

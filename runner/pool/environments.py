@@ -16,19 +16,19 @@ from packaging.utils import canonicalize_name
 from runner.backends.docker import context
 from runner.backends.protocol import Backend, Environment
 from runner.catalog.data import catalog
+from runner.domain.axes import Cell, Target
+from runner.domain.case import Header
+from runner.domain.environment import Lock, Recipe
+from runner.domain.errors import InputError, MachineError, RunnerError, UnsupportedError
+from runner.domain.events import Emit, activity
+from runner.domain.result import Cause, Verdict
+from runner.domain.run import Obstacle, PlannedCell, Settings
 from runner.environments import locking, wheels
 from runner.environments.budget import Budget, in_use
 from runner.environments.locking import ConflictError
 from runner.environments.provisioner import Provisioner
 from runner.environments.resolver import name_of
 from runner.environments.sources import Builder, BuildError, Files, Sources
-from runner.model.axes import Cell, Target
-from runner.model.case import Header
-from runner.model.environment import Lock, Recipe
-from runner.model.errors import InputError, MachineError, RunnerError, UnsupportedError
-from runner.model.events import Emit, activity
-from runner.model.result import Cause, Verdict
-from runner.model.run import Obstacle, PlannedCell, Settings
 from runner.pool import bounds, housekeeping
 from runner.pool.machine import Machine, Placement
 from runner.pool.scheduler import MachineSharing

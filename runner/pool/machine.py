@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from runner.backends.gpus import Gpu, GpuSearch, unsuited_because
 from runner.backends.native import NativeBackend
 from runner.backends.protocol import Backend
+from runner.domain.axes import BackendName, Platform, Target
+from runner.domain.errors import MachineError
+from runner.domain.result import Cause, Verdict
+from runner.domain.run import Obstacle, PlannedCell, Settings
 from runner.environments.budget import Item
-from runner.model.axes import BackendName, Platform, Target
-from runner.model.errors import MachineError
-from runner.model.result import Cause, Verdict
-from runner.model.run import Obstacle, PlannedCell, Settings
 from runner.system.cache import Cache
 from runner.system.host import host_platform
 

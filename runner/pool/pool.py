@@ -11,17 +11,17 @@ from msgspec.structs import replace
 from runner.backends.harness_files import harness_hash
 from runner.backends.protocol import Backend, Limits
 from runner.backends.session import Job
+from runner.domain.axes import BackendName, Cell, Mode, Target
+from runner.domain.case import Header
+from runner.domain.environment import Lock
+from runner.domain.errors import MachineError
+from runner.domain.events import Emit, Notice, activity
+from runner.domain.observation import Observation
+from runner.domain.result import timestamp
+from runner.domain.run import Observed, Obstacle, Options, Run, Settings
 from runner.environments.budget import Budget, Item, default_limit
 from runner.environments.provisioner import Provisioner
 from runner.matrix.planning import Planner
-from runner.model.axes import BackendName, Cell, Mode, Target
-from runner.model.case import Header
-from runner.model.environment import Lock
-from runner.model.errors import MachineError
-from runner.model.events import Emit, Notice, activity
-from runner.model.observation import Observation
-from runner.model.result import timestamp
-from runner.model.run import Observed, Obstacle, Options, Run, Settings
 from runner.pool import housekeeping, reuse
 from runner.pool.environments import Environments, ObstacleError, Setup, failures_as_obstacles
 from runner.pool.machine import Machine, Placement

@@ -11,11 +11,11 @@ from packaging.version import Version
 
 from runner.backends import harness_files
 from runner.backends.gpus import Gpu, unsuited_because
-from runner.model.axes import Mode, Target, version_of
-from runner.model.environment import Recipe
-from runner.model.observation import Observation
-from runner.model.result import Cause, Verdict
-from runner.model.run import Obstacle
+from runner.domain.axes import Mode, Target, version_of
+from runner.domain.environment import Recipe
+from runner.domain.observation import Observation
+from runner.domain.result import Cause, Verdict
+from runner.domain.run import Obstacle
 
 _PROBE_SECONDS = 300
 COMPILING_SECONDS = 3600

@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from runner.model.case import OUR_FOLDER, Script
-from runner.model.observation import Observation
-from runner.model.printed import Print
-from runner.model.run import Run
+from runner.domain.case import OUR_FOLDER, Script
+from runner.domain.observation import Observation
+from runner.domain.printed import Print
+from runner.domain.run import Run
 from runner.store.observations import Record
 from runner.system.syntax import parse_python
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from runner.model.errors import CancelledError
+from runner.domain.errors import CancelledError
 from runner.system.cancel import Cancellation
 
 _TICK_SECONDS = 0.2

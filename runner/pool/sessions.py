@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from runner.backends.gpus import Gpu
 from runner.backends.protocol import Limits
 from runner.backends.session import Job, Session
-from runner.model.axes import Cell, Target
-from runner.model.case import OUR_FOLDER, Script
-from runner.model.observation import Observation
-from runner.model.result import Device
+from runner.domain.axes import Cell, Target
+from runner.domain.case import OUR_FOLDER, Script
+from runner.domain.observation import Observation
+from runner.domain.result import Device
 from runner.pool.environments import Environments, Setup
 from runner.pool.probing import COMPILING_SECONDS, DeviceFacts, as_probed, compiles_kernels
 from runner.system import leases

@@ -4,13 +4,13 @@ import shlex
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from runner.domain.axes import Mode, release_order, version_of
+from runner.domain.background import Reported, Resource
+from runner.domain.result import Result, Verdict
+from runner.domain.symptom import Tolerance
 from runner.judge import errors
 from runner.judge.conclusion import LEGACY_KERAS, NEVER_STARTED, Conclusion, Fate, Findings, Status, Turn, says_no
 from runner.judge.ranges import Hardware, Ranges, hardware_of
-from runner.model.axes import Mode, release_order, version_of
-from runner.model.background import Reported, Resource
-from runner.model.result import Result, Verdict
-from runner.model.symptom import Tolerance
 from runner.reports.history import history, name_change, package_history
 from runner.reports.outputs import NameCells, number_clauses
 from runner.reports.phrases import (

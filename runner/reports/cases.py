@@ -8,11 +8,11 @@ from functools import cached_property
 
 from msgspec import Struct
 
+from runner.domain.axes import Variant, in_mode_order, release_order, version_of
+from runner.domain.result import CaseInfo, Result, ResultSet, Verdict
 from runner.judge import errors
 from runner.judge.conclusion import Findings, Status, Workaround, conclude
 from runner.judge.ranges import Hardware
-from runner.model.axes import Variant, in_mode_order, release_order, version_of
-from runner.model.result import CaseInfo, Result, ResultSet, Verdict
 from runner.reports.answers import answer
 from runner.reports.history import explained
 from runner.reports.phrases import PLAIN, CaseScope, Scope, sentence

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
+from runner.domain.axes import Cell, Mode, Target, Variant, is_secret, release_order
+from runner.domain.result import CaseInfo
 from runner.judge.conclusion import Conclusion
-from runner.model.axes import Cell, Mode, Target, Variant, is_secret, release_order
-from runner.model.result import CaseInfo
 
 _DIGEST = re.compile(r" [0-9a-f]{8}$")
 

@@ -6,11 +6,11 @@ from functools import cache
 
 from msgspec import Struct
 
+from runner.domain.axes import release_order, variant_order, version_of
+from runner.domain.case import Role
+from runner.domain.result import CaseInfo, Result, ResultSet, Verdict
 from runner.judge.conclusion import Turn, has_failed, says_no, turn_at
 from runner.judge.ranges import TENSORFLOW, Boundary, series_of, split_into_series, version_along
-from runner.model.axes import release_order, variant_order, version_of
-from runner.model.case import Role
-from runner.model.result import CaseInfo, Result, ResultSet, Verdict
 from runner.reports.escaping import code, text
 from runner.reports.phrases import failure_of
 

@@ -7,11 +7,11 @@ from itertools import groupby
 from packaging.version import Version
 
 from runner.catalog.packages import COMPANIONS, display_name
+from runner.domain.axes import Cell, Variant, release_order
+from runner.domain.background import Explanation
+from runner.domain.result import Result
 from runner.judge.conclusion import Change, Conclusion, Findings, Turn
 from runner.judge.ranges import TENSORFLOW, Boundary, Precision, Ranges, Series
-from runner.model.axes import Cell, Variant, release_order
-from runner.model.background import Explanation
-from runner.model.result import Result
 from runner.reports.phrases import CaseScope, Scope, counted, listing, release_name, sentence
 
 _MOST_CHANGES = 6

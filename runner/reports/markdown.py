@@ -6,12 +6,12 @@ from itertools import accumulate, groupby
 
 from msgspec import Struct
 
+from runner.domain.axes import Cell, Mode, Place, in_mode_order, place_order
+from runner.domain.case import Role
+from runner.domain.result import Result, ResultSet, Verdict
 from runner.judge.conclusion import NEVER_STARTED, Findings, Status, Turn
 from runner.judge.errors import is_for_people
 from runner.judge.ranges import Hardware, hardware_of
-from runner.model.axes import Cell, Mode, Place, in_mode_order, place_order
-from runner.model.case import Role
-from runner.model.result import Result, ResultSet, Verdict
 from runner.reports.cases import CaseReport, case_reports, newest_release
 from runner.reports.commands import rerun_commands
 from runner.reports.escaping import code, fenced, link, table_row, text, with_code_spans

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from runner.model.axes import Mode, Target
-from runner.model.model_rows import ModelRow, ModelStatus
+from runner.domain.axes import Mode, Target
+from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.reports.escaping import code, table_row, text
 from runner.reports.phrases import listing
 

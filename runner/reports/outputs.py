@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
+from runner.domain.observation import Observation
+from runner.domain.printed import PLACEHOLDER, STDERR, Agreement, Printed
+from runner.domain.result import Result, Verdict
+from runner.domain.symptom import Tolerance
 from runner.judge import errors
 from runner.judge.references import name_left_out, name_rounding
 from runner.judge.values.comparison import DEVICE, TIMINGS, VERSIONS
 from runner.judge.values.groups import Contrast, Group, contrasts, group_by_behaviour
-from runner.model.observation import Observation
-from runner.model.printed import PLACEHOLDER, STDERR, Agreement, Printed
-from runner.model.result import Result, Verdict
-from runner.model.symptom import Tolerance
 from runner.reports.phrases import counted
 
 NameCells = Callable[[Sequence[Result]], str]

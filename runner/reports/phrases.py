@@ -9,10 +9,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from runner.catalog.packages import display_name
-from runner.judge import errors
-from runner.judge.conclusion import LEGACY_KERAS, NEVER_STARTED, Conclusion, Findings, group_by_variant
-from runner.judge.ranges import Hardware, Ranges, hardware_of, hardware_order, minor_after, without_pin
-from runner.model.axes import (
+from runner.domain.axes import (
     Mode,
     Place,
     Platform,
@@ -24,7 +21,10 @@ from runner.model.axes import (
     skips_a_minor,
     version_of,
 )
-from runner.model.result import Result, Verdict
+from runner.domain.result import Result, Verdict
+from runner.judge import errors
+from runner.judge.conclusion import LEGACY_KERAS, NEVER_STARTED, Conclusion, Findings, group_by_variant
+from runner.judge.ranges import Hardware, Ranges, hardware_of, hardware_order, minor_after, without_pin
 
 PLAIN = Variant()
 NEVER_ATTEMPTED = NEVER_STARTED - {Verdict.ERROR}

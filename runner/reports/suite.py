@@ -6,9 +6,9 @@ from operator import ne
 
 from msgspec.structs import astuple
 
+from runner.domain.axes import Cell, Mode, Target, place_order, release_order, variant_order
+from runner.domain.result import WHOLE_SUITE, Cause, Result, Verdict
 from runner.judge.conclusion import has_failed
-from runner.model.axes import Cell, Mode, Target, place_order, release_order, variant_order
-from runner.model.result import WHOLE_SUITE, Cause, Result, Verdict
 from runner.reports.escaping import code, fenced, table_row, text
 from runner.reports.history import moved_requirements
 from runner.reports.phrases import Scope, counted, listing, place_name, shortened

@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Iterator
 
 from runner.catalog.packages import display_name
-from runner.model.axes import Mode, Target, release_order
-from runner.model.background import Explanation
-from runner.model.finding import Difference, Finding, Line, Package
-from runner.model.result import Result, Verdict
+from runner.domain.axes import Mode, Target, release_order
+from runner.domain.background import Explanation
+from runner.domain.finding import Difference, Finding, Line, Package
+from runner.domain.result import Result, Verdict
 from runner.reports.phrases import capitalised, failure_of, listing, shortened
 
 _WIDTH, _LABEL = 118, 10

@@ -14,12 +14,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from runner.domain.axes import Cell, version_of
+from runner.domain.case import OUR_FOLDER, Data, Header, Script
+from runner.domain.observation import Observation, Recording
+from runner.domain.run import Obstacle, Run
 from runner.engine.engine import Engine
 from runner.matrix.cases import changed, script_from_text
-from runner.model.axes import Cell, version_of
-from runner.model.case import OUR_FOLDER, Data, Header, Script
-from runner.model.observation import Observation, Recording
-from runner.model.run import Obstacle, Run
 from runner.saved_models.extras import Extras
 from runner.saved_models.files import Format
 from runner.saved_models.references import uses_tf_keras

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from runner.model.axes import Cell, version_of
-from runner.model.errors import InputError
-from runner.model.model_rows import ModelRow, ModelStatus
-from runner.model.result import Verdict, timestamp
-from runner.model.run import Obstacle
+from runner.domain.axes import Cell, version_of
+from runner.domain.errors import InputError
+from runner.domain.model_rows import ModelRow, ModelStatus
+from runner.domain.result import Verdict, timestamp
+from runner.domain.run import Obstacle
 from runner.reports.phrases import capitalised
 from runner.saved_models.attempts import Attempt, Attempts, Job
 from runner.saved_models.comparing import Finding, compare, first_differing_layer

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from runner.domain.model_rows import ModelStatus
+from runner.domain.printed import Agreement, Comparison, Computation
 from runner.judge.values.arrays import compare_arrays
-from runner.model.model_rows import ModelStatus
-from runner.model.printed import Agreement, Comparison, Computation
 from runner.reports.phrases import counted, listing
 from runner.saved_models.attempts import Array, Attempt, Layer
 

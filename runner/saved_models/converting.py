@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from runner.model.axes import Cell
-from runner.model.case import Data
-from runner.model.errors import RunnerError
-from runner.model.model_rows import ModelStatus
-from runner.model.run import Obstacle
+from runner.domain.axes import Cell
+from runner.domain.case import Data
+from runner.domain.errors import RunnerError
+from runner.domain.model_rows import ModelStatus
+from runner.domain.run import Obstacle
 from runner.saved_models.attempts import Attempt, Attempts, Job
 from runner.saved_models.comparing import compare
 from runner.saved_models.failures import why_it_failed

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
+from runner.domain.case import OUR_FOLDER, Data
+from runner.domain.errors import InputError
+from runner.domain.sizes import format_size
 from runner.matrix.cases import MAX_SCRIPT_BYTES
-from runner.model.case import OUR_FOLDER, Data
-from runner.model.errors import InputError
-from runner.model.sizes import format_size
 from runner.suite.surroundings import Surroundings
 from runner.system.cache import Cache
 from runner.system.data import data_at

@@ -2,8 +2,8 @@
 
 import re
 
+from runner.domain.observation import Raised
 from runner.judge import errors
-from runner.model.observation import Raised
 from runner.reports.phrases import shortened
 from runner.saved_models.attempts import Attempt
 

@@ -18,8 +18,8 @@ from flatbuffers.number_types import UOffsetTFlags
 from flatbuffers.table import Table
 from msgspec import Struct
 
-from runner.model.errors import InputError
-from runner.model.sizes import format_size
+from runner.domain.errors import InputError
+from runner.domain.sizes import format_size
 
 MOST_BYTES = 4 * 10**9
 MOST_MEMBERS = 10_000

@@ -8,10 +8,10 @@ from packaging.version import Version
 
 from runner.catalog.data import catalog
 from runner.catalog.releases import DAY, Releases
+from runner.domain.axes import Cell, Minor, Mode, Target, Variant, minor_of, version_of
+from runner.domain.run import Obstacle
 from runner.engine.cells import with_pins
 from runner.engine.engine import Engine
-from runner.model.axes import Cell, Minor, Mode, Target, Variant, minor_of, version_of
-from runner.model.run import Obstacle
 from runner.saved_models.files import ModelFile
 
 _LAST_WITH_KERAS_2 = (2, 15)

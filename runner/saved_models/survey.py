@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runner.catalog.releases import Releases
+from runner.domain.axes import Cell
+from runner.domain.errors import InputError
+from runner.domain.events import Answered, Began
+from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.engine.engine import Engine
 from runner.engine.plans import background_threads
-from runner.model.axes import Cell
-from runner.model.errors import InputError
-from runner.model.events import Answered, Began
-from runner.model.model_rows import ModelRow, ModelStatus
 from runner.reports.phrases import capitalised
 from runner.saved_models.attempts import Attempts
 from runner.saved_models.checking import Check, row_for

@@ -7,16 +7,16 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell
+from runner.domain.case import Header, Script
+from runner.domain.errors import MachineError, UnsupportedError
+from runner.domain.observation import Observation
+from runner.domain.result import Verdict
+from runner.domain.run import Obstacle
 from runner.engine.engine import Engine
 from runner.judge import errors
 from runner.judge.verdicts import judge_one
 from runner.matrix.cases import changed
-from runner.model.axes import Cell
-from runner.model.case import Header, Script
-from runner.model.errors import MachineError, UnsupportedError
-from runner.model.observation import Observation
-from runner.model.result import Verdict
-from runner.model.run import Obstacle
 
 _FRAME = re.compile(r'^  File "([^"\n]*)"', re.MULTILINE)
 _OF_SIX = ("<string>", "/six.py")

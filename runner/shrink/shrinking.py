@@ -8,15 +8,15 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Mode
+from runner.domain.case import Script
+from runner.domain.errors import InputError
+from runner.domain.events import Notice
+from runner.domain.result import Verdict
+from runner.domain.symptom import Symptom
 from runner.engine.engine import Engine
 from runner.judge import errors
 from runner.matrix.header import header_text
-from runner.model.axes import Cell, Mode
-from runner.model.case import Script
-from runner.model.errors import InputError
-from runner.model.events import Notice
-from runner.model.result import Verdict
-from runner.model.symptom import Symptom
 from runner.shrink import inlining, passes, recording
 from runner.shrink.names import prints
 from runner.shrink.oracle import Held, Oracle, Runner, ends_in_own_check

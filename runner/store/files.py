@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from runner.model.axes import version_of
-from runner.model.errors import InputError
-from runner.model.result import SCHEMA, Cause, Result, ResultSet
+from runner.domain.axes import version_of
+from runner.domain.errors import InputError
+from runner.domain.result import SCHEMA, Cause, Result, ResultSet
 from runner.system.text import decode, read_limited
 
 _LARGEST = 512 * 2**20

@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
+from runner.domain.errors import InputError
+from runner.domain.model_rows import ModelRow
+from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
 from runner.judge.evidence import in_turn
-from runner.model.errors import InputError
-from runner.model.model_rows import ModelRow
-from runner.model.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
 from runner.store import files
 from runner.store.merge import merge, suite_results
 from runner.store.writing import RESULT_FILE, Writer

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.model.result import CaseInfo
+from runner.domain.result import CaseInfo
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 
 from packaging.version import Version
 
+from runner.domain.axes import Mode, Target, release_order, variant_order
+from runner.domain.model_rows import ModelRow, merged_rows
+from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
 from runner.judge.evidence import added_up
 from runner.judge.references import judged_across_machines
-from runner.model.axes import Mode, Target, release_order, variant_order
-from runner.model.model_rows import ModelRow, merged_rows
-from runner.model.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
 
 _TARGETS = list(Target)
 _MODES = list(Mode)

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from runner.model.observation import Observation, Recording
-from runner.model.result import Device, Result
+from runner.domain.observation import Observation, Recording
+from runner.domain.result import Device, Result
 from runner.system.cache import Cache
 from runner.system.files import digest, tree_size
 

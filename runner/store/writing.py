@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from runner.model.axes import Platform, Target
-from runner.model.errors import InputError
+from runner.domain.axes import Platform, Target
+from runner.domain.errors import InputError
 from runner.system.cache import Cache
 from runner.system.files import digest, is_input, write_atomically
 from runner.system.secrets import redact_document

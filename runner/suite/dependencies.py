@@ -10,10 +10,10 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from runner.domain.environment import usual_name
+from runner.domain.errors import InputError, spelling_hint
 from runner.matrix.requirements import read_requirements
 from runner.matrix.values import InputText
-from runner.model.environment import usual_name
-from runner.model.errors import InputError, spelling_hint
 from runner.suite.project import Project
 
 _EXTRA = re.compile(r'extra == "([^"]+)"')

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from runner.domain.observation import Raised
+from runner.domain.result import Result
 from runner.judge import errors
-from runner.model.observation import Raised
-from runner.model.result import Result
 from runner.suite.dependencies import offers_of
 from runner.suite.project import Project
 

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.model.case import OUR_FOLDER
-from runner.model.errors import InputError
-from runner.model.run import Settings
+from runner.domain.case import OUR_FOLDER
+from runner.domain.errors import InputError
+from runner.domain.run import Settings
 from runner.pool.environments import project_wheel
 from runner.pool.machine import Machine
 from runner.system.checkout import read_checkout

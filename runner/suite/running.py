@@ -16,15 +16,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runner.catalog.packages import COMPANIONS
+from runner.domain.axes import Cell
+from runner.domain.case import OUR_FOLDER, Script
+from runner.domain.environment import usual_name
+from runner.domain.observation import Observation, Raised, Recording
+from runner.domain.result import WHOLE_SUITE, Cause, Result, Verdict
+from runner.domain.run import Observed, Obstacle, Run
 from runner.engine.engine import Engine
 from runner.judge import errors
 from runner.judge.verdicts import Judgement
-from runner.model.axes import Cell
-from runner.model.case import OUR_FOLDER, Script
-from runner.model.environment import usual_name
-from runner.model.observation import Observation, Raised, Recording
-from runner.model.result import WHOLE_SUITE, Cause, Result, Verdict
-from runner.model.run import Observed, Obstacle, Run
 from runner.system.files import digest
 
 REPORT = f"{OUR_FOLDER}/report.jsonl"

@@ -11,15 +11,15 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from runner.catalog.releases import Releases, parse_spec
+from runner.domain.axes import Platform, Target
+from runner.domain.case import OUR_FOLDER, Case, Data, Script
+from runner.domain.environment import OwnPackages
+from runner.domain.errors import InputError
+from runner.domain.result import WHOLE_SUITE
+from runner.domain.run import Settings
 from runner.matrix.cases import MAX_SCRIPT_BYTES, CasePath, changed, load_case, script_from_text, script_path
 from runner.matrix.config import Given
 from runner.matrix.requirements import read_requirements, with_packages
-from runner.model.axes import Platform, Target
-from runner.model.case import OUR_FOLDER, Case, Data, Script
-from runner.model.environment import OwnPackages
-from runner.model.errors import InputError
-from runner.model.result import WHOLE_SUITE
-from runner.model.run import Settings
 from runner.pool.machine import Machine
 from runner.suite.dependencies import Dependencies, dependencies_of
 from runner.suite.project import Project, open_project

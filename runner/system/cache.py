@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 import platformdirs
 
-from runner.model.errors import MachineError
+from runner.domain.errors import MachineError
 from runner.system.files import digest, write_atomically
 
 Value = TypeVar("Value")

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator
 
-from runner.model.errors import CancelledError
+from runner.domain.errors import CancelledError
 
 
 class Cancellation:

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from runner.model.errors import InputError
+from runner.domain.errors import InputError
 
 MAX_BYTES = 128 * 2**20
 _NOT_SOURCE = ("__pycache__", "node_modules")

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from runner.model.case import Data
-from runner.model.errors import InputError
+from runner.domain.case import Data
+from runner.domain.errors import InputError
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest, note_input, remove_tree
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from runner.model.errors import MachineError
+from runner.domain.errors import MachineError
 
 _inputs: set[Path] = set()
 

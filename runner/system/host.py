@@ -8,8 +8,8 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from runner.model.axes import Platform
-from runner.model.errors import MachineError
+from runner.domain.axes import Platform
+from runner.domain.errors import MachineError
 
 
 def platform_named(system: str, machine: str) -> Platform:

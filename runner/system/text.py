@@ -4,7 +4,7 @@ import math
 import re
 from pathlib import Path
 
-from runner.model.errors import InputError
+from runner.domain.errors import InputError
 from runner.system.files import note_input
 
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]

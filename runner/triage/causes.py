@@ -9,13 +9,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from runner.domain.axes import Mode, release_order, skips_a_minor, version_of
+from runner.domain.background import Explanation
+from runner.domain.environment import usual_name
+from runner.domain.result import Result, Verdict
 from runner.engine.cells import Cells
 from runner.judge.conclusion import Status, is_as_wanted
 from runner.judge.ranges import Boundary, affected_ranges
-from runner.model.axes import Mode, release_order, skips_a_minor, version_of
-from runner.model.background import Explanation
-from runner.model.environment import usual_name
-from runner.model.result import Result, Verdict
 from runner.triage.outcome import Outcome, Upgrade
 from runner.triage.runs import Runs
 from runner.why.culprit import Inquiry, PinnedRuns, Swap, find_culprit, moved_packages, swap_into

@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
+from runner.domain.case import Header
+from runner.domain.errors import InputError
+from runner.domain.observation import Observation
+from runner.domain.symptom import Candidate, Symptom
 from runner.intake.candidates import Program, Report
 from runner.judge import errors, symptoms
 from runner.matrix.header import header_text, split_header
-from runner.model.case import Header
-from runner.model.errors import InputError
-from runner.model.observation import Observation
-from runner.model.symptom import Candidate, Symptom
 from runner.triage.claims.base import as_shown, own_output
 from runner.triage.claims.endings import symptom_of
 

@@ -12,14 +12,14 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from runner.catalog.packages import display_name
+from runner.domain.axes import Cell, Mode, Target, minor_of, version_of
+from runner.domain.environment import usual_name
+from runner.domain.observation import Observation
+from runner.domain.result import Cause, Result, Verdict
 from runner.judge import errors
 from runner.judge.conclusion import Conclusion, Status, Turn
 from runner.judge.ranges import hardware_of
 from runner.judge.values.groups import group_by_behaviour
-from runner.model.axes import Cell, Mode, Target, minor_of, version_of
-from runner.model.environment import usual_name
-from runner.model.observation import Observation
-from runner.model.result import Cause, Result, Verdict
 from runner.reports.answers import answer
 from runner.reports.commands import case_words
 from runner.reports.escaping import code, fenced, table_row, text

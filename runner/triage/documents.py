@@ -7,11 +7,11 @@ from pathlib import Path
 
 import msgspec
 
+from runner.domain.result import CaseInfo, ResultSet
+from runner.domain.run import Options
 from runner.intake.candidates import Report
 from runner.intake.sources import is_url
 from runner.matrix.config import Selection
-from runner.model.result import CaseInfo, ResultSet
-from runner.model.run import Options
 from runner.reports.answers import answer
 from runner.reports.commands import case_words, variant_options
 from runner.triage.outcome import Outcome

@@ -6,14 +6,14 @@ from itertools import product, takewhile
 from msgspec.structs import replace
 from packaging.version import Version
 
+from runner.domain.axes import Cell, Mode, release_order, version_of
+from runner.domain.events import Notice
+from runner.domain.result import Result, Verdict
 from runner.engine.cells import Cells
 from runner.judge.conclusion import LEGACY_KERAS, is_later
 from runner.judge.ranges import affected_ranges
 from runner.matrix.config import Selection
 from runner.matrix.values import InputText
-from runner.model.axes import Cell, Mode, release_order, version_of
-from runner.model.events import Notice
-from runner.model.result import Result, Verdict
 from runner.triage import setups
 from runner.triage.claims.endings import Stated, is_out_of_date
 from runner.triage.runs import ReportRuns, Runs, SeriesRuns

@@ -5,6 +5,12 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Mode, Target, release_order
+from runner.domain.background import Need, Reported, Resource
+from runner.domain.case import Case, Script
+from runner.domain.events import Emit
+from runner.domain.result import Result, Verdict
+from runner.domain.symptom import Candidate, Symptom
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.engine.results import case_info
@@ -12,12 +18,6 @@ from runner.intake.candidates import Program, Report
 from runner.intake.needs import needs_shown
 from runner.judge.conclusion import Status
 from runner.matrix.config import Selection
-from runner.model.axes import Cell, Mode, Target, release_order
-from runner.model.background import Need, Reported, Resource
-from runner.model.case import Case, Script
-from runner.model.events import Emit
-from runner.model.result import Result, Verdict
-from runner.model.symptom import Candidate, Symptom
 from runner.store.merge import reading_order
 from runner.triage import causes
 from runner.triage.choices import Pick, candidates_in

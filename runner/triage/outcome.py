@@ -5,13 +5,13 @@ from functools import cached_property
 from msgspec import Struct
 from packaging.version import Version
 
+from runner.domain.axes import Cell, release_order
+from runner.domain.case import Header
+from runner.domain.observation import Observation
+from runner.domain.result import CaseInfo, Result
+from runner.domain.symptom import Candidate
 from runner.intake.candidates import Program
 from runner.judge.conclusion import Conclusion, Status, conclude
-from runner.model.axes import Cell, release_order
-from runner.model.case import Header
-from runner.model.observation import Observation
-from runner.model.result import CaseInfo, Result
-from runner.model.symptom import Candidate
 from runner.why.culprit import Inquiry, Swap
 
 

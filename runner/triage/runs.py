@@ -7,16 +7,16 @@ from typing import TypeVar
 from msgspec.structs import replace
 from packaging.version import Version
 
+from runner.domain.axes import Cell, Mode, Target
+from runner.domain.case import Header, Script
+from runner.domain.events import Began, Emit, Finished, Notice
+from runner.domain.observation import Observation
+from runner.domain.result import Cause, Result, Verdict
+from runner.domain.run import Obstacle
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.intake.candidates import Program
 from runner.judge.values.groups import group_by_behaviour
-from runner.model.axes import Cell, Mode, Target
-from runner.model.case import Header, Script
-from runner.model.events import Began, Emit, Finished, Notice
-from runner.model.observation import Observation
-from runner.model.result import Cause, Result, Verdict
-from runner.model.run import Obstacle
 from runner.triage.claims.base import own_output
 from runner.why.culprit import PinnedCell
 from runner.why.search import Answer

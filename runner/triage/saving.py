@@ -4,12 +4,12 @@ from itertools import chain, count
 
 from msgspec.structs import replace
 
+from runner.domain.case import Header, Script
+from runner.domain.result import CaseInfo
 from runner.engine.engine import Engine
 from runner.intake.candidates import Program
 from runner.matrix.cases import script_from_text
 from runner.matrix.header import header_text
-from runner.model.case import Header, Script
-from runner.model.result import CaseInfo
 from runner.store.folder import ResultFolder
 from runner.store.writing import Writer
 from runner.triage.outcome import Outcome

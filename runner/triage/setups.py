@@ -7,12 +7,12 @@ from packaging.version import Version
 
 from runner.catalog.packages import display_name
 from runner.catalog.releases import DAY, Releases
+from runner.domain.axes import Cell, Minor, Mode, Target, minor_of, version_of
+from runner.domain.environment import Lock
+from runner.domain.result import Verdict
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.intake.candidates import Program, Setup
-from runner.model.axes import Cell, Minor, Mode, Target, minor_of, version_of
-from runner.model.environment import Lock
-from runner.model.result import Verdict
 from runner.reports.phrases import listing
 from runner.why.search import release_meant
 

@@ -6,11 +6,11 @@ from itertools import product
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Mode, release_order
+from runner.domain.case import Header
+from runner.domain.observation import Observation
 from runner.engine.cells import Cells
 from runner.intake.candidates import Program, Report, Setup
-from runner.model.axes import Cell, Mode, release_order
-from runner.model.case import Header
-from runner.model.observation import Observation
 from runner.triage import setups
 from runner.triage.claims import cues
 from runner.triage.claims.account import Account

@@ -9,13 +9,13 @@ from packaging.version import Version
 
 from runner.catalog.packages import SUSPECTS, is_part_of_tensorflow
 from runner.catalog.releases import Releases
+from runner.domain.axes import Cell, version_of
+from runner.domain.case import Header
+from runner.domain.environment import Lock, usual_name
+from runner.domain.events import Notice
+from runner.domain.result import Result, Verdict
 from runner.engine.engine import Engine
 from runner.judge.ranges import Boundary
-from runner.model.axes import Cell, version_of
-from runner.model.case import Header
-from runner.model.environment import Lock, usual_name
-from runner.model.events import Notice
-from runner.model.result import Result, Verdict
 from runner.reports.phrases import counted
 from runner.why.search import first_moved
 

@@ -8,11 +8,11 @@ from packaging.version import Version
 
 from runner.catalog.packages import package_of
 from runner.catalog.releases import Releases
+from runner.domain.axes import Cell, Mode, Target, release_order, version_of
+from runner.domain.finding import Difference, Finding, Package, WayOut
+from runner.domain.printed import Agreement
+from runner.domain.result import Result, Verdict
 from runner.judge.ranges import Boundary
-from runner.model.axes import Cell, Mode, Target, release_order, version_of
-from runner.model.finding import Difference, Finding, Package, WayOut
-from runner.model.printed import Agreement
-from runner.model.result import Result, Verdict
 from runner.why import culprit, search, switches
 from runner.why.lines import LineSearch, failing_line
 from runner.why.trials import Trials, goes_wrong, is_beyond_chance

@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell
+from runner.domain.finding import Difference, Line
+from runner.domain.observation import Observation
+from runner.domain.printed import Agreement, Comparison, Computation
+from runner.domain.result import Result
+from runner.domain.symptom import Tolerance
 from runner.judge import errors
 from runner.judge.values.arrays import compare_values
-from runner.model.axes import Cell
-from runner.model.finding import Difference, Line
-from runner.model.observation import Observation
-from runner.model.printed import Agreement, Comparison, Computation
-from runner.model.result import Result
-from runner.model.symptom import Tolerance
 from runner.why import rewriting
 from runner.why.traces import Entry, Trace, Turn, Watch
 from runner.why.trials import Trials

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from runner.model.case import OUR_FOLDER
+from runner.domain.case import OUR_FOLDER
 from runner.system.syntax import parse_python
 
 FOLDER = f"{OUR_FOLDER}/why"

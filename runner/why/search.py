@@ -10,7 +10,7 @@ from typing import Protocol
 
 from packaging.version import Version
 
-from runner.model.axes import minor_of
+from runner.domain.axes import minor_of
 
 Answer = bool | None
 """Whether a release shows the bug; None where it says neither."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from runner.catalog.releases import Releases
-from runner.model.axes import Cell, Mode, Platform, Target, version_of
-from runner.model.finding import Switch
-from runner.model.result import Result
+from runner.domain.axes import Cell, Mode, Platform, Target, version_of
+from runner.domain.finding import Switch
+from runner.domain.result import Result
 from runner.why.culprit import final_versions
 from runner.why.rewriting import with_statement
 from runner.why.trials import Trials

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from runner.model.axes import Cell
-from runner.model.printed import Value
-from runner.model.result import Result
+from runner.domain.axes import Cell
+from runner.domain.printed import Value
+from runner.domain.result import Result
 from runner.why.rewriting import FOLDER, Rewritten
 from runner.why.trials import Trials
 

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell
+from runner.domain.case import OUR_FOLDER, Script
+from runner.domain.events import Notice, activity
+from runner.domain.printed import Agreement, Comparison
+from runner.domain.result import Result, Verdict
+from runner.domain.symptom import Symptom
 from runner.engine.engine import Engine
 from runner.judge.values.groups import compare_results
 from runner.matrix.cases import changed
-from runner.model.axes import Cell
-from runner.model.case import OUR_FOLDER, Script
-from runner.model.events import Notice, activity
-from runner.model.printed import Agreement, Comparison
-from runner.model.result import Result, Verdict
-from runner.model.symptom import Symptom
 
 _CHANCY = re.compile(rb"random|shuffle|thread|time|parallel", re.IGNORECASE)
 _RUNS_OF_A_FAILURE, _RUNS_IF_CHANCY, _RUNS_FOR_A_RATE, _MOST_RUNS = 2, 5, 20, 60

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 from runner.backends.docker import client, context
 from runner.backends.docker.backend import Images
 from runner.backends.docker.client import Engine
-from runner.model.axes import Cell, Mode, Platform, Target, Variant
-from runner.model.environment import Lock
+from runner.domain.axes import Cell, Mode, Platform, Target, Variant
+from runner.domain.environment import Lock
 from runner.system.cache import Cache
 from tests import support
 

@@ -5,7 +5,7 @@ import venv
 from runner.backends.native import NativeChannel
 from runner.backends.protocol import Limits
 from runner.backends.session import Job, Session
-from runner.model.axes import Mode
+from runner.domain.axes import Mode
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 

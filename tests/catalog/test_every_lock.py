@@ -13,10 +13,10 @@ from runner.catalog.data import catalog
 from runner.catalog.index import Index
 from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases, parse_spec
+from runner.domain.axes import Platform, Target
+from runner.domain.errors import UnsupportedError
 from runner.environments import locking
 from runner.environments.provisioner import Provisioner
-from runner.model.axes import Platform, Target
-from runner.model.errors import UnsupportedError
 from runner.system import network
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation

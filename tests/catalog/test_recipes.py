@@ -8,8 +8,8 @@ from runner.catalog import data, recipes
 from runner.catalog.index import Index
 from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases, parse_spec
-from runner.model.axes import Platform, Target
-from runner.model.errors import InputError, UnsupportedError
+from runner.domain.axes import Platform, Target
+from runner.domain.errors import InputError, UnsupportedError
 from runner.system.cache import Cache
 
 LINUX, ARM, MAC = Platform.LINUX_X86_64, Platform.LINUX_AARCH64, Platform.MACOS_ARM64

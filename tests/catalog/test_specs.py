@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from runner.catalog.releases import Exact, Minors, parse_spec
-from runner.model.errors import InputError
+from runner.domain.errors import InputError
 
 MINORS = st.tuples(st.integers(1, 3), st.integers(0, 30))
 

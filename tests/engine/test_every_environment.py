@@ -16,10 +16,10 @@ from runner.catalog.data import catalog
 from runner.catalog.index import Index
 from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases, parse_spec
+from runner.domain.axes import Cell, Mode, Platform, Target
+from runner.domain.run import Settings
 from runner.environments import locking
 from runner.environments.provisioner import Provisioner
-from runner.model.axes import Cell, Mode, Platform, Target
-from runner.model.run import Settings
 from runner.pool.machine import Machine
 from runner.pool.probing import device_facts, device_obstacle
 from runner.system.cache import Cache

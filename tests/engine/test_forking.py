@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
+from runner.domain.axes import Cell, Mode, Platform, Target
 from runner.matrix.cases import load_case
-from runner.model.axes import Cell, Mode, Platform, Target
 from runner.pool.sessions import may_fork
 from tests.support import NEW, OLD, RELEASES, ROOT, case, needs_linux, project, run, variables
 

@@ -12,11 +12,11 @@ from runner.backends.docker.client import Engine
 from runner.backends.docker.container import host_settings
 from runner.backends.gpus import Gpu, GpuSearch, find_gpus
 from runner.backends.protocol import Host, Limits
-from runner.model.axes import BackendName, Cell, Mode, Platform, Target
-from runner.model.environment import Recipe
-from runner.model.errors import CancelledError, MachineError
-from runner.model.observation import Observation, Raised
-from runner.model.run import PlannedCell, Settings
+from runner.domain.axes import BackendName, Cell, Mode, Platform, Target
+from runner.domain.environment import Recipe
+from runner.domain.errors import CancelledError, MachineError
+from runner.domain.observation import Observation, Raised
+from runner.domain.run import PlannedCell, Settings
 from runner.pool.machine import Machine
 from runner.pool.probing import device_obstacle, xla_obstacle
 from runner.pool.sessions import free_gpu

@@ -12,8 +12,8 @@ import pytest
 
 from runner.backends.docker.base_image import EXPORT_TAG
 from runner.backends.docker.building import build_image
+from runner.domain.errors import MachineError
 from runner.environments.provisioner import Provisioner
-from runner.model.errors import MachineError
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from tests.servers import IndexFront, closed_address

@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
+from runner.domain.errors import MachineError
 from runner.environments import prefixes
 from runner.environments.budget import Budget
 from runner.environments.provisioner import Provisioner
-from runner.model.errors import MachineError
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from tests.support import tfmatrix

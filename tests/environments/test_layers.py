@@ -6,9 +6,9 @@ import uuid
 
 import pytest
 
+from runner.domain.environment import LAYER_MARK
 from runner.environments import prefixes
 from runner.environments.budget import Item, layers_first
-from runner.model.environment import LAYER_MARK
 from runner.system.cache import Cache
 from tests.servers import wheel_of
 from tests.support import ANY, NEW, case, needs_old, project, run, tfmatrix

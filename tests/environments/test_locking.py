@@ -14,15 +14,15 @@ from runner.catalog.data import catalog
 from runner.catalog.index import Index
 from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases
+from runner.domain.axes import Cell, Mode, Platform, Target, Variant
+from runner.domain.case import Header
+from runner.domain.environment import Lock, OwnPackages
+from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments import locking
 from runner.environments.provisioner import Provisioner
 from runner.matrix.config import Matrix, Selection
 from runner.matrix.planning import Planner
 from runner.matrix.values import words
-from runner.model.axes import Cell, Mode, Platform, Target, Variant
-from runner.model.case import Header
-from runner.model.environment import Lock, OwnPackages
-from runner.model.errors import MachineError, UnsupportedError
 from runner.pool import bounds
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from runner.domain.environment import Build
 from runner.environments import budget, prefixes, wheels
 from runner.environments.provisioner import Provisioner
-from runner.model.environment import Build
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 

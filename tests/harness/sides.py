@@ -14,9 +14,9 @@ import msgspec
 from msgspec.structs import replace
 
 from runner.backends import harness_files
+from runner.domain.axes import Variant
+from runner.domain.observation import Observation
 from runner.matrix.cases import script_from_text
-from runner.model.axes import Variant
-from runner.model.observation import Observation
 from tests.world import CELL
 
 PREAMBLE = "import os, sys, time; B = os.environ['SIDE'] == 'b'\n"

@@ -6,9 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from runner.backends.gpus import Gpu, GpuSearch
+from runner.domain.axes import Target
 from runner.judge.references import judge_values
 from runner.matrix.cases import script_from_text
-from runner.model.axes import Target
 from tests.harness.sides import Harness
 from tests.world import CELL, HEALTHY
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from runner.domain.observation import Recording
+from runner.domain.run import Run
 from runner.matrix.cases import script_from_text
-from runner.model.observation import Recording
-from runner.model.run import Run
 from tests.world import CELL
 
 BEATS = "import pathlib, time\nfor _ in range(40):\n    pathlib.Path({!r}).touch()\n    time.sleep(0.1)\n"

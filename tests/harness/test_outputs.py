@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from runner.domain.printed import PLACEHOLDER, STDERR, STDOUT, Agreement
 from runner.judge.values.comparison import compare
-from runner.model.printed import PLACEHOLDER, STDERR, STDOUT, Agreement
 from runner.reports.outputs import output_lines
 from tests.harness.sides import both_sides
 

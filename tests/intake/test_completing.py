@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from runner.domain.errors import InputError
 from runner.intake.sources import read_report
-from runner.model.errors import InputError
 from tests import support
 
 

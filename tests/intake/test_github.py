@@ -3,9 +3,9 @@ from urllib.parse import quote
 
 import pytest
 
+from runner.domain.errors import InputError, MachineError, RunnerError
 from runner.intake.github import GitHub
 from runner.intake.sources import read_report
-from runner.model.errors import InputError, MachineError, RunnerError
 from tests.intake.github_server import github  # noqa: F401
 
 URL = "https://github.com/owner/repo/issues/7"

@@ -5,11 +5,11 @@ from contextlib import suppress
 import pytest
 
 from benchmarks.reading import shapes
+from runner.domain.errors import InputError
 from runner.intake.blocks import MAX_LINES
 from runner.intake.snippets import MAX_STATEMENTS
 from runner.intake.sources import read_report
 from runner.intake.syntax import parse
-from runner.model.errors import InputError
 
 CODE = "import tensorflow as tf\nprint(tf.ones(1))\n"
 

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runner.domain.errors import InputError
+from runner.domain.symptom import Symptom
 from runner.intake.blocks import notebook_blocks, split_blocks
 from runner.intake.logs import find_failures
 from runner.intake.report import read_blocks, read_script
 from runner.intake.syntax import parse
-from runner.model.errors import InputError
-from runner.model.symptom import Symptom
 
 SCRIPT = """\
 import tensorflow as tf

@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from runner.domain.symptom import Symptom
 from runner.intake.blocks import split_blocks
 from runner.intake.logs import find_failures
 from runner.intake.report import read_blocks
 from runner.intake.versions import setups_in
-from runner.model.symptom import Symptom
 
 CODE = "```python\nimport tensorflow as tf\nprint(tf.ones(1))\n```\n"
 FRAMES = 'Traceback (most recent call last):\n  File "a.py", line 2, in <module>\n    print(tf.ones(1))\n'

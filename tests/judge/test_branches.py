@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
+from runner.domain.case import Case
 from runner.engine.results import case_info
 from runner.judge.conclusion import conclude
 from runner.matrix.cases import script_from_text
-from runner.model.case import Case
 from runner.pool.reuse import as_kept, as_run
 from tests.harness.sides import PREAMBLE
 from tests.world import CELL, PASSES

@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from runner.domain.axes import Target
+from runner.domain.background import Explanation, Need, Reported, Resource
+from runner.domain.case import Role
+from runner.domain.observation import Observation, Raised
+from runner.domain.result import Cause, Device, ResultSet, Verdict
+from runner.domain.symptom import Symptom
 from runner.judge.conclusion import Status, disagreement
-from runner.model.axes import Target
-from runner.model.background import Explanation, Need, Reported, Resource
-from runner.model.case import Role
-from runner.model.observation import Observation, Raised
-from runner.model.result import Cause, Device, ResultSet, Verdict
-from runner.model.symptom import Symptom
 from runner.reports.answers import answer
 from runner.reports.commands import why_command
 from runner.reports.escaping import text

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from runner.domain.axes import Mode, Target
+from runner.domain.case import Case
+from runner.domain.result import Device, Evidence, ResultSet, Verdict
 from runner.engine.results import case_info
 from runner.judge.evidence import added_up
 from runner.judge.verdicts import judge
-from runner.model.axes import Mode, Target
-from runner.model.case import Case
-from runner.model.result import Device, Evidence, ResultSet, Verdict
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
 from tests.store.test_results import result

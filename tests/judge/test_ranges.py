@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runner.domain.axes import Variant, version_of
 from runner.judge.conclusion import Change, turn_at
 from runner.judge.ranges import affected_ranges
-from runner.model.axes import Variant, version_of
 from runner.reports.history import also_changed, name_change
 from runner.reports.phrases import Scope
 from tests.reports.samples import VERDICTS, concluded, result, series

@@ -1,12 +1,12 @@
 import pytest
 
+from runner.domain.axes import Mode
+from runner.domain.observation import Observation, Raised
+from runner.domain.result import Cause
+from runner.domain.symptom import Symptom
 from runner.judge.symptoms import shows
 from runner.judge.verdicts import judge_one
 from runner.matrix.cases import script_from_text
-from runner.model.axes import Mode
-from runner.model.observation import Observation, Raised
-from runner.model.result import Cause
-from runner.model.symptom import Symptom
 from tests.support import case
 
 

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runner.domain.observation import Observation, Raised
 from runner.judge.errors import signature
-from runner.model.observation import Observation, Raised
 
 
 def raised(name, message, traceback=""):

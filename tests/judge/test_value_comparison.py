@@ -8,15 +8,15 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from msgspec.structs import replace
 
+from runner.domain.measurement import Pass
+from runner.domain.printed import PLACEHOLDER, Agreement, Computation, Print, Printed, Value
+from runner.domain.result import ResultSet
+from runner.domain.symptom import Tolerance
 from runner.judge.resources import judge_memory, judge_time
 from runner.judge.values.arrays import compare_arrays
 from runner.judge.values.comparison import compare
 from runner.judge.values.groups import differing_pairs
 from runner.judge.values.records import for_storing, with_tf32_off
-from runner.model.measurement import Pass
-from runner.model.printed import PLACEHOLDER, Agreement, Computation, Print, Printed, Value
-from runner.model.result import ResultSet
-from runner.model.symptom import Tolerance
 from runner.reports.outputs import number_clauses, output_blocks
 
 shapes = arrays.array_shapes(max_dims=3, max_side=4)

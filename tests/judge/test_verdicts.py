@@ -2,11 +2,11 @@
 
 import pytest
 
+from runner.domain.axes import Mode
+from runner.domain.case import Header, Role, Script
+from runner.domain.observation import Observation, Raised
+from runner.domain.symptom import Symptom
 from runner.judge.verdicts import judge
-from runner.model.axes import Mode
-from runner.model.case import Header, Role, Script
-from runner.model.observation import Observation, Raised
-from runner.model.symptom import Symptom
 
 KEY_ERROR = Raised(("builtins.KeyError", "builtins.LookupError"), "'the\n  \x1b[1mkey\x1b[0m'")
 PY_FUNCTION = Raised(

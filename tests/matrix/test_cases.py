@@ -4,12 +4,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from runner.domain.case import Header
+from runner.domain.errors import InputError
+from runner.domain.symptom import Symptom, Tolerance
 from runner.matrix.cases import case_paths, load_case, script_from_text
 from runner.matrix.header import header_text, split_header
 from runner.matrix.values import InputText
-from runner.model.case import Header
-from runner.model.errors import InputError
-from runner.model.symptom import Symptom, Tolerance
 from tests.support import ROOT, case
 
 CLEAN = case(

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runner.domain.errors import InputError
 from runner.matrix.config import load_matrix
-from runner.model.errors import InputError
 
 CLEAN = "tensorflow: [2.10, 2.20]\ntargets: [cpu, cuda]\nmodes: [as-written]\ncases: café cases\n"
 

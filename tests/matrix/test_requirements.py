@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from runner.domain.errors import InputError
 from runner.matrix.requirements import read_requirements, with_packages
 from runner.matrix.values import InputText
-from runner.model.errors import InputError
 from tests.servers import wheel_of
 
 CLEAN = "keras==3.6.0\nnumpy==2.0.2\ntensorflow==2.18.0\n"

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from runner.domain.axes import Cell, Mode, Platform, Target, Variant
+from runner.domain.errors import InputError
+from runner.domain.run import Plan, PlannedCell, Settings
 from runner.matrix.shards import MAX_JOBS, parse_cells, shards
-from runner.model.axes import Cell, Mode, Platform, Target, Variant
-from runner.model.errors import InputError
-from runner.model.run import Plan, PlannedCell, Settings
 
 RUNNERS = {Target.CPU: ("hosted",), Target.CUDA: ("self-hosted", "gpu"), Target.METAL: ("self-hosted", "mac")}
 ALL_HARDWARE = (Target.CUDA, Target.METAL)

@@ -6,8 +6,8 @@ import msgspec
 
 from runner.backends.gpus import Gpu, GpuSearch
 from runner.backends.protocol import Host
+from runner.domain.axes import Mode, Platform, Target, Variant
 from runner.matrix.cases import script_from_text
-from runner.model.axes import Mode, Platform, Target, Variant
 from tests.support import case
 from tests.world import BUG, CELL, HEALTHY, PASSES, RAISES, TIMES_OUT
 

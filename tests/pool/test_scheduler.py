@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from runner.model.errors import CancelledError
+from runner.domain.errors import CancelledError
 from runner.pool.scheduler import Scheduler, SessionKind
 from runner.system.cancel import Cancellation
 from tests.support import wait_until

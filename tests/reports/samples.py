@@ -1,9 +1,9 @@
 """Results built in code."""
 
+from runner.domain.axes import BackendName, Mode, Platform, Target
+from runner.domain.case import Role
+from runner.domain.result import CaseInfo, Result, ResultSet, Verdict
 from runner.judge.conclusion import conclude
-from runner.model.axes import BackendName, Mode, Platform, Target
-from runner.model.case import Role
-from runner.model.result import CaseInfo, Result, ResultSet, Verdict
 from runner.reports.answers import answer
 
 VERDICTS = {

@@ -1,7 +1,7 @@
 import pytest
 
-from runner.model.result import Cause, Device
-from runner.model.symptom import Symptom
+from runner.domain.result import Cause, Device
+from runner.domain.symptom import Symptom
 from runner.reports.diff import Kind, changes, render_changes
 from runner.store import files
 from tests.reports.samples import result, result_set, series

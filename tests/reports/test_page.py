@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from runner.model.observation import Observation
+from runner.domain.observation import Observation
 from runner.reports.cases import case_reports
 from runner.reports.site import render_site
 from tests.reports.samples import MARKUP, MINORS, result, result_set, series

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runner.domain.environment import OwnPackages
+from runner.domain.symptom import Symptom
 from runner.judge.ranges import affected_ranges
-from runner.model.environment import OwnPackages
-from runner.model.symptom import Symptom
 from runner.reports.commands import cell_options
 from runner.reports.diff import changes, render_changes
 from runner.reports.markdown import render_markdown

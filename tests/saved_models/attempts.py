@@ -5,8 +5,8 @@ import json
 
 import numpy as np
 
-from runner.model.observation import Observation, Raised
-from runner.model.run import Run
+from runner.domain.observation import Observation, Raised
+from runner.domain.run import Run
 from runner.saved_models.attempts import Attempt, Job
 from runner.saved_models.files import Format
 from tests.world import BUG, CELL

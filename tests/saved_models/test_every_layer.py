@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.model.observation import Observation
+from runner.domain.observation import Observation
 from runner.saved_models.comparing import compare
 from tests.saved_models.attempts import attempt
 from tests.support import ROOT, tfmatrix

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.model.errors import InputError
+from runner.domain.errors import InputError
 from runner.saved_models.extras import read_extras
 from runner.saved_models.files import Format, NotAModelError, TooLargeError, find_models, read_model
 from runner.system.cache import Cache

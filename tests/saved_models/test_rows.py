@@ -2,7 +2,7 @@
 
 from itertools import permutations
 
-from runner.model.model_rows import ModelRow, ModelStatus, merged_rows
+from runner.domain.model_rows import ModelRow, ModelStatus, merged_rows
 from runner.reports.models import model_lines, model_sections
 
 

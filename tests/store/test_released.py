@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from runner.model.result import Evidence
+from runner.domain.result import Evidence
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
 from tests.support import tfmatrix

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from runner.model.result import CaseInfo, Result, ResultSet
+from runner.domain.result import CaseInfo, Result, ResultSet
 from runner.store import files
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge

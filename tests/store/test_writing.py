@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from runner.model.errors import InputError
+from runner.domain.errors import InputError
 from runner.store.writing import OutputFile, Writer
 from runner.system.cache import Cache
 from runner.system.text import read_text

@@ -9,10 +9,10 @@ import sys
 import pytest
 from msgspec.structs import replace
 
+from runner.domain.observation import Observation
+from runner.domain.result import WHOLE_SUITE, Verdict
+from runner.domain.run import Obstacle
 from runner.matrix.cases import script_from_text
-from runner.model.observation import Observation
-from runner.model.result import WHOLE_SUITE, Verdict
-from runner.model.run import Obstacle
 from runner.reports.suite import SuiteGrid
 from runner.suite.running import REPORT, read_round, suite_results_in
 from tests.support import ROOT

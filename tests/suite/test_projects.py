@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from runner.domain.axes import BackendName
+from runner.domain.errors import InputError
+from runner.domain.observation import Observation, Raised
+from runner.domain.run import Settings
 from runner.matrix.cases import CasePath, load_case
 from runner.matrix.config import Given, load_matrix
 from runner.matrix.values import InputText
-from runner.model.axes import BackendName
-from runner.model.errors import InputError
-from runner.model.observation import Observation, Raised
-from runner.model.run import Settings
 from runner.pool.machine import Machine
 from runner.reports.markdown import render_markdown, render_summary
 from runner.reports.suite import SuiteGrid, suite_files

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from runner.model.axes import Variant
-from runner.model.observation import Raised
+from runner.domain.axes import Variant
+from runner.domain.observation import Raised
 from runner.system import secrets
 from runner.system.secrets import without_paths
 from tests.support import files_in

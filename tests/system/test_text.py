@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.model.errors import InputError
+from runner.domain.errors import InputError
 from runner.system.text import decode
 
 WORDS = st.text(st.characters(exclude_categories=["Cs", "Cc", "Cf"]), max_size=12)

@@ -12,6 +12,12 @@ import msgspec
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli.strangers import isolated_machine
+from runner.domain.axes import BackendName, Mode, Target
+from runner.domain.background import Reported
+from runner.domain.case import Case
+from runner.domain.observation import Observation
+from runner.domain.result import Result
+from runner.domain.run import Options, Settings
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.engine.results import case_info
@@ -20,12 +26,6 @@ from runner.judge.conclusion import conclude
 from runner.judge.symptoms import shows
 from runner.judge.verdicts import judge
 from runner.matrix.config import Selection
-from runner.model.axes import BackendName, Mode, Target
-from runner.model.background import Reported
-from runner.model.case import Case
-from runner.model.observation import Observation
-from runner.model.result import Result
-from runner.model.run import Options, Settings
 from runner.triage.claims.account import Account
 from runner.triage.claims.base import Trial
 from runner.triage.claims.endings import QuotedError

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from runner.model.case import Header
-from runner.model.symptom import Symptom
+from runner.domain.case import Header
+from runner.domain.symptom import Symptom
 from runner.triage.claims.account import Account
 from runner.triage.sighting import unseen
 from tests.triage.samples import read

@@ -8,15 +8,15 @@ from markdown_it import MarkdownIt
 from msgspec.structs import replace
 from packaging.version import Version
 
+from runner.domain.axes import BackendName, Mode, Platform, Target
+from runner.domain.background import Reported
+from runner.domain.case import Header, Role
+from runner.domain.measurement import Measurement
+from runner.domain.observation import Observation, Raised
+from runner.domain.result import CaseInfo, Cause, Result, Verdict
+from runner.domain.symptom import Candidate, Symptom
 from runner.intake.candidates import Program
 from runner.judge.ranges import Boundary
-from runner.model.axes import BackendName, Mode, Platform, Target
-from runner.model.background import Reported
-from runner.model.case import Header, Role
-from runner.model.measurement import Measurement
-from runner.model.observation import Observation, Raised
-from runner.model.result import CaseInfo, Cause, Result, Verdict
-from runner.model.symptom import Candidate, Symptom
 from runner.reports.answers import answer
 from runner.triage.comment import blame, comment, not_tried
 from runner.triage.outcome import Outcome

@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from runner.domain.case import Header
+from runner.domain.errors import InputError
+from runner.domain.symptom import Symptom
 from runner.intake.sources import MAX_TEXT_BYTES, read_report
 from runner.matrix.cases import load_case
 from runner.matrix.header import header_text, split_header
-from runner.model.case import Header
-from runner.model.errors import InputError
-from runner.model.symptom import Symptom
 from runner.triage.choices import Overrides
 from runner.triage.saving import case_text
 from tests import support

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.model.observation import Observation, Raised
+from runner.domain.observation import Observation, Raised
 from tests.triage.samples import program_in, report, status_of
 
 ENDS = None

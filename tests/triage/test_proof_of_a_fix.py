@@ -5,7 +5,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from runner.model.observation import Raised
+from runner.domain.observation import Raised
 from tests.triage.samples import FIXED, NEARLY_FIXED, recorded, status_of
 
 ABOUT_VALUES = ["expected-block", "only-the-right-value-is-given", "side-by-side-in-a-comment", "labelled-reference"]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.model.observation import Observation
+from runner.domain.observation import Observation
 from tests.triage.samples import report, status_of
 
 REMARKS = "Actual:\n```\n[1 2 4]   # adds up to 7\n```\nExpected:\n```\n[1 2 3]   # adds up to 6\n```"

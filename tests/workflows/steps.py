@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from runner.domain.errors import RunnerError
 from runner.environments import conda
 from runner.environments.provisioner import Provisioner
-from runner.model.errors import RunnerError
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from runner.system.host import host_platform

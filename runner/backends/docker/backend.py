@@ -17,14 +17,14 @@ from runner.backends.docker.client import Engine
 from runner.backends.docker.container import DockerEnvironment
 from runner.backends.gpus import GpuSearch
 from runner.backends.protocol import Host
+from runner.domain.axes import BackendName, Cell, Target
+from runner.domain.environment import LAYER_MARK, Lock, conda_lists
+from runner.domain.errors import MachineError
+from runner.domain.run import Settings
 from runner.environments import conda
 from runner.environments.budget import Item, in_use, layers_first
 from runner.environments.provisioner import Provisioner
 from runner.environments.sources import Builder, Files, Sources
-from runner.model.axes import BackendName, Cell, Target
-from runner.model.environment import LAYER_MARK, Lock, conda_lists
-from runner.model.errors import MachineError
-from runner.model.run import Settings
 from runner.system import host, leases
 from runner.system.cache import Cache
 from runner.system.files import digest

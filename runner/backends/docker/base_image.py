@@ -7,9 +7,9 @@ from pathlib import Path
 from runner.backends.docker import client, context
 from runner.backends.docker.building import build_image
 from runner.catalog.data import catalog
+from runner.domain.axes import Platform
 from runner.environments import conda
 from runner.environments.provisioner import Provisioner
-from runner.model.axes import Platform
 from runner.system import network
 from runner.system.files import digest
 

@@ -20,7 +20,7 @@ from docker.constants import DEFAULT_DOCKER_API_VERSION
 from msgspec import Struct
 
 from runner.backends.gpus import Gpu, GpuSearch, find_gpus
-from runner.model.errors import MachineError
+from runner.domain.errors import MachineError
 from runner.system.secrets import redact
 
 LABEL = "tfmatrix"

@@ -20,9 +20,9 @@ from runner.backends import harness_files
 from runner.backends.docker import client, context
 from runner.backends.gpus import Gpu
 from runner.backends.protocol import Limits
+from runner.domain.axes import Mode
+from runner.domain.case import Data
 from runner.environments.sources import Files
-from runner.model.axes import Mode
-from runner.model.case import Data
 from runner.system.data import as_archive
 
 _SCRATCH = "/tmp/tfmatrix"

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from runner.backends import harness_files
+from runner.domain.axes import Cell, Platform, Target, is_secret
+from runner.domain.environment import Lock, conda_lists
 from runner.environments.sources import Files, Sources, requirements_of
-from runner.model.axes import Cell, Platform, Target, is_secret
-from runner.model.environment import Lock, conda_lists
 
 if TYPE_CHECKING:
     import jinja2

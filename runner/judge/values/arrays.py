@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from runner.model.printed import Agreement, Comparison, Computation, Value
-from runner.model.symptom import Tolerance
+from runner.domain.printed import Agreement, Comparison, Computation, Value
+from runner.domain.symptom import Tolerance
 
 Array = NDArray[Any]
 

@@ -10,8 +10,8 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from runner.model.printed import PLACEHOLDER, STDERR, STDOUT, Agreement, Comparison, Computation, Print, Printed, Value
-from runner.model.symptom import Tolerance
+from runner.domain.printed import PLACEHOLDER, STDERR, STDOUT, Agreement, Comparison, Computation, Print, Printed, Value
+from runner.domain.symptom import Tolerance
 
 WORDS = 0
 """The place of a print's words among its items."""

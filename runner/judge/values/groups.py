@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
+from runner.domain.axes import Mode, Target, release_order, variant_order
+from runner.domain.printed import Agreement, Comparison
+from runner.domain.result import Result, Verdict
+from runner.domain.symptom import Tolerance
 from runner.judge.values.comparison import compare
-from runner.model.axes import Mode, Target, release_order, variant_order
-from runner.model.printed import Agreement, Comparison
-from runner.model.result import Result, Verdict
-from runner.model.symptom import Tolerance
 
 _MOST_GROUPS_COMPARED = 12
 _RAN = (Verdict.COMPLETED, Verdict.OTHER_FAILURE, Verdict.FLAKY, Verdict.REPRODUCED, Verdict.NOT_REPRODUCED)

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from runner.domain.case import Script
+from runner.domain.observation import Observation
+from runner.domain.printed import PLACEHOLDER, STDERR, STDOUT, Print, Printed, Value, Writer
 from runner.judge import errors
 from runner.judge.values.comparison import NUMBER, WORDS, briefly_spelled, compare_prints
-from runner.model.case import Script
-from runner.model.observation import Observation
-from runner.model.printed import PLACEHOLDER, STDERR, STDOUT, Print, Printed, Value, Writer
 from runner.system.text import without_colour
 
 MOST_PRINTS = 2000

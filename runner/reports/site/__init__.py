@@ -10,12 +10,12 @@ from urllib.parse import quote
 import msgspec
 from jinja2 import Environment, StrictUndefined
 
+from runner.domain.axes import Minor, Mode, minor_of, skips_a_minor, version_of
+from runner.domain.case import Role
+from runner.domain.observation import Observation
+from runner.domain.result import Result, ResultSet, Verdict
 from runner.judge.conclusion import Findings, Turn
 from runner.judge.ranges import Hardware, hardware_of
-from runner.model.axes import Minor, Mode, minor_of, skips_a_minor, version_of
-from runner.model.case import Role
-from runner.model.observation import Observation
-from runner.model.result import Result, ResultSet, Verdict
 from runner.reports.cases import CaseReport, case_reports, newest_release
 from runner.reports.commands import case_words, cell_options, export_command, rerun_command, rerun_commands
 from runner.reports.escaping import web_address

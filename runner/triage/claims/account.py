@@ -10,11 +10,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import Version
 
+from runner.domain.axes import version_of
 from runner.intake.candidates import Line, Program, Report
 from runner.intake.logs import LOGGED, TRACEBACK, Failure, exception_in, find_failures, opens_traceback
 from runner.judge.errors import folded
 from runner.judge.printed_values import PrintedLine, cut_after_values, with_arrays_joined
-from runner.model.axes import version_of
 from runner.triage.claims import cues
 from runner.triage.claims.cues import Cue
 

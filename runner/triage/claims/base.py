@@ -7,13 +7,13 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.domain.axes import Mode
+from runner.domain.observation import Observation
+from runner.domain.symptom import Symptom
 from runner.intake.candidates import Program
 from runner.intake.logs import Failure
 from runner.judge import errors
 from runner.judge.printed_values import PrintedLine, is_not_finite, printed_lines
-from runner.model.axes import Mode
-from runner.model.observation import Observation
-from runner.model.symptom import Symptom
 from runner.system.syntax import parse_python
 from runner.triage.claims import cues
 from runner.triage.claims.account import Account

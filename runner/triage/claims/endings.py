@@ -8,11 +8,11 @@ from itertools import dropwhile, takewhile
 
 from msgspec.structs import replace
 
+from runner.domain.observation import Observation, Raised
+from runner.domain.symptom import Symptom
 from runner.intake.candidates import Program
 from runner.intake.needs import needs_shown
 from runner.judge import errors, symptoms
-from runner.model.observation import Observation, Raised
-from runner.model.symptom import Symptom
 from runner.triage.claims import cues
 from runner.triage.claims.account import TITLE
 from runner.triage.claims.base import Claim, Finding, Trial, lines_of, own_output

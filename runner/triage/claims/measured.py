@@ -1,7 +1,7 @@
 """Claims that one run cannot show: memory that grows, a release that is slower, and values that depend on the cell."""
 
-from runner.model.axes import Mode, Target
-from runner.model.symptom import Symptom
+from runner.domain.axes import Mode, Target
+from runner.domain.symptom import Symptom
 from runner.triage.claims import cues
 from runner.triage.claims.account import DESCRIPTION, TITLE
 from runner.triage.claims.base import Claim, Finding, Trial

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from runner.domain.observation import Observation
+from runner.domain.symptom import Symptom
 from runner.judge.printed_values import Number, PrintedLine, cut_after_values, is_not_finite, same_values
-from runner.model.observation import Observation
-from runner.model.symptom import Symptom
 from runner.system.syntax import parse_python
 from runner.triage.claims import cues
 from runner.triage.claims.account import LOG, TITLE, Account, Figure

@@ -15,10 +15,10 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from runner.domain.background import Resource
+from runner.domain.errors import InputError
+from runner.domain.result import Result
 from runner.judge.conclusion import Status
-from runner.model.background import Resource
-from runner.model.errors import InputError
-from runner.model.result import Result
 from runner.reports.escaping import table_row, text, web_address
 from runner.reports.phrases import counted
 from runner.store.writing import Writer

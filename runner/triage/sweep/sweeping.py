@@ -11,17 +11,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runner.backends.harness_files import harness_hash
+from runner.domain.axes import release_order
+from runner.domain.environment import OwnPackages
+from runner.domain.errors import CancelledError, InputError, RunnerError
+from runner.domain.result import Verdict, timestamp
+from runner.domain.symptom import Symptom
 from runner.engine.cells import Cells
 from runner.engine.engine import Engine
 from runner.intake.candidates import Report, Setup
 from runner.intake.github import GitHub, RefusedError, is_tracker
 from runner.intake.sources import is_url, read_issue, read_report
 from runner.judge.conclusion import Status
-from runner.model.axes import release_order
-from runner.model.environment import OwnPackages
-from runner.model.errors import CancelledError, InputError, RunnerError
-from runner.model.result import Verdict, timestamp
-from runner.model.symptom import Symptom
 from runner.reports.answers import answer
 from runner.system.files import digest
 from runner.system.secrets import redact

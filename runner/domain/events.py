@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from msgspec import Struct
 
-from runner.model.result import Result
+from runner.domain.result import Result
 
 
 class Notice(Struct, frozen=True):

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from runner.model.result import Result
+from runner.domain.result import Result
 
 
 class Difference(StrEnum):

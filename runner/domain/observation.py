@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.model.measurement import Pass
-from runner.model.printed import Print, Printed, Value
+from runner.domain.measurement import Pass
+from runner.domain.printed import Print, Printed, Value
 
 Inspection = Literal["", "repeat", "operations", "other-draws", "graph-draws", "no-tf32"]
 

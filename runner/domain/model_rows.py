@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from runner.model.axes import Mode, Platform, Target, release_order
+from runner.domain.axes import Mode, Platform, Target, release_order
 
 
 class ModelStatus(StrEnum):

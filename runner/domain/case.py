@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runner.model.symptom import Symptom, Tolerance
+from runner.domain.symptom import Symptom, Tolerance
 
 OUR_FOLDER = ".tfmatrix"
 """Holds the files that we add to a run's working folder. Every other file there is the user's."""

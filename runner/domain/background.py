@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from runner.model.axes import Cell, Mode, Variant
+from runner.domain.axes import Cell, Mode, Variant
 
 
 class Resource(StrEnum):

@@ -6,14 +6,14 @@ from enum import StrEnum
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.model.axes import BackendName, Cell, Mode, Platform, Target, Variant
-from runner.model.background import Explanation, Reported
-from runner.model.case import Role
-from runner.model.measurement import Measurement
-from runner.model.model_rows import ModelRow
-from runner.model.observation import Observation
-from runner.model.printed import Printed
-from runner.model.symptom import Symptom, Tolerance
+from runner.domain.axes import BackendName, Cell, Mode, Platform, Target, Variant
+from runner.domain.background import Explanation, Reported
+from runner.domain.case import Role
+from runner.domain.measurement import Measurement
+from runner.domain.model_rows import ModelRow
+from runner.domain.observation import Observation
+from runner.domain.printed import Printed
+from runner.domain.symptom import Symptom, Tolerance
 
 SCHEMA = 1
 WHOLE_SUITE = "(the whole suite)"

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from runner.model.axes import BackendName, Cell
-from runner.model.case import Case, Script
-from runner.model.environment import Lock, Recipe
-from runner.model.observation import Observation, Recording
-from runner.model.result import Cause, Device, Verdict
+from runner.domain.axes import BackendName, Cell
+from runner.domain.case import Case, Script
+from runner.domain.environment import Lock, Recipe
+from runner.domain.observation import Observation, Recording
+from runner.domain.result import Cause, Device, Verdict
 
 
 class Settings(Struct, frozen=True, kw_only=True):

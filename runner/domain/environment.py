@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 from packaging.utils import parse_wheel_filename
 
-from runner.model.axes import Platform, Target
+from runner.domain.axes import Platform, Target
 
 _SAME_PACKAGE = {
     "tensorflow": (
