@@ -11,7 +11,13 @@ from benchmarks.bench import Bench
 _BENCHMARKS = {
     measure.__name__: measure
     for measure in (
-        *(against_tox.real, against_tox.warm, against_tox.docker, against_tox.jobs, against_tox.cold),
+        *(
+            against_tox.real,
+            against_tox.warm,
+            against_tox.docker,
+            against_tox.jobs,
+            against_tox.cold,
+        ),
         *(
             against_tox.layer,
             against_tox.first_run,
@@ -28,8 +34,18 @@ _BENCHMARKS = {
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_BENCHMARKS)))
-@click.option("--keep", type=click.Path(path_type=Path), help="Work in this folder, and leave its environments.")
-@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Take the median of so many.")
+@click.option(
+    "--keep",
+    type=click.Path(path_type=Path),
+    help="Work in this folder, and leave its environments.",
+)
+@click.option(
+    "--rounds",
+    type=click.IntRange(1),
+    default=3,
+    show_default=True,
+    help="Take the median of so many.",
+)
 def main(names: tuple[str, ...], keep: Path | None, rounds: int) -> None:
     """Run it on an idle machine. All of them take over an hour."""
     with tempfile.TemporaryDirectory() as scratch:

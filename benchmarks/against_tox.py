@@ -38,7 +38,11 @@ def real(bench: Bench) -> Iterator[str]:
     tox, python = _tox_command(bench, matrix), _environment(bench) / "bin/python"
     scripts = sorted((matrix.parent / "cases").glob("*.py"))
     bench.time(*tox, "--notest")
-    bench.time(matrix.parent / ".tox/cell/bin/python", "-c", IMPORT + "import tensorflow_probability\ntf.keras.Model")
+    bench.time(
+        matrix.parent / ".tox/cell/bin/python",
+        "-c",
+        IMPORT + "import tensorflow_probability\ntf.keras.Model",
+    )
     ours, fresh, theirs, again = bench.medians(
         lambda: bench.runner(matrix, *NATIVE, "--jobs", "1").seconds,
         lambda: sum(bench.time(python, script, may_fail=True).seconds for script in scripts),
@@ -58,17 +62,29 @@ def layer(bench: Bench) -> Iterator[str]:
     def cost(*options: str) -> tuple[float, int]:
         before = {item.name for item in images()}
         seconds = own.runner(matrix, "--backend", "docker", *options).seconds
-        return seconds, sum(item.size for item in images() if item.name not in before and WITH_KERAS_3 in item.name)
+        return seconds, sum(
+            item.size for item in images() if item.name not in before and WITH_KERAS_3 in item.name
+        )
 
     def images() -> list[Item]:
         return open_backend(BackendName.DOCKER, own.cache, Settings()).inventory()
 
     try:
         # An export builds the base image, which all releases share.
-        own.runner("export", matrix.parent / "cases/empty.py", "--tf", "2.15.1", "--out", own.folder / "exported")
+        own.runner(
+            "export",
+            matrix.parent / "cases/empty.py",
+            "--tf",
+            "2.15.1",
+            "--out",
+            own.folder / "exported",
+        )
         release_seconds, release_bytes = cost()
         yield f"A release in Docker | {release_seconds:.0f} s, {format_size(release_bytes)}"
-        for what, options in {"One more package": "--with=tqdm", "Another Keras": "--pin=keras==3.8.0"}.items():
+        for what, options in {
+            "One more package": "--with=tqdm",
+            "Another Keras": "--pin=keras==3.8.0",
+        }.items():
             seconds, size = cost(options)
             shares = f"{seconds / release_seconds:.0%} of its time, {size / release_bytes:.1%} of its disk"
             yield f"{what} on it | {seconds:.1f} s, {format_size(size)}: {shares}"
@@ -84,7 +100,9 @@ def first_run(bench: Bench) -> Iterator[str]:
         empty = Bench(bench.folder / f"first-{backend}", rounds=1)
         empty.folder.mkdir(exist_ok=True)
         try:
-            return empty.runner(ROOT / "matrix.yaml", "--backend", backend, "--out", empty.folder / "results").seconds
+            return empty.runner(
+                ROOT / "matrix.yaml", "--backend", backend, "--out", empty.folder / "results"
+            ).seconds
         finally:
             empty.runner("clean")
 
@@ -101,11 +119,17 @@ def warm(bench: Bench) -> Iterator[str]:
 
     def floor() -> float:
         bench.time(python, "-c", _OWN_TIME, matrix.parent / "cases")
-        own = [float(line.split()[-1]) for line in bench.last_output().splitlines() if line.startswith("own time")]
+        own = [
+            float(line.split()[-1])
+            for line in bench.last_output().splitlines()
+            if line.startswith("own time")
+        ]
         return sum(own) + bench.time(python, "-c", IMPORT).seconds
 
     ours, theirs, least = bench.medians(
-        lambda: bench.runner(matrix, *NATIVE, "--jobs", "1").seconds, lambda: bench.time(*tox).seconds, floor
+        lambda: bench.runner(matrix, *NATIVE, "--jobs", "1").seconds,
+        lambda: bench.time(*tox).seconds,
+        floor,
     )
     yield f"24 scripts, native | {ours:.2f} s; tox {theirs:.1f} s: {theirs / ours:.1f}x"
     yield f"The same, against one import plus the scripts' own time | {least:.2f} s: {ours / least:.2f}x"
@@ -154,12 +178,16 @@ def cold(bench: Bench) -> Iterator[str]:
 
 def _environment(bench: Bench) -> Path:
     """The release as it comes, and not a layer on it."""
-    return next(one for one in bench.cache.prefixes.glob(f"{RELEASE}-cpu-*") if LAYER_MARK not in one.name)
+    return next(
+        one for one in bench.cache.prefixes.glob(f"{RELEASE}-cpu-*") if LAYER_MARK not in one.name
+    )
 
 
 def _tox_command(bench: Bench, matrix: Path) -> tuple[str | Path, ...]:
     lock = next((matrix.parent / "results/environments").glob("*/requirements.txt"))
-    commands = "".join(f"\n    - python {script}" for script in sorted((matrix.parent / "cases").glob("*.py")))
+    commands = "".join(
+        f"\n    - python {script}" for script in sorted((matrix.parent / "cases").glob("*.py"))
+    )
     (matrix.parent / "tox.ini").write_text(
         "[testenv:cell]\nskip_install = true\npass_env = SSL_*, UV_*, OPENBLAS_*\nset_env =\n    CC = false\n"
         f"base_python = {(_environment(bench) / 'bin/python').resolve()}\ndeps = -r {lock}\ncommands ={commands}\n"

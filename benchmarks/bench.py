@@ -32,8 +32,13 @@ class Bench:
         self._rounds = rounds
         self.cache = Cache(folder / "cache")
         # Without bytecode, tox's every import would take three times as long.
-        self._variables = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-        self._variables |= {"TFMATRIX_CACHE": str(folder / "cache"), "UV_CACHE_DIR": str(folder / "tox-downloads")}
+        self._variables = {
+            name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"
+        }
+        self._variables |= {
+            "TFMATRIX_CACHE": str(folder / "cache"),
+            "UV_CACHE_DIR": str(folder / "tox-downloads"),
+        }
 
     def project(self, name: str, scripts: Mapping[str, str], releases: Sequence[str]) -> Path:
         folder = self.folder / name
@@ -47,7 +52,9 @@ class Bench:
         log = self.folder / "last.log"
         with log.open("w") as output:
             began = time.perf_counter()
-            process = subprocess.Popen(command, stdout=output, stderr=output, env=self._variables, cwd=self.folder)
+            process = subprocess.Popen(
+                command, stdout=output, stderr=output, env=self._variables, cwd=self.folder
+            )
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - began
         if status and not may_fail:

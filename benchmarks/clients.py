@@ -18,14 +18,22 @@ _ONE_JOB = (*NATIVE, "--jobs", "1")
 def recording(bench: Bench) -> Iterator[str]:
     """A case about a crash has the same full exit as one with no symptom, and records no values."""
     recorded = bench.project("warm", SCRIPTS, [RELEASE])
-    plain = bench.project("unrecorded", {name: _CRASHES + code for name, code in SCRIPTS.items()}, [RELEASE])
+    plain = bench.project(
+        "unrecorded", {name: _CRASHES + code for name, code in SCRIPTS.items()}, [RELEASE]
+    )
     bench.runner(recorded, *NATIVE)
     on, off = bench.medians(
-        lambda: bench.runner(recorded, *_ONE_JOB).seconds, lambda: bench.runner(plain, *_ONE_JOB).seconds
+        lambda: bench.runner(recorded, *_ONE_JOB).seconds,
+        lambda: bench.runner(plain, *_ONE_JOB).seconds,
     )
     yield f"24 small scripts, with and without recording values | {on:.1f} s against {off:.1f} s: {on / off - 1:+.0%}"
-    flood = IMPORT + "import numpy as np\nnp.set_printoptions(threshold=10**9)\nrow = np.array(['x' * 1000] * 1000)\n"
-    matrix = bench.project("flood", {"flood": flood + "for _ in range(1000):\n    print(row)\n"}, [RELEASE])
+    flood = (
+        IMPORT
+        + "import numpy as np\nnp.set_printoptions(threshold=10**9)\nrow = np.array(['x' * 1000] * 1000)\n"
+    )
+    matrix = bench.project(
+        "flood", {"flood": flood + "for _ in range(1000):\n    print(row)\n"}, [RELEASE]
+    )
     yield f"The runner's memory, as a script prints 1 GB of arrays | {bench.own_megabytes(matrix, *NATIVE):.0f} MB"
 
 
@@ -48,16 +56,28 @@ def sweep(bench: Bench) -> Iterator[str]:
 def sweep_pace(bench: Bench) -> Iterator[str]:
     """Each report is said to fail, so that it runs on its own release and on the latest, and changes are confirmed."""
     reports = _reports(bench.folder / "paced", REAL_BUGS, "It fails, or its result is wrong.")
-    arguments = ("sweep", reports[0].parent, *NATIVE, "--fresh", "--out", bench.folder / "paced-swept")
+    arguments = (
+        "sweep",
+        reports[0].parent,
+        *NATIVE,
+        "--fresh",
+        "--out",
+        bench.folder / "paced-swept",
+    )
     bench.runner("sweep", reports[0], *NATIVE, "--out", bench.folder / "paced-swept")
     (seconds,) = bench.medians(lambda: bench.runner(*arguments).seconds)
     yield f"A warm sweep of {len(reports)} reports on two releases | {seconds / len(reports):.1f} s a report"
 
 
 def sweep_memory(bench: Bench) -> Iterator[str]:
-    failing = {f"report-{number}": f"{IMPORT}print(tf.ones([{number}]).numpy()[{number}])\n" for number in range(1000)}
+    failing = {
+        f"report-{number}": f"{IMPORT}print(tf.ones([{number}]).numpy()[{number}])\n"
+        for number in range(1000)
+    }
     folder = _reports(bench.folder / "many-reports", failing, "It fails.")[0].parent
-    megabytes = bench.own_megabytes("sweep", folder, "--tf", RELEASE, *NATIVE, "--out", bench.folder / "many-swept")
+    megabytes = bench.own_megabytes(
+        "sweep", folder, "--tf", RELEASE, *NATIVE, "--out", bench.folder / "many-swept"
+    )
     yield f"The runner's memory, in a sweep of 1,000 small reports | {megabytes:.0f} MB"
 
 
@@ -71,14 +91,20 @@ def suite(bench: Bench) -> Iterator[str]:
     )
     arguments = ("test", "--project", project, "--tf", RELEASE, *NATIVE, "--out", out)
     bench.runner(*arguments, "--", "-k", "test_square[1]")
-    (python,) = {path.parents[3] / "bin/python" for path in bench.cache.prefixes.glob(f"{RELEASE}*/lib/*/*/pytest")}
+    (python,) = {
+        path.parents[3] / "bin/python"
+        for path in bench.cache.prefixes.glob(f"{RELEASE}*/lib/*/*/pytest")
+    }
     ours, theirs = bench.medians(
-        lambda: bench.runner(*arguments).seconds, lambda: bench.time(python, "-m", "pytest", "-q", project).seconds
+        lambda: bench.runner(*arguments).seconds,
+        lambda: bench.time(python, "-m", "pytest", "-q", project).seconds,
     )
     yield f"`test` on 5,000 tiny tests | {ours:.1f} s; pytest {theirs:.1f} s: {ours / theirs:.2f}x"
     folder = ResultFolder(out, print)
     ran = merge(folder.read())
-    copies = [replace(one, tensorflow=f"2.{minor}.0") for minor in range(10, 15) for one in ran.results]
+    copies = [
+        replace(one, tensorflow=f"2.{minor}.0") for minor in range(10, 15) for one in ran.results
+    ]
     folder.add_tests([*ran.results, *copies], ran.latest)
     cost = bench.runner("report", out)
     yield f"`report` on 5,000 tests on 6 releases | {cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
@@ -87,5 +113,7 @@ def suite(bench: Bench) -> Iterator[str]:
 def _reports(folder: Path, scripts: dict[str, str], words: str = "") -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     for name, code in scripts.items():
-        (folder / f"{name}.md").write_text(f"TensorFlow version: {RELEASE}\n\n{words}\n\n```python\n{code}```\n")
+        (folder / f"{name}.md").write_text(
+            f"TensorFlow version: {RELEASE}\n\n{words}\n\n```python\n{code}```\n"
+        )
     return [folder / f"{name}.md" for name in scripts]

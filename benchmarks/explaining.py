@@ -25,10 +25,22 @@ class Buried(NamedTuple):
 
 BURIED = (
     Buried("sessions", "int32-mean-overflows", _XLA, "middle = ", _GRAPH),
-    Buried("portfolio", "zero-weight-hides-nan", "--tf 2.15.1 --mode eager,graph", "slippage = ", _GRAPH),
+    Buried(
+        "portfolio",
+        "zero-weight-hides-nan",
+        "--tf 2.15.1 --mode eager,graph",
+        "slippage = ",
+        _GRAPH,
+    ),
     Buried("forecasts", "metric-ignores-mask", _KERAS_3, "figures = ", _LATER),
     Buried("tiles", "xla-bilinear-resize", _XLA, "large = ", _GRAPH),
-    Buried("probes", "sequential-never-called", _KERAS_3, "self.model = ", "--tf 2.15.1 --mode eager,graph"),
+    Buried(
+        "probes",
+        "sequential-never-called",
+        _KERAS_3,
+        "self.model = ",
+        "--tf 2.15.1 --mode eager,graph",
+    ),
     Buried("survival", "cumprod-gradient-zero", _FIXED, "slopes = ", _LATER),
     Buried("sensors", "dynamic-stitch-gradient", _FIXED, "gradients = ", _LATER),
     Buried("patients", "xla-casts-nan-to-zero", _XLA, "band = ", _GRAPH),
@@ -42,7 +54,9 @@ def why(bench: Bench) -> Iterator[str]:
         path = SCRIPTS / f"{buried.script}.py"
         found, runs = _explained(bench, path, buried.cells)
         healthy, _ = _explained(bench, path, buried.healthy_cells)
-        named = [key for key in ("releases", "package", "switch", "line", "way_out") if healthy[key]]
+        named = [
+            key for key in ("releases", "package", "switch", "line", "way_out") if healthy[key]
+        ]
         yield (
             f"`{buried.script}` | {buried.bug} | `{buried.cells}` | {_mark(path, found['line'], buried.statement)}"
             f" | {found['switch'] or 'none'} | {runs} | {', '.join(named) or 'nothing'}"
@@ -59,4 +73,8 @@ def _explained(bench: Bench, path: Path, cells: str) -> tuple[dict[str, Any], in
 def _mark(path: Path, line: int | None, statement: str) -> str:
     if line is None:
         return "not found"
-    return "right" if path.read_text().split("\n")[line - 1].strip().startswith(statement) else f"WRONG ({line})"
+    return (
+        "right"
+        if path.read_text().split("\n")[line - 1].strip().startswith(statement)
+        else f"WRONG ({line})"
+    )

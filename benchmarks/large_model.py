@@ -36,4 +36,8 @@ def large_model(bench: Bench) -> Iterator[str]:
 
 
 def _python(bench: Bench, release: str) -> Path:
-    return min(bench.cache.prefixes.glob(f"{release}-cpu-*"), key=lambda prefix: len(prefix.name)) / "bin" / "python"
+    return (
+        min(bench.cache.prefixes.glob(f"{release}-cpu-*"), key=lambda prefix: len(prefix.name))
+        / "bin"
+        / "python"
+    )

@@ -13,7 +13,9 @@ from runner.store.merge import merge
 
 
 def rerun(bench: Bench) -> Iterator[str]:
-    matrix = bench.project("many", {f"case-{number}": f"print({number})\n" for number in range(1000)}, [RELEASE])
+    matrix = bench.project(
+        "many", {f"case-{number}": f"print({number})\n" for number in range(1000)}, [RELEASE]
+    )
     bench.runner(matrix, "--backend", "native")
     (seconds,) = bench.medians(lambda: bench.runner(matrix, "--backend", "native").seconds)
     assert "1000 results (1000 reused)" in bench.last_output()
@@ -23,7 +25,8 @@ def rerun(bench: Bench) -> Iterator[str]:
 def start(bench: Bench) -> Iterator[str]:
     bench.runner("plan", ROOT / "matrix.yaml")
     plan, usage = bench.medians(
-        lambda: bench.runner("plan", ROOT / "matrix.yaml").seconds, lambda: bench.runner("--help").seconds
+        lambda: bench.runner("plan", ROOT / "matrix.yaml").seconds,
+        lambda: bench.runner("--help").seconds,
     )
     yield f"`plan`, and `--help` | {plan:.2f} s, and {usage:.2f} s"
 
@@ -43,6 +46,12 @@ def report(bench: Bench) -> Iterator[str]:
 def _copies(published: ResultSet, count: int) -> ResultSet:
     ran = [result for result in published.results if result.runs]
     rounds = range(count // len(ran) + 1)
-    cases = [msgspec.structs.replace(case, name=f"{case.name}-{n}") for n in rounds for case in published.cases]
-    results = [msgspec.structs.replace(result, case=f"{result.case}-{n}") for n in rounds for result in ran]
+    cases = [
+        msgspec.structs.replace(case, name=f"{case.name}-{n}")
+        for n in rounds
+        for case in published.cases
+    ]
+    results = [
+        msgspec.structs.replace(result, case=f"{result.case}-{n}") for n in rounds for result in ran
+    ]
     return ResultSet(latest=published.latest, cases=tuple(cases), results=tuple(results[:count]))

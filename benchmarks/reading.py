@@ -17,14 +17,81 @@ from runner.triage.sighting import unseen
 _CODE = "# A wrong sum\n\nTensorFlow 2.18.0\n\n```python\nimport keras\nimport tensorflow as tf\nprint(tf.ones(1))\n"
 _FRAME = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    model.fit(x, y, epochs={n})\n'
 _PIECES = (
-    *("1.5, ", "[", "(", "f(", "f(x)", "a.", "a", " ", "\t", "'", '"""', "\\", "#", "`", "```", "~~~", "<pre>", "<!--"),
-    *("> ", "- ", "- - - - a", "1. ", "*", "=", ":", ">>> ", "... ", "In [1]: ", "%time ", "!ls ", "@f"),
+    *(
+        "1.5, ",
+        "[",
+        "(",
+        "f(",
+        "f(x)",
+        "a.",
+        "a",
+        " ",
+        "\t",
+        "'",
+        '"""',
+        "\\",
+        "#",
+        "`",
+        "```",
+        "~~~",
+        "<pre>",
+        "<!--",
+    ),
+    *(
+        "> ",
+        "- ",
+        "- - - - a",
+        "1. ",
+        "*",
+        "=",
+        ":",
+        ">>> ",
+        "... ",
+        "In [1]: ",
+        "%time ",
+        "!ls ",
+        "@f",
+    ),
     *("if x: ", "def f(): "),
-    *("x{n} = f({n}) ", "print(x{n}) ", "import m{n} ", "def test_{n}(): pass", "x = f(“a”) ", "x = f(a)) ", "x # {n}"),
-    *("tf 2.{n} ", "keras 3.1 and ", "TensorFlow version: ", "works in ", "jax backend ", "python a.py ", "on GPU "),
-    *("$ A=1 python -c 'f()' ", "pip install p{n} ", "export TF_{n}=1", 'os.environ["KERAS_BACKEND"] = "jax" '),
-    *("ValueError: ", "Error: `", 'File "a.py", line 1 ', "----> 1 f(x) ", "Output: ", "expected ", "should be [1, "),
-    *("2024-01-01 10:00:00.1: W a.cc:1] ", "tf.Tensor([1. 2.], shape=(2,)) ", _FRAME, "```\nimport keras\nf({n})\n```"),
+    *(
+        "x{n} = f({n}) ",
+        "print(x{n}) ",
+        "import m{n} ",
+        "def test_{n}(): pass",
+        "x = f(“a”) ",
+        "x = f(a)) ",
+        "x # {n}",
+    ),
+    *(
+        "tf 2.{n} ",
+        "keras 3.1 and ",
+        "TensorFlow version: ",
+        "works in ",
+        "jax backend ",
+        "python a.py ",
+        "on GPU ",
+    ),
+    *(
+        "$ A=1 python -c 'f()' ",
+        "pip install p{n} ",
+        "export TF_{n}=1",
+        'os.environ["KERAS_BACKEND"] = "jax" ',
+    ),
+    *(
+        "ValueError: ",
+        "Error: `",
+        'File "a.py", line 1 ',
+        "----> 1 f(x) ",
+        "Output: ",
+        "expected ",
+        "should be [1, ",
+    ),
+    *(
+        "2024-01-01 10:00:00.1: W a.cc:1] ",
+        "tf.Tensor([1. 2.], shape=(2,)) ",
+        _FRAME,
+        "```\nimport keras\nf({n})\n```",
+    ),
 )
 _SURROUNDINGS = (
     (".md", _CODE + "```\n\nOutput:\n\n", "\n"),
@@ -45,7 +112,9 @@ class Shape(NamedTuple):
 
     def write(self, folder: Path, size: int) -> Path:
         lines = (self.most_lines - 100) * size // MAX_TEXT_BYTES
-        count = min(size // len(self.piece), lines // self.piece.count("\n") if "\n" in self.piece else size)
+        count = min(
+            size // len(self.piece), lines // self.piece.count("\n") if "\n" in self.piece else size
+        )
         middle = "".join(self.piece.replace("{n}", str(number)) for number in range(count))
         middle = middle.encode()[: size - len(self.start) - len(self.end)].decode(errors="ignore")
         path = folder / f"report{self.suffix}"
@@ -79,5 +148,7 @@ def reading(bench: Bench) -> Iterator[str]:
         return seconds_to_read(shape.write(bench.folder, size))
 
     slowest = sorted(shapes(400), key=lambda shape: seconds(shape, MAX_TEXT_BYTES // 16))[-20:]
-    whole, half = max((seconds(shape, MAX_TEXT_BYTES), seconds(shape, MAX_TEXT_BYTES // 2)) for shape in slowest)
+    whole, half = max(
+        (seconds(shape, MAX_TEXT_BYTES), seconds(shape, MAX_TEXT_BYTES // 2)) for shape in slowest
+    )
     yield f"Reading the slowest of 400 generated reports of 1 MiB | {whole:.1f} CPU s; half of it {half:.1f} s"

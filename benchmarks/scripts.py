@@ -34,4 +34,8 @@ _KINDS = {
     "keras": "print(tf.keras.layers.Dense(N)(tf.ones([2, N])).shape)",
 }
 IMPORT = "import tensorflow as tf\n"
-SCRIPTS = {f"{kind}-{size}": f"{IMPORT}N = {size}\n{code}\n" for kind, code in _KINDS.items() for size in (4, 8, 16)}
+SCRIPTS = {
+    f"{kind}-{size}": f"{IMPORT}N = {size}\n{code}\n"
+    for kind, code in _KINDS.items()
+    for size in (4, 8, 16)
+}

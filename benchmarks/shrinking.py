@@ -27,7 +27,19 @@ _SCRIPTS = Path(__file__).with_name("long")
 def shrink(bench: Bench) -> Iterator[str]:
     for path in sorted(_SCRIPTS.glob("*.py")):
         small = bench.folder / f"small-{path.name}"
-        bench.runner("shrink", path, "--tf", RELEASE, "--backend", "native", "--jobs", "1", "--json", "--out", small)
+        bench.runner(
+            "shrink",
+            path,
+            "--tf",
+            RELEASE,
+            "--backend",
+            "native",
+            "--jobs",
+            "1",
+            "--json",
+            "--out",
+            small,
+        )
         output = bench.last_output()
         ours = json.JSONDecoder().raw_decode(output, output.index("{\n"))[0]
         runs, lines = _minimized(bench, path)

@@ -67,7 +67,13 @@ def harness(tmp_path_factory):
 @pytest.fixture
 def world(tmp_path, monkeypatch):
     lock = Lock(
-        name="fake", hash="0" * 16, python=(), toolkit=(), requirements="", wheel=None, packages={"python": "3.8"}
+        name="fake",
+        hash="0" * 16,
+        python=(),
+        toolkit=(),
+        requirements="",
+        wheel=None,
+        packages={"python": "3.8"},
     )
     monkeypatch.setattr("runner.environments.locking.known_lock", lambda *_: lock)
     return World(tmp_path)

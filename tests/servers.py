@@ -57,7 +57,9 @@ class EngineRelay:
     """A socket through which the real engine answers, until it is cut."""
 
     def __init__(self, path):
-        self.real = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix("unix://")
+        self.real = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock").removeprefix(
+            "unix://"
+        )
         self.host = f"unix://{path}"
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX)
         self._sockets = [self._listener]
@@ -99,7 +101,9 @@ class _Server:
 
         class Handler(http.server.BaseHTTPRequestHandler):
             def do_GET(self):
-                login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
+                login = base64.b64decode(
+                    self.headers.get("Authorization", "").removeprefix("Basic ")
+                ).decode()
                 requests.append(self.path)
                 status, kind, body = answer(self.path, login)
                 self.send_response(status)
@@ -148,7 +152,11 @@ class OwnIndex(_Server):
         if name in self._files:
             return 200, "application/octet-stream", self._files[name]
         files = [
-            {"filename": file, "url": f"/files/{file}", "hashes": {"sha256": hashlib.sha256(content).hexdigest()}}
+            {
+                "filename": file,
+                "url": f"/files/{file}",
+                "hashes": {"sha256": hashlib.sha256(content).hexdigest()},
+            }
             for file, content in self._files.items()
             if file.partition("-")[0].replace("_", "-") == name
         ]
@@ -158,9 +166,15 @@ class OwnIndex(_Server):
                     {"filename": one.filename, "url": one.url, "hashes": one.digests}
                     for one in real.get_project_page(name).packages
                 ]
-        dated = [{**file, "upload-time": self._uploaded} if self._uploaded else file for file in files]
+        dated = [
+            {**file, "upload-time": self._uploaded} if self._uploaded else file for file in files
+        ]
         page = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": dated}).encode()
-        return (200, "application/vnd.pypi.simple.v1+json", page) if files else (404, "text/plain", b"")
+        return (
+            (200, "application/vnd.pypi.simple.v1+json", page)
+            if files
+            else (404, "text/plain", b"")
+        )
 
 
 def wheel_of(name, version, files, needs=()):

@@ -40,7 +40,9 @@ class Done:
 
     def result(self, case, **fields):
         wanted = {"case": case, "script": "repro", **fields}
-        (found,) = [r for r in self.results if all(r[key] == value for key, value in wanted.items())]
+        (found,) = [
+            r for r in self.results if all(r[key] == value for key, value in wanted.items())
+        ]
         return found
 
     def verdicts(self, *by):
@@ -54,11 +56,17 @@ def command(*arguments):
 
 
 def variables(**more):
-    return {**os.environ, "PYTHONPATH": str(ROOT), **{name: str(value) for name, value in more.items()}}
+    return {
+        **os.environ,
+        "PYTHONPATH": str(ROOT),
+        **{name: str(value) for name, value in more.items()},
+    }
 
 
 def tfmatrix(*arguments, cwd=None, **env):
-    done = subprocess.run(command(*arguments), capture_output=True, text=True, cwd=cwd, env=variables(**env))
+    done = subprocess.run(
+        command(*arguments), capture_output=True, text=True, cwd=cwd, env=variables(**env)
+    )
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
     return Done(done.returncode, done.stdout, done.stderr)
 
@@ -67,7 +75,12 @@ def case(code, dependencies=(), **header):
     """A case's source. Header values are TOML."""
     lines = [f"dependencies = {json.dumps(list(dependencies))}", "[tool.tfmatrix]"]
     lines += [f"{key} = {value}" for key, value in header.items()]
-    return "# /// script\n" + "".join(f"# {line}\n" for line in lines) + "# ///\n" + textwrap.dedent(code)
+    return (
+        "# /// script\n"
+        + "".join(f"# {line}\n" for line in lines)
+        + "# ///\n"
+        + textwrap.dedent(code)
+    )
 
 
 def project(folder, cases, tensorflow=ANY, **matrix):

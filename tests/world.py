@@ -18,7 +18,9 @@ from runner.system.cache import Cache
 from tests.support import case
 
 CELL = Cell("2.9.3", Target.CPU, Platform.LINUX_X86_64, Mode.AS_WRITTEN)
-PASSES = Observation(process="fresh", seconds=1, exit_code=0, traced=1, compiled=1, ran_eagerly=True)
+PASSES = Observation(
+    process="fresh", seconds=1, exit_code=0, traced=1, compiled=1, ran_eagerly=True
+)
 RAISES = msgspec.structs.replace(PASSES, exit_code=1, exceptions=(Raised(("KeyError",), "lost"),))
 TIMES_OUT = msgspec.structs.replace(PASSES, exit_code=None, timed_out=True)
 HEALTHY = msgspec.structs.replace(
@@ -40,7 +42,9 @@ class World:
         self.sessions, self.jobs, self.events = 0, [], []
 
     def engine(self, **options):
-        return Engine(self.machine, self, Settings(), Options(**{"jobs": 1} | options), self.events.append)
+        return Engine(
+            self.machine, self, Settings(), Options(**{"jobs": 1} | options), self.events.append
+        )
 
     def verdict(self, script=BUG, **options):
         with self.engine(**options) as engine:
@@ -48,7 +52,13 @@ class World:
 
     def recipe(self, cell):
         fields = {"python": "3.8", "cutoff": "", "conda_cutoff": "", "distribution": "tensorflow"}
-        return Recipe(tensorflow="2.9.3", version="2.9.3", target=cell.target, platform=cell.platform, **fields)
+        return Recipe(
+            tensorflow="2.9.3",
+            version="2.9.3",
+            target=cell.target,
+            platform=cell.platform,
+            **fields,
+        )
 
     def start(self, limits, gpu):
         self.sessions += 1

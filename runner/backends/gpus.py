@@ -37,16 +37,26 @@ def find_gpus() -> GpuSearch:
     tool = shutil.which("nvidia-smi")
     # Drivers before 510 do not know `compute_cap`.
     rows = tool and (
-        _query(tool, "index,uuid,name,driver_version,compute_cap") or _query(tool, "index,uuid,name,driver_version")
+        _query(tool, "index,uuid,name,driver_version,compute_cap")
+        or _query(tool, "index,uuid,name,driver_version")
     )
     if not tool or not rows:
         if not _has_card():
-            return GpuSearch(missing="this machine has no NVIDIA card", remedy="Run CUDA cells on one that has.")
+            return GpuSearch(
+                missing="this machine has no NVIDIA card", remedy="Run CUDA cells on one that has."
+            )
         state = "does not answer" if tool else "is not installed"
-        return GpuSearch(missing=f"the NVIDIA driver {state}", remedy="Install the driver, so that `nvidia-smi` works.")
+        return GpuSearch(
+            missing=f"the NVIDIA driver {state}",
+            remedy="Install the driver, so that `nvidia-smi` works.",
+        )
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    wanted = None if visible is None else [name.strip() for name in visible.split(",") if name.strip()]
-    gpus = tuple(_gpu(row) for row in rows if wanted is None or any(_is_named(row, name) for name in wanted))
+    wanted = (
+        None if visible is None else [name.strip() for name in visible.split(",") if name.strip()]
+    )
+    gpus = tuple(
+        _gpu(row) for row in rows if wanted is None or any(_is_named(row, name) for name in wanted)
+    )
     if instances := [name for name in wanted or () if name.startswith("MIG-")]:
         gpus += tuple(_instances(tool, rows, instances))
     if not gpus:
@@ -57,7 +67,11 @@ def find_gpus() -> GpuSearch:
 def unsuited_because(gpu: Gpu, recipe: Recipe) -> str:
     """Why the catalog expects the release to fail on this card or its driver. It only explains: the probe decides."""
     limits = catalog().card_limits(Version(recipe.version), recipe.pins)
-    newest, oldest, release = recipe.max_capability, limits.min_capability, f"TensorFlow {recipe.version}"
+    newest, oldest, release = (
+        recipe.max_capability,
+        limits.min_capability,
+        f"TensorFlow {recipe.version}",
+    )
     if gpu.capability and newest and gpu.capability > newest:
         return f"the {gpu.name} is too new: {release} serves cards up to compute capability {newest[0]}.{newest[1]}"
     if gpu.capability and gpu.capability < oldest and not recipe.build:
@@ -71,7 +85,9 @@ def _instances(tool: str, rows: list[list[str]], wanted: list[str]) -> list[Gpu]
     """The named MIG instances. Only `nvidia-smi -L` lists them, each under its card."""
     cards = {row[1]: _gpu(row) for row in rows}
     found, card = [], None
-    for profile, uuid in re.findall(r"^\s*(?:MIG (\S+)|GPU ).*\(UUID: ([\w/-]+)\)", _output(tool, "-L"), re.MULTILINE):
+    for profile, uuid in re.findall(
+        r"^\s*(?:MIG (\S+)|GPU ).*\(UUID: ([\w/-]+)\)", _output(tool, "-L"), re.MULTILINE
+    ):
         if not profile:
             card = cards.get(uuid)
         elif card and any(uuid.startswith(name) for name in wanted):
@@ -81,19 +97,27 @@ def _instances(tool: str, rows: list[list[str]], wanted: list[str]) -> list[Gpu]
 
 def _output(*command: str) -> str:
     with contextlib.suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(command, capture_output=True, text=True, timeout=30, check=True).stdout
+        return subprocess.run(
+            command, capture_output=True, text=True, timeout=30, check=True
+        ).stdout
     return ""
 
 
 def _query(tool: str, fields: str) -> list[list[str]]:
     lines = _output(tool, f"--query-gpu={fields}", "--format=csv,noheader").splitlines()
     rows = [[field.strip() for field in line.split(",")] for line in lines]
-    return [row for row in rows if len(row) == len(fields.split(",")) and re.fullmatch(r"[\w-]+", row[1])]
+    return [
+        row
+        for row in rows
+        if len(row) == len(fields.split(",")) and re.fullmatch(r"[\w-]+", row[1])
+    ]
 
 
 def _gpu(row: list[str]) -> Gpu:
     capability = re.fullmatch(r"(\d+)\.(\d+)", row[4]) if len(row) > 4 else None
-    return Gpu(row[1], row[2], (int(capability[1]), int(capability[2])) if capability else None, row[3])
+    return Gpu(
+        row[1], row[2], (int(capability[1]), int(capability[2])) if capability else None, row[3]
+    )
 
 
 def _is_named(row: list[str], name: str) -> bool:

@@ -32,7 +32,10 @@ from runner.system.files import digest, remove_tree, tree_size
 
 _SESSION_VARIABLE = "TFMATRIX_SESSION"
 _LONGEST_SCRATCH_PARENT = 24
-_ALWAYS_IMPORTED = ("lib/*/site-packages/tensorflow/python", "lib/*/site-packages/tensorflow_core/python")
+_ALWAYS_IMPORTED = (
+    "lib/*/site-packages/tensorflow/python",
+    "lib/*/site-packages/tensorflow_core/python",
+)
 """Importing TensorFlow takes nine tenths of the code in these folders."""
 
 
@@ -45,7 +48,9 @@ class NativeBackend:
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
         identity = digest(tuple(os.uname()), host.processor(), host.cores())
-        self.host = Host(host.host_platform(), identity, host.processor(), host.cores(), host.memory())
+        self.host = Host(
+            host.host_platform(), identity, host.processor(), host.cores(), host.memory()
+        )
         self.builder = Builder(self.name, self.host.platform, self._run_build)
 
     def find_gpus(self) -> GpuSearch:
@@ -70,11 +75,19 @@ class NativeBackend:
         return all(prefixes.is_built(self._cache, one.installed_as) for one in lock.stack)
 
     @contextlib.contextmanager
-    def provide(self, provisioner: Provisioner, lock: Lock, cell: Cell) -> Iterator["NativeEnvironment"]:
+    def provide(
+        self, provisioner: Provisioner, lock: Lock, cell: Cell
+    ) -> Iterator["NativeEnvironment"]:
         platform = self.host.platform
         with contextlib.ExitStack() as held:
-            python = held.enter_context(prefixes.conda_prefix(provisioner, "python", lock.python, platform))
-            toolkit = prefixes.conda_prefix(provisioner, "cuda", lock.toolkit, platform) if lock.toolkit else None
+            python = held.enter_context(
+                prefixes.conda_prefix(provisioner, "python", lock.python, platform)
+            )
+            toolkit = (
+                prefixes.conda_prefix(provisioner, "cuda", lock.toolkit, platform)
+                if lock.toolkit
+                else None
+            )
             toolkit_folder = held.enter_context(toolkit) if toolkit else None
             for one in lock.stack:
                 install = functools.partial(self._install, provisioner, one, python)
@@ -88,25 +101,39 @@ class NativeBackend:
         to the first import, which compiles only the fifth of it that is ever needed.
         """
         layer = lock.layer()
-        provisioner.uv("making the environment", "venv", "--quiet", "--python", python / "bin/python", folder)
+        provisioner.uv(
+            "making the environment", "venv", "--quiet", "--python", python / "bin/python", folder
+        )
         with Sources(provisioner, self.builder, lock.packages["python"]) as sources:
             listed = folder / "requirements.txt"
             listed.write_text(requirements_of(layer, sources.wheels_of(layer), Path.as_uri))
-            options = ("--python", folder / "bin/python", "--no-deps", "--no-build", "--require-hashes")
+            options = (
+                "--python",
+                folder / "bin/python",
+                "--no-deps",
+                "--no-build",
+                "--require-hashes",
+            )
             provisioner.uv("installing the packages", "pip", "install", *options, "-r", listed)
         size = tree_size(folder)
         if lock.release:
-            _link_packages(self._cache.prefixes / lock.release.installed_as, folder, left_out=layer.removed)
+            _link_packages(
+                self._cache.prefixes / lock.release.installed_as, folder, left_out=layer.removed
+            )
         return size
 
-    def _run_build(self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files) -> str:
+    def _run_build(
+        self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files
+    ) -> str:
         with (
             prefixes.conda_prefix(provisioner, "python", python, self.host.platform) as prefix,
             provisioner.scratch() as folder,
         ):
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
-                (folder / name).write_bytes(content.read_bytes() if isinstance(content, Path) else content)
+                (folder / name).write_bytes(
+                    content.read_bytes() if isinstance(content, Path) else content
+                )
             return provisioner.run_once(
                 what, [prefix / "bin/python", "-I", folder / BUILD_SCRIPT], {"PATH": os.defpath}
             )
@@ -122,7 +149,11 @@ def _link_packages(release: Path, folder: Path, left_out: Collection[str]) -> No
             kept.update(os.path.normpath(f"{site}/{row[0]}") for row in rows if row)
     for parent, _, names in os.walk(release):
         if parent.endswith("/__pycache__"):
-            wanted = [name for name in names if f"{os.path.dirname(parent)}/{name.rsplit('.', 2)[0]}.py" in kept]
+            wanted = [
+                name
+                for name in names
+                if f"{os.path.dirname(parent)}/{name.rsplit('.', 2)[0]}.py" in kept
+            ]
         else:
             wanted = [name for name in names if f"{parent}/{name}" in kept]
         there = f"{folder}{parent.removeprefix(str(release))}"
@@ -133,7 +164,9 @@ def _link_packages(release: Path, folder: Path, left_out: Collection[str]) -> No
                 continue
             if parent == f"{release}/bin":  # A script names its environment's Python.
                 script = Path(shutil.copy(f"{parent}/{name}", there))
-                script.write_bytes(script.read_bytes().replace(bytes(release / "bin"), bytes(folder / "bin")))
+                script.write_bytes(
+                    script.read_bytes().replace(bytes(release / "bin"), bytes(folder / "bin"))
+                )
                 continue
             try:
                 os.link(f"{parent}/{name}", f"{there}/{name}")
@@ -149,10 +182,18 @@ class NativeEnvironment(msgspec.Struct):
     target: Target
 
     def start(self, limits: Limits, gpu: Gpu | None) -> "NativeChannel":
-        paths = {str(self.folder): "<env>", str(self.python): "<python>", str(harness_files.FOLDER): "<harness>"}
-        return NativeChannel(self.folder / "bin/python", self._variables(gpu), paths, self.provisioner.owner)
+        paths = {
+            str(self.folder): "<env>",
+            str(self.python): "<python>",
+            str(harness_files.FOLDER): "<harness>",
+        }
+        return NativeChannel(
+            self.folder / "bin/python", self._variables(gpu), paths, self.provisioner.owner
+        )
 
-    def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]) -> int:
+    def open_terminal(
+        self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]
+    ) -> int:
         scratch, session = _scratch_folder(self.provisioner.owner), uuid.uuid4().hex
         (scratch / "job.json").write_bytes(job)
         command: list[str | Path] = [
@@ -168,7 +209,9 @@ class NativeEnvironment(msgspec.Struct):
         try:
             for one in data:
                 DataCopies(scratch / ".data").provide(one)
-            status = subprocess.call(command, env={**self._variables(gpu), _SESSION_VARIABLE: session})
+            status = subprocess.call(
+                command, env={**self._variables(gpu), _SESSION_VARIABLE: session}
+            )
         finally:
             signal.signal(signal.SIGINT, handler)
             kill_marked(_SESSION_VARIABLE, session)
@@ -197,7 +240,11 @@ class NativeEnvironment(msgspec.Struct):
 def scratch_parent() -> Path:
     """Not the cache: a socket made under a run's TMPDIR needs a short path, and XLA's flags one with no space."""
     chosen = Path(tempfile.gettempdir()).resolve()
-    return chosen if len(str(chosen)) <= _LONGEST_SCRATCH_PARENT and " " not in str(chosen) else Path("/tmp").resolve()
+    return (
+        chosen
+        if len(str(chosen)) <= _LONGEST_SCRATCH_PARENT and " " not in str(chosen)
+        else Path("/tmp").resolve()
+    )
 
 
 def _scratch_folder(owner: str) -> Path:
@@ -209,13 +256,17 @@ def scratch_prefix(owner: str) -> str:
 
 
 class NativeChannel:
-    def __init__(self, python: Path, variables: dict[str, str], paths: dict[str, str], owner: str) -> None:
+    def __init__(
+        self, python: Path, variables: dict[str, str], paths: dict[str, str], owner: str
+    ) -> None:
         self._scratch = _scratch_folder(owner)
         self.provide_data = DataCopies(self._scratch / ".data").provide
         self._session = uuid.uuid4().hex
         self.paths = {f"{self._scratch}/work/": "", str(self._scratch): "<run>", **paths}
         self._python, self._variables = python, variables
-        imported = (folder for pattern in _ALWAYS_IMPORTED for folder in python.parents[1].glob(pattern))
+        imported = (
+            folder for pattern in _ALWAYS_IMPORTED for folder in python.parents[1].glob(pattern)
+        )
         self._uncompiled = [folder for folder in imported if not (folder / "__pycache__").exists()]
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -245,7 +296,18 @@ class NativeChannel:
         if not folders:
             yield
             return
-        command: list[str | Path] = ["nice", "-n", "19", self._python, "-I", "-S", "-m", "compileall", "-qq", *folders]
+        command: list[str | Path] = [
+            "nice",
+            "-n",
+            "19",
+            self._python,
+            "-I",
+            "-S",
+            "-m",
+            "compileall",
+            "-qq",
+            *folders,
+        ]
         with subprocess.Popen(command, env=self._variables, stdin=subprocess.DEVNULL) as compiler:
             try:
                 yield

@@ -52,7 +52,9 @@ class Channel(Protocol):
 class Environment(Protocol):
     def start(self, limits: Limits, gpu: Gpu | None) -> Channel: ...
 
-    def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]) -> int:
+    def open_terminal(
+        self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]
+    ) -> int:
         """Runs the job's `command` on this process's own terminal or pipes, and returns its exit status."""
 
 
@@ -86,5 +88,7 @@ class Backend(Protocol):
 
     def is_built(self, lock: Lock) -> bool: ...
 
-    def provide(self, provisioner: Provisioner, lock: Lock, cell: Cell) -> AbstractContextManager[Environment]:
+    def provide(
+        self, provisioner: Provisioner, lock: Lock, cell: Cell
+    ) -> AbstractContextManager[Environment]:
         """The environment also serves the cells that differ from `cell` only in mode and variables."""

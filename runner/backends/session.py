@@ -59,7 +59,9 @@ class _Piece(Struct, frozen=True):
 
 
 class Session:
-    def __init__(self, start: Callable[[], Channel], limits: Limits, cache: Cache, cancellation: Cancellation) -> None:
+    def __init__(
+        self, start: Callable[[], Channel], limits: Limits, cache: Cache, cancellation: Cancellation
+    ) -> None:
         self._start = start
         self._limits = limits
         self._cancellation = cancellation
@@ -80,9 +82,13 @@ class Session:
         try:
             observation = msgspec.json.decode(answer, type=Observation)
         except msgspec.MsgspecError:
-            observation = Observation(process="fresh", seconds=0, fault=f"the run was lost ({self.close()})")
+            observation = Observation(
+                process="fresh", seconds=0, fault=f"the run was lost ({self.close()})"
+            )
         paths = channel.paths | self._host_paths
-        return without_secrets(observation).with_text_changed(lambda text: without_paths(text, paths))
+        return without_secrets(observation).with_text_changed(
+            lambda text: without_paths(text, paths)
+        )
 
     def collect(self, folder: Path) -> str:
         """Copies what the last run left under `collected/`, piece by piece. Returns what went wrong, if anything."""
@@ -100,7 +106,11 @@ class Session:
             room -= len(piece.content)
             if room < 0 or len(begun) > _MOST_FILES_COLLECTED:
                 return f"it left more than {_MOST_BYTES_COLLECTED // 2**30} GiB or {_MOST_FILES_COLLECTED:,} files"
-            if piece.name.startswith("/") or ".." in PurePosixPath(piece.name).parts or "\0" in piece.name:
+            if (
+                piece.name.startswith("/")
+                or ".." in PurePosixPath(piece.name).parts
+                or "\0" in piece.name
+            ):
                 return "it left a file with a name that is not allowed"
             (folder / piece.name).parent.mkdir(parents=True, exist_ok=True)
             with (folder / piece.name).open("ab" if piece.name in begun else "wb") as file:

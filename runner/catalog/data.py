@@ -47,7 +47,9 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     """A package whose pin lifts `min_capability`."""
 
     def covers(self, version: Version, platform: Platform) -> bool:
-        in_span = minor_of(Version(self.since)) <= minor_of(version) <= minor_of(Version(self.through))
+        in_span = (
+            minor_of(Version(self.since)) <= minor_of(version) <= minor_of(Version(self.through))
+        )
         return in_span and self.platform in (None, platform)
 
 
@@ -82,7 +84,11 @@ class Catalog(Struct, frozen=True, forbid_unknown_fields=True):
         """A release that is newer than the catalog may serve newer cards, and will not serve older ones."""
         minor = self.minor(version)
         stack = self.cuda[(minor or self.newest).cuda]
-        rules = [r for r in self.rules if r.covers(version, Platform.LINUX_X86_64) and r.unless_pinned not in pinned]
+        rules = [
+            r
+            for r in self.rules
+            if r.covers(version, Platform.LINUX_X86_64) and r.unless_pinned not in pinned
+        ]
         least = max([stack.min_capability, *(rule.min_capability for rule in rules)])
         return CardLimits(least, stack.max_capability if minor else None, stack.min_driver)
 

@@ -54,7 +54,9 @@ class Index:
         """Asks the index again only if our copy is over an hour old, and older than `settled_at`."""
         path = self._folder / f"{project}.json"
         page = self._pages.get(project) or recall(path, _Page)
-        if page is None or (not self._offline and page.fetched < min(settled_at, time.time() - FRESH_SECONDS)):
+        if page is None or (
+            not self._offline and page.fetched < min(settled_at, time.time() - FRESH_SECONDS)
+        ):
             try:
                 page = _Page(time.time(), self._fetch(project, patient=page is None))
             except MachineError:
@@ -62,7 +64,9 @@ class Index:
                     raise
                 self._offline = True
                 day = time.strftime("%Y-%m-%d", time.gmtime(page.fetched))
-                self._notify(f"The package index does not answer: using its list of releases from {day}.")
+                self._notify(
+                    f"The package index does not answer: using its list of releases from {day}."
+                )
             else:
                 remember(path, page)
         self._pages[project] = page
@@ -78,22 +82,36 @@ class Index:
             client = pypi_simple.PyPISimple(
                 self._address or pypi_simple.PYPI_SIMPLE_ENDPOINT, session=session(3 * patient)
             )
-            return _listings(client.get_project_page(project, timeout=30 if patient else 5).packages)
+            return _listings(
+                client.get_project_page(project, timeout=30 if patient else 5).packages
+            )
         except pypi_simple.NoSuchProjectError:
             return {}
-        except (requests.RequestException, ValueError, pypi_simple.UnsupportedRepoVersionError) as error:
+        except (
+            requests.RequestException,
+            ValueError,
+            pypi_simple.UnsupportedRepoVersionError,
+        ) as error:
             hint = "Check the network, and your index, proxy and CA settings."
-            raise MachineError(f"the package index did not list {project}: {redact(str(error))}", hint=hint) from error
+            raise MachineError(
+                f"the package index did not list {project}: {redact(str(error))}", hint=hint
+            ) from error
 
 
 def platforms_of(wheel_name: str) -> list[Platform]:
     names = {tag.platform for tag in _tags(wheel_name)}
-    return [platform for platform, pattern in _PLATFORM_TAGS.items() if any(re.fullmatch(pattern, n) for n in names)]
+    return [
+        platform
+        for platform, pattern in _PLATFORM_TAGS.items()
+        if any(re.fullmatch(pattern, n) for n in names)
+    ]
 
 
 def python_of(wheel_name: str) -> str | None:
     """None for a wheel that serves several Pythons."""
-    abi = next(filter(None, (re.fullmatch(r"cp3(\d+)m?", tag.abi) for tag in _tags(wheel_name))), None)
+    abi = next(
+        filter(None, (re.fullmatch(r"cp3(\d+)m?", tag.abi) for tag in _tags(wheel_name))), None
+    )
     return f"3.{abi[1]}" if abi else None
 
 

@@ -4,13 +4,34 @@ import re
 
 from packaging.utils import canonicalize_name
 
-_DISPLAY_NAMES = {"python": "Python", "keras": "Keras", "numpy": "NumPy", "tensorflow-probability": "TFP"}
+_DISPLAY_NAMES = {
+    "python": "Python",
+    "keras": "Keras",
+    "numpy": "NumPy",
+    "tensorflow-probability": "TFP",
+}
 
-COMPANIONS = ("python", "keras", "keras-nightly", "tf-keras", "tensorflow-probability", "tfp-nightly", "numpy")
+COMPANIONS = (
+    "python",
+    "keras",
+    "keras-nightly",
+    "tf-keras",
+    "tensorflow-probability",
+    "tfp-nightly",
+    "numpy",
+)
 """Those whose versions are shown beside TensorFlow's."""
 
 SUSPECTS = (
-    *("python", "keras", "tf-keras", "tensorflow-probability", "numpy", "typing-extensions", "wrapt"),
+    *(
+        "python",
+        "keras",
+        "tf-keras",
+        "tensorflow-probability",
+        "numpy",
+        "typing-extensions",
+        "wrapt",
+    ),
     *("protobuf", "h5py", "gast", "ml-dtypes"),
 )
 """Those that change a verdict, the most often to blame first."""
@@ -21,7 +42,12 @@ NAMES_IN_REPORTS = {
     "numpy": ("numpy",),
     "protobuf": ("protobuf",),
     "h5py": ("h5py",),
-    "tensorflow-probability": ("tensorflow-probability", "tensorflow_probability", "tensorflow probability", "tfp"),
+    "tensorflow-probability": (
+        "tensorflow-probability",
+        "tensorflow_probability",
+        "tensorflow probability",
+        "tfp",
+    ),
     "tensorflow-addons": ("tensorflow-addons", "tensorflow_addons", "tensorflow addons", "tfa"),
 }
 """The packages whose versions are read from a report, and how people spell them there."""

@@ -43,9 +43,13 @@ def parse_spec(text: str, where: str = "") -> Spec:
         return Minors(None, None)
     if ".." in word:
         first, _, last = (end.strip() for end in word.partition(".."))
-        span = Minors(_end(first, text, where), None if last == "latest" else _end(last, text, where))
+        span = Minors(
+            _end(first, text, where), None if last == "latest" else _end(last, text, where)
+        )
         if span.first and span.last and span.first > span.last:
-            raise InputError(f"the range '{text}' runs backwards", where=where, hint=f"Write {last}..{first}.")
+            raise InputError(
+                f"the range '{text}' runs backwards", where=where, hint=f"Write {last}..{first}."
+            )
         return span
     version = _version(word, text, where)
     return Minors(minor_of(version), minor_of(version)) if _is_minor(version) else Exact(version)
@@ -54,7 +58,9 @@ def parse_spec(text: str, where: str = "") -> Spec:
 def _end(word: str, text: str, where: str) -> tuple[int, int]:
     version = _version(word, text, where)
     if not _is_minor(version):
-        raise InputError(f"the range '{text}' must run from one minor to another", where=where, hint=_FORMS)
+        raise InputError(
+            f"the range '{text}' must run from one minor to another", where=where, hint=_FORMS
+        )
     return minor_of(version)
 
 
@@ -87,9 +93,15 @@ class Releases:
     def stable(self, *, refresh: bool = True) -> list[Version]:
         """Every final release that the catalog reaches back to, oldest first."""
         listed = self._listed("tensorflow", float("inf") if refresh else _ANY_AGE)
-        found = [version for version in listed if not version.is_prerelease and not version.is_postrelease]
+        found = [
+            version
+            for version in listed
+            if not version.is_prerelease and not version.is_postrelease
+        ]
         if not found:
-            raise MachineError("the package index lists no TensorFlow release", hint="Check your index settings.")
+            raise MachineError(
+                "the package index lists no TensorFlow release", hint="Check your index settings."
+            )
         return found
 
     def latest(self, *, refresh: bool = True) -> str:
@@ -101,7 +113,9 @@ class Releases:
             return [self.latest()]
         if isinstance(spec, Exact):
             return [self._existing(spec.version, where)]
-        groups = self._patches(spec, where) if isinstance(spec, Minors) else [self._nightlies(where)]
+        groups = (
+            self._patches(spec, where) if isinstance(spec, Minors) else [self._nightlies(where)]
+        )
         return [str(self._newest_published(versions, target, platform)) for versions in groups]
 
     def published(self, version: Version, target: Target, platform: Platform) -> Published | None:
@@ -123,13 +137,21 @@ class Releases:
             return sizes
         real = self.index.versions("tensorflow-cpu-aws", settled_at(main)).get(str(version))
         return (
-            {python: size for python, size in real.wheels.get(platform, {}).items() if python in sizes}
+            {
+                python: size
+                for python, size in real.wheels.get(platform, {}).items()
+                if python in sizes
+            }
             if real
             else sizes
         )
 
-    def _newest_published(self, versions: list[Version], target: Target, platform: Platform) -> Version:
-        return next((v for v in reversed(versions) if self.published(v, target, platform)), versions[-1])
+    def _newest_published(
+        self, versions: list[Version], target: Target, platform: Platform
+    ) -> Version:
+        return next(
+            (v for v in reversed(versions) if self.published(v, target, platform)), versions[-1]
+        )
 
     def _patches(self, span: Minors, where: str) -> list[list[Version]]:
         known = self.stable(refresh=False)
@@ -192,10 +214,14 @@ def _projects(version: Version, target: Target, platform: Platform) -> list[str]
 def _unknown(version: Version, listed: list[Version], where: str) -> InputError:
     oldest = catalog().oldest
     if minor_of(version) < oldest:
-        message = f"TensorFlow {version} is older than {oldest[0]}.{oldest[1]}, the first that can be run"
+        message = (
+            f"TensorFlow {version} is older than {oldest[0]}.{oldest[1]}, the first that can be run"
+        )
         return InputError(message, where=where, hint=f"The nearest is {listed[0]}.")
     candidates = [other for other in listed if minor_of(other) == minor_of(version)]
-    candidates = candidates or [other for other in listed if other.is_devrelease or not other.is_prerelease]
+    candidates = candidates or [
+        other for other in listed if other.is_devrelease or not other.is_prerelease
+    ]
     nearest = next((other for other in candidates if other > version), candidates[-1])
     message = f"TensorFlow {version} does not exist, or is no longer on the package index"
     return InputError(message, where=where, hint=f"The nearest is {nearest}.")

@@ -43,7 +43,11 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return importlib.import_module(f"runner.cli.{cmd_name}").command if cmd_name in _COMMANDS else None
+        return (
+            importlib.import_module(f"runner.cli.{cmd_name}").command
+            if cmd_name in _COMMANDS
+            else None
+        )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -52,12 +56,18 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*_COMMANDS, "--help", "-h", "--version"):
             if args[0].isalpha() and not os.path.exists(args[0]):
-                raise InputError(f"'{args[0]}' is neither a command nor a file", hint=spelling_hint(args[0], _COMMANDS))
+                raise InputError(
+                    f"'{args[0]}' is neither a command nor a file",
+                    hint=spelling_hint(args[0], _COMMANDS),
+                )
             args = ["run", *args]
         return super().parse_args(ctx, args)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.version_option(package_name="tf-repro-matrix")
 def tfmatrix() -> None:
     """In which TensorFlow releases, on which hardware and in which mode does a bug happen?
@@ -70,8 +80,12 @@ def main() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     if sys.platform == "win32":
-        sys.exit("error: tfmatrix runs on Linux and macOS. On Windows, install it and run it within WSL 2.")
-    gc.set_threshold(100_000)  # Imports make little garbage, and looking for it takes a tenth of a rerun.
+        sys.exit(
+            "error: tfmatrix runs on Linux and macOS. On Windows, install it and run it within WSL 2."
+        )
+    gc.set_threshold(
+        100_000
+    )  # Imports make little garbage, and looking for it takes a tenth of a rerun.
     note_own_secrets(os.environ, sys.argv[1:])
     sys.stdout, sys.stderr = _without_secrets(sys.stdout), _without_secrets(sys.stderr)
     try:
@@ -82,15 +96,26 @@ def main() -> NoReturn:
         click.echo(printable(shown.getvalue()), nl=False, err=True)
         status = ExitStatus.BAD_INPUT
     except (KeyboardInterrupt, click.Abort):
-        click.echo("Interrupted. Finished results are saved, and the same command resumes.", err=True)
+        click.echo(
+            "Interrupted. Finished results are saved, and the same command resumes.", err=True
+        )
         with contextlib.suppress(OSError):
             sys.stdout.flush()
-        os._exit(ExitStatus.INTERRUPTED)  # A thread may still be waiting on the engine or the network.
+        os._exit(
+            ExitStatus.INTERRUPTED
+        )  # A thread may still be waiting on the engine or the network.
     except RunnerError as error:
         click.echo(printable(f"error: {error}"), err=True)
-        status = ExitStatus.BAD_INPUT if isinstance(error, InputError | UnsupportedError) else ExitStatus.INCOMPLETE
+        status = (
+            ExitStatus.BAD_INPUT
+            if isinstance(error, InputError | UnsupportedError)
+            else ExitStatus.INCOMPLETE
+        )
     except OSError as error:
-        click.echo(printable(f"error: {error.filename or 'this machine'}: {error.strerror or error}"), err=True)
+        click.echo(
+            printable(f"error: {error.filename or 'this machine'}: {error.strerror or error}"),
+            err=True,
+        )
         status = ExitStatus.INCOMPLETE
     gc.freeze()  # Or the exit would collect all that the process is about to give up.
     sys.exit(int(status))

@@ -40,9 +40,14 @@ def print_answers(
         if is_single:
             lines += _outputs(case, cache)
         said = [*case.answer.splitlines(), *(f"Cause: {cause}" for cause in case.confirmed_causes)]
-        lines += [click.style(printable(case.info.name), bold=True), *(f"  {printable(line)}" for line in said)]
+        lines += [
+            click.style(printable(case.info.name), bold=True),
+            *(f"  {printable(line)}" for line in said),
+        ]
         if is_single and not case.confirmed_causes and (pair := disagreement(case.conclusion)):
-            command = why_command(source or shlex.quote(case.info.matrix or case.info.name), *pair, arguments)
+            command = why_command(
+                source or shlex.quote(case.info.matrix or case.info.name), *pair, arguments
+            )
             lines += ["", "To find the cause:", f"  {printable(command)}"]
     lines += map(printable, moved_requirements(results.results))
     counts = Counter(result.verdict for result in results.results).most_common()
@@ -60,7 +65,8 @@ def _outputs(case: CaseReport, cache: Cache) -> Iterator[str]:
         seen = ObservationCache(cache).whole(first) or first.observation
         yield click.style(printable(f"{case.names.name_cells(results)}{note}"), fg="cyan")
         lines = ends_of(
-            printable("\n".join(output_lines(seen, first.values))).splitlines() if seen else [], _LINES_OF_OUTPUT
+            printable("\n".join(output_lines(seen, first.values))).splitlines() if seen else [],
+            _LINES_OF_OUTPUT,
         )
         for line in lines or ["(no output)"]:
             yield f"  {line if len(line) <= _LONGEST_LINE else quoted(line)}".rstrip()

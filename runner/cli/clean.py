@@ -17,10 +17,18 @@ from runner.system.cache import Cache
 def command(dry_run: bool) -> None:
     """Remove this cache's environments, images, downloads and reusable results. Result folders are not touched."""
     machine = Machine(Cache(), None, Settings())
-    for failure in (one for one in map(machine.backend, BackendName) if isinstance(one, MachineError)):
+    for failure in (
+        one for one in map(machine.backend, BackendName) if isinstance(one, MachineError)
+    ):
         notify(f"Images are left as they are: {failure.message}.")
     total = 0
-    for item, goes in ((i, True) for i in housekeeping.cleanable(machine)) if dry_run else housekeeping.clean(machine):
-        click.echo(f"{format_size(item.size):>8}  {item.name}{'' if goes else '  (kept: a run is using it)'}")
+    for item, goes in (
+        ((i, True) for i in housekeeping.cleanable(machine))
+        if dry_run
+        else housekeeping.clean(machine)
+    ):
+        click.echo(
+            f"{format_size(item.size):>8}  {item.name}{'' if goes else '  (kept: a run is using it)'}"
+        )
         total += item.size * goes
     click.echo(f"{'Would free' if dry_run else 'Freed'} up to {format_size(total)}.")

@@ -36,15 +36,30 @@ _REPORT = Path("tfmatrix-doctor.txt")
 
 
 @click.command("doctor")
-@click.option("--check", is_flag=True, help="Build an environment for each target here, and run known answers in it.")
 @click.option(
-    "--target", multiple=True, metavar="TARGETS", help="With --check: only these, and fail if one is missing."
+    "--check",
+    is_flag=True,
+    help="Build an environment for each target here, and run known answers in it.",
 )
-@click.option("--tf", metavar="RELEASES", help="With --check: these, such as `all`, and not only the newest.")
-@click.option("--out", type=click.Path(path_type=Path), help=f"With --check: the report's file ({_REPORT}).")
+@click.option(
+    "--target",
+    multiple=True,
+    metavar="TARGETS",
+    help="With --check: only these, and fail if one is missing.",
+)
+@click.option(
+    "--tf", metavar="RELEASES", help="With --check: these, such as `all`, and not only the newest."
+)
+@click.option(
+    "--out", type=click.Path(path_type=Path), help=f"With --check: the report's file ({_REPORT})."
+)
 @shared.backend_option
 def command(
-    check: bool, target: tuple[str, ...], tf: str | None, out: Path | None, backend: BackendName | None
+    check: bool,
+    target: tuple[str, ...],
+    tf: str | None,
+    out: Path | None,
+    backend: BackendName | None,
 ) -> ExitStatus:
     """Say what this machine can run, and how to get the rest.
 
@@ -59,7 +74,8 @@ def command(
     report = _Report()
     no_engine = "no engine answers" if check else str(docker)
     report.say(
-        "machine", f"{host.platform}, {host.processor}, {host.cores} cores, {format_size(host.memory)} of memory"
+        "machine",
+        f"{host.platform}, {host.processor}, {host.cores} cores, {format_size(host.memory)} of memory",
     )
     report.say("docker", no_engine if isinstance(docker, MachineError) else docker.description)
     for one in Target:
@@ -69,15 +85,22 @@ def command(
         report.say("cache", _cache(machine))
         return ExitStatus.COMPLETE
     report.say("tfmatrix", metadata.version("tf-repro-matrix"))
-    here = [one for one in Target if not machine.place_target(one, machine.platform_of(one)).obstacle]
+    here = [
+        one for one in Target if not machine.place_target(one, machine.platform_of(one)).obstacle
+    ]
     is_news = bool(set(named or here) & set(here) - {Target.CPU}) or not host.platform.is_linux
     file = OutputFile(out or _REPORT, machine.cache) if out or is_news else None
     try:
-        passed = [_check(machine, one, tf, Options(backend=backend, fresh=True), report) for one in named or here]
+        passed = [
+            _check(machine, one, tf, Options(backend=backend, fresh=True), report)
+            for one in named or here
+        ]
     finally:
         if file:
             file.write(report.text())
-            notify(f"Wrote {out or _REPORT}. Please attach it to an issue, whether or not the check passed.")
+            notify(
+                f"Wrote {out or _REPORT}. Please attach it to an issue, whether or not the check passed."
+            )
     return ExitStatus.COMPLETE if all(passed) else ExitStatus.INCOMPLETE
 
 
@@ -95,24 +118,35 @@ class _Report:
         return "\n".join([*self.lines, "", _ADDRESS.sub("<address>", whole)])
 
 
-def _check(machine: Machine, target: Target, tf: str | None, options: Options, report: _Report) -> bool:
+def _check(
+    machine: Machine, target: Target, tf: str | None, options: Options, report: _Report
+) -> bool:
     """Whether any of the releases gave every known answer on the target."""
     cells = Cells(Releases(Index(machine.cache, notify)), machine, Selection())
-    chosen = cells.selected(Selection(tuple(shared.listed((tf or "all",), "--tf")), (target,), (Mode.EAGER,)))
+    chosen = cells.selected(
+        Selection(tuple(shared.listed((tf or "all",), "--tf")), (target,), (Mode.EAGER,))
+    )
     working = []
     for cell in chosen if tf else [likeliest_to_work(machine, cells.planner, chosen)]:
         with (
             Progress(machine.cache) as progress,
             Engine(machine, cells.planner, Settings(), options, progress) as engine,
         ):
-            work = [(script, replace(cell, mode=mode)) for script in known_answers(target) for mode in MODES]
+            work = [
+                (script, replace(cell, mode=mode))
+                for script in known_answers(target)
+                for mode in MODES
+            ]
             results = engine.carry_out(work)
         _describe(cell, results, report)
         if all_right(results):
             working.append(cell.tensorflow)
     if len(chosen) > 1 and tf:
         click.echo()
-        report.say(target, f"works with {', '.join(working)}" if working else "works with none of these releases")
+        report.say(
+            target,
+            f"works with {', '.join(working)}" if working else "works with none of these releases",
+        )
     elif not working and not tf:
         report.say(target, "Add `--tf all` to find the releases that work here.")
     return bool(working)
@@ -129,7 +163,9 @@ def _describe(cell: Cell, results: list[Result], report: _Report) -> None:
     report.say(cell.target, ", ".join([f"TensorFlow {cell.tensorflow}", *packages]))
     for mode in MODES:
         own = [result for result in results if result.mode is mode]
-        faults = {result.reason: result for result in own if result.verdict is not Verdict.COMPLETED}
+        faults = {
+            result.reason: result for result in own if result.verdict is not Verdict.COMPLETED
+        }
         said = [
             f"{one.case}: FAILED: {reason}" if one.runs else f"{one.verdict}: {reason}"
             for reason, one in faults.items()
@@ -152,14 +188,25 @@ def _releases(machine: Machine) -> str:
     releases = Releases(Index(machine.cache, notices.append))
     platform = machine.platform_of(Target.CPU)
     try:
-        here = [version for version in releases.stable() if releases.published(version, Target.CPU, platform)]
+        here = [
+            version
+            for version in releases.stable()
+            if releases.published(version, Target.CPU, platform)
+        ]
     except MachineError as error:
         return str(error)
-    return " ".join([f"{here[0]} to {here[-1]} have wheels for {platform}." if here else "none has a wheel.", *notices])
+    return " ".join(
+        [
+            f"{here[0]} to {here[-1]} have wheels for {platform}." if here else "none has a wheel.",
+            *notices,
+        ]
+    )
 
 
 def _cache(machine: Machine) -> str:
     used = sum(item.size for item in machine.inventory())
-    budget = shared.budget_bytes(os.environ.get("TFMATRIX_BUDGET")) or default_limit(machine.cache, used)
+    budget = shared.budget_bytes(os.environ.get("TFMATRIX_BUDGET")) or default_limit(
+        machine.cache, used
+    )
     free = shutil.disk_usage(machine.cache.root).free
     return f"{machine.cache.root}: {format_size(used)} of a {format_size(budget)} budget, {format_size(free)} free"

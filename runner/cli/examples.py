@@ -20,9 +20,16 @@ def command(folder: Path) -> None:
     Nothing is written if a file of yours is in the way.
     """
     root = shipped("matrix.yaml").parent
-    paths = [root / "matrix.yaml", *(path for part in _PARTS for path in sorted(shipped(part).rglob("*")))]
+    paths = [
+        root / "matrix.yaml",
+        *(path for part in _PARTS for path in sorted(shipped(part).rglob("*"))),
+    ]
     files = {
-        path.relative_to(root).as_posix(): path for path in paths if path.is_file() and "__pycache__" not in path.parts
+        path.relative_to(root).as_posix(): path
+        for path in paths
+        if path.is_file() and "__pycache__" not in path.parts
     }
     Writer.among_the_users_files(folder, Cache()).write_all(files)
-    click.echo(printable(f"{folder.resolve()} now has matrix.yaml and the folders {', '.join(_PARTS)}."))
+    click.echo(
+        printable(f"{folder.resolve()} now has matrix.yaml and the folders {', '.join(_PARTS)}.")
+    )

@@ -28,13 +28,19 @@ def folders_to_read(cache: Cache) -> list[Path]:
     """The one that was last written from this directory, and then the usual ones."""
     if found := _folders_here(cache):
         return found
-    raise InputError("there are no results here", hint="Run a script or a matrix first, or give --results.")
+    raise InputError(
+        "there are no results here", hint="Run a script or a matrix first, or give --results."
+    )
 
 
 def folders_to_search(cache: Cache) -> list[Path]:
     """Those that are here, and the published table, which every install has."""
     here = _folders_here(cache)
-    return here if shipped("results").resolve() in map(Path.resolve, here) else [*here, shipped("results")]
+    return (
+        here
+        if shipped("results").resolve() in map(Path.resolve, here)
+        else [*here, shipped("results")]
+    )
 
 
 def _folders_here(cache: Cache) -> list[Path]:
@@ -52,7 +58,9 @@ class Sources:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.status = ExitStatus.COMPLETE
-        self.folders = [ResultFolder(member, self._damaged) for path in paths for member in _members(path)]
+        self.folders = [
+            ResultFolder(member, self._damaged) for path in paths for member in _members(path)
+        ]
         for path in paths:
             if not path.exists():
                 raise InputError("does not exist", where=str(path))

@@ -54,16 +54,35 @@ def load_plan(
         if found is None:
             raise InputError("does not exist", where=str(CasePath.of(source).path))
         matrix = Matrix(path=found.path, axes=Selection())
-        paths = [found] if found.test else list(case_paths(Path(), [InputText(str(found.path), source)]).values())
+        paths = (
+            [found]
+            if found.test
+            else list(case_paths(Path(), [InputText(str(found.path), source)]).values())
+        )
     given = given.over(matrix.given)
-    loaded = _opened(matrix, given, backend, any(path.test for path in paths), results, own_axes=is_matrix(source))
+    loaded = _opened(
+        matrix,
+        given,
+        backend,
+        any(path.test for path in paths),
+        results,
+        own_axes=is_matrix(source),
+    )
     cases, planner = [loaded.surroundings.case(path) for path in paths], loaded.planner
-    chosen = planner.cells(filters) if cells is None else parse_cells(cells, planner, planner.variants(filters))
+    chosen = (
+        planner.cells(filters)
+        if cells is None
+        else parse_cells(cells, planner, planner.variants(filters))
+    )
     return loaded, planner.plan(chosen, cases, only, filters)
 
 
 def load_case_and_cells(
-    case: str, filters: Selection, given: Given, backend: BackendName | None, matrix_file: Path | None = None
+    case: str,
+    filters: Selection,
+    given: Given,
+    backend: BackendName | None,
+    matrix_file: Path | None = None,
 ) -> tuple[Loaded, Case, list[Cell]]:
     """`case` is a script, a case folder, a test's id, or the name of a case of the matrix.
 
@@ -107,10 +126,14 @@ def _opened(
 ) -> Loaded:
     machine = Machine(Cache(), backend, matrix.settings)
     releases = Releases(Index(machine.cache, notify))
-    surroundings = Surroundings(given, machine, matrix.settings, notify, for_tests=for_tests, results=results)
+    surroundings = Surroundings(
+        given, machine, matrix.settings, notify, for_tests=for_tests, results=results
+    )
     own = surroundings.own
     if not own_axes:
-        release = InputText(surroundings.usual_release(releases, machine.platform_of(Target.CPU)), "--tf")
+        release = InputText(
+            surroundings.usual_release(releases, machine.platform_of(Target.CPU)), "--tf"
+        )
         axes = Selection((release,), (Target.CPU,), (Mode.AS_WRITTEN,), matrix.axes.cases)
         matrix = replace(matrix, axes=axes, include=(), exclude=())
     return Loaded(
@@ -138,10 +161,15 @@ def _path_of(case: str, given: Given, matrix: Matrix) -> CasePath:
     if path := _existing(case, given):
         return path
     listed = matrix.axes.cases or ([InputText("cases", "CASE")] if Path("cases").is_dir() else [])
-    is_there = [word for word in listed if word.text != "cases" or (matrix.path.parent / "cases").exists()]
+    is_there = [
+        word for word in listed if word.text != "cases" or (matrix.path.parent / "cases").exists()
+    ]
     named = case_paths(matrix.path.parent, is_there)
     if case not in named and is_case(Path("cases", case)):
         return CasePath(Path("cases", case))
     if case not in named:
-        raise InputError(f"there is no case '{case}'", hint=spelling_hint(case, named) if named else "Give its path.")
+        raise InputError(
+            f"there is no case '{case}'",
+            hint=spelling_hint(case, named) if named else "Give its path.",
+        )
     return named[case]

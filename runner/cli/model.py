@@ -39,12 +39,35 @@ _PATH = click.Path(path_type=Path)
 @click.command("model")
 @click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="FILE...")
 @shared.axis_options
-@click.option("--code", multiple=True, type=_PATH, help="A file whose classes and functions become custom objects.")
-@click.option("--input", "inputs", multiple=True, type=_PATH, help="A .npy or .npz file. [default: made inputs]")
-@click.option("--saved-on", metavar="RELEASE", help="The release to compare with. [default: what the file says]")
-@click.option("--convert", "new_file", type=_PATH, metavar="NEW.keras", help="Write a file that --tf can load.")
+@click.option(
+    "--code",
+    multiple=True,
+    type=_PATH,
+    help="A file whose classes and functions become custom objects.",
+)
+@click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    type=_PATH,
+    help="A .npy or .npz file. [default: made inputs]",
+)
+@click.option(
+    "--saved-on",
+    metavar="RELEASE",
+    help="The release to compare with. [default: what the file says]",
+)
+@click.option(
+    "--convert",
+    "new_file",
+    type=_PATH,
+    metavar="NEW.keras",
+    help="Write a file that --tf can load.",
+)
 @shared.script_options
-@click.option("--out", type=_PATH, default=folders.FOR_MODELS, show_default=True, help="The result folder.")
+@click.option(
+    "--out", type=_PATH, default=folders.FOR_MODELS, show_default=True, help="The result folder."
+)
 @shared.engine_options
 @shared.json_option
 def command(
@@ -69,7 +92,11 @@ def command(
     loaded, cells = load_cells(filters, given, options.backend or BackendName.DOCKER, results=out)
     cache = loaded.machine.cache
     extras = read_extras(code, inputs, loaded.surroundings, cache)
-    references = loaded.planner.versions(InputText(saved_on, "--saved-on"), Target.CPU) if saved_on else [None]
+    references = (
+        loaded.planner.versions(InputText(saved_on, "--saved-on"), Target.CPU)
+        if saved_on
+        else [None]
+    )
     if len(references) > 1:
         raise InputError("takes one release", where="--saved-on")
     for path in models:
@@ -85,7 +112,9 @@ def command(
         with (
             tempfile.TemporaryDirectory(prefix="tfmatrix-") as scratch,
             Progress(cache) as progress,
-            Engine(loaded.machine, loaded.planner, loaded.matrix.settings, options, progress) as engine,
+            Engine(
+                loaded.machine, loaded.planner, loaded.matrix.settings, options, progress
+            ) as engine,
         ):
             survey = Survey(engine, loaded.releases, cells, extras, references[0], Path(scratch))
             if new_file and output:
@@ -122,7 +151,10 @@ def _publishable(rows: Sequence[ModelRow]) -> list[ModelRow]:
     paths = {row.file: Path(os.path.abspath(row.file)) for row in rows}
     outside = [path.parent for path in paths.values() if not path.is_relative_to(Path.cwd())]
     above = Path(os.path.commonpath(outside)).parent if outside else Path.cwd()
-    names = {file: path.relative_to(above if path.parent in outside else Path.cwd()) for file, path in paths.items()}
+    names = {
+        file: path.relative_to(above if path.parent in outside else Path.cwd())
+        for file, path in paths.items()
+    }
     return [replace(row, file=names[row.file].as_posix()) for row in rows]
 
 

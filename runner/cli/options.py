@@ -36,16 +36,37 @@ def listed(given: tuple[str, ...], option: str) -> tuple[InputText, ...]:
 def axis_options(command: Command) -> Command:
     """Passes `filters: Selection`."""
 
-    @click.option("--tf", multiple=True, metavar="RELEASES", help="Such as 2.9.1,2.15,2.8..2.11,latest,nightly or all.")
+    @click.option(
+        "--tf",
+        multiple=True,
+        metavar="RELEASES",
+        help="Such as 2.9.1,2.15,2.8..2.11,latest,nightly or all.",
+    )
     @click.option("--target", multiple=True, metavar="TARGETS", help="Any of cpu,cuda,metal.")
-    @click.option("--mode", multiple=True, metavar="MODES", help="Any of as-written,eager,graph,xla.")
-    @click.option("--pin", multiple=True, metavar="NAME==VERSION", help="Hold a package. Repeat a name for an axis.")
-    @click.option("--env", multiple=True, metavar="NAME=VALUE", help="Set a variable. Repeat a name for an axis.")
+    @click.option(
+        "--mode", multiple=True, metavar="MODES", help="Any of as-written,eager,graph,xla."
+    )
+    @click.option(
+        "--pin",
+        multiple=True,
+        metavar="NAME==VERSION",
+        help="Hold a package. Repeat a name for an axis.",
+    )
+    @click.option(
+        "--env",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set a variable. Repeat a name for an axis.",
+    )
     @functools.wraps(command)
-    def with_filters(tf: Texts, target: Texts, mode: Texts, pin: Texts, env: Texts, **rest: Any) -> Any:
+    def with_filters(
+        tf: Texts, target: Texts, mode: Texts, pin: Texts, env: Texts, **rest: Any
+    ) -> Any:
         targets = tuple(map(values.target, listed(target, "--target")))
         modes = tuple(map(values.mode, listed(mode, "--mode")))
-        filters = Selection(listed(tf, "--tf"), targets, modes, pins=pins_given(pin), env=variables_given(env))
+        filters = Selection(
+            listed(tf, "--tf"), targets, modes, pins=pins_given(pin), env=variables_given(env)
+        )
         return command(filters=filters, **rest)
 
     return with_filters
@@ -73,7 +94,11 @@ _requirements_option = click.option(
     help="Run in these packages, such as a `pip freeze`.",
 )
 _with_option = click.option(
-    "--with", "packages", multiple=True, metavar="PACKAGE", help="A further package, or a wheel or checkout of one."
+    "--with",
+    "packages",
+    multiple=True,
+    metavar="PACKAGE",
+    help="A further package, or a wheel or checkout of one.",
 )
 
 
@@ -93,14 +118,30 @@ def package_options(command: Command) -> Command:
 def script_options(command: Command) -> Command:
     """Passes `given: Given`, for the functions of `cli.loading`. With `cls=WithArguments` it holds `-- ARGS` too."""
 
-    @click.option("--project", type=click.Path(path_type=Path), metavar="DIR", help="Run in a copy of this project.")
-    @click.option("--extra", multiple=True, metavar="NAME", help="Install this extra of the project too.")
-    @click.option("--group", multiple=True, metavar="NAME", help="Install this dependency group too.")
-    @click.option("--data", multiple=True, type=click.Path(path_type=Path), help="A large file or folder, read-only.")
+    @click.option(
+        "--project",
+        type=click.Path(path_type=Path),
+        metavar="DIR",
+        help="Run in a copy of this project.",
+    )
+    @click.option(
+        "--extra", multiple=True, metavar="NAME", help="Install this extra of the project too."
+    )
+    @click.option(
+        "--group", multiple=True, metavar="NAME", help="Install this dependency group too."
+    )
+    @click.option(
+        "--data",
+        multiple=True,
+        type=click.Path(path_type=Path),
+        help="A large file or folder, read-only.",
+    )
     @_requirements_option
     @_with_option
     @functools.wraps(command)
-    def with_given(project: Path | None, extra: Texts, group: Texts, packages: Texts, **rest: Any) -> Any:
+    def with_given(
+        project: Path | None, extra: Texts, group: Texts, packages: Texts, **rest: Any
+    ) -> Any:
         given = Given(
             project=project,
             data=tuple(here_or_in(project, path) for path in rest.pop("data")),
@@ -108,7 +149,9 @@ def script_options(command: Command) -> Command:
             args=click.get_current_context().meta.get(_ARGUMENTS),
             extras=listed(extra, "--extra"),
             groups=listed(group, "--group"),
-            packages=((tuple(InputText(text, "--with") for text in packages), Path()),) if packages else (),
+            packages=((tuple(InputText(text, "--with") for text in packages), Path()),)
+            if packages
+            else (),
         )
         return command(given=given, **rest)
 
@@ -117,7 +160,11 @@ def script_options(command: Command) -> Command:
 
 def here_or_in(project: Path | None, path: Path) -> Path:
     """A path on the command line may start from here or from the project's folder."""
-    return project / path if project and not os.path.exists(path) and os.path.exists(project / path) else path
+    return (
+        project / path
+        if project and not os.path.exists(path) and os.path.exists(project / path)
+        else path
+    )
 
 
 class WithArguments(click.Command):
@@ -130,7 +177,9 @@ class WithArguments(click.Command):
         ctx.meta[_ARGUMENTS] = tuple(rest)
         try:
             return super().parse_args(ctx, list(own))
-        except click.MissingParameter:  # As in `run -- -odd-name.py`, the `--` only ended the options.
+        except (
+            click.MissingParameter
+        ):  # As in `run -- -odd-name.py`, the `--` only ended the options.
             ctx.meta[_ARGUMENTS] = tuple(rest[1:]) or None
             return super().parse_args(ctx, [*own, "--", *rest[:1]])
 
@@ -139,27 +188,47 @@ class WithArguments(click.Command):
 
 
 any_python_option = click.option(
-    "--any-python", is_flag=True, help="Use each release's usual Python, not the reporter's. It saves builds."
+    "--any-python",
+    is_flag=True,
+    help="Use each release's usual Python, not the reporter's. It saves builds.",
 )
 case_option = click.option("--case", multiple=True, metavar="NAMES", help="Only these cases.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print this run's results as JSON.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print this run's results as JSON."
+)
 
 
 def engine_options(command: Command) -> Command:
     """Passes `options: Options`."""
 
     @backend_option
-    @click.option("--jobs", "-j", type=click.IntRange(1, _MOST_JOBS), help="Runs at a time. [default: the cores]")
-    @click.option("--repeat", type=click.IntRange(1, values.MAX_REPEAT), help="Runs of each script in each cell.")
+    @click.option(
+        "--jobs",
+        "-j",
+        type=click.IntRange(1, _MOST_JOBS),
+        help="Runs at a time. [default: the cores]",
+    )
+    @click.option(
+        "--repeat",
+        type=click.IntRange(1, values.MAX_REPEAT),
+        help="Runs of each script in each cell.",
+    )
     @click.option("--timeout", metavar="SECONDS", help="For each run, less TensorFlow's import.")
     @click.option("--fresh", is_flag=True, help="Reuse no result.")
     @click.option("--no-fork", is_flag=True, help="Start every run in a fresh process.")
-    @click.option("--budget", metavar="SIZE", envvar="TFMATRIX_BUDGET", help="Disk for environments, such as 12GB.")
+    @click.option(
+        "--budget",
+        metavar="SIZE",
+        envvar="TFMATRIX_BUDGET",
+        help="Disk for environments, such as 12GB.",
+    )
     @functools.wraps(command)
     def with_options(timeout: str | None, no_fork: bool, budget: str | None, **rest: Any) -> Any:
         options = Options(
             **{name: rest.pop(name) for name in ("backend", "jobs", "repeat", "fresh")},
-            timeout=None if timeout is None else values.seconds(InputText(timeout, "--timeout"), "the time-out"),
+            timeout=None
+            if timeout is None
+            else values.seconds(InputText(timeout, "--timeout"), "the time-out"),
             fork=not no_fork,
             budget=budget_bytes(budget),
         )
@@ -171,6 +240,8 @@ def engine_options(command: Command) -> Command:
 def budget_bytes(text: str | None) -> int | None:
     if text and not parse_size(text):
         raise InputError(
-            f"'{text}' is not a size", where="--budget or TFMATRIX_BUDGET", hint="Write, for example, 12GB."
+            f"'{text}' is not a size",
+            where="--budget or TFMATRIX_BUDGET",
+            hint="Write, for example, 12GB.",
         )
     return parse_size(text) if text else None

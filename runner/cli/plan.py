@@ -21,8 +21,17 @@ from runner.system.text import printable
 @shared.script_options
 @shared.case_option
 @shared.backend_option
-@click.option("--format", "form", type=click.Choice(["table", "json", "github"], case_sensitive=False), default="table")
-@click.option("--hardware", default="cuda,metal", help="For github: the runners that exist beside the CPU ones.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "github"], case_sensitive=False),
+    default="table",
+)
+@click.option(
+    "--hardware",
+    default="cuda,metal",
+    help="For github: the runners that exist beside the CPU ones.",
+)
 def command(
     matrix_file: str,
     filters: Selection,
@@ -33,7 +42,9 @@ def command(
     hardware: str,
 ) -> None:
     """List the cells of a matrix, and why any will not run. Nothing is built."""
-    loaded, plan = load_plan(matrix_file, filters, given, backend, only=shared.listed(case, "--case"))
+    loaded, plan = load_plan(
+        matrix_file, filters, given, backend, only=shared.listed(case, "--case")
+    )
     if form == "github":
         kinds = [values.target(word) for word in values.words(hardware, "--hardware")]
         click.echo(msgspec.json.encode({"include": shards(plan, loaded.matrix.runners, kinds)}))
@@ -50,8 +61,15 @@ def _rows(plan: Plan, machine: Machine) -> list[dict[str, object]]:
         obstacle, variant = placement.obstacle, planned.cell.variant.without_secrets()
         rows.append(
             {
-                **{axis: getattr(planned.cell, axis) for axis in ("tensorflow", "target", "platform", "mode")},
-                **{key: dict(pairs) for key, pairs in (("pins", variant.pins), ("env", variant.env)) if pairs},
+                **{
+                    axis: getattr(planned.cell, axis)
+                    for axis in ("tensorflow", "target", "platform", "mode")
+                },
+                **{
+                    key: dict(pairs)
+                    for key, pairs in (("pins", variant.pins), ("env", variant.env))
+                    if pairs
+                },
                 **({"variant": str(variant)} if variant else {}),
                 "python": planned.recipe and planned.recipe.python,
                 "cases": [case.name for case in planned.cases],
@@ -68,8 +86,12 @@ def _print_table(rows: list[dict[str, object]]) -> None:
     columns = ("tensorflow", *variant, "target", "mode", "platform", "python")
     table = [[*columns, "here"]]
     for row in rows:
-        here = f"runs ({row['backend']})" if row["backend"] else f"{row['verdict']}: {row['reason']}"
+        here = (
+            f"runs ({row['backend']})" if row["backend"] else f"{row['verdict']}: {row['reason']}"
+        )
         table.append([*(printable(str(row.get(column) or "-")) for column in columns), here])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table))
-    click.echo(f"\n{counted(len(rows), 'cell')}, of which {sum(bool(row['backend']) for row in rows)} can run here.")
+    click.echo(
+        f"\n{counted(len(rows), 'cell')}, of which {sum(bool(row['backend']) for row in rows)} can run here."
+    )

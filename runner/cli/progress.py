@@ -54,7 +54,9 @@ class Progress:
             from rich.console import Console
             from rich.live import Live
 
-            self._live = Live(console=Console(stderr=True), get_renderable=self._view, transient=True)
+            self._live = Live(
+                console=Console(stderr=True), get_renderable=self._view, transient=True
+            )
             self._live.start()
         return self
 
@@ -104,7 +106,11 @@ class Progress:
             if result.verdict in NEVER_ATTEMPTED and result.cause not in _WORTH_A_LINE_AT_ONCE:
                 self._passed_over[result.verdict, for_any_release(result)] += 1
             elif result.runs or len(results) == 1:
-                name = f"{result.case} (workaround)" if result.script is Role.WORKAROUND else result.case
+                name = (
+                    f"{result.case} (workaround)"
+                    if result.script is Role.WORKAROUND
+                    else result.case
+                )
                 line = f"{counter} {result.cell}  {name}: {result.verdict}{self._why(result)}"
                 self._line(line, _COLOURS.get(result.verdict, ""))
             else:
@@ -112,7 +118,9 @@ class Progress:
         for (verdict, why), count in obstacles.most_common(_MOST_REASONS):
             self._line(f"{counter} {count} {verdict}{why}", _COLOURS.get(verdict, ""))
         if reused := [result for result in results if result.reused]:
-            self._line(f"{counter} {reused[0].tensorflow} {reused[0].target}: {len(reused)} reused", "dim")
+            self._line(
+                f"{counter} {reused[0].tensorflow} {reused[0].target}: {len(reused)} reused", "dim"
+            )
 
     def _why(self, result: Result) -> str:
         if result.verdict is Verdict.OTHER_FAILURE and (failure := failure_of(result)):
@@ -123,7 +131,9 @@ class Progress:
 
     def _line(self, text: str, style: str = "") -> None:
         if self._live:
-            self._live.console.print(printable(text), style=style, markup=False, highlight=False, emoji=False)
+            self._live.console.print(
+                printable(text), style=style, markup=False, highlight=False, emoji=False
+            )
         else:
             notify(text)
 
@@ -133,8 +143,13 @@ class Progress:
         from rich.text import Text
 
         now = time.monotonic()
-        lines = [f"{subject}: {doing} ({now - since:.0f} s)" for subject, (doing, since) in list(self._doing.items())]
+        lines = [
+            f"{subject}: {doing} ({now - since:.0f} s)"
+            for subject, (doing, since) in list(self._doing.items())
+        ]
         rows = [Text(printable(line), style="cyan", no_wrap=True) for line in lines]
         return Group(
-            *rows, ProgressBar(self._total or None, self._done, width=40), Text(f" {self._done}/{self._total}")
+            *rows,
+            ProgressBar(self._total or None, self._done, width=40),
+            Text(f" {self._done}/{self._total}"),
         )

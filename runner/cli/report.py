@@ -21,11 +21,24 @@ from runner.triage.sweep.folder import TABLE, Entry, Sweep, is_sweep, merge_swee
 @click.command("report")
 @click.argument("folders", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
-    "--format", "form", type=click.Choice(["markdown", "html", "json"], case_sensitive=False), default="markdown"
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "html", "json"], case_sensitive=False),
+    default="markdown",
 )
-@click.option("--out", type=click.Path(path_type=Path), help="Write the merged results, and the table or page, here.")
-@click.option("--max-bytes", type=click.IntRange(1000), help="Shorten printed Markdown to fit, as for a step summary.")
-def command(folders: tuple[Path, ...], form: str, out: Path | None, max_bytes: int | None) -> ExitStatus:
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    help="Write the merged results, and the table or page, here.",
+)
+@click.option(
+    "--max-bytes",
+    type=click.IntRange(1000),
+    help="Shorten printed Markdown to fit, as for a step summary.",
+)
+def command(
+    folders: tuple[Path, ...], form: str, out: Path | None, max_bytes: int | None
+) -> ExitStatus:
     """Merge result folders and the folders of sweeps, and render them.
 
     Without --out, Markdown and JSON are printed, and the page is written to `site` in the first folder. Beside results,
@@ -69,7 +82,9 @@ def _place_for_the_page(sources: Sources | None, folders: Sequence[Path], out: P
     if out is None and not folders[0].is_dir():
         raise InputError("the page needs a folder to be written to", where="--out")
     if not sources.merged.split()[1].cases:
-        raise InputError("a project's tests and saved models have a table and no page", where="--format")
+        raise InputError(
+            "a project's tests and saved models have a table and no page", where="--format"
+        )
     return out or folders[0] / "site"
 
 
@@ -90,7 +105,9 @@ def _markdown(results: ResultSet | None, entries: list[Entry] | None, limit: int
     if results is None:
         return sweep
     ending = f"\n{sweep}" if sweep else ""
-    return (render_summary(results, limit - len(ending.encode())) if limit else render_markdown(results)) + ending
+    return (
+        render_summary(results, limit - len(ending.encode())) if limit else render_markdown(results)
+    ) + ending
 
 
 def _write(sources: Sources, out: Path, with_page: bool) -> None:

@@ -41,10 +41,18 @@ from runner.system.text import printable
 @shared.axis_options
 @shared.script_options
 @shared.case_option
-@click.option("--cells", metavar="CELLS", help="Exactly these cells, as `plan --format github` lists them.")
-@click.option("--require-hardware", is_flag=True, help="Exit 3 if this machine lacks the hardware for any cell.")
+@click.option(
+    "--cells", metavar="CELLS", help="Exactly these cells, as `plan --format github` lists them."
+)
+@click.option(
+    "--require-hardware",
+    is_flag=True,
+    help="Exit 3 if this machine lacks the hardware for any cell.",
+)
 @click.option("--out", type=click.Path(path_type=Path), help="The result folder.")
-@click.option("--keep-files", is_flag=True, help="Copy the files that each run wrote into the result folder.")
+@click.option(
+    "--keep-files", is_flag=True, help="Copy the files that each run wrote into the result folder."
+)
 @shared.engine_options
 @shared.json_option
 def command(
@@ -69,16 +77,22 @@ def command(
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")
     out = out or (Path(source).parent / "results" if is_matrix(source) else folders.FOR_SCRIPTS)
     only = shared.listed(case, "--case")
-    loaded, plan = load_plan(source, filters, given, options.backend, only=only, cells=cells, results=out)
+    loaded, plan = load_plan(
+        source, filters, given, options.backend, only=only, cells=cells, results=out
+    )
     machine, planner, latest = loaded.machine, loaded.planner, loaded.releases.latest(refresh=False)
     folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
     described = [case_info(one, _as_shown(source)) for one in plan.cases]
-    cases = tuple(folder.open_for_writing(with_known_history(machine.cache, Path(source), described), latest))
+    cases = tuple(
+        folder.open_for_writing(with_known_history(machine.cache, Path(source), described), latest)
+    )
     folders.note_written(machine.cache, folder.path)
     try:
         with (
             Progress(machine.cache) as progress,
-            Engine(machine, planner, plan.settings, replace(options, keep_files=keep_files), progress) as engine,
+            Engine(
+                machine, planner, plan.settings, replace(options, keep_files=keep_files), progress
+            ) as engine,
         ):
             results = engine.carry_out(plan.work, folder, is_shard=cells is not None)
     except KeyboardInterrupt:
@@ -119,7 +133,9 @@ def check_requirements_were_met(results: Sequence[Result]) -> None:
     """Requirements that no release can meet are bad input, and not an answer about the cells."""
     conflicts = [result for result in results if result.cause is Cause.REQUIREMENTS_CONFLICT]
     if conflicts and not any(result.runs for result in results):
-        raise InputError(conflicts[-1].reason.rstrip("."), where=f"TensorFlow {conflicts[-1].tensorflow}")
+        raise InputError(
+            conflicts[-1].reason.rstrip("."), where=f"TensorFlow {conflicts[-1].tensorflow}"
+        )
 
 
 def exit_status(results: Sequence[Result], asked_for: Sequence[Target]) -> ExitStatus:
@@ -127,7 +143,11 @@ def exit_status(results: Sequence[Result], asked_for: Sequence[Target]) -> ExitS
     ran = {result.target for result in results if result.runs}
     missing = {result.target for result in results if result.verdict is Verdict.NOT_RUN} - ran
     has_error = any(result.verdict is Verdict.ERROR for result in results)
-    return ExitStatus.INCOMPLETE if has_error or missing.intersection(asked_for) else ExitStatus.COMPLETE
+    return (
+        ExitStatus.INCOMPLETE
+        if has_error or missing.intersection(asked_for)
+        else ExitStatus.COMPLETE
+    )
 
 
 def _copy_written_files(results: Sequence[Result], cache: Cache, folder: ResultFolder) -> None:
@@ -141,7 +161,9 @@ def _copy_written_files(results: Sequence[Result], cache: Cache, folder: ResultF
                 folder.add_file(f"{place}/{name}", content)
                 copied += 1
         if seen and seen.files_left_out:
-            notify(f"{result.case} on {result.cell}: not kept, past 32 MiB: {', '.join(seen.files_left_out)}")
+            notify(
+                f"{result.case} on {result.cell}: not kept, past 32 MiB: {', '.join(seen.files_left_out)}"
+            )
     notify(f"Kept {counted(copied, 'file')} under {folder.path / 'files'}.")
 
 

@@ -40,16 +40,28 @@ def command(case: str | None, filters: Selection, given: Given, backend: Backend
         script = replace(found.scripts[0], files=tuple(files.items()))
     else:
         loaded, cells = load_cells(filters, given, backend)
-        empty = replace(script_from_text("shell", ""), file_name=_NO_SCRIPT, files=((_NO_SCRIPT, b""),))
+        empty = replace(
+            script_from_text("shell", ""), file_name=_NO_SCRIPT, files=((_NO_SCRIPT, b""),)
+        )
         script = loaded.surroundings.around(empty)
     if len(cells) != 1:
         raise InputError(
-            f"these select {len(cells)} cells, and a shell needs one", where="--tf, --mode, --pin and --env"
+            f"these select {len(cells)} cells, and a shell needs one",
+            where="--tf, --mode, --pin and --env",
         )
-    variables = {"PS1": f"(tf {cells[0].tensorflow} {cells[0].mode}) $ ", "TERM": os.environ.get("TERM", "dumb")}
+    variables = {
+        "PS1": f"(tf {cells[0].tensorflow} {cells[0].mode}) $ ",
+        "TERM": os.environ.get("TERM", "dumb"),
+    }
     with (
         Progress(loaded.machine.cache) as progress,
-        Engine(loaded.machine, loaded.planner, loaded.matrix.settings, Options(backend=backend), progress) as engine,
+        Engine(
+            loaded.machine,
+            loaded.planner,
+            loaded.matrix.settings,
+            Options(backend=backend),
+            progress,
+        ) as engine,
     ):
 
         def before() -> None:
@@ -58,7 +70,9 @@ def command(case: str | None, filters: Selection, given: Given, backend: Backend
                 how = f"`python {shlex.quote(script.file_name)}` runs the case. " if case else ""
                 notify(f"TensorFlow {cells[0]}. {how}`exit` leaves.")
 
-        outcome = engine.open_terminal(Run(cell=cells[0], script=script, timeout=0), words, variables, before)
+        outcome = engine.open_terminal(
+            Run(cell=cells[0], script=script, timeout=0), words, variables, before
+        )
     if isinstance(outcome, Obstacle):
         raise (UnsupportedError if outcome.verdict is Verdict.UNSUPPORTED else MachineError)(
             outcome.reason, hint=outcome.remedy

@@ -29,10 +29,17 @@ _MOST_SHOWN = 12
 @click.command("show")
 @click.argument("case", required=False)
 @shared.axis_options
-@click.option("--results", "folder", type=click.Path(path_type=Path), help="[default: the folder written last]")
+@click.option(
+    "--results",
+    "folder",
+    type=click.Path(path_type=Path),
+    help="[default: the folder written last]",
+)
 @click.option("--workaround", is_flag=True, help="Show the workaround's results.")
 @shared.json_option
-def command(case: str | None, filters: Selection, folder: Path | None, workaround: bool, as_json: bool) -> ExitStatus:
+def command(
+    case: str | None, filters: Selection, folder: Path | None, workaround: bool, as_json: bool
+) -> ExitStatus:
     """Print results in full: their output, traceback, packages and variant. Nothing is run.
 
     CASE is a name, a script's path, or a test's id.
@@ -50,15 +57,21 @@ def command(case: str | None, filters: Selection, folder: Path | None, workaroun
         raise InputError(f"no result of {what} matches", hint=hint)
     chosen = [result for result in chosen if result.runs] or chosen
     whole = [
-        replace(result, observation=ObservationCache(cache).whole(result) or result.observation) for result in chosen
+        replace(result, observation=ObservationCache(cache).whole(result) or result.observation)
+        for result in chosen
     ]
     if as_json:
         cases = tuple(one for one in merged.cases if one.name in names)
-        click.echo(files.encode(ResultSet(latest=merged.latest, cases=cases, results=tuple(whole))), nl=False)
+        click.echo(
+            files.encode(ResultSet(latest=merged.latest, cases=cases, results=tuple(whole))),
+            nl=False,
+        )
         return sources.status
     click.echo(printable("\n\n".join(map(_in_full, whole[-_MOST_SHOWN:]))))
     if len(whole) > _MOST_SHOWN:
-        click.echo(f"\n{counted(len(whole) - _MOST_SHOWN, 'earlier result')} left out: choose with --tf and --mode.")
+        click.echo(
+            f"\n{counted(len(whole) - _MOST_SHOWN, 'earlier result')} left out: choose with --tf and --mode."
+        )
     return sources.status
 
 
@@ -69,7 +82,9 @@ def _holding(case: str | None, folders: list[Path]) -> Sources:
         known += [one.name for one in sources.merged.cases]
         if case is None or set(known) & set(_names(case)):
             return sources
-    raise InputError(f"there are no results of '{case}' in {folders[0]}", hint=spelling_hint(case or "", known))
+    raise InputError(
+        f"there are no results of '{case}' in {folders[0]}", hint=spelling_hint(case or "", known)
+    )
 
 
 def _names(case: str) -> list[str]:
@@ -79,14 +94,20 @@ def _names(case: str) -> list[str]:
 
 def _last_run(results: ResultSet) -> str:
     if not (results.results or results.stale):
-        raise InputError("the folder holds only saved models", hint="`tfmatrix report` shows their table.")
+        raise InputError(
+            "the folder holds only saved models", hint="`tfmatrix report` shows their table."
+        )
     return max(results.results or results.stale, key=lambda result: result.finished_at).case
 
 
 def _is_chosen(result: Result, filters: Selection, among: list[Result]) -> bool:
     """Releases are matched against those that were run, so that no index is needed."""
     version = version_of(result.tensorflow)
-    final = [one.tensorflow for one in among if (other := version_of(one.tensorflow)) and not other.is_prerelease]
+    final = [
+        one.tensorflow
+        for one in among
+        if (other := version_of(one.tensorflow)) and not other.is_prerelease
+    ]
 
     def is_release(text: str) -> bool:
         if text == result.tensorflow or version is None:
@@ -104,7 +125,9 @@ def _is_chosen(result: Result, filters: Selection, among: list[Result]) -> bool:
         (not filters.tensorflow or any(is_release(word.text) for word in filters.tensorflow))
         and result.target in (filters.targets or [result.target])
         and result.mode in (filters.modes or [result.mode])
-        and variants.matches(result.variant, filters.pins, filters.env, lambda name, _: [result.pins[name]])
+        and variants.matches(
+            result.variant, filters.pins, filters.env, lambda name, _: [result.pins[name]]
+        )
     )
 
 
@@ -116,17 +139,26 @@ def _in_full(result: Result) -> str:
         "Variant": str(result.variant),
         "Ran": _how_it_ran(result, seen) if seen else "",
         "Machine": ", ".join(
-            filter(None, (result.platform, result.backend, result.device.name if result.device else ""))
+            filter(
+                None, (result.platform, result.backend, result.device.name if result.device else "")
+            )
         ),
-        "Packages": " ".join(f"{package}=={version}" for package, version in sorted(result.packages.items())),
+        "Packages": " ".join(
+            f"{package}=={version}" for package, version in sorted(result.packages.items())
+        ),
     }
     lines = [f"== {name} on {result.cell}"]
     for label, value in facts.items():
         head = f"{label + ':':<10}"
-        lines += textwrap.wrap(value, 110, initial_indent=head, subsequent_indent=" " * 10, break_on_hyphens=False)
+        lines += textwrap.wrap(
+            value, 110, initial_indent=head, subsequent_indent=" " * 10, break_on_hyphens=False
+        )
     if seen:
         texts = {"Output": seen.stdout, "Standard error": seen.stderr, "Traceback": seen.traceback}
-        texts |= {f"Error {n}, which did not end it": one.traceback for n, one in enumerate(seen.side_errors, 1)}
+        texts |= {
+            f"Error {n}, which did not end it": one.traceback
+            for n, one in enumerate(seen.side_errors, 1)
+        }
         lines += [f"\n-- {title}\n{text.rstrip()}" for title, text in texts.items() if text.strip()]
         if seen.truncated:
             lines.append("\nPart of the output was not kept.")
@@ -137,6 +169,10 @@ def _in_full(result: Result) -> str:
 
 def _how_it_ran(result: Result, seen: Observation) -> str:
     ending = "timed out" if seen.timed_out else seen.signal or f"exit status {seen.exit_code}"
-    usage = f", {seen.cpu_seconds:.2f} s of CPU, {seen.peak_megabytes} MB at most" if seen.peak_megabytes else ""
+    usage = (
+        f", {seen.cpu_seconds:.2f} s of CPU, {seen.peak_megabytes} MB at most"
+        if seen.peak_megabytes
+        else ""
+    )
     when = result.finished_at[:16].replace("T", " ")
     return f"{when} UTC, {counted(result.runs, 'run')}, {seen.process}: {ending} after {seen.seconds:.2f} s{usage}"

@@ -27,12 +27,26 @@ from runner.system.text import printable
 @click.argument("case")
 @shared.axis_options
 @shared.script_options
-@click.option("--out", required=True, type=click.Path(path_type=Path), help="The file for the smaller script.")
-@click.option("--time-limit", metavar="SECONDS", default=str(TIME_LIMIT), show_default=True, help="For the search.")
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), help="The file for the smaller script."
+)
+@click.option(
+    "--time-limit",
+    metavar="SECONDS",
+    default=str(TIME_LIMIT),
+    show_default=True,
+    help="For the search.",
+)
 @shared.engine_options
 @shared.json_option
 def command(
-    case: str, filters: Selection, given: Given, out: Path, time_limit: str, options: Options, as_json: bool
+    case: str,
+    filters: Selection,
+    given: Given,
+    out: Path,
+    time_limit: str,
+    options: Options,
+    as_json: bool,
 ) -> ExitStatus:
     """Write a smaller script that gives the same verdict on each release and in each mode given.
 
@@ -41,12 +55,22 @@ def command(
     """
     seconds = values.seconds(InputText(time_limit, "--time-limit"), "the time limit")
     isolated_machine(options.backend, "Cut-up code")
-    loaded, named, cells = load_case_and_cells(case, filters, given, options.backend or BackendName.DOCKER)
+    loaded, named, cells = load_case_and_cells(
+        case, filters, given, options.backend or BackendName.DOCKER
+    )
     script = named.scripts[0]
     if script.file_name.startswith(f"{OUR_FOLDER}/"):
-        raise InputError("is a test, and only a script can be shrunk", where=case, hint="`tfmatrix why` takes a test.")
+        raise InputError(
+            "is a test, and only a script can be shrunk",
+            where=case,
+            hint="`tfmatrix why` takes a test.",
+        )
     if Path(case).exists() and out.resolve().is_relative_to(Path(case).resolve()):
-        raise InputError("is part of the input, which is never changed", where=str(out), hint="Name another file.")
+        raise InputError(
+            "is part of the input, which is never changed",
+            where=str(out),
+            hint="Name another file.",
+        )
     output = OutputFile(out, loaded.machine.cache)
     with (
         Progress(loaded.machine.cache) as progress,
@@ -64,7 +88,9 @@ def command(
         sizes = {"lines_before": small.lines_before, "lines_after": small.lines_after}
         click.echo(
             msgspec.json.format(
-                msgspec.json.encode({"runs": engine.runs, **sizes, "verdicts": verdicts, "notes": notes})
+                msgspec.json.encode(
+                    {"runs": engine.runs, **sizes, "verdicts": verdicts, "notes": notes}
+                )
             )
         )
     else:

@@ -13,6 +13,8 @@ def isolated_machine(backend: BackendName | None, what: str) -> Machine:
     try:
         machine.check()
     except MachineError as error:
-        hint = f"{what} runs only in Docker. If you have read it and trust it, add --backend native."
+        hint = (
+            f"{what} runs only in Docker. If you have read it and trust it, add --backend native."
+        )
         raise MachineError(error.message, hint=hint) from error
     return machine

@@ -33,12 +33,23 @@ _SETTINGS = Settings(timeout=30)
 
 @click.command("sweep")
 @click.argument("sources", nargs=-1, required=True)
-@click.option("--label", "labels", multiple=True, help="Of a tracker's open issues, only those with this label.")
-@click.option("--search", is_flag=True, help="Find where each bug came and went. It builds many more environments.")
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    help="Of a tracker's open issues, only those with this label.",
+)
+@click.option(
+    "--search",
+    is_flag=True,
+    help="Find where each bug came and went. It builds many more environments.",
+)
 @shared.axis_options
 @shared.package_options
 @shared.any_python_option
-@click.option("--shard", metavar="N/COUNT", help="Only this part of the reports. `report` merges the folders.")
+@click.option(
+    "--shard", metavar="N/COUNT", help="Only this part of the reports. `report` merges the folders."
+)
 @click.option("--out", type=click.Path(path_type=Path), default="sweep-results", show_default=True)
 @shared.engine_options
 @shared.json_option
@@ -64,14 +75,24 @@ def command(
     index, count = _shard(shard or "1/1")
     folder = SweepFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
     folder.check()
-    chosen = [source for source in gather(sources, labels, out, notify) if source.is_in_shard(index, count)]
+    chosen = [
+        source
+        for source in gather(sources, labels, out, notify)
+        if source.is_in_shard(index, count)
+    ]
     machine = isolated_machine(options.backend, "A report's code")
     cells = Cells(Releases(Index(machine.cache, notify)), machine, filters, own)
-    axes = filters if search or filters.tensorflow else replace(filters, tensorflow=(InputText("latest", "--tf"),))
+    axes = (
+        filters
+        if search or filters.tensorflow
+        else replace(filters, tensorflow=(InputText("latest", "--tf"),))
+    )
     if axes.tensorflow:
         # A misspelt release is an error once, and not for each report.
         cells.selected(replace(axes, targets=(cells.cpu[0],)))
-    request = Request(axes=axes, swap=search, other_modes=False, any_python=any_python, forked_repeats=True)
+    request = Request(
+        axes=axes, swap=search, other_modes=False, any_python=any_python, forked_repeats=True
+    )
     entries: list[Entry] = []
     folder.writer.make_folder()
     (out / ANSWERS).mkdir(parents=True, exist_ok=True)
@@ -87,7 +108,9 @@ def command(
     finally:
         table = folder.write_table()
     _print(in_table_order(entries), cells.releases.latest(), table, as_json)
-    return ExitStatus.COMPLETE if all(entry.complete for entry in entries) else ExitStatus.INCOMPLETE
+    return (
+        ExitStatus.COMPLETE if all(entry.complete for entry in entries) else ExitStatus.INCOMPLETE
+    )
 
 
 def _print(entries: list[Entry], latest: str | None, table: Path, as_json: bool) -> None:
@@ -95,11 +118,16 @@ def _print(entries: list[Entry], latest: str | None, table: Path, as_json: bool)
         click.echo(encoded(Sweep(latest=latest, reports=tuple(entries))), nl=False)
     news = [entry for entry in entries if entry.status in (Status.FIXED, Status.CHANGED)]
     paragraphs = [f"{entry.source}\n{textwrap.indent(entry.answer, '  ')}" for entry in news]
-    click.echo(printable("\n" + "\n\n".join([*paragraphs, f"{totals(entries)}\nTable: {table}"])), err=as_json)
+    click.echo(
+        printable("\n" + "\n\n".join([*paragraphs, f"{totals(entries)}\nTable: {table}"])),
+        err=as_json,
+    )
 
 
 def _shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
     if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise InputError(f"'{text}' is not a shard", where="--shard", hint="Write, for example, 2/8.")
+        raise InputError(
+            f"'{text}' is not a shard", where="--shard", hint="Write, for example, 2/8."
+        )
     return int(found[1]), int(found[2])

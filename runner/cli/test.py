@@ -42,18 +42,27 @@ _MOST_CAUSES = 10
 @click.argument("arguments", nargs=-1, metavar="[-- PYTEST-ARGS]")
 @shared.axis_options
 @shared.script_options
-@click.option("--out", type=click.Path(path_type=Path), default=folders.FOR_TESTS, show_default=True)
+@click.option(
+    "--out", type=click.Path(path_type=Path), default=folders.FOR_TESTS, show_default=True
+)
 @shared.engine_options
 @shared.json_option
 def command(
-    arguments: tuple[str, ...], filters: Selection, given: Given, out: Path, options: Options, as_json: bool
+    arguments: tuple[str, ...],
+    filters: Selection,
+    given: Given,
+    out: Path,
+    options: Options,
+    as_json: bool,
 ) -> ExitStatus:
     """Run a project's pytest suite on each release of --tf (by default `latest`). Exit 1 if a test failed.
 
     The project, by default this folder, is built from its checkout, and its dependencies are taken as of each
     release's day. What follows `--` goes to pytest, which runs in the project's folder. --timeout is for each test.
     """
-    loaded, cells = load_cells(filters, replace(given, args=arguments), options.backend, for_tests=True, results=out)
+    loaded, cells = load_cells(
+        filters, replace(given, args=arguments), options.backend, for_tests=True, results=out
+    )
     latest = loaded.releases.latest(refresh=False)
     folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
     folder.open_for_writing((), latest)
@@ -79,7 +88,11 @@ def command(
     click.echo(printable("\n".join(lines)), err=as_json)
     if any(map(has_failed, results)):
         return ExitStatus.TESTS_FAILED
-    return ExitStatus.INCOMPLETE if any(map(was_left_out, results)) else exit_status(results, filters.targets)
+    return (
+        ExitStatus.INCOMPLETE
+        if any(map(was_left_out, results))
+        else exit_status(results, filters.targets)
+    )
 
 
 def _results_of_each(
@@ -92,7 +105,9 @@ def _results_of_each(
         background_threads(engine.jobs) as threads,
     ):
         progress(Began(len(cells)))
-        for done in as_completed(threads.submit(suite_results_in, engine, suite, cell) for cell in cells):
+        for done in as_completed(
+            threads.submit(suite_results_in, engine, suite, cell) for cell in cells
+        ):
             if found := done.result():
                 yield found
                 engine.save_environments(folder, found)
@@ -104,11 +119,16 @@ def _check_something_ran(results: Sequence[Result], project: Project | None) -> 
     tried = [result for result in results if result.runs]
     if tried and all(map(never_started, tried)):
         reason = tried[-1].reason.rstrip(".")
-        hint = hint_for_options(reason, project) or "Check the project's settings, and what follows `--`."
+        hint = (
+            hint_for_options(reason, project)
+            or "Check the project's settings, and what follows `--`."
+        )
         raise InputError(reason[0].lower() + reason[1:], hint=hint)
     check_requirements_were_met(results)
     if all(not result.runs and result.verdict is Verdict.UNSUPPORTED for result in results):
-        raise InputError(results[-1].reason.rstrip("."), where=f"TensorFlow {results[-1].tensorflow}")
+        raise InputError(
+            results[-1].reason.rstrip("."), where=f"TensorFlow {results[-1].tensorflow}"
+        )
 
 
 def _summary(results: Sequence[Result], hints: Sequence[str]) -> Iterator[str]:

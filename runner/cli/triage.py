@@ -44,28 +44,55 @@ _SCRIPT_LINES_SHOWN = 40
 
 @click.command("triage", cls=shared.WithArguments)
 @click.argument("source")
-@click.option("--dry-run", is_flag=True, help="Print the case that was understood, and run nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="Print the case that was understood, and run nothing."
+)
 @click.option("--raises", metavar="CLASS", help="The bug raises this exception.")
 @click.option("--message", metavar="TEXT", help="The bug fails with this in its message.")
 @click.option("--prints", metavar="TEXT", help="The bug prints this.")
-@click.option("--shows", multiple=True, metavar="VALUES", help="The bug prints these values, however they are spaced.")
+@click.option(
+    "--shows",
+    multiple=True,
+    metavar="VALUES",
+    help="The bug prints these values, however they are spaced.",
+)
 @click.option("--warns", metavar="TEXT", help="The bug logs a warning with this in it.")
 @click.option("--signal", metavar="NAME", help="The bug dies of this signal, such as SIGABRT.")
 @click.option("--hangs", is_flag=True, help="The bug never ends.")
 @click.option("--completes", is_flag=True, help="The bug is that the script raises nothing.")
 @click.option("--correct-raises", metavar="CLASS", help="Without the bug, the script raises this.")
 @click.option("--correct-prints", metavar="TEXT", help="Without the bug, the script prints this.")
-@click.option("--correct-shows", multiple=True, metavar="VALUES", help="Without the bug, it prints these values.")
-@click.option("--pick", multiple=True, type=int, metavar="N", help="This candidate of an earlier answer is the bug.")
-@click.option("--right", multiple=True, type=int, metavar="N", help="This candidate is the right behaviour.")
+@click.option(
+    "--correct-shows",
+    multiple=True,
+    metavar="VALUES",
+    help="Without the bug, it prints these values.",
+)
+@click.option(
+    "--pick",
+    multiple=True,
+    type=int,
+    metavar="N",
+    help="This candidate of an earlier answer is the bug.",
+)
+@click.option(
+    "--right", multiple=True, type=int, metavar="N", help="This candidate is the right behaviour."
+)
 @shared.axis_options
 @shared.script_options
 @shared.any_python_option
 @click.option(
-    "--shrink", "should_shrink", is_flag=True, help="Put a smaller script with the same verdicts into the comment."
+    "--shrink",
+    "should_shrink",
+    is_flag=True,
+    help="Put a smaller script with the same verdicts into the comment.",
 )
-@click.option("--no-swap", is_flag=True, help="Do not swap packages across a boundary to name the culprit.")
-@click.option("--out", type=click.Path(path_type=Path), default=folders.FOR_TRIAGE, show_default=True)
+@click.option(
+    "--no-swap", is_flag=True, help="Do not swap packages across a boundary to name the culprit."
+)
+@click.option(
+    "--out", type=click.Path(path_type=Path), default=folders.FOR_TRIAGE, show_default=True
+)
 @shared.engine_options
 @shared.json_option
 def command(
@@ -116,16 +143,25 @@ def command(
     own = surroundings.own
     has_own_packages = bool(own and (own.label or own.is_project))
     if own and has_own_packages:
-        report = replace(report, setup=Setup(release=own.release or report.setup.release), other_setups=())
+        report = replace(
+            report, setup=Setup(release=own.release or report.setup.release), other_setups=()
+        )
     path = Path(source) if source.endswith(".py") and not is_url(source) else None
     around = partial(surroundings.around, path=path)
     cells = Cells(Releases(Index(machine.cache, notify)), machine, filters, own)
     folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
     folder.open_for_writing((), None)
     folders.note_written(machine.cache, out)
-    request = Request(axes=filters, swap=not no_swap, any_python=any_python, upgrade=has_own_packages, pick=picked)
-    with Progress(machine.cache) as progress, Engine(machine, cells.planner, Settings(), options, progress) as engine:
-        outcome = Investigation(engine, cells, request, report, progress, around).outcome(public_name(source, report))
+    request = Request(
+        axes=filters, swap=not no_swap, any_python=any_python, upgrade=has_own_packages, pick=picked
+    )
+    with (
+        Progress(machine.cache) as progress,
+        Engine(machine, cells.planner, Settings(), options, progress) as engine,
+    ):
+        outcome = Investigation(engine, cells, request, report, progress, around).outcome(
+            public_name(source, report)
+        )
         outcome = replace(outcome, case=replace(outcome.case, words=given.words()))
         info = saving.save_results(engine, folder, outcome)
         script = around(saving.script_of(report.name, outcome.program, outcome.header))
@@ -134,10 +170,16 @@ def command(
     more = [*overrides.as_options(), *["--any-python"] * any_python, *["--no-swap"] * no_swap]
     more += [] if outcome.candidates else picked.as_options()
     markdown = comment(outcome, rerun_command(outcome, filters, options, more), small)
-    saved = out / saving.CASES / saving.save_case_and_comment(folder.writer, report.name, outcome, markdown)
+    saved = (
+        out
+        / saving.CASES
+        / saving.save_case_and_comment(folder.writer, report.name, outcome, markdown)
+    )
     notify("")
     click.echo(triage_document(outcome, info, markdown) if as_json else markdown, nl=False)
-    notify(f"\nEnvironments used: {outcome.environments}. The case is saved in {saved}, and the comment beside it.")
+    notify(
+        f"\nEnvironments used: {outcome.environments}. The case is saved in {saved}, and the comment beside it."
+    )
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
@@ -148,7 +190,11 @@ def _small_script(engine: Engine, cells: Cells, script: Script, outcome: Outcome
         notify("There is nothing to shrink, since the bug was not seen.")
         return ""
     fix = [fate.proof] if fate.proof and fate.status is Status.FIXED else []
-    sides = [changes[-1].boundary.before, changes[-1].boundary.after] if changes else [fate.sighting, *fix]
+    sides = (
+        [changes[-1].boundary.before, changes[-1].boundary.after]
+        if changes
+        else [fate.sighting, *fix]
+    )
     held = [with_pins(cells.cell(one.tensorflow, one.target, one.mode), one.pins) for one in sides]
     try:
         return shrink(engine, script, held, TIME_LIMIT, lambda _: None).text
@@ -161,7 +207,10 @@ def _understanding(report: Report) -> str:
     program, setup = report.programs[0], report.setup
     header = program.header
     named = [*([("python", setup.python)] if setup.python else []), *setup.packages]
-    versions = [setup.release or "no version found", *(f"{display_name(name)} {version}" for name, version in named)]
+    versions = [
+        setup.release or "no version found",
+        *(f"{display_name(name)} {version}" for name, version in named),
+    ]
     said = unseen(report, program).finding
     symptom = f"{said.symptom} (from {said.origin})" if said.origin else str(said.symptom)
     unknown = ", ".join(program.unknown_modules[:10])
@@ -186,5 +235,7 @@ def _excerpt(script: str) -> str:
     lines = script.strip("\n").split("\n")
     if len(lines) > _SCRIPT_LINES_SHOWN:
         half = _SCRIPT_LINES_SHOWN // 2
-        lines[half:-half] = [f"... {len(lines) - 2 * half} more lines: --dry-run prints them all ..."]
+        lines[half:-half] = [
+            f"... {len(lines) - 2 * half} more lines: --dry-run prints them all ..."
+        ]
     return "".join(f"    {line[:200]}".rstrip() + "\n" for line in lines)

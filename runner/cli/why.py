@@ -36,10 +36,14 @@ _TWO_CELLS = "Give two values on one axis, the reference first: --tf 2.15,latest
 @click.argument("source", metavar="CASE")
 @shared.axis_options
 @shared.script_options
-@click.option("--out", type=click.Path(path_type=Path), default=folders.FOR_SCRIPTS, show_default=True)
+@click.option(
+    "--out", type=click.Path(path_type=Path), default=folders.FOR_SCRIPTS, show_default=True
+)
 @shared.engine_options
 @shared.json_option
-def command(source: str, filters: Selection, given: Given, out: Path, options: Options, as_json: bool) -> ExitStatus:
+def command(
+    source: str, filters: Selection, given: Given, out: Path, options: Options, as_json: bool
+) -> ExitStatus:
     """Find why two cells disagree: the release, the package, the switch, the line and a way out.
 
     CASE is a script, a case folder, the name of a case, or a test's id. Give two values of --tf, --mode, --target,
@@ -57,15 +61,21 @@ def command(source: str, filters: Selection, given: Given, out: Path, options: O
         is_renamed = script.file_name == "repro.py" and Path(source).suffix.lower() == ".py"
         trials = Trials(engine, script, Path(source).name if is_renamed else script.file_name)
         finding = explain(trials, loaded.releases, reference, other)
-        results = {one.key: one for one in (finding.reference, finding.other, *(finding.neighbours or ()))}
+        results = {
+            one.key: one for one in (finding.reference, finding.other, *(finding.neighbours or ()))
+        }
         # Stray cells would break up the ranges of a matrix's table, so such a case gets only its cause.
         if not info.matrix.lower().endswith((".yaml", ".yml")):
-            engine.save(folder, [one for one in results.values() if one.case_hash == script.case_hash])
+            engine.save(
+                folder, [one for one in results.values() if one.case_hash == script.case_hash]
+            )
     latest = loaded.releases.latest(refresh=False)
     info = folder.open_for_writing([_explained(info, finding)], latest)[0]
     write_table(folder)
     if as_json:
-        found = files.encode(ResultSet(latest=latest, cases=(info,), results=tuple(results.values())))
+        found = files.encode(
+            ResultSet(latest=latest, cases=(info,), results=tuple(results.values()))
+        )
         added = {"why": why_json(finding), "runs": engine.runs}
         click.echo(msgspec.json.format(msgspec.json.encode(msgspec.json.decode(found) | added)))
     click.echo(printable(f"\n{why_text(finding)}"), err=as_json)
@@ -75,14 +85,24 @@ def command(source: str, filters: Selection, given: Given, out: Path, options: O
 
 def _two_cells(planner: Planner, filters: Selection) -> tuple[Cell, Cell]:
     """A range stands for its two ends. A single pin or variable is compared with the release as it comes."""
-    axes = (filters.tensorflow, filters.targets, filters.modes, *(values for _, values in filters.pins + filters.env))
+    axes = (
+        filters.tensorflow,
+        filters.targets,
+        filters.modes,
+        *(values for _, values in filters.pins + filters.env),
+    )
     if any(len(values) > 2 for values in axes):
         raise InputError("`why` compares two cells, and was given more", hint=_TWO_CELLS)
 
     def at(end: slice) -> list[Cell]:
-        pins, env = (tuple((name, values[end]) for name, values in named) for named in (filters.pins, filters.env))
+        pins, env = (
+            tuple((name, values[end]) for name, values in named)
+            for named in (filters.pins, filters.env)
+        )
         return planner.cells(
-            Selection(filters.tensorflow[end], filters.targets[end], filters.modes[end], (), pins, env)
+            Selection(
+                filters.tensorflow[end], filters.targets[end], filters.modes[end], (), pins, env
+            )
         )
 
     reference, other = at(slice(1))[0], at(slice(-1, None))[-1]
@@ -91,10 +111,13 @@ def _two_cells(planner: Planner, filters: Selection) -> tuple[Cell, Cell]:
     ours, theirs = other.variant, reference.variant
     names = {name for name, _ in {*ours.pins, *ours.env} ^ {*theirs.pins, *theirs.env}}
     apart = len(names) + sum(
-        getattr(other, axis) != getattr(reference, axis) for axis in ("tensorflow", "target", "mode")
+        getattr(other, axis) != getattr(reference, axis)
+        for axis in ("tensorflow", "target", "mode")
     )
     if apart != 1:
-        problem = "the cells differ in more than one way" if apart else f"there is only one cell, {other}"
+        problem = (
+            "the cells differ in more than one way" if apart else f"there is only one cell, {other}"
+        )
         raise InputError(problem, hint=_TWO_CELLS)
     return reference, other
 
@@ -111,6 +134,8 @@ def _opened(folder: ResultFolder, loaded: Loaded, case: Case, source: str) -> Ca
 
 def _explained(info: CaseInfo, finding: Finding) -> CaseInfo:
     if new := explanation(finding):
-        others = (one for one in info.explanations if {one.before, one.after} != {new.before, new.after})
+        others = (
+            one for one in info.explanations if {one.before, one.after} != {new.before, new.after}
+        )
         return replace(info, explanations=(*others, new))
     return info

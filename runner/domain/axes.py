@@ -80,7 +80,9 @@ class Variant(Struct, frozen=True, order=True):
 
     def without_secrets(self) -> "Variant":
         """The variant as it is stored and shown: a variable that holds a secret has a digest for a value."""
-        return replace(self, env=tuple((name, _digest_if_secret(name, value)) for name, value in self.env))
+        return replace(
+            self, env=tuple((name, _digest_if_secret(name, value)) for name, value in self.env)
+        )
 
 
 class Cell(Struct, frozen=True):
@@ -99,7 +101,9 @@ class Cell(Struct, frozen=True):
 
 def is_secret(name: str, value: str = "") -> bool:
     """Whether a variable's name suggests a secret, or its value holds a login or has been replaced by a digest."""
-    return bool(_SECRET_NAME.search(name) or _LOGIN_IN_ADDRESS.search(value) or _DIGEST.fullmatch(value))
+    return bool(
+        _SECRET_NAME.search(name) or _LOGIN_IN_ADDRESS.search(value) or _DIGEST.fullmatch(value)
+    )
 
 
 def _digest_if_secret(name: str, value: str) -> str:
@@ -119,7 +123,11 @@ def version_of(tensorflow: str) -> Version | None:
 
 def variant_order(variant: Variant) -> tuple[object, ...]:
     """Sorts the plain variant first, and each package's versions oldest first."""
-    return variant.requirements, [(name, release_order(version)) for name, version in variant.pins], variant.env
+    return (
+        variant.requirements,
+        [(name, release_order(version)) for name, version in variant.pins],
+        variant.env,
+    )
 
 
 def minor_of(version: Version) -> tuple[int, int]:

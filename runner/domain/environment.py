@@ -103,7 +103,11 @@ class OwnPackages(Struct, frozen=True, kw_only=True):
 
     @property
     def release(self) -> str | None:
-        return self.tensorflow.partition("==")[2] if re.fullmatch(r"[^=<>!~]+==[\w.]+", self.tensorflow) else None
+        return (
+            self.tensorflow.partition("==")[2]
+            if re.fullmatch(r"[^=<>!~]+==[\w.]+", self.tensorflow)
+            else None
+        )
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
@@ -226,8 +230,14 @@ class Lock(Struct, frozen=True, kw_only=True):
     def layer(self) -> Layer:
         """What sets it apart from its release. A release's own layer is all of it."""
         below = self.release.packages if self.release else {}
-        kept = {name for name, version in below.items() if self.packages.get(name) == version} - set(self.local)
-        new = {name: pin for name, pin in pins_in(self.requirements + self.extras).items() if name not in kept}
+        kept = {
+            name for name, version in below.items() if self.packages.get(name) == version
+        } - set(self.local)
+        new = {
+            name: pin
+            for name, pin in pins_in(self.requirements + self.extras).items()
+            if name not in kept
+        }
         sources = {name: pin for name, pin in new.items() if self.sizes[name] is None}
         return Layer(
             pins={name: pin for name, pin in new.items() if name not in sources},
@@ -239,11 +249,16 @@ class Lock(Struct, frozen=True, kw_only=True):
 
     def version_of(self, package: str) -> str | None:
         usual = usual_name(package)
-        return next((version for name, version in self.packages.items() if usual_name(name) == usual), None)
+        return next(
+            (version for name, version in self.packages.items() if usual_name(name) == usual), None
+        )
 
     def files(self) -> dict[str, str]:
         """The lock as it is kept with the results."""
-        local = (f"{name}=={self.packages[name]}  # {one.shown} {one.digest}\n" for name, one in self.local.items())
+        local = (
+            f"{name}=={self.packages[name]}  # {one.shown} {one.digest}\n"
+            for name, one in self.local.items()
+        )
         files = {
             **conda_lists(self.python, self.toolkit),
             "requirements.txt": self.requirements,
@@ -254,10 +269,14 @@ class Lock(Struct, frozen=True, kw_only=True):
         return {name: text for name, text in files.items() if text}
 
 
-def conda_lists(python: tuple[CondaPackage, ...], toolkit: tuple[CondaPackage, ...] = ()) -> dict[str, str]:
+def conda_lists(
+    python: tuple[CondaPackage, ...], toolkit: tuple[CondaPackage, ...] = ()
+) -> dict[str, str]:
     """The files from which an image installs its Python and its CUDA libraries."""
     return {
-        name: "".join(f"{package.subdir}/{package.file_name}#{package.sha256}\n" for package in packages)
+        name: "".join(
+            f"{package.subdir}/{package.file_name}#{package.sha256}\n" for package in packages
+        )
         for name, packages in (("python.txt", python), ("cuda.txt", toolkit))
         if packages
     }

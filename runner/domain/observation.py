@@ -56,7 +56,11 @@ class Recording(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     def covers(self, wanted: "Recording") -> bool:
         """Whether a run that was recorded this way also serves `wanted`. Needles are looked for in its kept output."""
-        pairs = ((getattr(self, name), getattr(wanted, name)) for name in self.__struct_fields__ if name != "needles")
+        pairs = (
+            (getattr(self, name), getattr(wanted, name))
+            for name in self.__struct_fields__
+            if name != "needles"
+        )
         return all(have == want or have is True for have, want in pairs)
 
 
@@ -118,11 +122,16 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
         def texts_of(value: Value) -> bytes | None:
             if value.data and value.dtype in ("string", "bytes") and b"\0" not in value.data:
-                return change(value.data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+                return change(value.data.decode(errors="surrogateescape")).encode(
+                    errors="surrogateescape"
+                )
             return value.data
 
         def changed(one: Print) -> Print:
-            values = tuple(replace(value, text=change(value.text), data=texts_of(value)) for value in one.values)
+            values = tuple(
+                replace(value, text=change(value.text), data=texts_of(value))
+                for value in one.values
+            )
             return replace(one, text=change(one.text), values=values, stream=change(one.stream))
 
         return replace(
@@ -131,11 +140,14 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
             exceptions=chain(self.exceptions),
             traceback=change(self.traceback),
             side_errors=tuple(
-                replace(error, exceptions=chain(error.exceptions), traceback=change(error.traceback))
+                replace(
+                    error, exceptions=chain(error.exceptions), traceback=change(error.traceback)
+                )
                 for error in self.side_errors
             ),
             stdout=change(self.stdout),
             stderr=change(self.stderr),
             quoted=tuple(map(change, self.quoted)),
-            printed=self.printed and replace(self.printed, prints=tuple(map(changed, self.printed.prints))),
+            printed=self.printed
+            and replace(self.printed, prints=tuple(map(changed, self.printed.prints))),
         )

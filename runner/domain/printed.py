@@ -77,7 +77,9 @@ class Print(Struct, frozen=True, omit_defaults=True):
     def written(self) -> str:
         """Its text, with the values as they were written."""
         first, *rest = self.text.split(PLACEHOLDER)
-        return first + "".join(value.text + after for value, after in zip(self.values, rest, strict=False))
+        return first + "".join(
+            value.text + after for value, after in zip(self.values, rest, strict=False)
+        )
 
 
 class Printed(Struct, frozen=True, omit_defaults=True):

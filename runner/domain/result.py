@@ -136,7 +136,9 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     def variant(self) -> Variant:
         if not (self.pins or self.env or self.requirements):
             return _PLAIN
-        return Variant(tuple(sorted(self.pins.items())), tuple(sorted(self.env.items())), self.requirements)
+        return Variant(
+            tuple(sorted(self.pins.items())), tuple(sorted(self.env.items())), self.requirements
+        )
 
     @property
     def cell(self) -> Cell:
@@ -144,7 +146,15 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def key(self) -> tuple[str, Role, str, Target, Platform, Mode, Variant]:
-        return self.case, self.script, self.tensorflow, self.target, self.platform, self.mode, self.variant
+        return (
+            self.case,
+            self.script,
+            self.tensorflow,
+            self.target,
+            self.platform,
+            self.mode,
+            self.variant,
+        )
 
     @property
     def card(self) -> str:
@@ -207,7 +217,11 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
         """This case, with what `triage` and `why` have found out about the same text where it has nothing itself."""
         if other.text_hash != self.text_hash:
             return self
-        return replace(self, report=self.report or other.report, explanations=self.explanations or other.explanations)
+        return replace(
+            self,
+            report=self.report or other.report,
+            explanations=self.explanations or other.explanations,
+        )
 
     def following(self, old: "CaseInfo") -> "CaseInfo":
         """This case as the successor of `old`. If nothing has changed, it keeps the old date."""
@@ -240,7 +254,9 @@ class ResultSet(Struct, frozen=True, kw_only=True):
             return replace(
                 self,
                 cases=tuple(case for case in self.cases if case.is_test is is_test),
-                results=tuple(result for result in self.results if (result.case in tests) is is_test),
+                results=tuple(
+                    result for result in self.results if (result.case in tests) is is_test
+                ),
                 stale=tuple(result for result in self.stale if (result.case in tests) is is_test),
                 models=() if is_test else self.models,
             )

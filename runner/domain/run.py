@@ -42,7 +42,12 @@ class Plan(Struct, frozen=True):
 
     @property
     def work(self) -> list[tuple[Script, Cell]]:
-        return [(script, planned.cell) for planned in self.cells for case in planned.cases for script in case.scripts]
+        return [
+            (script, planned.cell)
+            for planned in self.cells
+            for case in planned.cases
+            for script in case.scripts
+        ]
 
 
 class Options(Struct, frozen=True, kw_only=True):

@@ -49,7 +49,9 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
         if self.prints:
             parts.append(f'prints "{self.prints}"')
         if self.shows:
-            parts.append("shows " + " and ".join(f'"{" ".join(values.split())}"' for values in self.shows))
+            parts.append(
+                "shows " + " and ".join(f'"{" ".join(values.split())}"' for values in self.shows)
+            )
         if self.completes:
             parts.append("runs to its end without an error")
         if self.differs:

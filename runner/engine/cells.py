@@ -20,26 +20,38 @@ class Cells:
     A command has one, which all its reports share. Every cell has the pins and variables of the command line.
     """
 
-    def __init__(self, releases: Releases, machine: Machine, axes: Selection, own: OwnPackages | None = None) -> None:
+    def __init__(
+        self, releases: Releases, machine: Machine, axes: Selection, own: OwnPackages | None = None
+    ) -> None:
         self.releases = releases
-        self.planner = Planner(Matrix(path=Path("triage"), axes=Selection()), releases, machine.platform_of, own)
+        self.planner = Planner(
+            Matrix(path=Path("triage"), axes=Selection()), releases, machine.platform_of, own
+        )
         self._machine = machine
         self._variant, *others = self.planner.variants(axes)
         if others:
-            raise InputError("takes one value here", where="--pin or --env", hint="`tfmatrix run` takes them as axes.")
+            raise InputError(
+                "takes one value here",
+                where="--pin or --env",
+                hint="`tfmatrix run` takes them as axes.",
+            )
 
     def cell(self, release: str, target: Target, mode: Mode) -> Cell:
         return self.planner.cell(release, target, mode, self._variant)
 
     def selected(self, axes: Selection) -> list[Cell]:
-        return [self.cell(cell.tensorflow, cell.target, cell.mode) for cell in self.planner.cells(axes)]
+        return [
+            self.cell(cell.tensorflow, cell.target, cell.mode) for cell in self.planner.cells(axes)
+        ]
 
     @property
     def cpu(self) -> Place:
         return Target.CPU, self._machine.platform_of(Target.CPU)
 
     def has_hardware(self, target: Target) -> bool:
-        return self._machine.place_target(target, self._machine.platform_of(target)).obstacle is None
+        return (
+            self._machine.place_target(target, self._machine.platform_of(target)).obstacle is None
+        )
 
 
 def with_pins(cell: Cell, pins: Mapping[str, str]) -> Cell:

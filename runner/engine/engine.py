@@ -30,7 +30,9 @@ class Engine:
             result = engine.evaluate(script, cell)
     """
 
-    def __init__(self, machine: Machine, planner: Planner, settings: Settings, options: Options, emit: Emit) -> None:
+    def __init__(
+        self, machine: Machine, planner: Planner, settings: Settings, options: Options, emit: Emit
+    ) -> None:
         self.machine = machine
         self.planner = planner
         self.settings = settings
@@ -55,23 +57,33 @@ class Engine:
         """How many scripts have really run. Probes and reused runs do not count."""
         return self._pool.runs
 
-    def evaluate(self, script: Script, cell: Cell, repeat: int | None = None, *, inspect: bool = False) -> Result:
+    def evaluate(
+        self, script: Script, cell: Cell, repeat: int | None = None, *, inspect: bool = False
+    ) -> Result:
         """Blocks until the verdict is known. `repeat` overrides every setting.
 
         With `inspect`, a script that has no symptom is run further, so that its values can be called different.
         """
         return evaluation.evaluate(self._pool, script, cell, repeat, inspect=inspect)
 
-    def evaluate_run(self, run: Run, repeat: int, *, at_least: int = 0, inspect: bool = False) -> Result:
+    def evaluate_run(
+        self, run: Run, repeat: int, *, at_least: int = 0, inspect: bool = False
+    ) -> Result:
         """Evaluates a run that the caller has adjusted. `at_least` asks for so many runs, and counts forked ones."""
         return evaluation.evaluate_run(self._pool, run, repeat, at_least=at_least, inspect=inspect)
 
-    def evaluate_all(self, work: Iterable[ScriptInCell], *, inspect: bool = False) -> Iterator[list[Result]]:
+    def evaluate_all(
+        self, work: Iterable[ScriptInCell], *, inspect: bool = False
+    ) -> Iterator[list[Result]]:
         """Yields results as they finish, with only a few environments at work at a time."""
         return plans.evaluate_all(self._pool, work, inspect=inspect)
 
     def carry_out(
-        self, work: Sequence[ScriptInCell], folder: ResultFolder | None = None, *, is_shard: bool = False
+        self,
+        work: Sequence[ScriptInCell],
+        folder: ResultFolder | None = None,
+        *,
+        is_shard: bool = False,
     ) -> list[Result]:
         """Evaluates it all with progress, saves each result as it comes, and returns them in reading order."""
         return plans.carry_out(self._pool, work, folder, is_shard=is_shard)
@@ -124,7 +136,11 @@ class Engine:
         return self._pool.is_built(cell)
 
     def open_terminal(
-        self, run: Run, command: Sequence[str], variables: Mapping[str, str], before: Callable[[], None]
+        self,
+        run: Run,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        before: Callable[[], None],
     ) -> int | Obstacle:
         """Builds the run's environment, calls `before`, and runs `command` there on this process's own terminal."""
         return self._pool.open_terminal(run, command, variables, before)

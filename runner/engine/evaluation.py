@@ -44,7 +44,9 @@ _HASHERS = ("set", "frozenset", "hash")
 Measured = tuple[Judgement, Sequence[Observed]]
 
 
-def evaluate(pool: Pool, script: Script, cell: Cell, repeat: int | None = None, *, inspect: bool = False) -> Result:
+def evaluate(
+    pool: Pool, script: Script, cell: Cell, repeat: int | None = None, *, inspect: bool = False
+) -> Result:
     """Blocks until the verdict is known, and may be called from many threads. `repeat` overrides every setting.
 
     With `inspect`, a script that has no symptom is run further, so that its values can be called different.
@@ -53,7 +55,9 @@ def evaluate(pool: Pool, script: Script, cell: Cell, repeat: int | None = None, 
     return evaluate_run(pool, run_of(pool, script, cell), repeat, inspect=inspect)
 
 
-def evaluate_run(pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspect: bool = False) -> Result:
+def evaluate_run(
+    pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspect: bool = False
+) -> Result:
     """For a caller that says how the script is run. `at_least` asks for so many runs, and counts forked ones."""
     script, cell = run.script, run.cell
     symptom = script.header.symptom
@@ -74,7 +78,9 @@ def evaluate_run(pool: Pool, run: Run, repeat: int, *, at_least: int = 0, inspec
     if judgement.verdict is Verdict.COMPLETED and judgement.observation:
         values = printed_in(judgement.observation, script)
         # A GPU's results are compared later, on a machine that cannot run them again.
-        if inspect or (values.prints and (cell.target is not Target.CPU or was_inspected(pool, run))):
+        if inspect or (
+            values.prints and (cell.target is not Target.CPU or was_inspected(pool, run))
+        ):
             values = inspected(pool, run, values)
         judgement = replace(judgement, values=values)
     return judged_result(pool, run, judgement, seen)
@@ -85,7 +91,13 @@ def run_of(pool: Pool, script: Script, cell: Cell) -> Run:
     header = script.header
     timeout = pool.options.timeout or header.timeout or pool.settings.timeout
     recording = replace(symptoms.recording_for(header), kept_files="*" * pool.options.keep_files)
-    return Run(cell=cell, script=script, timeout=timeout, recording=recording, fork=not _is_about_a_hang(header))
+    return Run(
+        cell=cell,
+        script=script,
+        timeout=timeout,
+        recording=recording,
+        fork=not _is_about_a_hang(header),
+    )
 
 
 def observe(pool: Pool, run: Run, repeat: int, *, at_least: int = 0) -> list[Observed] | Obstacle:
@@ -94,11 +106,17 @@ def observe(pool: Pool, run: Run, repeat: int, *, at_least: int = 0) -> list[Obs
     `at_least` asks for so many runs, whether or not they count as separate evidence.
     """
     with _guard:
-        one_at_a_time = _being_observed.setdefault((run.cell, run.script.content_hash), threading.Lock())
+        one_at_a_time = _being_observed.setdefault(
+            (run.cell, run.script.content_hash), threading.Lock()
+        )
     with one_at_a_time:
         if pool.options.fresh and run.keep:
             pool.forget(run, unless=lambda earlier: _verdict(run, earlier) is Verdict.REPRODUCED)
-        seen = [one for one in pool.kept(run) if symptoms.can_be_judged(one.observation, run.script.header)]
+        seen = [
+            one
+            for one in pool.kept(run)
+            if symptoms.can_be_judged(one.observation, run.script.header)
+        ]
         while needed := _runs_needed(run, seen, repeat) or [run] * (at_least - len(seen)):
             for future in [pool.submit(one) for one in needed[: pool.jobs]]:
                 outcome = future.result()
@@ -108,7 +126,9 @@ def observe(pool: Pool, run: Run, repeat: int, *, at_least: int = 0) -> list[Obs
         return seen
 
 
-def counted_runs(run: Run, seen: Sequence[Observed], *, forks_count: bool = False) -> list[Observed]:
+def counted_runs(
+    run: Run, seen: Sequence[Observed], *, forks_count: bool = False
+) -> list[Observed]:
     """The runs that a verdict rests on.
 
     A time-out does not count where the fork or a busy machine explains it. Forked runs share a hash seed, so where
@@ -143,7 +163,9 @@ def _is_explained_time_out(run: Run, one: Observed, seen: Sequence[Observed]) ->
 def _is_merely_slow(run: Run, seen: Sequence[Observed]) -> bool:
     """Whether the script ends when it runs alone, but so late that a busy machine could push it past the time-out."""
     alone = [one.observation for one in seen if one.alone]
-    return bool(alone) and all(not one.timed_out and one.seconds * SLOWDOWN_WHEN_BUSY > run.timeout for one in alone)
+    return bool(alone) and all(
+        not one.timed_out and one.seconds * SLOWDOWN_WHEN_BUSY > run.timeout for one in alone
+    )
 
 
 def note_on_time_outs(seen: Sequence[Observed]) -> str:
@@ -170,7 +192,11 @@ def measure(pool: Pool, run: Run, symptom: Symptom) -> Measured | Obstacle:
     except InputError as error:
         return Obstacle(Verdict.ERROR, f"there is no reference: {error}", cause=Cause.NO_REFERENCE)
     name = symptom.reference if symptom.reference in (*Mode, *Target) else reference.cell.tensorflow
-    return _values(pool, run, reference, name) if symptom.differs else _time(pool, run, reference, name)
+    return (
+        _values(pool, run, reference, name)
+        if symptom.differs
+        else _time(pool, run, reference, name)
+    )
 
 
 def inspected(pool: Pool, run: Run, values: Printed) -> Printed:
@@ -183,13 +209,17 @@ def inspected(pool: Pool, run: Run, values: Printed) -> Printed:
     has_sets = _has_sets(run.script)
     by_chance = (record.unseeded or has_sets) and not all(one.varying for one in record.prints)
     if by_chance or any(one.at_fixed_clock for one in record.prints):
-        more = _again(pool, run, "repeat", _REPEATS_AGAINST_CHANCE if by_chance else 1, fork=not has_sets)
+        more = _again(
+            pool, run, "repeat", _REPEATS_AGAINST_CHANCE if by_chance else 1, fork=not has_sets
+        )
         if not more:
             return values
         record = records.with_repeats(values, [*fresh, *more], watched[0])
     if record.eager_draws or record.draws_in_graph:
         # A run that fails on other draws depends on them throughout.
-        record = records.with_other_draws(record, next(iter(_again(pool, run, "other-draws")), Printed()))
+        record = records.with_other_draws(
+            record, next(iter(_again(pool, run, "other-draws")), Printed())
+        )
     if record.draws_in_graph and not all(one.varying for one in record.prints):
         for read in _again(pool, run, "graph-draws"):
             record = records.with_graph_draws(record, read)
@@ -208,11 +238,15 @@ def _inspecting(run: Run, kind: Inspection) -> Run:
     return replace(run, recording=recording, timeout=run.timeout * _INSPECTION_SLOWDOWN)
 
 
-def _again(pool: Pool, run: Run, kind: Inspection, count: int = 1, *, fork: bool = True) -> list[Printed]:
+def _again(
+    pool: Pool, run: Run, kind: Inspection, count: int = 1, *, fork: bool = True
+) -> list[Printed]:
     """Empty unless every run reaches its end. Runs that must be fresh are kept apart from those that need not be."""
     again = _inspecting(run, kind)
     if kind == "repeat":
-        again = replace(again, fork=run.fork and fork, series=f"{run.series} {count} repeats, forked: {fork}")
+        again = replace(
+            again, fork=run.fork and fork, series=f"{run.series} {count} repeats, forked: {fork}"
+        )
     seen = observe(pool, again, 1, at_least=count)
     if isinstance(seen, Obstacle) or not all(one.observation.ran_to_end for one in seen):
         return []
@@ -223,7 +257,10 @@ def _has_sets(script: Script) -> bool:
     """Their order follows the hash seed, which all the children of one zygote share."""
     tree = parse_python(script.source)
     nodes = ast.walk(tree) if tree else ()
-    return any(isinstance(node, ast.Set | ast.SetComp) or getattr(node, "id", "") in _HASHERS for node in nodes)
+    return any(
+        isinstance(node, ast.Set | ast.SetComp) or getattr(node, "id", "") in _HASHERS
+        for node in nodes
+    )
 
 
 def _values(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacle:
@@ -232,7 +269,10 @@ def _values(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obsta
         return seen
     if failure := _failure(run, seen):
         return failure, seen
-    values, tolerance = records.printed_in(seen[-1].observation, run.script), run.script.header.tolerance
+    values, tolerance = (
+        records.printed_in(seen[-1].observation, run.script),
+        run.script.header.tolerance,
+    )
     theirs = observe(pool, reference, 1)
     if finding := _no_reference(run, reference, theirs, name):
         # The other side may yet run on another machine, from where this one cannot be run again.
@@ -243,11 +283,18 @@ def _values(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obsta
     wanted = records.printed_in(theirs[-1].observation, run.script)
     if not compare(values, wanted, tolerance).agrees:
         values, wanted = inspected(pool, run, values), inspected(pool, reference, wanted)
-    return replace(_judgement(run, seen, judge_values(values, wanted, name, tolerance)), values=values), seen
+    return replace(
+        _judgement(run, seen, judge_values(values, wanted, name, tolerance)), values=values
+    ), seen
 
 
 def _memory(pool: Pool, run: Run) -> Measured | Obstacle:
-    run = replace(run, recording=Recording(passes=resources.PASSES), timeout=run.timeout * resources.PASSES, alone=True)
+    run = replace(
+        run,
+        recording=Recording(passes=resources.PASSES),
+        timeout=run.timeout * resources.PASSES,
+        alone=True,
+    )
     seen = observe(pool, run, 1)
     if isinstance(seen, Obstacle):
         return seen
@@ -258,7 +305,10 @@ def _memory(pool: Pool, run: Run) -> Measured | Obstacle:
         seen = observe(pool, run, 1, at_least=2)
         if isinstance(seen, Obstacle):
             return seen
-        if _failure(run, seen) or resources.judge_memory(seen[-1].observation.passes).cause is not finding.cause:
+        if (
+            _failure(run, seen)
+            or resources.judge_memory(seen[-1].observation.passes).cause is not finding.cause
+        ):
             reason = f"Cannot tell: its memory {finding.measurement.figure} in one run of two."
             finding = Assessment(Cause.CANNOT_TELL, reason, finding.measurement)
     return _judgement(run, seen, finding), seen
@@ -272,8 +322,15 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
     )
     earlier = [pool.kept(run), pool.kept(reference)]
     dates = [datetime.fromisoformat(one.finished_at) for side in earlier for one in side]
-    is_whole = len(earlier[0]) == len(earlier[1]) and len(earlier[0]) in (_ROUNDS, _ROUNDS_TO_CONFIRM)
-    if dates and run.cell != reference.cell and not (is_whole and max(dates) - min(dates) < _ONE_SITTING):
+    is_whole = len(earlier[0]) == len(earlier[1]) and len(earlier[0]) in (
+        _ROUNDS,
+        _ROUNDS_TO_CONFIRM,
+    )
+    if (
+        dates
+        and run.cell != reference.cell
+        and not (is_whole and max(dates) - min(dates) < _ONE_SITTING)
+    ):
         for one in (run, reference):
             pool.forget(one, unless=lambda _: False)
     for rounds in range(1, _ROUNDS_TO_CONFIRM + 1):
@@ -282,12 +339,20 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
             return seen
         if failure := _failure(run, seen):
             return failure, seen
-        theirs = seen if run.cell == reference.cell else observe(pool, reference, 1, at_least=rounds)
+        theirs = (
+            seen if run.cell == reference.cell else observe(pool, reference, 1, at_least=rounds)
+        )
         if finding := _no_reference(run, reference, theirs, name):
-            itself = Measurement(reference=name, ratio=1.0) if run.cell == reference.cell else Measurement()
+            itself = (
+                Measurement(reference=name, ratio=1.0)
+                if run.cell == reference.cell
+                else Measurement()
+            )
             return _judgement(run, seen, replace(finding, measurement=itself)), seen
         assert not isinstance(theirs, Obstacle)
-        ours_timed, theirs_timed = ([one.observation.passes[0] for one in side] for side in (seen, theirs))
+        ours_timed, theirs_timed = (
+            [one.observation.passes[0] for one in side] for side in (seen, theirs)
+        )
         finding = resources.judge_time(ours_timed, theirs_timed, name)
         measured = _judgement(run, seen, finding), seen
         if rounds == _ROUNDS and finding.cause is Cause.CORRECT:
@@ -295,7 +360,9 @@ def _time(pool: Pool, run: Run, reference: Run, name: str) -> Measured | Obstacl
     return measured
 
 
-def _no_reference(run: Run, reference: Run, theirs: Sequence[Observed] | Obstacle, name: str) -> Assessment | None:
+def _no_reference(
+    run: Run, reference: Run, theirs: Sequence[Observed] | Obstacle, name: str
+) -> Assessment | None:
     if run.cell == reference.cell:
         return Assessment(Cause.IS_REFERENCE, "This is the reference cell.")
     failure = theirs if isinstance(theirs, Obstacle) else _failure(reference, theirs)
@@ -312,7 +379,9 @@ def _failure(run: Run, seen: Sequence[Observed]) -> Judgement | None:
         if judgement.verdict is not Verdict.NOT_REPRODUCED:
             return judgement
         if len(observation.passes) < run.recording.passes:
-            return _judgement(run, seen, Assessment(Cause.CANNOT_TELL, "Cannot tell: it ends its own process."))
+            return _judgement(
+                run, seen, Assessment(Cause.CANNOT_TELL, "Cannot tell: it ends its own process.")
+            )
     return None
 
 

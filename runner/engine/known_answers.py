@@ -54,7 +54,11 @@ def known_answers(target: Target) -> list[Script]:
 
 def all_right(results: Sequence[Result]) -> bool:
     """A release that has no XLA is not at fault for that."""
-    counted = [one for one in results if one.mode is not Mode.XLA or one.runs or one.verdict is not Verdict.UNSUPPORTED]
+    counted = [
+        one
+        for one in results
+        if one.mode is not Mode.XLA or one.runs or one.verdict is not Verdict.UNSUPPORTED
+    ]
     return all(result.verdict is Verdict.COMPLETED for result in counted)
 
 

@@ -30,7 +30,11 @@ _SCRIPTS_IN_SIGHT = 40
 
 
 def carry_out(
-    pool: Pool, work: Sequence[ScriptInCell], folder: ResultFolder | None = None, *, is_shard: bool = False
+    pool: Pool,
+    work: Sequence[ScriptInCell],
+    folder: ResultFolder | None = None,
+    *,
+    is_shard: bool = False,
 ) -> list[Result]:
     """Evaluates it all, with progress, and returns the results in reading order. `folder` must be open for writing.
 
@@ -43,23 +47,32 @@ def carry_out(
         results |= {result.key: result for result in standing}
         pool.emit(Finished(tuple(standing)))
     for batch in evaluate_all(pool, _in_doubt(work, list(results.values()), folder), inspect=True):
-        results |= {result.key: result for result in (save(pool, folder, batch) if folder else batch)}
+        results |= {
+            result.key: result for result in (save(pool, folder, batch) if folder else batch)
+        }
     return sorted(results.values(), key=reading_order)
 
 
-def _in_doubt(work: Sequence[ScriptInCell], results: list[Result], folder: ResultFolder | None) -> list[ScriptInCell]:
+def _in_doubt(
+    work: Sequence[ScriptInCell], results: list[Result], folder: ResultFolder | None
+) -> list[ScriptInCell]:
     """The scripts with no symptom whose values are not all alike, here or in the folder, in their uninspected cells."""
     plain = {(r.case, r.script, r.cell) for r in results if r.values and not r.values.inspected}
     stored = merge(folder.read_cases({case for case, _, _ in plain})).results if folder else ()
     values_of: dict[object, list[Printed]] = defaultdict(list)
     for result in stored or results:
         values_of[result.case, result.script] += [result.values] if result.values else []
-    unlike = {key for key, found in values_of.items() if any(not compare(one, found[0]).agrees for one in found[1:])}
+    unlike = {
+        key
+        for key, found in values_of.items()
+        if any(not compare(one, found[0]).agrees for one in found[1:])
+    }
     return [
         (script, cell)
         for script, cell in work
         if (script.case, script.role) in unlike
-        and (script.case, script.role, replace(cell, variant=cell.variant.without_secrets())) in plain
+        and (script.case, script.role, replace(cell, variant=cell.variant.without_secrets()))
+        in plain
     ]
 
 
@@ -70,8 +83,12 @@ def save(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> list[Re
 
 
 def save_environments(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> None:
-    for result in {(result.lock, result.dockerfile): result for result in results if result.lock}.values():
-        if result.reused and all((folder.path / name).exists() for name in (result.lock, result.dockerfile)):
+    for result in {
+        (result.lock, result.dockerfile): result for result in results if result.lock
+    }.values():
+        if result.reused and all(
+            (folder.path / name).exists() for name in (result.lock, result.dockerfile)
+        ):
             continue
         environment = PurePosixPath(result.lock).parent
         lock = pool.environments.locks[environment.name]
@@ -81,7 +98,9 @@ def save_environments(pool: Pool, folder: ResultFolder, results: Sequence[Result
             folder.add_file(result.dockerfile, dockerfile(result.cell, lock))
 
 
-def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = False) -> Iterator[list[Result]]:
+def evaluate_all(
+    pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = False
+) -> Iterator[list[Result]]:
     """Yields results as they finish.
 
     Only a few environments are at work at a time: one for each job, and one more that is built meanwhile. Those that
@@ -101,7 +120,9 @@ def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = Fa
     def evaluate_group(group: list[ScriptInCell]) -> None:
         try:
             with background_threads(_SCRIPTS_IN_SIGHT if pool.jobs > 1 else 1) as threads:
-                for done in as_completed(threads.submit(evaluate, pool, *one, inspect=inspect) for one in group):
+                for done in as_completed(
+                    threads.submit(evaluate, pool, *one, inspect=inspect) for one in group
+                ):
                     finished.put(done.result())
         except BaseException as error:
             finished.put(error)
@@ -119,14 +140,24 @@ def evaluate_all(pool: Pool, work: Iterable[ScriptInCell], *, inspect: bool = Fa
             left -= len(batch)
 
 
-def _built_first(pool: Pool, by_environment: dict[Recipe, list[ScriptInCell]]) -> list[list[ScriptInCell]]:
+def _built_first(
+    pool: Pool, by_environment: dict[Recipe, list[ScriptInCell]]
+) -> list[list[ScriptInCell]]:
     missing = [recipe for recipe, group in by_environment.items() if not pool.is_built(group[0][1])]
-    if to_build := [recipe for recipe in missing if not _is_all_kept(pool, recipe, by_environment[recipe])]:
-        size = pool.environments.download_estimate(by_environment[recipe][0][1] for recipe in to_build)
+    if to_build := [
+        recipe for recipe in missing if not _is_all_kept(pool, recipe, by_environment[recipe])
+    ]:
+        size = pool.environments.download_estimate(
+            by_environment[recipe][0][1] for recipe in to_build
+        )
         pool.emit(WillBuild(len(to_build), size))
     recipes = list(by_environment)
-    if pool.jobs > 1:  # With the longest first, the jobs end together. A newer release takes longer to import.
-        recipes.sort(key=lambda one: (len(by_environment[one]), release_order(one.version)), reverse=True)
+    if (
+        pool.jobs > 1
+    ):  # With the longest first, the jobs end together. A newer release takes longer to import.
+        recipes.sort(
+            key=lambda one: (len(by_environment[one]), release_order(one.version)), reverse=True
+        )
     return [by_environment[recipe] for recipe in sorted(recipes, key=missing.__contains__)]
 
 

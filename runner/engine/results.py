@@ -44,7 +44,12 @@ def judged_result(pool: Pool, run: Run, judgement: Judgement, seen: Sequence[Obs
     """`seen` are the runs behind the judgement, oldest first."""
     last = seen[-1]
     result = _result(pool, run.script, run.cell, judgement, last.lock)
-    result = replace(result, finished_at=last.finished_at, device=last.device, reused=all(one.reused for one in seen))
+    result = replace(
+        result,
+        finished_at=last.finished_at,
+        device=last.device,
+        reused=all(one.reused for one in seen),
+    )
     result = replace(result, evidence=_evidence(run, result, seen), timeout=run.timeout)
     if judgement.observation and run.keep:
         ObservationCache(pool.machine.cache).keep_whole(result, judgement.observation)
@@ -53,7 +58,9 @@ def judged_result(pool: Pool, run: Run, judgement: Judgement, seen: Sequence[Obs
 
 def refused_result(pool: Pool, script: Script, cell: Cell, obstacle: Obstacle) -> Result:
     first, space, rest = obstacle.reason.partition(" ")
-    sentence = f"{first.capitalize() if first.isalpha() and first.islower() else first}{space}{rest}"
+    sentence = (
+        f"{first.capitalize() if first.isalpha() and first.islower() else first}{space}{rest}"
+    )
     ending = "" if sentence.endswith((".", ".log")) else "."
     judgement = Judgement(obstacle.verdict, sentence + ending, cause=obstacle.cause)
     return replace(_result(pool, script, cell, judgement, obstacle.lock), local=obstacle.local)
@@ -66,14 +73,19 @@ def _evidence(run: Run, result: Result, seen: Sequence[Observed]) -> Evidence:
     if result.verdict is Verdict.FLAKY and result.runs_reproduced:
         seen = sorted(seen, key=lambda one: _verdict(run, one) is not Verdict.REPRODUCED)
     names = [digest(one.finished_at)[:8] for one in seen][: result.runs]
-    return Evidence(tuple(sorted(names[: result.runs_reproduced])), tuple(sorted(names[result.runs_reproduced :])))
+    return Evidence(
+        tuple(sorted(names[: result.runs_reproduced])),
+        tuple(sorted(names[result.runs_reproduced :])),
+    )
 
 
 def _verdict(run: Run, one: Observed) -> Verdict:
     return judge_one(run.script, run.cell.mode, one.observation).verdict
 
 
-def _result(pool: Pool, script: Script, cell: Cell, judgement: Judgement, lock: Lock | None) -> Result:
+def _result(
+    pool: Pool, script: Script, cell: Cell, judgement: Judgement, lock: Lock | None
+) -> Result:
     note_secrets(cell.variant.env)
     paths = pool.machine.cache.private_paths()
     variant = cell.variant.without_secrets()
@@ -122,7 +134,9 @@ def _ends_of(observation: Observation) -> Observation:
         exceptions=chain(observation.exceptions),
         traceback=_both_ends(observation.traceback),
         side_errors=tuple(
-            replace(error, exceptions=chain(error.exceptions), traceback=_both_ends(error.traceback))
+            replace(
+                error, exceptions=chain(error.exceptions), traceback=_both_ends(error.traceback)
+            )
             for error in observation.side_errors[:3]
         ),
         stdout=end(observation.stdout),

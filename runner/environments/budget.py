@@ -57,7 +57,9 @@ def layers_first(items: Iterable[Item]) -> list[Item]:
 
 
 def default_limit(cache: Cache, used: int) -> int:
-    return min(_LARGEST_DEFAULT, int((shutil.disk_usage(cache.root).free + used) * _SHARE_OF_FREE_DISK))
+    return min(
+        _LARGEST_DEFAULT, int((shutil.disk_usage(cache.root).free + used) * _SHARE_OF_FREE_DISK)
+    )
 
 
 class Budget:
@@ -120,7 +122,9 @@ class Budget:
         evicted = False
         for item in items:
             if spare < 0 and remove_unless_in_use(self._cache, item):
-                self._notify(f"Evicted {item.name} ({format_size(item.size)}) to stay within the disk budget.")
+                self._notify(
+                    f"Evicted {item.name} ({format_size(item.size)}) to stay within the disk budget."
+                )
                 spare += item.size
                 evicted = True
         # Prefixes are hard links into the downloads, so evicting one frees nothing until those go too.
@@ -141,7 +145,9 @@ class Budget:
         if free < size:
             message = f"the disk is too full: about {format_size(size)} is needed, and {format_size(free)} is free"
             raise MachineError(message, hint="Free some, or move TFMATRIX_CACHE.")
-        self._notify(f"One environment alone needs about {format_size(size)}, which takes us over the disk budget.")
+        self._notify(
+            f"One environment alone needs about {format_size(size)}, which takes us over the disk budget."
+        )
 
     def _last_use(self, item: Item) -> float:
         lease = self._cache.lease(item.name)

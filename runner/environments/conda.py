@@ -38,28 +38,44 @@ class Install(Struct, tag=True):
     downloads: str
 
 
-def solve(provisioner: Provisioner, specs: tuple[str, ...], platform: Platform, cutoff: str) -> Packages:
+def solve(
+    provisioner: Provisioner, specs: tuple[str, ...], platform: Platform, cutoff: str
+) -> Packages:
     if not specs:
         return ()
     path = provisioner.cache.locks / f"conda-{digest(specs, platform, cutoff)}.json"
     packages = recall(path, Packages)
     if packages is None:
-        request = Solve(specs, SUBDIRS[platform], cutoff, str(provisioner.cache.downloads / "conda"))
+        request = Solve(
+            specs, SUBDIRS[platform], cutoff, str(provisioner.cache.downloads / "conda")
+        )
         try:
-            packages = msgspec.json.decode(_ask(provisioner, f"resolving {' '.join(specs)}", request), type=Packages)
+            packages = msgspec.json.decode(
+                _ask(provisioner, f"resolving {' '.join(specs)}", request), type=Packages
+            )
         except StepFailedError as error:
             if "Cannot solve the request" in error.output and not is_network_fault(error.output):
-                raise UnsupportedError(f"conda-forge has no {' '.join(specs)} for {platform}") from error
+                raise UnsupportedError(
+                    f"conda-forge has no {' '.join(specs)} for {platform}"
+                ) from error
             raise
         remember(path, packages)
     return packages
 
 
 def install(
-    provisioner: Provisioner, packages: Packages, platform: Platform, prefix: Path, final_prefix: str | None = None
+    provisioner: Provisioner,
+    packages: Packages,
+    platform: Platform,
+    prefix: Path,
+    final_prefix: str | None = None,
 ) -> None:
     request = Install(
-        packages, SUBDIRS[platform], str(prefix), final_prefix, str(provisioner.cache.downloads / "conda")
+        packages,
+        SUBDIRS[platform],
+        str(prefix),
+        final_prefix,
+        str(provisioner.cache.downloads / "conda"),
     )
     _ask(provisioner, "installing from conda-forge", request)
 
@@ -68,5 +84,8 @@ def _ask(provisioner: Provisioner, what: str, request: Solve | Install) -> str:
     command = [sys.executable, "-P", "-m", "runner.environments.conda_worker"]
     with leases.lock(provisioner.cache.lease("downloads"), provisioner.cancellation, shared=True):
         return provisioner.run(
-            what, command, {"PYTHONPATH": str(Path(__file__).parents[2])}, msgspec.json.encode(request).decode()
+            what,
+            command,
+            {"PYTHONPATH": str(Path(__file__).parents[2])},
+            msgspec.json.encode(request).decode(),
         )

@@ -32,7 +32,9 @@ async def solve(request: Solve) -> list[CondaPackage]:
         gateway=rattler.Gateway(Path(request.downloads), client=rattler.Client.default_client()),
         platforms=[rattler.Subdir(request.subdir), rattler.Subdir("noarch")],
         virtual_packages=[
-            rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+            rattler.GenericVirtualPackage(
+                rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+            )
             for name, version in system.items()
         ],
         exclude_newer=datetime.fromisoformat(request.cutoff),
@@ -46,7 +48,11 @@ async def solve(request: Solve) -> list[CondaPackage]:
             file_name=record.file_name,
             sha256=(record.sha256 or b"").hex(),
             size=record.size or 0,
-            noarch="python" if record.noarch.python else "generic" if record.noarch.generic else None,
+            noarch="python"
+            if record.noarch.python
+            else "generic"
+            if record.noarch.generic
+            else None,
         )
         for record in sorted(records, key=lambda record: record.name.normalized)
     ]

@@ -45,17 +45,23 @@ def lock_for(provisioner: Provisioner, builder: Builder, recipe: Recipe) -> Lock
         with leases.lock(provisioner.cache.lease(path.name), provisioner.cancellation):
             lock = recall(path, Lock)
             if lock is None:
-                lock = _on_its_release(provisioner, builder, recipe, _resolve(provisioner, builder, recipe, wheel))
+                lock = _on_its_release(
+                    provisioner, builder, recipe, _resolve(provisioner, builder, recipe, wheel)
+                )
                 remember(path, lock)
     return lock
 
 
-def derived_lock(provisioner: Provisioner, builder: Builder, recipe: Recipe, base: Lock, extras: Sequence[str]) -> Lock:
+def derived_lock(
+    provisioner: Provisioner, builder: Builder, recipe: Recipe, base: Lock, extras: Sequence[str]
+) -> Lock:
     """Adds a case's own packages: of the same day or the nearest after it, and within the base lock."""
     installed = {name: version for name, version in base.packages.items() if name != "python"}
     usual = {usual_name(name): version for name, version in installed.items()}
     present = installed | usual | {"tensorflow": recipe.version}
-    request = Request(wanted=tuple(extras), cutoff=recipe.cutoff, present=present, excludes=_NOT_FOR_A_CPU)
+    request = Request(
+        wanted=tuple(extras), cutoff=recipe.cutoff, present=present, excludes=_NOT_FOR_A_CPU
+    )
     with _resolver(provisioner, builder, recipe, base.packages["python"]) as (resolver, _):
         try:
             text = resolver.nearest(request)
@@ -63,16 +69,22 @@ def derived_lock(provisioner: Provisioner, builder: Builder, recipe: Recipe, bas
             why = _conflict(resolver, replace(request, wanted=()), extras, recipe, error)
             raise ConflictError(f"{', '.join(extras)} cannot be added: {why}") from error
         sizes = base.sizes | resolver.sizes(text)
-    lock = replace(base, hash=digest(base.hash, text), extras=text, packages=base.packages | versions_in(text))
+    lock = replace(
+        base, hash=digest(base.hash, text), extras=text, packages=base.packages | versions_in(text)
+    )
     lock = replace(lock, sizes=sizes, release=base.release or base)
     remember(_derived_path(provisioner.cache, base, extras), lock)
     return lock
 
 
-def relock_without(provisioner: Provisioner, builder: Builder, recipe: Recipe, old: Lock, names: Sequence[str]) -> bool:
+def relock_without(
+    provisioner: Provisioner, builder: Builder, recipe: Recipe, old: Lock, names: Sequence[str]
+) -> bool:
     """Makes the user's requirements for these packages give way, from now on. Returns whether any version moved."""
     moved = old.moved | {name_of(line): line for line in recipe.own if name_of(line) in names}
-    loosened = replace(recipe, own=tuple(name_of(line) if name_of(line) in moved else line for line in recipe.own))
+    loosened = replace(
+        recipe, own=tuple(name_of(line) if name_of(line) in moved else line for line in recipe.own)
+    )
     lock = lock_for(provisioner, builder, loosened)
     if all(lock.packages.get(name) == old.packages[name] for name in names):
         return False
@@ -106,33 +118,54 @@ def _on_its_release(provisioner: Provisioner, builder: Builder, recipe: Recipe, 
     return lock
 
 
-def _resolve(provisioner: Provisioner, builder: Builder, recipe: Recipe, wheel: Wheel | None) -> Lock:
-    python = conda.solve(provisioner, (f"python={recipe.python}",), recipe.platform, recipe.conda_cutoff)
+def _resolve(
+    provisioner: Provisioner, builder: Builder, recipe: Recipe, wheel: Wheel | None
+) -> Lock:
+    python = conda.solve(
+        provisioner, (f"python={recipe.python}",), recipe.platform, recipe.conda_cutoff
+    )
     toolkit = conda.solve(provisioner, recipe.toolkit, recipe.platform, recipe.conda_cutoff)
-    packages = {package.name: package.version for package in python + toolkit if package.name in _NOTED_FROM_CONDA}
+    packages = {
+        package.name: package.version
+        for package in python + toolkit
+        if package.name in _NOTED_FROM_CONDA
+    }
     with _resolver(provisioner, builder, recipe, packages["python"]) as (resolver, sources):
         built = {package: sources.from_local(package) for package in recipe.local}
-        local = {str(parse_wheel_filename(path.name)[0]): package for package, path in built.items()}
+        local = {
+            str(parse_wheel_filename(path.name)[0]): package for package, path in built.items()
+        }
         if len(local) < len(built):
-            raise ConflictError("the requirements cannot be met: they name two copies of one package")
+            raise ConflictError(
+                "the requirements cannot be met: they name two copies of one package"
+            )
         if "tensorflow" in map(usual_name, local):
             hint = "Name its wheel under `builds` in matrix.yaml."
-            raise ConflictError("the requirements cannot be met: --with cannot replace TensorFlow", hint=hint)
+            raise ConflictError(
+                "the requirements cannot be met: --with cannot replace TensorFlow", hint=hint
+            )
         files = {name: built[package] for name, package in local.items()}
         if wheel and recipe.build:
             files[recipe.build.package] = path = wheels.wheel_path(provisioner.cache, wheel)
             if _holds_tensorflow(path):
-                recipe = replace(recipe, distribution=re.sub(r"^[^[]+", recipe.build.package, recipe.distribution))
+                recipe = replace(
+                    recipe,
+                    distribution=re.sub(r"^[^[]+", recipe.build.package, recipe.distribution),
+                )
         recipe = _giving_way_to(recipe, files.keys() - {name_of(recipe.distribution)})
         text, moved = _requirements(resolver, _request(recipe, files), recipe)
         sizes = resolver.sizes(text)
-    packages |= versions_in(text) | {name: str(parse_wheel_filename(path.name)[1]) for name, path in files.items()}
+    packages |= versions_in(text) | {
+        name: str(parse_wheel_filename(path.name)[1]) for name, path in files.items()
+    }
     for name in sorted(set(recipe.unfetched).intersection(packages).difference(files)):
         message = f"the requirements cannot be met: they take {name} from a repository, which is not fetched"
         raise ConflictError(message, hint="Name its checkout with --with.")
     return Lock(
         name=recipe.name,
-        hash=digest(python, toolkit, text, wheel, *sorted(package.digest for package in recipe.local)),
+        hash=digest(
+            python, toolkit, text, wheel, *sorted(package.digest for package in recipe.local)
+        ),
         python=python,
         toolkit=toolkit,
         requirements=text,
@@ -149,16 +182,23 @@ def _holds_tensorflow(wheel: Path) -> bool:
     if not zipfile.is_zipfile(wheel):
         return True
     with zipfile.ZipFile(wheel) as archive:
-        has_modules = any(re.match(r"([^/]+/p\w+lib/)?tensorflow(_core)?/", name) for name in archive.namelist())
+        has_modules = any(
+            re.match(r"([^/]+/p\w+lib/)?tensorflow(_core)?/", name) for name in archive.namelist()
+        )
     return has_modules or usual_name(parse_wheel_filename(wheel.name)[0]) == "tensorflow"
 
 
 def _giving_way_to(recipe: Recipe, local: Collection[str]) -> Recipe:
     """The recipe with nothing said of the packages that the user's wheels and checkouts replace."""
     for name in set(recipe.pins).intersection(local):
-        raise ConflictError(f"the pins cannot be met: {name} is pinned, and also replaced by a wheel or a checkout")
+        raise ConflictError(
+            f"the pins cannot be met: {name} is pinned, and also replaced by a wheel or a checkout"
+        )
     fields = ("companions", "requirements", "constraints", "overrides", "own", "usual")
-    others = {field: tuple(line for line in getattr(recipe, field) if name_of(line) not in local) for field in fields}
+    others = {
+        field: tuple(line for line in getattr(recipe, field) if name_of(line) not in local)
+        for field in fields
+    }
     return replace(recipe, **others)
 
 
@@ -166,7 +206,10 @@ def _request(recipe: Recipe, files: Mapping[str, Path]) -> Request:
     """`files` are the wheels that take the place of the index's, whatever bounds other packages set."""
     project = name_of(recipe.distribution)
     source = f" @ {files[project].as_uri()}" if project in files else f"=={recipe.version}"
-    fixed = (recipe.distribution + source, *(f"{n} @ {path.as_uri()}" for n, path in files.items() if n != project))
+    fixed = (
+        recipe.distribution + source,
+        *(f"{n} @ {path.as_uri()}" for n, path in files.items() if n != project),
+    )
     undated = (project, *map(name_of, (*fixed[1:], *recipe.companions, *recipe.overrides)))
     # Two builds of one package would share a folder: tf-keras asks for `tensorflow`, and 2.5 for `keras-nightly`.
     rivals = {name for name in ("tensorflow", "tf-nightly") if name != project}
@@ -183,9 +226,13 @@ def _request(recipe: Recipe, files: Mapping[str, Path]) -> Request:
     )
 
 
-def _requirements(resolver: Resolver, request: Request, recipe: Recipe) -> tuple[str, dict[str, str]]:
+def _requirements(
+    resolver: Resolver, request: Request, recipe: Recipe
+) -> tuple[str, dict[str, str]]:
     """The requirements file, and those of the user's lines that gave way, by package."""
-    is_own = bool(recipe.own or recipe.project or recipe.local or recipe.usual or recipe.is_own_release)
+    is_own = bool(
+        recipe.own or recipe.project or recipe.local or recipe.usual or recipe.is_own_release
+    )
     try:
         if is_own:
             return _with_own_packages(resolver, request, recipe)
@@ -194,24 +241,38 @@ def _requirements(resolver: Resolver, request: Request, recipe: Recipe) -> tuple
         if not (is_own or recipe.pins):
             hint = "A release resolves as it comes, so check your index settings."
             raise MachineError(f"resolving the packages failed: {error}", hint=hint) from error
-        asked = (*request.wanted[1:], *recipe.project, *(recipe.own if recipe.is_own_release else ()))
+        asked = (
+            *request.wanted[1:],
+            *recipe.project,
+            *(recipe.own if recipe.is_own_release else ()),
+        )
         why = _conflict(resolver, replace(request, wanted=request.wanted[:1]), asked, recipe, error)
-        raise ConflictError(f"the {'requirements' if is_own else 'pins'} cannot be met: {why}") from error
+        raise ConflictError(
+            f"the {'requirements' if is_own else 'pins'} cannot be met: {why}"
+        ) from error
 
 
 def _pinned(resolver: Resolver, request: Request, recipe: Recipe) -> str:
     alone = Request(wanted=(), cutoff=None, with_dependencies=False)
     with_wheel = resolver.most_of(alone, recipe.companions)
-    from_source = [name_of(pin) for pin in recipe.companions if pin not in with_wheel and resolver.builds(pin)]
+    from_source = [
+        name_of(pin) for pin in recipe.companions if pin not in with_wheel and resolver.builds(pin)
+    ]
     return resolver.nearest(request, from_source)
 
 
-def _with_own_packages(resolver: Resolver, request: Request, recipe: Recipe) -> tuple[str, dict[str, str]]:
+def _with_own_packages(
+    resolver: Resolver, request: Request, recipe: Recipe
+) -> tuple[str, dict[str, str]]:
     exact = tuple(
-        line for line in recipe.own if any(one.operator in ("==", "===") for one in Requirement(line).specifier)
+        line
+        for line in recipe.own
+        if any(one.operator in ("==", "===") for one in Requirement(line).specifier)
     )
     pinned = tuple(map(name_of, (*exact, *recipe.usual)))
-    request = replace(request, wanted=(*request.wanted, *recipe.project), undated=(*request.undated, *pinned))
+    request = replace(
+        request, wanted=(*request.wanted, *recipe.project), undated=(*request.undated, *pinned)
+    )
     if recipe.is_own_release:
         request = replace(request, wanted=(*request.wanted, *recipe.own))
         with contextlib.suppress(NoSolutionError):
@@ -237,7 +298,8 @@ def _with_own_packages(resolver: Resolver, request: Request, recipe: Recipe) -> 
     kept = resolver.most_of(undated, (*recipe.own, *recipe.usual))
     given_up = {name_of(line): line for line in recipe.own if line not in kept}
     loose = resolver.most_of(
-        replace(undated, wanted=(*undated.wanted, *kept)), [name for name in given_up if usual_name(name) == name]
+        replace(undated, wanted=(*undated.wanted, *kept)),
+        [name for name in given_up if usual_name(name) == name],
     )
     return resolver.nearest(keeping(kept, loose)), given_up
 
@@ -253,7 +315,12 @@ def _with_newest(resolver: Resolver, request: Request, recipe: Recipe) -> Reques
     needed = versions_in(resolver.installable(replace(request, wanted=pins, cutoff=None)))
     others = tuple(line for line in request.wanted if name_of(line) not in recipe.newest)
     of_the_day = versions_in(resolver.nearest(replace(request, wanted=others)))
-    return replace(request, wanted=(*request.wanted, *pins), undated=(*request.undated, *needed), preferred=of_the_day)
+    return replace(
+        request,
+        wanted=(*request.wanted, *pins),
+        undated=(*request.undated, *needed),
+        preferred=of_the_day,
+    )
 
 
 def _as_written(resolver: Resolver, request: Request, exact: tuple[str, ...]) -> str:
@@ -263,12 +330,16 @@ def _as_written(resolver: Resolver, request: Request, exact: tuple[str, ...]) ->
         # pip installs packages that disagree, with a warning. A whole `pip freeze` of that is still what the user has.
         with contextlib.suppress(NoSolutionError):
             text = resolver.nearest(replace(request, overrides=(*request.overrides, *exact)))
-            if {usual_name(name) for name in set(versions_in(text)) - set(map(name_of, exact))} <= _NEVER_FROZEN:
+            if {
+                usual_name(name) for name in set(versions_in(text)) - set(map(name_of, exact))
+            } <= _NEVER_FROZEN:
                 return text
         raise
 
 
-def _conflict(resolver: Resolver, base: Request, asked: Sequence[str], recipe: Recipe, error: NoSolutionError) -> str:
+def _conflict(
+    resolver: Resolver, base: Request, asked: Sequence[str], recipe: Recipe, error: NoSolutionError
+) -> str:
     """Says which of the requirements that were asked for cannot join `base`, and why."""
     resolver.check_index()
     base = replace(base, cutoff=None)
@@ -285,15 +356,27 @@ def _conflict(resolver: Resolver, base: Request, asked: Sequence[str], recipe: R
         if "no usable wheels" in refusal.output:
             unbuilt = f", and {resolver.unbuilt[name]}" if name in resolver.unbuilt else ""
             return f"{shown} has no wheel for Python {recipe.python} on {recipe.platform}{unbuilt}"
-        return f"the package index has no {shown} for Python {recipe.python}, on which {release} runs"
+        return (
+            f"the package index has no {shown} for Python {recipe.python}, on which {release} runs"
+        )
     if refusal := resolver.refusal(replace(base, wanted=(*base.wanted, line))):
-        needs = re.search(rf"{name_of(recipe.distribution)}\S* depends on ({name}[<>=!~][^ ]*[\w*])", refusal.output)
+        needs = re.search(
+            rf"{name_of(recipe.distribution)}\S* depends on ({name}[<>=!~][^ ]*[\w*])",
+            refusal.output,
+        )
         if needs:
             return f"{shown} does not go with {release}, which needs {needs[1]}"
-        if lacking := [why for package, why in resolver.unbuilt.items() if package in refusal.names]:
+        if lacking := [
+            why for package, why in resolver.unbuilt.items() if package in refusal.names
+        ]:
             return f"{shown} needs a package that has no wheel, and {lacking[0]}"
-        through = [f"{other} {base.present[other]}" for other in sorted(refusal.names.intersection(base.present))]
-        detail = f", which has {', '.join(through)}" if through else " and the packages that it needs"
+        through = [
+            f"{other} {base.present[other]}"
+            for other in sorted(refusal.names.intersection(base.present))
+        ]
+        detail = (
+            f", which has {', '.join(through)}" if through else " and the packages that it needs"
+        )
         return f"{shown} does not go with {release}{detail}"
     others = [other.partition(" @")[0] for other in kept if name_of(other) in error.names]
     return f"{shown} does not go with {', '.join(others) or 'the other requirements'} on {release}"

@@ -36,7 +36,9 @@ def is_intact(folder: Path) -> bool:
 
 
 @contextlib.contextmanager
-def prefix(provisioner: Provisioner, name: str, build: Callable[[Path], int | None]) -> Iterator[Path]:
+def prefix(
+    provisioner: Provisioner, name: str, build: Callable[[Path], int | None]
+) -> Iterator[Path]:
     """Builds the folder unless it is intact, and keeps it from eviction meanwhile.
 
     `build` returns the folder's size where most of its files belong to another.
@@ -60,14 +62,20 @@ def conda_prefix(
     provisioner: Provisioner, kind: str, packages: conda.Packages, platform: Platform
 ) -> contextlib.AbstractContextManager[Path]:
     return prefix(
-        provisioner, f"{kind}-{digest(packages)}", lambda folder: conda.install(provisioner, packages, platform, folder)
+        provisioner,
+        f"{kind}-{digest(packages)}",
+        lambda folder: conda.install(provisioner, packages, platform, folder),
     )
 
 
 def inventory(cache: Cache) -> list[Item]:
     folders = cache.prefixes.iterdir() if cache.prefixes.is_dir() else ()
     return layers_first(
-        Item(folder.name, recall(folder / _SIZE, int) or tree_size(folder), functools.partial(_remove, folder))
+        Item(
+            folder.name,
+            recall(folder / _SIZE, int) or tree_size(folder),
+            functools.partial(_remove, folder),
+        )
         for folder in folders
     )
 

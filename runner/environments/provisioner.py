@@ -23,7 +23,12 @@ from runner.system.text import without_colour
 Value = TypeVar("Value")
 OWNER_VARIABLE = "TFMATRIX_OWNER"
 _UV = find_uv_bin()  # Now, for it is not safe to call from two threads at once.
-_UV_VARIABLES = {"UV_NO_CONFIG": "1", "UV_PYTHON_DOWNLOADS": "never", "PYTHONPATH": "", "PYTHONHOME": ""}
+_UV_VARIABLES = {
+    "UV_NO_CONFIG": "1",
+    "UV_PYTHON_DOWNLOADS": "never",
+    "PYTHONPATH": "",
+    "PYTHONHOME": "",
+}
 _RETRY_PAUSES = (1, 4)
 _NETWORK_FAULT = re.compile(
     r"failed to (fetch|download(?! and build))|error sending request|connection (reset|refused|closed)|dns error"
@@ -33,7 +38,9 @@ _NETWORK_FAULT = re.compile(
 )
 
 # uv reports these as packages that do not exist.
-_INDEX_OUT_OF_REACH = re.compile(r"could not be queried|network was disabled|\b40[13] (Unauthorized|Forbidden)")
+_INDEX_OUT_OF_REACH = re.compile(
+    r"could not be queried|network was disabled|\b40[13] (Unauthorized|Forbidden)"
+)
 
 
 class StepFailedError(MachineError):
@@ -49,7 +56,9 @@ class Provisioner:
     a passing network fault.
     """
 
-    def __init__(self, name: str, cache: Cache, cancellation: Cancellation, owner: str, time_limit: float) -> None:
+    def __init__(
+        self, name: str, cache: Cache, cancellation: Cancellation, owner: str, time_limit: float
+    ) -> None:
         self.cache = cache
         self.cancellation = cancellation
         self.owner = owner
@@ -69,9 +78,17 @@ class Provisioner:
         self.cancellation.check()
         self.log(f"== {time.strftime('%F %T')} {what}\n")
 
-    def run(self, what: str, command: Sequence[str | Path], variables: Mapping[str, str] = {}, stdin: str = "") -> str:
+    def run(
+        self,
+        what: str,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str] = {},
+        stdin: str = "",
+    ) -> str:
         """Runs a tool of ours with the user's network settings and logins, and returns its standard output."""
-        return self.with_retries(lambda: self.run_once(what, command, {**network.tool_variables(), **variables}, stdin))
+        return self.with_retries(
+            lambda: self.run_once(what, command, {**network.tool_variables(), **variables}, stdin)
+        )
 
     def uv(self, what: str, *arguments: str | Path, **variables: str) -> str:
         """Runs uv with our cache and no configuration of the user's. The caller must keep it from building."""
@@ -101,14 +118,22 @@ class Provisioner:
         output = redact(output)
         if "No space left on device" in output:
             hint = "Free some with `tfmatrix clean`, lower --budget, or move TFMATRIX_CACHE."
-            return StepFailedError(f"{what} failed: the disk is full", "", f"{hint} See {self.log_path}")
+            return StepFailedError(
+                f"{what} failed: the disk is full", "", f"{hint} See {self.log_path}"
+            )
         return StepFailedError(f"{what} failed: {cause_in(output)}", output, f"See {self.log_path}")
 
     def overrun(self, what: str) -> MachineError:
         hint = f"See {self.log_path}, or raise `build-timeout`."
         return MachineError(f"{what} took longer than {self.time_limit:g} s", hint=hint)
 
-    def run_once(self, what: str, command: Sequence[str | Path], variables: Mapping[str, str], stdin: str = "") -> str:
+    def run_once(
+        self,
+        what: str,
+        command: Sequence[str | Path],
+        variables: Mapping[str, str],
+        stdin: str = "",
+    ) -> str:
         """Runs a command with `variables` and none of the user's."""
         self.begin(what)
         process = subprocess.Popen(
@@ -121,10 +146,14 @@ class Provisioner:
             env={**variables, OWNER_VARIABLE: self.owner},
             start_new_session=True,
         )
-        with self.cancellation.stopping_with(lambda: kill_group(process), after=self.time_limit) as overdue:
+        with self.cancellation.stopping_with(
+            lambda: kill_group(process), after=self.time_limit
+        ) as overdue:
             try:
                 stdout, stderr = process.communicate(stdin)
-            except KeyboardInterrupt:  # It has a session of its own, so the terminal's signal did not reach it.
+            except (
+                KeyboardInterrupt
+            ):  # It has a session of its own, so the terminal's signal did not reach it.
                 kill_group(process)
                 raise
         self.log(stderr)
@@ -149,7 +178,11 @@ def is_network_fault(output: str) -> bool:
 def cause_in(output: str) -> str:
     """The part of a tool's output that names the cause, on one line and with no address."""
     plain = re.sub(r"[^\x00-\x7f]", "", without_colour(output[-4000:]))
-    start = re.search(r"^\s*(error\b|critical\b|No solution found|Failed to )", plain, re.MULTILINE | re.IGNORECASE)
+    start = re.search(
+        r"^\s*(error\b|critical\b|No solution found|Failed to )",
+        plain,
+        re.MULTILINE | re.IGNORECASE,
+    )
     text = " ".join((plain[start.start() :] if start else plain[-300:]).split())
     return re.sub(r"https?://[^\s`)]*/(?=[^\s`)])", ".../", text)[:400].rstrip(".")
 
@@ -159,7 +192,11 @@ def kill_marked(variable: str, value: str) -> None:
     import psutil
 
     for _ in range(20):
-        marked = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get(variable) == value]
+        marked = [
+            p
+            for p in psutil.process_iter(["environ"])
+            if (p.info["environ"] or {}).get(variable) == value
+        ]
         if not marked:
             return
         for process in marked:

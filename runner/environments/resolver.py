@@ -19,7 +19,13 @@ from runner.domain.axes import Platform
 from runner.domain.environment import pins_in
 from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments.provisioner import Provisioner, StepFailedError, cause_in, is_network_fault
-from runner.environments.sources import UV_PLATFORMS, BuildError, Sources, is_from_index, metadata_of
+from runner.environments.sources import (
+    UV_PLATFORMS,
+    BuildError,
+    Sources,
+    is_from_index,
+    metadata_of,
+)
 from runner.system import network
 from runner.system.cache import recall, remember
 from runner.system.files import digest
@@ -78,16 +84,27 @@ class Resolver:
     """
 
     def __init__(
-        self, provisioner: Provisioner, sources: Sources, platform: Platform, python: str, options: Sequence[str]
+        self,
+        provisioner: Provisioner,
+        sources: Sources,
+        platform: Platform,
+        python: str,
+        options: Sequence[str],
     ) -> None:
         """`options` are those of `without_builds`."""
         self._provisioner = provisioner
         self._sources = sources
-        self._options = [*options, f"--python-version={python}", f"--python-platform={UV_PLATFORMS[platform]}"]
+        self._options = [
+            *options,
+            f"--python-version={python}",
+            f"--python-platform={UV_PLATFORMS[platform]}",
+        ]
         indexes = redact(network.python_index() or ""), network.extra_indexes()
         self._notes = provisioner.cache.locks / f"needs-{digest(python, indexes)}"
         """What the source packages that have been built need. Each would otherwise cost a failed resolution."""
-        self._built: list[Metadata] = [*filter(None, (recall(path, _NOTE) for path in self._notes.glob("*.json")))]
+        self._built: list[Metadata] = [
+            *filter(None, (recall(path, _NOTE) for path in self._notes.glob("*.json")))
+        ]
         self.unbuilt: dict[str, str] = {}
         """Why a package's source does not build, for each that was tried in vain."""
 
@@ -109,12 +126,17 @@ class Resolver:
             needing_wheels = set()
             try:
                 text = self._compile(request, self._built)
-                needing_wheels = set(_PIN_WITH_SEVERAL_FILES.findall(text)) - {*request.wheels_only, *from_source}
+                needing_wheels = set(_PIN_WITH_SEVERAL_FILES.findall(text)) - {
+                    *request.wheels_only,
+                    *from_source,
+                }
                 if not needing_wheels:
                     return text
             except _UnknownNeedsError as error:
                 name = name_of(error.requirement)
-                is_compiled = name not in from_source and _PIN_WITH_SEVERAL_FILES.match(self._pin(error.requirement))
+                is_compiled = name not in from_source and _PIN_WITH_SEVERAL_FILES.match(
+                    self._pin(error.requirement)
+                )
                 if is_compiled or not self.builds(error.requirement):
                     needing_wheels = {name}
             request = replace(request, wheels_only=(*request.wheels_only, *sorted(needing_wheels)))
@@ -136,13 +158,23 @@ class Resolver:
         if not has_a_day:  # This raises, unless some package has no upload time.
             self.installable(replace(request, cutoff=None), from_source)
         in_time = self.most_of(replace(request, wanted=(), overrides=()), request.wanted)
-        of_the_day = versions_in(self.installable(replace(request, wanted=in_time, overrides=()))) if in_time else {}
+        of_the_day = (
+            versions_in(self.installable(replace(request, wanted=in_time, overrides=())))
+            if in_time
+            else {}
+        )
         # A late package loses its exemption, so that what it newly needs is of its own day and not of any older one.
-        late = {name_of(requirement) for requirement in request.wanted if requirement not in in_time}
+        late = {
+            name_of(requirement) for requirement in request.wanted if requirement not in in_time
+        }
         undated = tuple(name for name in request.undated if name not in late)
         request = replace(request, preferred=of_the_day | request.preferred, undated=undated)
         days = [first + timedelta(count) for count in range(1, (today - first).days + 1)]
-        earliest = bisect.bisect_left(days, True, key=lambda day: bool(as_of(day))) if has_a_day else len(days)
+        earliest = (
+            bisect.bisect_left(days, True, key=lambda day: bool(as_of(day)))
+            if has_a_day
+            else len(days)
+        )
         if earliest < len(days):
             return as_of(days[earliest])
         return self.installable(replace(request, cutoff=None), from_source)
@@ -156,7 +188,9 @@ class Resolver:
         kept = list(optional)
         while kept and (error := refusal(kept)):
             # The reason only suggests whom to leave out: each of them is tried again below.
-            named = [requirement for requirement in kept if name_of(requirement) in error.names] or kept
+            named = [
+                requirement for requirement in kept if name_of(requirement) in error.names
+            ] or kept
             kept = [requirement for requirement in kept if requirement not in named]
         for requirement in optional:
             if requirement not in kept and not refusal([*kept, requirement]):
@@ -186,15 +220,27 @@ class Resolver:
         It looks where an install will: in the first index that has the package.
         """
         pins = pins_in(requirements)
-        request = Request(wanted=tuple(pin.split()[0] for pin in pins.values()), cutoff=None, with_dependencies=False)
+        request = Request(
+            wanted=tuple(pin.split()[0] for pin in pins.values()),
+            cutoff=None,
+            with_dependencies=False,
+        )
         try:
-            listed = self._compile(request, [{"name": name} for name in pins], "pylock.toml") if pins else ""
+            listed = (
+                self._compile(request, [{"name": name} for name in pins], "pylock.toml")
+                if pins
+                else ""
+            )
         except NoSolutionError as error:
             raise _hidden_by_an_extra_index(sorted(error.names.intersection(pins))) from error
         sizes: dict[str, int | None] = dict.fromkeys(pins)
         for package in tomllib.loads(listed).get("packages", ()):
             files = [*filter(None, [package.get("sdist")]), *package.get("wheels", ())]
-            locked = [file for file in files if file.get("hashes", {}).get("sha256", "") in pins[package["name"]]]
+            locked = [
+                file
+                for file in files
+                if file.get("hashes", {}).get("sha256", "") in pins[package["name"]]
+            ]
             if not locked:
                 raise _hidden_by_an_extra_index([package["name"]])
             if locked[-1] is not package.get("sdist"):
@@ -207,7 +253,9 @@ class Resolver:
             self._pin(_ON_EVERY_INDEX)
         except NoSolutionError as error:
             hint = "Check the network, and your index, proxy and CA settings."
-            raise MachineError(f"the package index does not even list {_ON_EVERY_INDEX}", hint=hint) from error
+            raise MachineError(
+                f"the package index does not even list {_ON_EVERY_INDEX}", hint=hint
+            ) from error
 
     def _pin(self, requirement: str) -> str:
         """The newest version that meets the requirement, with its hashes."""
@@ -222,22 +270,38 @@ class Resolver:
         if not all(map(is_from_index, needs)):
             raise BuildError(f"{requirement} needs a package that is not on the index")
         extras = sorted(set(map(canonicalize_name, metadata.get_all("Provides-Extra", []))))
-        entry: Metadata = {"name": name, "version": version, "requires-dist": needs, "provides-extra": [*extras]}
+        entry: Metadata = {
+            "name": name,
+            "version": version,
+            "requires-dist": needs,
+            "provides-extra": [*extras],
+        }
         if entry not in self._built:
             self._built.append(entry)
             remember(self._notes / f"{digest(requirement)}.json", entry)
 
-    def _compile(self, request: Request, known: Sequence[Metadata], file_name: str = "answer.txt") -> str:
+    def _compile(
+        self, request: Request, known: Sequence[Metadata], file_name: str = "answer.txt"
+    ) -> str:
         import tomlkit  # Slow to import, and a rerun resolves nothing.
 
-        with tempfile.TemporaryDirectory() as folder:  # Not in the cache: uv splits some of these paths at a space.
+        with (
+            tempfile.TemporaryDirectory() as folder
+        ):  # Not in the cache: uv splits some of these paths at a space.
             scratch = Path(folder)
             answer, settings = scratch / file_name, scratch / "uv.toml"
             # uv takes its preferences from the file that it is about to overwrite.
             if request.preferred:
-                answer.write_text("".join(f"{name}=={version}\n" for name, version in request.preferred.items()))
+                answer.write_text(
+                    "".join(f"{name}=={version}\n" for name, version in request.preferred.items())
+                )
             settings.write_text(tomlkit.dumps({"dependency-metadata": known}), encoding="utf-8")
-            arguments = [*self._options, *_arguments(request, scratch), f"--config-file={settings}", f"-o{answer}"]
+            arguments = [
+                *self._options,
+                *_arguments(request, scratch),
+                f"--config-file={settings}",
+                f"-o{answer}",
+            ]
             try:
                 self._provisioner.uv("resolving the packages", "pip", "compile", *arguments)
             except StepFailedError as error:
@@ -246,7 +310,9 @@ class Resolver:
                 if "No solution found" in error.output:
                     raise NoSolutionError(error.output) from error
                 source = _FAILED_BUILD.search(error.output)
-                is_known = source and any((one["name"], one.get("version")) == source.groups() for one in known)
+                is_known = source and any(
+                    (one["name"], one.get("version")) == source.groups() for one in known
+                )
                 if source and not is_known and source[1] not in request.wheels_only:
                     raise _UnknownNeedsError(f"{source[1]}=={source[2]}") from error
                 raise
@@ -263,16 +329,23 @@ class _UnknownNeedsError(MachineError):
 
 def _hidden_by_an_extra_index(names: Sequence[str]) -> MachineError:
     indexes = " or ".join(network.extra_indexes()) or "of your settings"
-    message = (
-        f"the extra index {indexes} lists {', '.join(names)}, but gives no file that was uploaded by the release's day"
+    message = f"the extra index {indexes} lists {', '.join(names)}, but gives no file that was uploaded by the release's day"
+    return MachineError(
+        message, hint="Use an index that gives upload times, or leave this one out."
     )
-    return MachineError(message, hint="Use an index that gives upload times, or leave this one out.")
 
 
 def _arguments(request: Request, scratch: Path) -> list[str]:
     arguments = []
-    constraints = (*request.constraints, *(f"{name}=={version}" for name, version in request.present.items()))
-    lists = {"constraints": constraints, "overrides": request.overrides, "excludes": request.excludes}
+    constraints = (
+        *request.constraints,
+        *(f"{name}=={version}" for name, version in request.present.items()),
+    )
+    lists = {
+        "constraints": constraints,
+        "overrides": request.overrides,
+        "excludes": request.excludes,
+    }
     for kind, lines in {"": request.wanted, **lists}.items():
         if lines:
             file = scratch / f"{kind or 'requirements'}.in"

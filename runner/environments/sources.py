@@ -114,12 +114,21 @@ class Sources(contextlib.ExitStack):
     def wheels_of(self, layer: Layer) -> list[Path]:
         """The layer's wheels that no index serves."""
         found = [wheels.wheel_path(self._provisioner.cache, layer.wheel)] if layer.wheel else []
-        return [*found, *map(self.from_index, layer.sources.values()), *map(self.from_local, layer.local.values())]
+        return [
+            *found,
+            *map(self.from_index, layer.sources.values()),
+            *map(self.from_local, layer.local.values()),
+        ]
 
     def from_index(self, pin: str) -> Path:
         """`pin` is a package's version and hashes, as a lock has them."""
         requirement = pin.split()[0]
-        wheel = self._kept(requirement, digest(pin), lambda: self._build_fetched(requirement, pin), keep_failure=True)
+        wheel = self._kept(
+            requirement,
+            digest(pin),
+            lambda: self._build_fetched(requirement, pin),
+            keep_failure=True,
+        )
         if parse_wheel_filename(wheel.name)[0] != requirement.partition("==")[0]:
             raise BuildError(f"{requirement} does not build: it gives a wheel of another package")
         return wheel
@@ -128,25 +137,40 @@ class Sources(contextlib.ExitStack):
         path = Path(package.path)
         files = read_checkout(path) if path.is_dir() else None
         if (file_digest(path) if files is None else checkout_digest(files)) != package.digest:
-            raise MachineError(f"{package.shown} has changed since this command began", hint="Run it again.")
+            raise MachineError(
+                f"{package.shown} has changed since this command began", hint="Run it again."
+            )
         return path if files is None else self.from_checkout(package.shown, path, files)
 
     def from_checkout(self, shown: str, folder: Path, files: Mapping[str, bytes]) -> Path:
         version = _version_from_tags(folder)
         variables = dict.fromkeys(_VERSION_VARIABLES, version)
-        return self._kept(shown, digest(checkout_digest(files), version), lambda: self._build(shown, files, variables))
+        return self._kept(
+            shown,
+            digest(checkout_digest(files), version),
+            lambda: self._build(shown, files, variables),
+        )
 
-    def _kept(self, shown: str, content: str, build: Callable[[], _Answer], keep_failure: bool = False) -> Path:
+    def _kept(
+        self, shown: str, content: str, build: Callable[[], _Answer], keep_failure: bool = False
+    ) -> Path:
         """A large package takes a while to find that it needs a compiler, so its failure may be kept too."""
-        cache, key = self._provisioner.cache, digest(content, self._python, self._builder.name, self._builder.platform)
+        cache, key = (
+            self._provisioner.cache,
+            digest(content, self._python, self._builder.name, self._builder.platform),
+        )
         self.enter_context(in_use(self._provisioner, wheels.item_name(key)))
-        with leases.lock(cache.lease(f"{wheels.item_name(key)}.build"), self._provisioner.cancellation):
+        with leases.lock(
+            cache.lease(f"{wheels.item_name(key)}.build"), self._provisioner.cancellation
+        ):
             if wheel := next((cache.wheels / key).glob("*.whl"), None):
                 return wheel
             note = cache.locks / f"unbuilt-{key}.json"
             answer = recall(note, _Answer) or build()
             if not is_a_wheels_name(answer.file_name):
-                may_pass = is_network_fault(answer.failure) or "No space left on device" in answer.failure
+                may_pass = (
+                    is_network_fault(answer.failure) or "No space left on device" in answer.failure
+                )
                 if keep_failure and not may_pass:
                     remember(note, _Answer(failure=answer.failure))
                 self._provisioner.log(f"{answer.failure}\n")
@@ -158,44 +182,81 @@ class Sources(contextlib.ExitStack):
         with self._provisioner.scratch() as scratch, without_builds(self._provisioner) as options:
             source = scratch / "source"
             (scratch / "pin.txt").write_text(pin)
-            options += [f"--python-version={self._python}", f"--target={scratch}/unused", f"-r{scratch}/pin.txt"]
+            options += [
+                f"--python-version={self._python}",
+                f"--target={scratch}/unused",
+                f"-r{scratch}/pin.txt",
+            ]
             options += ["--no-cache", "--no-deps", "--no-binary=:all:", "--require-hashes"]
             try:
-                self._provisioner.uv(f"fetching {requirement}", "pip", "install", *options, TFMATRIX_SOURCE=str(source))
+                self._provisioner.uv(
+                    f"fetching {requirement}",
+                    "pip",
+                    "install",
+                    *options,
+                    TFMATRIX_SOURCE=str(source),
+                )
             except StepFailedError:
                 if not source.is_dir():
                     raise
-            if not source.is_dir():  # uv has built it with its own back end, which runs none of the package's code.
+            if (
+                not source.is_dir()
+            ):  # uv has built it with its own back end, which runs none of the package's code.
                 return _zipped(scratch / "unused")
             return self._build(requirement, _files_in(source), {})
 
     def _build(self, shown: str, source: Files, variables: dict[str, str]) -> _Answer:
         settings = source.get("pyproject.toml", b"")
         try:
-            text = (settings.read_bytes() if isinstance(settings, Path) else settings).decode("utf-8-sig")
+            text = (settings.read_bytes() if isinstance(settings, Path) else settings).decode(
+                "utf-8-sig"
+            )
             system = msgspec.convert(tomllib.loads(text).get("build-system", {}), _BuildSystem)
         except (ValueError, msgspec.ValidationError) as error:
             return _Answer(failure=f"its pyproject.toml cannot be read: {error}")
-        request = {"backend": system.build_backend, "backend_path": system.backend_path, "variables": variables}
+        request = {
+            "backend": system.build_backend,
+            "backend_path": system.backend_path,
+            "variables": variables,
+        }
         answer = self._attempt(shown, source, system.requires, {**request, "may_ask": True})
         if answer.needs:
-            return self._attempt(shown, source, (*system.requires, *answer.needs), {**request, "may_ask": False})
+            return self._attempt(
+                shown, source, (*system.requires, *answer.needs), {**request, "may_ask": False}
+            )
         return answer
 
-    def _attempt(self, shown: str, source: Files, tools: Sequence[str], request: dict[str, object]) -> _Answer:
+    def _attempt(
+        self, shown: str, source: Files, tools: Sequence[str], request: dict[str, object]
+    ) -> _Answer:
         if refused := [tool for tool in tools if not is_from_index(tool)]:
-            return _Answer(failure=f"its build needs '{refused[0][:80]}', which is no package of the index")
+            return _Answer(
+                failure=f"its build needs '{refused[0][:80]}', which is no package of the index"
+            )
         python = self._interpreter()
         version = next(package.version for package in python if package.name == "python")
         with self._provisioner.scratch() as folder:
-            options = [f"--python={sys.executable}", f"--python-version={version}", f"--target={folder}", "--no-build"]
-            options += [f"--python-platform={UV_PLATFORMS[self._builder.platform]}", "pyproject-hooks", "wheel"]
+            options = [
+                f"--python={sys.executable}",
+                f"--python-version={version}",
+                f"--target={folder}",
+                "--no-build",
+            ]
+            options += [
+                f"--python-platform={UV_PLATFORMS[self._builder.platform]}",
+                "pyproject-hooks",
+                "wheel",
+            ]
             try:
-                self._provisioner.uv(f"fetching what builds {shown}", "pip", "install", *options, *tools)
+                self._provisioner.uv(
+                    f"fetching what builds {shown}", "pip", "install", *options, *tools
+                )
             except StepFailedError as error:
                 if "No solution found" not in error.output or is_network_fault(error.output):
                     raise
-                return _Answer(failure=f"its build needs {', '.join(tools)}, of which there are no wheels")
+                return _Answer(
+                    failure=f"its build needs {', '.join(tools)}, of which there are no wheels"
+                )
             files = {
                 BUILD_SCRIPT: Path(__file__).with_name("in_cell") / BUILD_SCRIPT,
                 "request.json": msgspec.json.encode({**request, "tools": tools}),
@@ -228,7 +289,11 @@ def metadata_of(wheel: Path) -> "Message":
 
     try:
         with zipfile.ZipFile(wheel) as archive:
-            (name,) = (name for name in archive.namelist() if re.fullmatch(r"[^/]+\.dist-info/METADATA", name))
+            (name,) = (
+                name
+                for name in archive.namelist()
+                if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)
+            )
             with archive.open(name) as file:
                 return BytesHeaderParser().parsebytes(file.read(2**20))
     except (zipfile.BadZipFile, ValueError) as error:
@@ -255,7 +320,11 @@ def checkout_digest(files: Mapping[str, bytes]) -> str:
 
 def _version_from_tags(folder: Path) -> str:
     """As setuptools-scm counts: the last tag, or a development version of the next."""
-    described = git(folder, "describe", "--tags", "--long", "--match=*[0-9]*").decode(errors="replace").strip()
+    described = (
+        git(folder, "describe", "--tags", "--long", "--match=*[0-9]*")
+        .decode(errors="replace")
+        .strip()
+    )
     found = re.fullmatch(r"\D*?((?:\d+\.)*)(\d+)((?:a|b|rc)\d+)?.*-(\d+)-g\w+", described)
     if not found:
         return "0.1.dev0"
@@ -267,14 +336,22 @@ def _version_from_tags(folder: Path) -> str:
 
 def _files_in(folder: Path) -> dict[str, Path]:
     """A link that leads out of the folder is left out."""
-    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and path.resolve().is_relative_to(folder))
+    paths = (
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and path.resolve().is_relative_to(folder)
+    )
     return {path.relative_to(folder).as_posix(): path for path in paths}
 
 
 def _zipped(installed: Path) -> _Answer:
     """The wheel of a package that is installed, alone, in a folder."""
     (info,) = installed.glob("*.dist-info")
-    files = {name: path for name, path in _files_in(installed).items() if not name.startswith(("bin/", ".lock"))}
+    files = {
+        name: path
+        for name, path in _files_in(installed).items()
+        if not name.startswith(("bin/", ".lock"))
+    }
     (info / "RECORD").write_text("".join(f"{name},,\n" for name in files))
     wheel = installed.with_suffix(".whl")
     with zipfile.ZipFile(wheel, "w") as archive:
@@ -294,5 +371,9 @@ def is_a_wheels_name(name: str) -> bool:
 def _cause(output: str) -> str:
     """The build back end's own error says more than the lines around it."""
     lines = [line.strip() for line in without_colour(output).splitlines() if line.strip()]
-    errors = [line for line in lines if line.partition(":")[0].endswith(("Error", "Exception")) and " " in line]
+    errors = [
+        line
+        for line in lines
+        if line.partition(":")[0].endswith(("Error", "Exception")) and " " in line
+    ]
     return errors[-1][:600].rstrip(".") if errors else cause_in(output)

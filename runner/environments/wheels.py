@@ -26,7 +26,9 @@ def item_name(sha256: str) -> str:
 
 def inventory(cache: Cache) -> list[Item]:
     folders = filter(Path.is_dir, cache.wheels.glob("*"))
-    return [Item(item_name(f.name), tree_size(f), functools.partial(remove_tree, f)) for f in folders]
+    return [
+        Item(item_name(f.name), tree_size(f), functools.partial(remove_tree, f)) for f in folders
+    ]
 
 
 @contextlib.contextmanager
@@ -45,7 +47,10 @@ def _fetch(provisioner: Provisioner, build: Build) -> Wheel:
     partial = provisioner.cache.wheels / f"{uuid.uuid4().hex}.partial"
     try:
         status = None if is_url else Path(build.wheel).stat()
-        note = provisioner.cache.wheels / f"{digest(build.wheel, status and (status.st_size, status.st_ctime_ns))}.json"
+        note = (
+            provisioner.cache.wheels
+            / f"{digest(build.wheel, status and (status.st_size, status.st_ctime_ns))}.json"
+        )
         known = recall(note, Wheel)
         if known and wheel_path(provisioner.cache, known).exists():
             return known
@@ -59,7 +64,9 @@ def _fetch(provisioner: Provisioner, build: Build) -> Wheel:
         wheel_path(provisioner.cache, wheel).parent.mkdir(exist_ok=True)
         partial.replace(wheel_path(provisioner.cache, wheel))
     except OSError as error:
-        raise MachineError(f"the wheel of {build.name} cannot be copied ({error.strerror})") from error
+        raise MachineError(
+            f"the wheel of {build.name} cannot be copied ({error.strerror})"
+        ) from error
     finally:
         partial.unlink(missing_ok=True)
     remember(note, wheel)
@@ -72,7 +79,10 @@ def _download(provisioner: Provisioner, url: str, destination: Path) -> None:
     from runner.system.http import session
 
     try:
-        with session().get(url, stream=True, timeout=60) as response, destination.open("wb") as file:
+        with (
+            session().get(url, stream=True, timeout=60) as response,
+            destination.open("wb") as file,
+        ):
             response.raise_for_status()
             for chunk in response.iter_content(1 << 20):
                 provisioner.cancellation.check()

@@ -17,7 +17,9 @@ _GAP = b"\n[...]\n"
 _LONGEST_LINE = 4096
 _COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
 # A frame of a traceback, one of AutoGraph's or pytest's, or the head of a warning. Its source line comes next.
-_PLACE = re.compile(r' *(File "[^"]*", line \d+, in |\S+\.py:\d+(: \w*Warning: |: in | \w+( +\*+)?$))')
+_PLACE = re.compile(
+    r' *(File "[^"]*", line \d+, in |\S+\.py:\d+(: \w*Warning: |: in | \w+( +\*+)?$))'
+)
 
 
 class Capture:
@@ -66,11 +68,15 @@ class Capture:
         start = window.rfind(b"\n", 0, at) + 1
         line = window[start : start + _LONGEST_LINE].partition(b"\n")[0]
         previous = window[max(0, start - _LONGEST_LINE) : max(0, start - 1)].rpartition(b"\n")[2]
-        return self._quotes.holds(line.decode("utf-8", "replace"), previous.decode("utf-8", "replace"))
+        return self._quotes.holds(
+            line.decode("utf-8", "replace"), previous.decode("utf-8", "replace")
+        )
 
     @property
     def text(self) -> str:
-        return (self._head + (_GAP if self.truncated else b"") + self._tail).decode("utf-8", "replace")
+        return (self._head + (_GAP if self.truncated else b"") + self._tail).decode(
+            "utf-8", "replace"
+        )
 
     @property
     def digest(self) -> str:

@@ -36,13 +36,20 @@ def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[
             asked_for(device)
 
     def made_strategy(_: object, *args: Any, **kwargs: Any) -> None:
-        devices = next(iter([*args, *map(kwargs.get, {"device", "devices", "compute_devices"} & set(kwargs))]), ())
+        devices = next(
+            iter([*args, *map(kwargs.get, {"device", "devices", "compute_devices"} & set(kwargs))]),
+            (),
+        )
         asked_for(*(devices if isinstance(devices, (list, tuple)) else [devices]))
 
     hooks.observe(context.Context, "device", entered_device)
     hooks.observe(tf.Graph, "device", entered_device)
     for api in (tf.compat.v1.distribute, tf.compat.v2.distribute):
-        for strategy in (api.OneDeviceStrategy, api.MirroredStrategy, api.experimental.CentralStorageStrategy):
+        for strategy in (
+            api.OneDeviceStrategy,
+            api.MirroredStrategy,
+            api.experimental.CentralStorageStrategy,
+        ):
             hooks.observe(strategy, "__init__", made_strategy)
     if target == "cpu":
         return _watch_looking_for_gpus(tf, context, case_folder, events)
@@ -61,7 +68,9 @@ def has_run_operations(context: Any) -> bool:
     return getattr(context.context_safe(), "_context_handle", None) is not None
 
 
-def _watch_looking_for_gpus(tf: Any, context: Any, case_folder: str, events: EventLog) -> Callable[[], None]:
+def _watch_looking_for_gpus(
+    tf: Any, context: Any, case_folder: str, events: EventLog
+) -> Callable[[], None]:
     """Many scripts look only to set memory growth. One that looks and then does nothing has passed over its work."""
     from tensorflow.python.client import device_lib
 
@@ -79,7 +88,9 @@ def _watch_looking_for_gpus(tf: Any, context: Any, case_folder: str, events: Eve
     for name in _WAYS_TO_LOOK:
         hooks.observe(context.Context, name, looked)
     hooks.observe(device_lib, "list_local_devices", looked)
-    hooks.observe(tf.compat.v1.Session.__mro__[1], "__init__", lambda *_, **__: sessions.append(True))
+    hooks.observe(
+        tf.compat.v1.Session.__mro__[1], "__init__", lambda *_, **__: sessions.append(True)
+    )
     return check_work_was_done
 
 
@@ -97,7 +108,9 @@ def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Call
         """What a script does outside its `with tf.device("/CPU:0")` goes to the GPU without being told to."""
         chose_visible(None, tf.config.experimental.get_visible_devices("GPU"))
         kept = vars(sys.modules["__main__"]).values()
-        if any(isinstance(one, (tf.Tensor, tf.Variable)) and _kind(one.device) == "GPU" for one in kept):
+        if any(
+            isinstance(one, (tf.Tensor, tf.Variable)) and _kind(one.device) == "GPU" for one in kept
+        ):
             events.write_once("uses-gpu")
 
     return check_gpu_was_used

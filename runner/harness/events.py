@@ -54,7 +54,9 @@ class Events:
 
     def import_cpu_seconds(self) -> float:
         """With the interpreter's own start."""
-        return next((float(event["cpu"]) for event in self._events if event["kind"] == "import-ended"), 0.0)
+        return next(
+            (float(event["cpu"]) for event in self._events if event["kind"] == "import-ended"), 0.0
+        )
 
     def import_seconds(self) -> float:
         began = [event["at"] for event in self._events if event["kind"] == "import-began"]

@@ -62,7 +62,9 @@ def stand_in(real: Any, replacement: Callable[..., Any]) -> Any:
     def call(*args: Any, **kwargs: Any) -> Any:
         return replacement(*args, **kwargs)
 
-    vars(call)["autograph_info__"] = None  # AutoGraph then leaves it alone, as it does a built-in function.
+    vars(call)["autograph_info__"] = (
+        None  # AutoGraph then leaves it alone, as it does a built-in function.
+    )
     return MethodType(call, real)
 
 
@@ -91,7 +93,9 @@ def is_in(folder: str, frame: FrameType | None) -> bool:
     """Goes by the globals, which AutoGraph's rewritten functions keep, and not by the code's file."""
     if frame is None:
         return False
-    return module_of(frame) == "__main__" or str(frame.f_globals.get("__file__", "")).startswith(folder + os.sep)
+    return module_of(frame) == "__main__" or str(frame.f_globals.get("__file__", "")).startswith(
+        folder + os.sep
+    )
 
 
 def around_import(pattern: str, wrapper: Callable[[ModuleType, Load], None]) -> None:
@@ -122,11 +126,15 @@ class _Bystander:
 
 
 class _Finder:
-    def __init__(self, pattern: re.Pattern[str], wrapper: Callable[[ModuleType, Load], None]) -> None:
+    def __init__(
+        self, pattern: re.Pattern[str], wrapper: Callable[[ModuleType, Load], None]
+    ) -> None:
         self._pattern = pattern
         self._wrapper = wrapper
 
-    def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Any = None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
         if not self._pattern.fullmatch(name):
             return None
         later = sys.meta_path[sys.meta_path.index(self) + 1 :]
@@ -134,5 +142,9 @@ class _Finder:
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and spec.loader is not None:
             load = spec.loader.exec_module
-            setattr(spec.loader, "exec_module", lambda module: self._wrapper(module, lambda: load(module)))  # noqa: B010
+            setattr(  # noqa: B010
+                spec.loader,
+                "exec_module",
+                lambda module: self._wrapper(module, lambda: load(module)),
+            )
         return spec

@@ -23,14 +23,20 @@ from .values import checksum, of_array
 _CLOCKS = ((1_000_000_000.25, 1000.123456), (1_234_567_890.5, 0.0123456))
 """Where each starts, and its step. Only the run that watches operations gets the second."""
 _MOST_ELEMENTS_READ = 200_000_000
-_SUMS = re.compile(r"Sum|Mean|Prod|EuclideanNorm|L2Loss|AvgPool\w*|BiasAddGrad|\w*Segment(Sum|Mean)\w*")
+_SUMS = re.compile(
+    r"Sum|Mean|Prod|EuclideanNorm|L2Loss|AvgPool\w*|BiasAddGrad|\w*Segment(Sum|Mean)\w*"
+)
 _PRODUCTS = re.compile(r"\w*MatMul\w*|Einsum|Cumsum|Cumprod|\w*FFT\w*")
 _DECOMPOSITIONS = re.compile(r"\w*(Eig|Svd|Qr)(V2)?")
-_THRESHOLDS = re.compile(r"Floor\w*|Ceil|Round|Rint|Sign|Arg(Max|Min)|TopK\w*|(Not)?Equal|(Less|Greater)(Equal)?|Cast")
+_THRESHOLDS = re.compile(
+    r"Floor\w*|Ceil|Round|Rint|Sign|Arg(Max|Min)|TopK\w*|(Not)?Equal|(Less|Greater)(Equal)?|Cast"
+)
 _DRAWS = re.compile(
     r"(?!\w*(GetKey|GetAlg|Grad))\w*(Random|Truncated|Stateful(Uniform|Standard)|Multinomial|Shuffle)\w*"
 )
-_DRAWS_WE_CAN_CHANGE = re.compile(r"\w*(?<!Parameterized)(RandomUniform|Normal|StatefulUniform)(V2)?")
+_DRAWS_WE_CAN_CHANGE = re.compile(
+    r"\w*(?<!Parameterized)(RandomUniform|Normal|StatefulUniform)(V2)?"
+)
 
 
 class Inspection:
@@ -57,12 +63,22 @@ class Inspection:
         elif kind == "other-draws":
             hooks.after_import("tensorflow", lambda _: _change_draws())
         elif kind == "no-tf32":
-            os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # Read by cuBLAS and cuDNN. XLA's own kernels ask TensorFlow.
+            os.environ["NVIDIA_TF32_OVERRIDE"] = (
+                "0"  # Read by cuBLAS and cuDNN. XLA's own kernels ask TensorFlow.
+            )
             hooks.after_import("tensorflow", _switch_off_tf32)
 
     def computation(self) -> dict[str, Any]:
-        known = {"floats": sorted(self._floats), "largest_operand": self._largest, "longest_sum": self._longest_sum}
-        return {name: value for name, value in {**known, "hazards": sorted(self._hazards)}.items() if value}
+        known = {
+            "floats": sorted(self._floats),
+            "largest_operand": self._largest,
+            "longest_sum": self._longest_sum,
+        }
+        return {
+            name: value
+            for name, value in {**known, "hazards": sorted(self._hazards)}.items()
+            if value
+        }
 
     def finish(self) -> None:
         self._events.write("draws", sum(self._draws))
@@ -96,33 +112,49 @@ class Inspection:
         if self._reads_graph_draws:
             self._read_shuffles(sys.modules["tensorflow"])
 
-    def _operation(self, name: Any, inputs: Any, attributes: Any, outputs: Any, *_: Any, **kwargs: Any) -> Any:
+    def _operation(
+        self, name: Any, inputs: Any, attributes: Any, outputs: Any, *_: Any, **kwargs: Any
+    ) -> Any:
         """Returns outputs to take the place of the operation's own, or None."""
         name, graph = name.decode() if isinstance(name, bytes) else name, kwargs.get("graph")
         with contextlib.suppress(Exception):
             self._note(name, inputs, outputs, graph is not None)
         try:
-            return self._note_draw(name, attributes, outputs, graph) if _DRAWS.fullmatch(name) else None
+            return (
+                self._note_draw(name, attributes, outputs, graph)
+                if _DRAWS.fullmatch(name)
+                else None
+            )
         except Exception:
             self._events.write_once("draws-in-graph")
             return None
 
     def _note(self, name: str, inputs: Any, outputs: Any, in_graph: bool) -> None:
-        floats = [tensor for tensor in (*inputs, *outputs) if re.match("b?float|complex", _dtype(tensor))]
+        floats = [
+            tensor for tensor in (*inputs, *outputs) if re.match("b?float|complex", _dtype(tensor))
+        ]
         self._floats.update(map(_dtype, floats))
         if floats and _DECOMPOSITIONS.fullmatch(name):
             self._hazards.add("decomposition")
-        if floats and _THRESHOLDS.fullmatch(name) and (name != "Cast" or (len(floats) == 1 and floats[0] is inputs[0])):
+        if (
+            floats
+            and _THRESHOLDS.fullmatch(name)
+            and (name != "Cast" or (len(floats) == 1 and floats[0] is inputs[0]))
+        ):
             self._hazards.add("threshold")
         for tensor in floats if not in_graph and self._elements_read < _MOST_ELEMENTS_READ else ():
             numpy: Any = sys.modules["numpy"]
-            sizes = abs(numpy.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)).astype("float64")
+            sizes = abs(
+                numpy.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
+            ).astype("float64")
             self._elements_read += sizes.size + 1000
             self._largest = max(self._largest, float(sizes[numpy.isfinite(sizes)].max(initial=0)))
         if floats and _SUMS.fullmatch(name):
             self._longest_sum = max(self._longest_sum, _size(inputs[0]) // _size(outputs[0]))
         elif floats and _PRODUCTS.fullmatch(name):
-            self._longest_sum = max(self._longest_sum, *(int(side or 1) for side in _sides(inputs[0])))
+            self._longest_sum = max(
+                self._longest_sum, *(int(side or 1) for side in _sides(inputs[0]))
+            )
 
     def _note_draw(self, name: str, attributes: Any, outputs: Any, graph: Any) -> Any:
         settings = dict(zip(attributes[::2], attributes[1::2]))
@@ -161,7 +193,9 @@ class Inspection:
             turns = itertools.count()
 
             def read(index: Any, element: Any) -> Any:
-                noted = tf.numpy_function(lambda drawn: self._drew([next(turns), drawn]), [index], tf.bool)
+                noted = tf.numpy_function(
+                    lambda drawn: self._drew([next(turns), drawn]), [index], tf.bool
+                )
                 with tf.control_dependencies([noted]):
                     return tf.nest.map_structure(tf.identity, element, expand_composites=True)
 
@@ -189,7 +223,9 @@ class _FixedClock:
         for name in ("ctime", "localtime", "gmtime"):
             self._replace(name, lambda real, now, given=None: real(now if given is None else given))
         self._replace("asctime", lambda real, now, given=None: real(given or time.localtime(now)))
-        self._replace("strftime", lambda real, now, form, given=None: real(form, given or time.localtime(now)))
+        self._replace(
+            "strftime", lambda real, now, form, given=None: real(form, given or time.localtime(now))
+        )
         sys.modules.pop("timeit", None)  # It holds on to the clock that it was imported with.
         hooks.after_import("datetime", self._replace_dates)
 
@@ -222,7 +258,9 @@ class _FixedClock:
 
         methods = gc.get_referents(vars(module.datetime))[0]
         methods["now"] = methods["today"] = classmethod(now)
-        methods["utcnow"] = classmethod(lambda cls: now(cls, module.timezone.utc).replace(tzinfo=None))
+        methods["utcnow"] = classmethod(
+            lambda cls: now(cls, module.timezone.utc).replace(tzinfo=None)
+        )
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(module.datetime))
 
 
@@ -238,7 +276,9 @@ def _is_for_xla(graph: Any) -> bool:
 
 
 def _switch_off_tf32(_: ModuleType) -> None:
-    switch = getattr(sys.modules["tensorflow"].config.experimental, "enable_tensor_float_32_execution", None)
+    switch = getattr(
+        sys.modules["tensorflow"].config.experimental, "enable_tensor_float_32_execution", None
+    )
     if switch:  # From 2.4, which is when TensorFlow began to use TF32.
         switch(False)
 
@@ -249,10 +289,16 @@ def _change_draws() -> None:
 
     def hook(module: ModuleType) -> None:
         for name, function in list(vars(module).items()):
-            if name.islower() and name[0] != "_" and _DRAWS_WE_CAN_CHANGE.fullmatch(name.title().replace("_", "")):
+            if (
+                name.islower()
+                and name[0] != "_"
+                and _DRAWS_WE_CAN_CHANGE.fullmatch(name.title().replace("_", ""))
+            ):
                 setattr(module, name, changed(function))
 
-    hooks.after_import(r"tensorflow\w*\.python\.ops\.gen_(stateless_|stateful_)?random_ops(_v2)?", hook)
+    hooks.after_import(
+        r"tensorflow\w*\.python\.ops\.gen_(stateless_|stateful_)?random_ops(_v2)?", hook
+    )
 
 
 def _dtype(tensor: Any) -> str:

@@ -18,10 +18,10 @@ from .workspace import Workspace, add_xla_flag
 
 _OWN = "_tfmatrix_own"
 _KERAS_STEP = "_tfmatrix_keras_step"
-_KERAS_STEP_NAME = re.compile(r"(train|test|predict|execution|distributed)_function|(one|multi)_step_on_\w+")
-_HOMES_OF_MODELS = (
-    r"(tensorflow\w*\.python\.keras|keras|tf_keras)(\.src)?\.(engine\.training|(trainers|backend\.tensorflow)\.trainer)"
+_KERAS_STEP_NAME = re.compile(
+    r"(train|test|predict|execution|distributed)_function|(one|multi)_step_on_\w+"
 )
+_HOMES_OF_MODELS = r"(tensorflow\w*\.python\.keras|keras|tf_keras)(\.src)?\.(engine\.training|(trainers|backend\.tensorflow)\.trainer)"
 
 
 def install(job: dict[str, Any], workspace: Workspace, events: EventLog) -> Callable[[], None]:
@@ -87,7 +87,11 @@ def _hook_functions(tf: Any, mode: str, case_folder: str, events: EventLog) -> N
     The global run-eagerly switch is no substitute: it also reaches those, and so changes bugs.
     """
     function_class: Any = type(tf.function(lambda: None))
-    real_init, real_call, real_trace = function_class.__init__, function_class.__call__, function_class._initialize
+    real_init, real_call, real_trace = (
+        function_class.__init__,
+        function_class.__call__,
+        function_class._initialize,
+    )
     parameters = inspect.signature(real_init).parameters
     xla_options = [name for name in ("jit_compile", "experimental_compile") if name in parameters]
 
@@ -112,12 +116,18 @@ def _hook_functions(tf: Any, mode: str, case_folder: str, events: EventLog) -> N
         return real_trace(self, *args, **kwargs)
 
     @functools.wraps(real_call)
-    def call(*args: Any, **kwargs: Any) -> Any:  # No named parameter: the script's may have any name.
+    def call(
+        *args: Any, **kwargs: Any
+    ) -> Any:  # No named parameter: the script's may have any name.
         function = args[0]
         if hasattr(function, _OWN) and mode == "eager" and tf.executing_eagerly():
             events.write_once("ran-eagerly")
             return _call_eagerly(tf, function, args[1:], kwargs)
-        if hasattr(function, _OWN) and mode != "eager" and _functions_run_eagerly(tf, function_class):
+        if (
+            hasattr(function, _OWN)
+            and mode != "eager"
+            and _functions_run_eagerly(tf, function_class)
+        ):
             events.write_once("override", "it runs its functions eagerly")
         return real_call(*args, **kwargs)
 
@@ -155,12 +165,17 @@ def _call_eagerly(tf: Any, function: Any, args: tuple[Any, ...], kwargs: dict[st
         return isinstance(value, (numpy.ndarray, numpy.generic)) and not isinstance(value, str)
 
     def is_plain_result(value: Any) -> bool:
-        return is_array(value) or isinstance(value, (bool, int, float, complex, str, bytes, tf.Variable))
+        return is_array(value) or isinstance(
+            value, (bool, int, float, complex, str, bytes, tf.Variable)
+        )
 
     if function.input_signature is not None:
         args, kwargs = _positional(function, args, kwargs)
         specs = function.input_signature
-        args = (*(_as_specified(tf, spec, value) for spec, value in zip(specs, args)), *args[len(specs) :])
+        args = (
+            *(_as_specified(tf, spec, value) for spec, value in zip(specs, args)),
+            *args[len(specs) :],
+        )
     args = tuple(_converted(tf, value, is_array) for value in args)
     kwargs = {name: _converted(tf, value, is_array) for name, value in kwargs.items()}
     return _converted(tf, function.python_function(*args, **kwargs), is_plain_result)
@@ -170,10 +185,14 @@ def _converted(tf: Any, structure: Any, wanted: Callable[[Any], bool]) -> Any:
     leaves = tf.nest.flatten(structure)
     if not any(map(wanted, leaves)):
         return structure
-    return tf.nest.pack_sequence_as(structure, [tf.convert_to_tensor(v) if wanted(v) else v for v in leaves])
+    return tf.nest.pack_sequence_as(
+        structure, [tf.convert_to_tensor(v) if wanted(v) else v for v in leaves]
+    )
 
 
-def _positional(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+def _positional(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
     with contextlib.suppress(TypeError, ValueError):
         bound = inspect.signature(function.python_function).bind(*args, **kwargs)
         return bound.args, bound.kwargs
@@ -196,7 +215,11 @@ def _hook_keras_models(mode: str, events: EventLog) -> None:
 
     def hook_module(module: ModuleType) -> None:
         """The classes are renamed now and then, so they are known by their methods."""
-        classes = {one for one in vars(module).values() if isinstance(one, type) and one.__module__ == module.__name__}
+        classes = {
+            one
+            for one in vars(module).values()
+            if isinstance(one, type) and one.__module__ == module.__name__
+        }
         for model_class in classes - hooked:
             hooked.add(model_class)
             if "compile" in vars(model_class):
@@ -228,8 +251,12 @@ def _hook_compile(model_class: Any, mode: str, events: EventLog) -> None:
         if mode == "eager":
             events.write_once("ran-eagerly")
         positional = list(signature.parameters)[: len(args)]
-        values = [options.get(name, value) for name, value in zip(positional, args)] + list(args[len(positional) :])
-        return real_compile(*values, **{**kwargs, **{k: v for k, v in options.items() if k not in positional}})
+        values = [options.get(name, value) for name, value in zip(positional, args)] + list(
+            args[len(positional) :]
+        )
+        return real_compile(
+            *values, **{**kwargs, **{k: v for k, v in options.items() if k not in positional}}
+        )
 
     model_class.compile = compile_in_mode
 

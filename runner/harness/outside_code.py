@@ -37,7 +37,11 @@ def watch(run_folder: str, events: EventLog) -> None:
             with contextlib.suppress(Exception):  # It would be raised in the script.
                 is_only_written = event == "open" and arguments[2] & os.O_ACCMODE == os.O_WRONLY
                 path = os.path.abspath(os.fsdecode(arguments[0]))
-                if not is_only_written and not f"{path}/".startswith(inside) and not _OF_THE_SYSTEM.match(f"{path}/"):
+                if (
+                    not is_only_written
+                    and not f"{path}/".startswith(inside)
+                    and not _OF_THE_SYSTEM.match(f"{path}/")
+                ):
                     check_folder(os.path.dirname(path) if event == "open" else path)
 
     def check_search_path() -> None:
@@ -47,11 +51,14 @@ def watch(run_folder: str, events: EventLog) -> None:
                 check_folder(os.path.abspath(folder))
 
     check_search_path()
-    if hasattr(sys, "addaudithook") and "TFMATRIX_DATA" not in os.environ:  # A container has no outside to read.
+    if (
+        hasattr(sys, "addaudithook") and "TFMATRIX_DATA" not in os.environ
+    ):  # A container has no outside to read.
         sys.addaudithook(check_read)
     hooks.before_each_import(check_search_path)
     for loader in (SourceFileLoader, SourcelessFileLoader, ExtensionFileLoader):
         hooks.observe(loader, "__init__", lambda _, name, path: check_file(path))
     hooks.after_import(
-        "runpy", lambda module: hooks.observe(module, "run_path", lambda path, *_, **__: check_file(path))
+        "runpy",
+        lambda module: hooks.observe(module, "run_path", lambda path, *_, **__: check_file(path)),
     )

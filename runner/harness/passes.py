@@ -30,21 +30,30 @@ def execute(code: Any, namespace: dict[str, Any], count: int, events: EventLog) 
         except SystemExit as request:
             if request.code:
                 raise
-        seconds, cpu_seconds = (now - then for now, then in zip(importing.clocks_less_imports(), before))
+        seconds, cpu_seconds = (
+            now - then for now, then in zip(importing.clocks_less_imports(), before)
+        )
         entry = {"began": importing.last_long_import, "ended": time.time()}
         if count > 1:
             namespace.clear()
             namespace.update(blank)
             _give_back_memory()
-            time.sleep(_SETTLING_SECONDS)  # The supervisor reads the memory, and must see this moment.
-        events.write("pass", {**entry, "settled": time.time(), "seconds": seconds, "cpu_seconds": cpu_seconds})
+            time.sleep(
+                _SETTLING_SECONDS
+            )  # The supervisor reads the memory, and must see this moment.
+        events.write(
+            "pass",
+            {**entry, "settled": time.time(), "seconds": seconds, "cpu_seconds": cpu_seconds},
+        )
 
 
 def measured(events: Events, samples: list[tuple[float, int]]) -> list[dict[str, Any]]:
     """In the supervisor. `samples` are times with the resident bytes of all the run's processes."""
 
     def least(start: float, end: float) -> float:
-        within = [size for at, size in samples if start <= at <= end] or [size for at, size in samples if at < end][-1:]
+        within = [size for at, size in samples if start <= at <= end] or [
+            size for at, size in samples if at < end
+        ][-1:]
         return round(min(within, default=0) / 1e6, 1)
 
     passes = []
@@ -68,7 +77,11 @@ def measured(events: Events, samples: list[tuple[float, int]]) -> list[dict[str,
 def _lasting_rises(sizes: list[int]) -> list[int]:
     """The steps by which memory rose, never to fall back. The last sample may have seen the script clear up."""
     floors = list(itertools.accumulate(reversed(sizes[:-1]), min))
-    return [later - earlier for later, earlier in zip(floors, floors[1:]) if later - earlier >= _LEAST_RISE_BYTES]
+    return [
+        later - earlier
+        for later, earlier in zip(floors, floors[1:])
+        if later - earlier >= _LEAST_RISE_BYTES
+    ]
 
 
 class _ImportClock:

@@ -25,7 +25,13 @@ from .workspace import Workspace
 _MOST_PIECES = 20_000
 _MOST_ARRAYS_WAITING = 64
 _STREAMS = {1: "<stdout>", 2: "<stderr>"}
-_LOGGERS = ("logging", "absl.logging", "tensorflow.python.platform.tf_logging", "warnings", "_py_warnings")
+_LOGGERS = (
+    "logging",
+    "absl.logging",
+    "tensorflow.python.platform.tf_logging",
+    "warnings",
+    "_py_warnings",
+)
 _PRINTERS = ("pprint", "json", "csv", "numpy", "tensorflow.python.ops.logging_ops", *_LOGGERS)
 """These write what their caller gives them."""
 
@@ -33,7 +39,13 @@ _PRINTERS = ("pprint", "json", "csv", "numpy", "tensorflow.python.ops.logging_op
 class Printing:
     """Made once in the script's process. The real write always goes ahead, and nothing here may raise."""
 
-    def __init__(self, job: dict[str, Any], workspace: Workspace, events: EventLog, watched: Callable[[], object]):
+    def __init__(
+        self,
+        job: dict[str, Any],
+        workspace: Workspace,
+        events: EventLog,
+        watched: Callable[[], object],
+    ):
         self._script = os.path.join(workspace.work, job["script"])
         self._target = job["target"]
         self._workspace = workspace
@@ -46,7 +58,10 @@ class Printing:
         self._arrays: list[tuple[str, Elements]] = []
         """Those that NumPy has turned into text, which may yet be written."""
         if job.get("import_log"):
-            events.write("wrote", {"stream": _STREAMS[2], "writer": "log", "text": escaped(job["import_log"])})
+            events.write(
+                "wrote",
+                {"stream": _STREAMS[2], "writer": "log", "text": escaped(job["import_log"])},
+            )
 
     def install(self) -> None:
         self._watch_print()
@@ -74,7 +89,9 @@ class Printing:
             descriptor = 1 if stream is sys.__stdout__ else 2 if stream is sys.__stderr__ else 0
             if not descriptor or getattr(self._busy, "now", False):
                 return real_print(*args, **kwargs)
-            texts = [str(argument) for argument in args]  # Each argument's `__str__` must run once only.
+            texts = [
+                str(argument) for argument in args
+            ]  # Each argument's `__str__` must run once only.
             self._busy.now = True
             try:
                 real_print(*texts, **kwargs)
@@ -86,7 +103,9 @@ class Printing:
 
         builtins.print = recording_print
 
-    def _printed(self, descriptor: int, args: Any, texts: list[str], between: str | None, end: str | None) -> None:
+    def _printed(
+        self, descriptor: int, args: Any, texts: list[str], between: str | None, end: str | None
+    ) -> None:
         between = " " if between is None else between
         spans, offset = [], 0
         for argument, text in zip(args, texts):
@@ -99,7 +118,9 @@ class Printing:
         if not getattr(self._busy, "now", False):
             self._record(descriptor, text, [])
 
-    def _printed_by_tensorflow(self, text: Any, output_stream: str = "stderr", end: str = "\n", **_: object) -> None:
+    def _printed_by_tensorflow(
+        self, text: Any, output_stream: str = "stderr", end: str = "\n", **_: object
+    ) -> None:
         """Within a graph the text is not known yet, and will reach the stream unexplained."""
         if output_stream in ("stdout", "stderr"):
             text = text if isinstance(text, str) else text.numpy().decode()
@@ -115,7 +136,12 @@ class Printing:
             self._events.write_once("prints-cut-short")
             return
         template, values = self._encoder.template(text, spans + self._arrays_in(text))
-        piece = {"stream": _STREAMS[descriptor], "writer": writer, "text": template, "values": values}
+        piece = {
+            "stream": _STREAMS[descriptor],
+            "writer": writer,
+            "text": template,
+            "values": values,
+        }
         self._events.write("wrote", {**piece, **self._place(), "traced": _is_tracing()})
 
     def _watch_arrays(self, module: ModuleType) -> None:
@@ -128,7 +154,11 @@ class Printing:
         def spell(array: Any, *args: Any, **kwargs: Any) -> Any:
             text = real(array, *args, **kwargs)
             with contextlib.suppress(Exception):
-                elements = None if getattr(self._busy, "now", False) or not array.shape else of_array(array)
+                elements = (
+                    None
+                    if getattr(self._busy, "now", False) or not array.shape
+                    else of_array(array)
+                )
                 if elements:
                     self._arrays = [*self._arrays[1 - _MOST_ARRAYS_WAITING :], (text, elements)]
             return text
@@ -142,7 +172,9 @@ class Printing:
             alike = [elements for one, elements in self._arrays if one == spelling]
             self._arrays = [entry for entry in self._arrays if entry[0] != spelling]
             if len(alike) != text.count(spelling):
-                alike = alike[:1] * text.count(spelling) if alike.count(alike[0]) == len(alike) else []
+                alike = (
+                    alike[:1] * text.count(spelling) if alike.count(alike[0]) == len(alike) else []
+                )
             end = 0
             for elements in alike:
                 start = text.index(spelling, end)
@@ -152,7 +184,9 @@ class Printing:
 
     def _watch_temporary_names(self, module: Any) -> None:
         hooks.observe_result(
-            module._RandomNameSequence, "__next__", lambda name: self._events.write("temporary-name", name)
+            module._RandomNameSequence,
+            "__next__",
+            lambda name: self._events.write("temporary-name", name),
         )
 
     def _open(self, real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
@@ -161,7 +195,9 @@ class Printing:
         with contextlib.suppress(Exception):
             is_new = set("wx") & set(args[1] if args[1:] else kwargs.get("mode", ""))
             if is_new and not isinstance(file.name, int) and self._place()["line"]:
-                self._events.write("opened", {"path": os.path.realpath(os.fsdecode(file.name)), **self._place()})
+                self._events.write(
+                    "opened", {"path": os.path.realpath(os.fsdecode(file.name)), **self._place()}
+                )
         return file
 
     def _writer(self) -> str:
@@ -182,7 +218,10 @@ class Printing:
 
     def _place(self) -> dict[str, Any]:
         """The innermost line of the user's code."""
-        inside, ours = os.path.join(self._workspace.work, ""), os.path.join(self._workspace.work, ".tfmatrix", "")
+        inside, ours = (
+            os.path.join(self._workspace.work, ""),
+            os.path.join(self._workspace.work, ".tfmatrix", ""),
+        )
         for path, line in _stack():
             if path.startswith(inside) and not path.startswith(ours):
                 file = "" if path == self._script else escaped(path[len(inside) :])
@@ -198,7 +237,11 @@ def _stack() -> Iterator[tuple[str, int]]:
         passed.append((frame.f_code.co_filename, frame.f_lineno or 0))
         if frame.f_code.co_name == "converted_call":
             origins = getattr(frame.f_locals.get("converted_f"), "ag_source_map", {})
-            yield from ((origins[one].loc.filename, origins[one].loc.lineno) for one in passed if one in origins)
+            yield from (
+                (origins[one].loc.filename, origins[one].loc.lineno)
+                for one in passed
+                if one in origins
+            )
         yield passed[-1]
         frame = frame.f_back
 
@@ -206,7 +249,9 @@ def _stack() -> Iterator[tuple[str, int]]:
 def _is_tracing() -> bool:
     tf: Any = sys.modules.get("tensorflow")
     try:
-        return bool(not tf.executing_eagerly() and tf.compat.v1.get_default_graph().building_function)
+        return bool(
+            not tf.executing_eagerly() and tf.compat.v1.get_default_graph().building_function
+        )
     except AttributeError:  # It is not imported, or not yet in full.
         return False
 

@@ -46,7 +46,9 @@ class Ending(NamedTuple):
 def wait_for(pid: int) -> Ending:
     _, status, usage = os.wait4(pid, 0)
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-    return Ending(code, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1024 if _HAS_PROC else 1))
+    return Ending(
+        code, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1024 if _HAS_PROC else 1)
+    )
 
 
 def adopt_orphans() -> None:
@@ -67,7 +69,9 @@ def descendants(spare: Collection[int]) -> list[Process]:
     for process in found:
         found.extend(children.pop(process.pid, []))
     return [
-        process for process in found if process.pid not in spare and (process.resident or process.parent not in spare)
+        process
+        for process in found
+        if process.pid not in spare and (process.resident or process.parent not in spare)
     ]
 
 
@@ -103,16 +107,34 @@ def _from_proc() -> list[Process]:
     page = os.sysconf("SC_PAGE_SIZE")
     found = []
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb", buffering=0) as file:
+        with contextlib.suppress(OSError, IndexError), open(
+            f"/proc/{name}/stat", "rb", buffering=0
+        ) as file:
             fields = file.read(1024).rpartition(b")")[2].split()
-            found.append(Process(int(name), int(fields[1]), int(fields[2]), int(fields[17]), int(fields[21]) * page))
+            found.append(
+                Process(
+                    int(name),
+                    int(fields[1]),
+                    int(fields[2]),
+                    int(fields[17]),
+                    int(fields[21]) * page,
+                )
+            )
     return found
 
 
 def _from_ps() -> list[Process]:
-    with subprocess.Popen(["ps", "-A", "-o", "pid=,ppid=,pgid=,rss="], stdout=subprocess.PIPE) as lister:
-        rows = [[int(field) for field in line.split()] for line in lister.communicate()[0].splitlines()]
-    return [Process(pid, parent, group, 1, kib * 1024) for pid, parent, group, kib in rows if pid != lister.pid]
+    with subprocess.Popen(
+        ["ps", "-A", "-o", "pid=,ppid=,pgid=,rss="], stdout=subprocess.PIPE
+    ) as lister:
+        rows = [
+            [int(field) for field in line.split()] for line in lister.communicate()[0].splitlines()
+        ]
+    return [
+        Process(pid, parent, group, 1, kib * 1024)
+        for pid, parent, group, kib in rows
+        if pid != lister.pid
+    ]
 
 
 class ZygoteLostError(Exception):
@@ -130,7 +152,9 @@ class Started(NamedTuple):
     wait: Callable[[], Ending]
 
 
-def start_fresh(workspace: Workspace, variables: dict[str, str], stdout: int, stderr: int) -> Started:
+def start_fresh(
+    workspace: Workspace, variables: dict[str, str], stdout: int, stderr: int
+) -> Started:
     process = subprocess.Popen(
         [sys.executable, ENTRY, "script", workspace.root],
         stdin=subprocess.DEVNULL,
@@ -166,14 +190,18 @@ class Zygote:
         self._import_timeout = import_timeout
         with theirs:
             self.pid = launch(theirs.fileno())
-        ready = select.select([self._socket.fileno(), sys.stdin.fileno()], [], [], import_timeout)[0]
+        ready = select.select([self._socket.fileno(), sys.stdin.fileno()], [], [], import_timeout)[
+            0
+        ]
         if sys.stdin.fileno() in ready:
             raise SupervisorDismissedError
         self._socket.settimeout(30 if ready else 0.01)
         self._receive()
 
     @classmethod
-    def with_tensorflow(cls, workspace: Workspace, variables: dict[str, str], import_timeout: float) -> Zygote:
+    def with_tensorflow(
+        cls, workspace: Workspace, variables: dict[str, str], import_timeout: float
+    ) -> Zygote:
         def launch(descriptor: int) -> int:
             return subprocess.Popen(
                 [sys.executable, ENTRY, "zygote", workspace.root, str(descriptor)],
@@ -189,7 +217,10 @@ class Zygote:
         return cls(launch, import_timeout)
 
     def with_more(self, modules: tuple[str, ...]) -> Zygote:
-        return Zygote(lambda descriptor: self._fork(" ".join(["import", *modules]), descriptor), self._import_timeout)
+        return Zygote(
+            lambda descriptor: self._fork(" ".join(["import", *modules]), descriptor),
+            self._import_timeout,
+        )
 
     def start(self, stdout: int, stderr: int) -> Started:
         def wait() -> Ending:
@@ -228,7 +259,12 @@ class Limits:
 
     def counted_breach(self) -> str | None:
         return next(
-            (kind for (kind, path), count in self._breaches().items() if count > self._before[kind, path]), None
+            (
+                kind
+                for (kind, path), count in self._breaches().items()
+                if count > self._before[kind, path]
+            ),
+            None,
         )
 
     def measured_breach(self, running: list[Process]) -> str | None:

@@ -72,7 +72,9 @@ def main(root: str, changes: dict[str, Any] | None = None) -> None:
             step()
 
 
-def _record_values(job: dict[str, Any], workspace: Workspace, events: EventLog) -> list[Callable[[], None]]:
+def _record_values(
+    job: dict[str, Any], workspace: Workspace, events: EventLog
+) -> list[Callable[[], None]]:
     inspection = Inspection(workspace.work, events)
     inspection.install(job["inspection"])
     printing = Printing(job, workspace, events, inspection.computation)
@@ -98,9 +100,12 @@ def _trace_functions(tree: ast.Module, names: Sequence[str]) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef) and node.name in names:
             decorator = _expression(
-                "__import__('tensorflow').function", at=node.decorator_list[0] if node.decorator_list else node
+                "__import__('tensorflow').function",
+                at=node.decorator_list[0] if node.decorator_list else node,
             )
-            outer = sum(getattr(other, "id", "") in _DESCRIPTOR_DECORATORS for other in node.decorator_list)
+            outer = sum(
+                getattr(other, "id", "") in _DESCRIPTOR_DECORATORS for other in node.decorator_list
+            )
             node.decorator_list.insert(outer, decorator)
 
 
@@ -108,16 +113,25 @@ def _report_caught_errors(tree: ast.Module) -> None:
     """Has each `except` clause begin by telling `side_errors` what kind of handler it is."""
     functions = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)}
     for statement in [node for node in ast.walk(tree) if isinstance(node, ast.Try)]:
-        workers = (functions | {"tf"} | set(map(_receiver, _calls(statement.body)))) - {*dir(builtins), ""}
+        workers = (functions | {"tf"} | set(map(_receiver, _calls(statement.body)))) - {
+            *dir(builtins),
+            "",
+        }
         for handler in statement.handlers:
             place = "recovered" if _does_the_work(handler, workers) else "caught"
-            handler.body.insert(0, _hook_call(CAUGHT_HOOK, place, _use_of_error(handler), at=handler))
+            handler.body.insert(
+                0, _hook_call(CAUGHT_HOOK, place, _use_of_error(handler), at=handler)
+            )
 
 
 def _report_branches(tree: ast.Module, events: EventLog) -> None:
     """Has each `if` tell which way it went, since a run that goes round the failing statement proves no fix."""
     setattr(sys, _BRANCH_HOOK, events.write_once)
-    for node in [node for node in ast.walk(tree) if isinstance(node, ast.If) and "__name__" not in _names(node.test)]:
+    for node in [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.If) and "__name__" not in _names(node.test)
+    ]:
         node.body.insert(0, _hook_call(_BRANCH_HOOK, "if-true", str(node.lineno), at=node))
         node.orelse.insert(0, _hook_call(_BRANCH_HOOK, "if-false", str(node.lineno), at=node))
 
@@ -132,7 +146,10 @@ def _does_the_work(handler: ast.ExceptHandler, workers: set[str]) -> bool:
     """A handler that only reports the error calls nothing that could take the place of what failed."""
     calls = [call for call in _calls(handler.body) if handler.name not in _names(call)]
     reports = {"print", "append", "write", "info", "warning", "error", *_WAYS_TO_THE_ERROR}
-    return any(_receiver(call) in workers and getattr(call.func, "attr", "") not in reports for call in calls)
+    return any(
+        _receiver(call) in workers and getattr(call.func, "attr", "") not in reports
+        for call in calls
+    )
 
 
 def _use_of_error(handler: ast.ExceptHandler) -> str:
@@ -145,11 +162,17 @@ def _use_of_error(handler: ast.ExceptHandler) -> str:
 
 
 def _calls(body: Sequence[ast.AST]) -> list[ast.Call]:
-    return [node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    return [
+        node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Call)
+    ]
 
 
 def _names(*nodes: ast.AST) -> set[str]:
-    return {getattr(part, "id", None) or getattr(part, "attr", "") for node in nodes for part in ast.walk(node)}
+    return {
+        getattr(part, "id", None) or getattr(part, "attr", "")
+        for node in nodes
+        for part in ast.walk(node)
+    }
 
 
 def _receiver(call: ast.Call) -> str:

@@ -41,7 +41,9 @@ def main(step: str, root: str, *arguments: str) -> None:
         _open(workspace, arguments[0])
     elif step == "script":
         job = workspace.read_job()
-        script.main(root, {"script": os.path.normpath(arguments[0]), "args": arguments[1:] or job["args"]})
+        script.main(
+            root, {"script": os.path.normpath(arguments[0]), "args": arguments[1:] or job["args"]}
+        )
     elif not os.environ.pop("TFMATRIX_OWN_SCRIPT", ""):
         modes.install(workspace.read_job(), workspace, EventLog(workspace.events))
 
@@ -53,9 +55,19 @@ def _open(workspace: Workspace, job_path: str) -> None:
     workspace.fill(job)
     tools = os.path.join(workspace.control, "bin")
     os.mkdir(tools)
-    quoted = {"python": shlex.quote(sys.executable), "entry": shlex.quote(ENTRY), "root": shlex.quote(workspace.root)}
-    texts = {name: _PYTHON.format(**quoted, script=shlex.quote(job["script"])) for name in ("python", "python3")}
-    for name, text in {**texts, "sitecustomize.py": _SITE.format(entry=ENTRY, root=workspace.root)}.items():
+    quoted = {
+        "python": shlex.quote(sys.executable),
+        "entry": shlex.quote(ENTRY),
+        "root": shlex.quote(workspace.root),
+    }
+    texts = {
+        name: _PYTHON.format(**quoted, script=shlex.quote(job["script"]))
+        for name in ("python", "python3")
+    }
+    for name, text in {
+        **texts,
+        "sitecustomize.py": _SITE.format(entry=ENTRY, root=workspace.root),
+    }.items():
         with open(os.open(os.path.join(tools, name), os.O_WRONLY | os.O_CREAT, 0o755), "w") as tool:
             tool.write(text)
     environment = {**variables_for(workspace, job), **job["terminal"]}
@@ -80,12 +92,18 @@ def run_exported(job_path: str, case_folder: str, script: str = "repro.py") -> N
     workspace.reset()
     workspace.data = os.path.join(case_folder, ".tfmatrix", "data")
     os.rmdir(workspace.work)
-    shutil.copytree(case_folder, workspace.work, ignore=lambda at, names: names if at == workspace.data else ())
+    shutil.copytree(
+        case_folder, workspace.work, ignore=lambda at, names: names if at == workspace.data else ()
+    )
     workspace.fill({**job, "script": job.get("scripts", {}).get(script, script)})
     run_variables = variables_for(workspace, job)
     if job["target"] == "cuda":
         probe = os.path.join(os.path.dirname(ENTRY), "probes", "device.py")
-        if subprocess.call([sys.executable, probe, "cuda", "--insist"], env=run_variables, stdout=sys.stderr):
-            sys.exit("No working GPU: TensorFlow would fall back to the CPU. Use `docker run --gpus all`.")
+        if subprocess.call(
+            [sys.executable, probe, "cuda", "--insist"], env=run_variables, stdout=sys.stderr
+        ):
+            sys.exit(
+                "No working GPU: TensorFlow would fall back to the CPU. Use `docker run --gpus all`."
+            )
     status = subprocess.call([sys.executable, ENTRY, "script", workspace.root], env=run_variables)
     sys.exit(status if status >= 0 else 128 - status)

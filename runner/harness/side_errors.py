@@ -23,7 +23,15 @@ CAUGHT_HOOK = "_tfmatrix_caught"
 """The attribute of `sys` that `script` has each `except` clause of the script call."""
 
 _MOST_ERRORS = 100
-_CRASHES = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGSEGV, signal.SIGSYS, signal.SIGTRAP)
+_CRASHES = (
+    signal.SIGABRT,
+    signal.SIGBUS,
+    signal.SIGFPE,
+    signal.SIGILL,
+    signal.SIGSEGV,
+    signal.SIGSYS,
+    signal.SIGTRAP,
+)
 _PLACES_BY_CATCHER = {"threading": "thread", "multiprocessing.process": "child"}
 _SHORTEST_PIECE, _LONGEST_PIECE = 6, 24
 _ACCELERATOR = re.compile(r"gpu|cuda|tpu|metal|accelerator", re.IGNORECASE)
@@ -49,7 +57,10 @@ class SideErrors:
             r"concurrent\.futures\._base",
             lambda module: hooks.observe(module.Future, "exception", self._asked_future),
         )
-        hooks.after_import("logging", lambda module: hooks.observe(module.Formatter, "formatException", self._logged))
+        hooks.after_import(
+            "logging",
+            lambda module: hooks.observe(module.Formatter, "formatException", self._logged),
+        )
 
     def record(self, error: BaseException, place: str) -> None:
         self.expect(error, place)
@@ -59,9 +70,16 @@ class SideErrors:
         """Records `error` if it is shown from now on."""
         message = errors.message_of(error)
         key = (type(error), message)
-        if isinstance(error, Exception) and key not in self._known and len(self._known) < _MOST_ERRORS:
+        if (
+            isinstance(error, Exception)
+            and key not in self._known
+            and len(self._known) < _MOST_ERRORS
+        ):
             self._known.add(key)
-            self._unshown[key] = (_telling_pieces(error, message), {**errors.describe(error), "place": place})
+            self._unshown[key] = (
+                _telling_pieces(error, message),
+                {**errors.describe(error), "place": place},
+            )
 
     def _report(self, key: tuple[type, str]) -> None:
         if key in self._unshown:
@@ -97,8 +115,12 @@ class SideErrors:
         handled = sys.exc_info()[1]
         if handled is not None:
             place, message = self._place_of(handled), errors.message_of(handled)
-            is_shown = text == message != "" or any(piece in text for piece in _telling_pieces(handled, message))
-            if is_shown and (place in _PLACES_BY_CATCHER.values() or self._passed_through_script(handled)):
+            is_shown = text == message != "" or any(
+                piece in text for piece in _telling_pieces(handled, message)
+            )
+            if is_shown and (
+                place in _PLACES_BY_CATCHER.values() or self._passed_through_script(handled)
+            ):
                 self.record(handled, place)
         for key, (pieces, _) in list(self._unshown.items()):
             if any(piece in text for piece in pieces):
@@ -112,7 +134,10 @@ class SideErrors:
 
     def _passed_through_script(self, error: BaseException) -> bool:
         """What a library raises, catches and logs all by itself, such as AutoGraph's fall-backs, is its own affair."""
-        return any(hooks.is_in(self._case_folder, frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+        return any(
+            hooks.is_in(self._case_folder, frame)
+            for frame, _ in traceback.walk_tb(error.__traceback__)
+        )
 
     def _watch_children(self) -> None:
         for name in ("wait", "waitpid", "wait3", "wait4", "system"):
@@ -130,7 +155,9 @@ class SideErrors:
 
     def _child_ended(self, waited: Any) -> None:
         status = waited if isinstance(waited, int) else waited[1]
-        self._child_exited(-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
+        self._child_exited(
+            -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        )
 
     def _child_exited(self, code: int | None) -> None:
         """Programs end their children with other signals on purpose. A shell reports a signal as 128 more."""
@@ -147,7 +174,11 @@ def _catcher(error: BaseException) -> Any:
 
 def _telling_pieces(error: BaseException, message: str) -> list[str]:
     """Scripts print the class, the start of the text, or its last line."""
-    lines = [line.strip()[:_LONGEST_PIECE] for line in message.splitlines() if len(line.strip()) >= _SHORTEST_PIECE]
+    lines = [
+        line.strip()[:_LONGEST_PIECE]
+        for line in message.splitlines()
+        if len(line.strip()) >= _SHORTEST_PIECE
+    ]
     return [type(error).__name__, *lines[:4], *lines[4:][-4:]]
 
 
@@ -174,24 +205,35 @@ def follow_tests(side_errors: SideErrors, events: EventLog) -> None:
         hooks.observe(module.TestResult, "addSkip", lambda _, test, reason: skipped(reason))
 
     def reported(_: object, *args: Any, **kwargs: Any) -> None:
-        report = {**dict(zip(("nodeid", "location", "keywords", "outcome", "longrepr", "when"), args)), **kwargs}
+        report = {
+            **dict(zip(("nodeid", "location", "keywords", "outcome", "longrepr", "when"), args)),
+            **kwargs,
+        }
         if report["outcome"] == "skipped":
             skipped(report["longrepr"][2])
         elif report["when"] == "call":
             events.write_once("test-ran")
 
     def hook_pytest_errors(module: ModuleType) -> None:
-        hooks.observe(module.ExceptionInfo, "getrepr", lambda info, *_, **__: side_errors.expect(info.value, "test"))
+        hooks.observe(
+            module.ExceptionInfo,
+            "getrepr",
+            lambda info, *_, **__: side_errors.expect(info.value, "test"),
+        )
 
     hooks.after_import(r"unittest\.result", hook_unittest)
-    hooks.after_import(r"_pytest\.reports", lambda module: hooks.observe(module.TestReport, "__init__", reported))
+    hooks.after_import(
+        r"_pytest\.reports", lambda module: hooks.observe(module.TestReport, "__init__", reported)
+    )
     hooks.after_import(r"_pytest\._code\.code", hook_pytest_errors)
 
 
 def leaves_tests_to_a_runner(tree: ast.Module) -> bool:
     """Whether a script defines tests, and calls none of them itself."""
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
-    classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and _is_test_class(node)]
+    classes = [
+        node for node in tree.body if isinstance(node, ast.ClassDef) and _is_test_class(node)
+    ]
     tests = [node.name for owner in classes for node in _named_like_tests(owner.body)]
     # Keras scripts have a `test_step(batch)` or `test_model(model)` that is no test.
     tests += [

@@ -51,7 +51,9 @@ class Supervisor:
         return {**self._watch(job).observe(start), "process": "fresh"}
 
     def _zygote_for(self, job: dict[str, Any], job_variables: dict[str, str]) -> Zygote | None:
-        if job_variables != self._zygote_variables:  # TensorFlow reads many of them as it is imported.
+        if (
+            job_variables != self._zygote_variables
+        ):  # TensorFlow reads many of them as it is imported.
             self._end_zygotes()
             self._zygote_variables = job_variables
         found = None
@@ -62,7 +64,9 @@ class Supervisor:
                     self._zygotes[modules] = (
                         found.with_more(modules)
                         if found
-                        else Zygote.with_tensorflow(self._workspace, job_variables, job["import_timeout"])
+                        else Zygote.with_tensorflow(
+                            self._workspace, job_variables, job["import_timeout"]
+                        )
                     )
                 except ZygoteLostError:  # One that never got ready will not next time.
                     self._cannot_fork.add(modules)

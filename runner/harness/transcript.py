@@ -41,12 +41,21 @@ class Transcript:
             text = escaped(capture.whole.decode("utf-8", "backslashreplace"))
             prints += _lines(_explained(text, notes, {**unknown, "stream": stream}))
         files = self._written_files(events)
-        is_cut = stdout.overflowed or stderr.overflowed or len(prints) > _MOST_LINES or len(files) > _MOST_FILES
+        is_cut = (
+            stdout.overflowed
+            or stderr.overflowed
+            or len(prints) > _MOST_LINES
+            or len(files) > _MOST_FILES
+        )
         encoder = Encoder()
         prints = prints[:_MOST_LINES]
         for path in sorted(files)[:_MOST_FILES]:
             with contextlib.suppress(OSError):
-                content = {"stream": self._name(path), "text": PLACEHOLDER, "values": [_content(path, encoder)]}
+                content = {
+                    "stream": self._name(path),
+                    "text": PLACEHOLDER,
+                    "values": [_content(path, encoder)],
+                }
                 prints.append({**unknown, **files[path], **content})
         return {
             "prints": prints,
@@ -61,30 +70,44 @@ class Transcript:
 
     def _name(self, path: str) -> str:
         workspace = self._workspace
-        for folder, shown in ((workspace.work, ""), (workspace.tmp, "<tmp>/"), (workspace.home, "~/")):
+        for folder, shown in (
+            (workspace.work, ""),
+            (workspace.tmp, "<tmp>/"),
+            (workspace.home, "~/"),
+        ):
             path = path.replace(os.path.join(folder, ""), shown)
         return escaped(path)
 
     def _written_files(self, events: Events) -> dict[str, dict[str, Any]]:
         """Each with the line that opened it, where that is known. Libraries keep their settings in hidden folders."""
         workspace = self._workspace
-        changed = [path for path, state in _listing(workspace.work) if self._before.get(path) != state]
-        found: dict[str, dict[str, Any]] = {path: {} for path in (*changed, *dict(_listing(workspace.tmp)))}
+        changed = [
+            path for path, state in _listing(workspace.work) if self._before.get(path) != state
+        ]
+        found: dict[str, dict[str, Any]] = {
+            path: {} for path in (*changed, *dict(_listing(workspace.tmp)))
+        }
         for opened in events.values("opened"):
             path = opened.pop("path")
-            is_elsewhere = path.startswith(workspace.home) or not path.startswith((workspace.root, "/dev/", "/proc/"))
+            is_elsewhere = path.startswith(workspace.home) or not path.startswith(
+                (workspace.root, "/dev/", "/proc/")
+            )
             is_hidden = "/." in path.replace(workspace.root, "")
             if path in found or (is_elsewhere and not is_hidden and os.path.isfile(path)):
                 found[path] = {"file": opened.get("file", ""), "line": opened["line"]}
         return found
 
 
-def _explained(text: str, notes: list[dict[str, Any]], unknown: dict[str, Any]) -> Iterator[dict[str, Any]]:
+def _explained(
+    text: str, notes: list[dict[str, Any]], unknown: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
     """Pieces that add up to exactly `text`. A note whose text is not there, in its turn, is passed over."""
     at = 0
     for note in notes:
         first, *rest = note["text"].split(PLACEHOLDER)
-        written = first + "".join(value["text"] + after for value, after in zip(note.get("values", ()), rest))
+        written = first + "".join(
+            value["text"] + after for value, after in zip(note.get("values", ()), rest)
+        )
         start = text.find(written, at)
         if start >= 0:
             yield {**unknown, "text": text[at:start]}
@@ -111,7 +134,9 @@ def _lines(pieces: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
                 current = {**piece, "text": "", "values": []}
                 lines.append(current)
             elif _WRITERS.index(piece["writer"]) >= _WRITERS.index(current["writer"]):
-                current.update({key: value for key, value in piece.items() if key not in ("text", "values")})
+                current.update(
+                    {key: value for key, value in piece.items() if key not in ("text", "values")}
+                )
             current["text"] += text
             current["values"] += own_values
             if text.endswith("\n"):
@@ -122,7 +147,9 @@ def _lines(pieces: Iterator[dict[str, Any]]) -> list[dict[str, Any]]:
 def _listing(folder: str) -> Iterator[tuple[str, tuple[int, int]]]:
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(_NOT_OUTPUT)]
-        for path in (os.path.join(parent, name) for name in names if not name.startswith(_NOT_OUTPUT)):
+        for path in (
+            os.path.join(parent, name) for name in names if not name.startswith(_NOT_OUTPUT)
+        ):
             with contextlib.suppress(OSError):
                 status = os.lstat(path)
                 if stat.S_ISREG(status.st_mode):

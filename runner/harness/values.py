@@ -50,7 +50,14 @@ class Encoder:
         if len(data) <= self._room:
             self._room -= len(data)
             kept = base64.b64encode(data).decode()
-        return {"dtype": dtype, "shape": shape, "data": kept, "checksum": checksum(data), "path": path, "text": text}
+        return {
+            "dtype": dtype,
+            "shape": shape,
+            "data": kept,
+            "checksum": checksum(data),
+            "path": path,
+            "text": text,
+        }
 
     def template(self, text: str, spans: list[Span]) -> tuple[str, list[dict[str, Any]]]:
         """`text` with a placeholder for each span, and their values. A span within an earlier one is passed over."""
@@ -58,7 +65,11 @@ class Encoder:
         for span in sorted(spans, key=lambda one: (one.start, one.start != one.end, -one.end)):
             if span.start >= at:
                 parts.append(escaped(text[at : span.start]))
-                values.append(self.value(span.elements, escaped(span.path), escaped(text[span.start : span.end])))
+                values.append(
+                    self.value(
+                        span.elements, escaped(span.path), escaped(text[span.start : span.end])
+                    )
+                )
                 at = span.end
         return PLACEHOLDER.join([*parts, escaped(text[at:])]), values
 
@@ -77,7 +88,11 @@ def spans_in(text: str, printed: object, offset: int = 0) -> list[Span]:
     leaves = [leaf for leaf, _ in zip(_leaves(printed, "", 0), range(_MOST_LEAVES + 1))]
     spans, at = [], 0
     for path, leaf in leaves if len(leaves) <= _MOST_LEAVES else ():
-        found = [(step, _elements(part)) for step, part in _parts(leaf, path)] if path is not None else []
+        found = (
+            [(step, _elements(part)) for step, part in _parts(leaf, path)]
+            if path is not None
+            else []
+        )
         if not isinstance(leaf, (str, bytes, int)) and not any(elements for _, elements in found):
             continue
         spelling = text if leaf is printed else repr(leaf)
@@ -141,12 +156,18 @@ def _elements(value: Any) -> Elements | None:
     numpy: Any = sys.modules.get("numpy")
     if numpy is None:
         return None
-    if type(value).__module__.startswith(("tensorflow", "keras", "tf_keras")) and hasattr(type(value), "numpy"):
+    if type(value).__module__.startswith(("tensorflow", "keras", "tf_keras")) and hasattr(
+        type(value), "numpy"
+    ):
         try:
             value = numpy.asarray(value.numpy())
         except Exception:  # A symbolic tensor has no elements.
             return None
-    return of_array(value) if type(value) is numpy.ndarray or isinstance(value, numpy.generic) else None
+    return (
+        of_array(value)
+        if type(value) is numpy.ndarray or isinstance(value, numpy.generic)
+        else None
+    )
 
 
 def of_array(given: Any) -> Elements | None:

@@ -23,13 +23,17 @@ _TICK_WHILE_WEIGHING = 0.03
 
 
 class Watch:
-    def __init__(self, workspace: Workspace, job: dict[str, Any], limits: Limits, zygotes: list[int]) -> None:
+    def __init__(
+        self, workspace: Workspace, job: dict[str, Any], limits: Limits, zygotes: list[int]
+    ) -> None:
         self._workspace = workspace
         self._job = job
         self._limits = limits
         self._zygotes = zygotes
         self._memory: list[tuple[float, int]] = []
-        self._quotes = Quotes(base64.b64decode(code) for name, code in job["files"].items() if name.endswith(".py"))
+        self._quotes = Quotes(
+            base64.b64decode(code) for name, code in job["files"].items() if name.endswith(".py")
+        )
         self._stdout = Capture(job["needles"], self._quotes, job["values"])
         self._stderr = Capture(job["needles"], self._quotes, job["values"])
         self._transcript = Transcript(workspace) if job["values"] else None
@@ -66,7 +70,9 @@ class Watch:
         tick = _TICK_WHILE_WEIGHING if is_weighing else _TICK
         next_check = self._began + tick
         while True:
-            ready = select.select([*self._pipes, started.ended, sys.stdin.fileno()], [], [], tick)[0]
+            ready = select.select([*self._pipes, started.ended, sys.stdin.fileno()], [], [], tick)[
+                0
+            ]
             self._read(ready)
             if sys.stdin.fileno() in ready:
                 raise SupervisorDismissedError
@@ -76,7 +82,11 @@ class Watch:
                 running = processes.descendants(self._zygotes)
                 if is_weighing:
                     self._memory.append((time.time(), sum(process.resident for process in running)))
-                reason = self._limits.counted_breach() or self._limits.measured_breach(running) or self._overdue()
+                reason = (
+                    self._limits.counted_breach()
+                    or self._limits.measured_breach(running)
+                    or self._overdue()
+                )
                 if reason:
                     return reason
                 next_check = time.monotonic() + tick
@@ -102,11 +112,15 @@ class Watch:
                 del self._pipes[pipe]
 
     def _drain(self) -> None:
-        give_up = time.monotonic() + 1  # Where orphans cannot be found, one may hold a pipe for ever.
+        give_up = (
+            time.monotonic() + 1
+        )  # Where orphans cannot be found, one may hold a pipe for ever.
         while self._pipes and time.monotonic() < give_up:
             self._read(select.select(list(self._pipes), [], [], _TICK)[0])
 
-    def _observation(self, ending: processes.Ending, stopped_for: str | None, seconds: float) -> dict[str, Any]:
+    def _observation(
+        self, ending: processes.Ending, stopped_for: str | None, seconds: float
+    ) -> dict[str, Any]:
         events, status = Events(self._workspace.events), ending.status
         files, files_left_out = self._workspace.written_files(self._job)
         uncaught = events.first("uncaught")
@@ -124,7 +138,8 @@ class Watch:
             "timed_out": stopped_for == "time",
             "fault": _fault(stopped_for, status, events),
             "exceptions": uncaught.get("exceptions", []),
-            "traceback": (uncaught or exited).get("traceback") or read_end(self._workspace.crash_log),
+            "traceback": (uncaught or exited).get("traceback")
+            or read_end(self._workspace.crash_log),
             "exited_at": sum(events.values("exited-at")[:1]),
             "branches": _branches(events),
             "side_errors": _side_errors(events, stdout, stderr, self._workspace.work),
@@ -137,11 +152,14 @@ class Watch:
             "traced": len(events.values("traced")),
             "compiled": self._workspace.compiled_modules(),
             "ran_eagerly": bool(events.values("ran-eagerly")),
-            "overrides": devices.overrides(events, base64.b64decode(self._job["files"].get(self._job["script"], ""))),
+            "overrides": devices.overrides(
+                events, base64.b64decode(self._job["files"].get(self._job["script"], ""))
+            ),
             "omissions": _omissions(events),
             "looked_for_gpu": bool(events.values("looked-for-gpu")),
             "outside_code": bool(events.values("outside-code")),
-            "printed": self._transcript and self._transcript.printed(events, self._stdout, self._stderr),
+            "printed": self._transcript
+            and self._transcript.printed(events, self._stdout, self._stderr),
             "passes": passes.measured(events, self._memory),
             "files": files,
             "files_left_out": files_left_out,
@@ -149,7 +167,13 @@ class Watch:
 
 
 def _branches(events: Events) -> list[tuple[int, bool]]:
-    return sorted({(int(line), kind == "if-true") for kind in ("if-true", "if-false") for line in events.values(kind)})
+    return sorted(
+        {
+            (int(line), kind == "if-true")
+            for kind in ("if-true", "if-false")
+            for line in events.values(kind)
+        }
+    )
 
 
 def _dump_stack(started: Started) -> None:
@@ -159,11 +183,15 @@ def _dump_stack(started: Started) -> None:
     select.select([started.ended], [], [], 1)
 
 
-def _side_errors(events: Events, stdout: str, stderr: str, case_folder: str) -> list[dict[str, Any]]:
+def _side_errors(
+    events: Events, stdout: str, stderr: str, case_folder: str
+) -> list[dict[str, Any]]:
     found = events.values("side-error")
     if events.values("child-failed") and not any(error["place"] == "child" for error in found):
         found += errors.of_failed_child(stderr) or errors.of_failed_child(stdout)
-    found += [{"place": "child", "signal": name} for name in sorted(set(events.values("child-crashed")))]
+    found += [
+        {"place": "child", "signal": name} for name in sorted(set(events.values("child-crashed")))
+    ]
     return found + errors.of_exit_handlers_and_finalizers(stderr, case_folder)
 
 
@@ -185,7 +213,11 @@ def _fault(stopped_for: str | None, status: int, events: Events) -> str | None:
         return "TensorFlow's import did not finish"
     if events.importing:
         chain = events.first("uncaught").get("exceptions")
-        cause = f"{chain[0]['types'][0].rpartition('.')[2]}: {chain[0]['message']}" if chain else f"status {status}"
+        cause = (
+            f"{chain[0]['types'][0].rpartition('.')[2]}: {chain[0]['message']}"
+            if chain
+            else f"status {status}"
+        )
         return f"TensorFlow's import failed ({' '.join(cause.split())[:300]})"
     if events.values("harness-failed"):
         return f"the mode could not be set: {events.values('harness-failed')[0]}"

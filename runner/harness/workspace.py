@@ -49,7 +49,9 @@ class Workspace:
 
     def reset(self) -> None:
         """Projects also write beside their own folder, as to `../checkpoints`, and the next run must not find that."""
-        for name in set(os.listdir(self.root) if os.path.isdir(self.root) else ()) - _KEPT_BETWEEN_RUNS:
+        for name in (
+            set(os.listdir(self.root) if os.path.isdir(self.root) else ()) - _KEPT_BETWEEN_RUNS
+        ):
             remove(os.path.join(self.root, name))
         for folder in (self.work, self.home, self.tmp, self.control):
             os.makedirs(folder)
@@ -74,7 +76,9 @@ class Workspace:
         """Sets up this process as `python SCRIPT` would, in a project that is installed."""
         os.chdir(self.work)
         installed = sysconfig.get_paths()["purelib"] if job.get("import_path") else None
-        if installed in sys.path:  # After the standard library, and before the release's own copy of a package.
+        if (
+            installed in sys.path
+        ):  # After the standard library, and before the release's own copy of a package.
             at = sys.path.index(installed)
             sys.path[at:at] = self.import_path(job)
         if installed:
@@ -83,7 +87,10 @@ class Workspace:
         sys.path.insert(0, os.path.dirname(os.path.join(self.work, job["script"])))
 
     def import_path(self, job: dict[str, Any]) -> list[str]:
-        return [os.path.normpath(os.path.join(self.work, folder)) for folder in job.get("import_path", ())]
+        return [
+            os.path.normpath(os.path.join(self.work, folder))
+            for folder in job.get("import_path", ())
+        ]
 
     def python_path(self, job: dict[str, Any], current: str) -> str:
         """What lets another Python process import the project."""
@@ -106,9 +113,17 @@ class Workspace:
             folders[:] = sorted(set(folders) - {"__pycache__"})
             for path in (os.path.join(parent, name) for name in sorted(names)):
                 name = os.path.relpath(path, self.work).encode("utf-8", "replace").decode()
-                if os.path.islink(path) or not os.path.isfile(path) or not fnmatch.fnmatch(name, job["kept_files"]):
+                if (
+                    os.path.islink(path)
+                    or not os.path.isfile(path)
+                    or not fnmatch.fnmatch(name, job["kept_files"])
+                ):
                     continue
-                if os.path.getsize(path) > room or len(kept) == _MOST_FILES_KEPT or not os.access(path, os.R_OK):
+                if (
+                    os.path.getsize(path) > room
+                    or len(kept) == _MOST_FILES_KEPT
+                    or not os.access(path, os.R_OK)
+                ):
                     left_out.append(name)
                     continue
                 with open(path, "rb") as file:
@@ -165,7 +180,13 @@ def this_cell() -> dict[str, str]:
 
 def variables_for(workspace: Workspace, job: dict[str, Any]) -> dict[str, str]:
     target = job["target"]
-    variables = {**os.environ, **_COMMON, "HOME": workspace.home, "TMPDIR": workspace.tmp, **job["env"]}
+    variables = {
+        **os.environ,
+        **_COMMON,
+        "HOME": workspace.home,
+        "TMPDIR": workspace.tmp,
+        **job["env"],
+    }
     variables["PATH"] = _joined(os.path.dirname(sys.executable), variables.get("PATH", os.defpath))
     if target == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = "-1"
@@ -184,13 +205,18 @@ def _cuda_variables(workspace: Workspace, variables: dict[str, str]) -> dict[str
     libraries = sorted(glob.glob(os.path.join(glob.escape(wheels), "*", "lib")))
     if toolkit:
         libraries.insert(0, os.path.join(toolkit, "lib"))
-    data = _xla_data_folder(os.path.join(workspace.root, ".cuda"), os.path.join(wheels, "cuda_nvcc"), toolkit)
+    data = _xla_data_folder(
+        os.path.join(workspace.root, ".cuda"), os.path.join(wheels, "cuda_nvcc"), toolkit
+    )
     return {
         "LD_LIBRARY_PATH": _joined(*libraries, variables.get("LD_LIBRARY_PATH", "")),
         "PATH": _joined(os.path.join(data, "bin"), variables["PATH"]),
-        "XLA_FLAGS": add_xla_flag(variables.get("XLA_FLAGS", ""), f"--xla_gpu_cuda_data_dir={data}"),
+        "XLA_FLAGS": add_xla_flag(
+            variables.get("XLA_FLAGS", ""), f"--xla_gpu_cuda_data_dir={data}"
+        ),
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-        "CUDA_CACHE_PATH": variables.get("CUDA_CACHE_PATH") or os.path.join(workspace.root, ".cuda-cache"),
+        "CUDA_CACHE_PATH": variables.get("CUDA_CACHE_PATH")
+        or os.path.join(workspace.root, ".cuda-cache"),
         "CUDA_CACHE_MAXSIZE": str(2**31),
     }
 
@@ -201,7 +227,9 @@ def _xla_data_folder(folder: str, nvcc: str, toolkit: str | None) -> str:
     libdevice = "nvvm/libdevice/libdevice.10.bc"
     sources = {
         "bin": os.path.join(nvcc, "bin"),
-        libdevice: own_libdevice if toolkit and os.path.exists(own_libdevice) else os.path.join(nvcc, libdevice),
+        libdevice: own_libdevice
+        if toolkit and os.path.exists(own_libdevice)
+        else os.path.join(nvcc, libdevice),
     }
     for name, source in sources.items():
         link = os.path.join(folder, name)

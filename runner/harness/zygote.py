@@ -48,7 +48,9 @@ def _import_for_children(modules: list[str]) -> None:
     gc.disable()  # An import makes little garbage, and looking for it takes a fifth of the time.
     for module in modules:
         importlib.import_module(module)
-    if threading.active_count() > 1 or devices.has_run_operations(sys.modules["tensorflow.python.eager.context"]):
+    if threading.active_count() > 1 or devices.has_run_operations(
+        sys.modules["tensorflow.python.eager.context"]
+    ):
         os._exit(0)
     gc.freeze()  # Or each child's collector copies every page of the parent, at the latest when it exits.
     gc.enable()
@@ -68,7 +70,9 @@ def _fork_on_request(supervisor: socket.socket) -> tuple[str, list[int]]:
     supervisor.send(b"0")
     while True:
         descriptors = array.array("i")
-        request, ancillary, _, _ = supervisor.recvmsg(4096, socket.CMSG_LEN(2 * descriptors.itemsize))
+        request, ancillary, _, _ = supervisor.recvmsg(
+            4096, socket.CMSG_LEN(2 * descriptors.itemsize)
+        )
         if not request:
             os._exit(0)
         descriptors.frombytes(ancillary[0][2])

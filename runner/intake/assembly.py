@@ -28,7 +28,11 @@ def choose_programs(snippets: Sequence[Snippet], quoted: Set[str]) -> list[Joine
     """The likeliest, and then others that are not said to work. `quoted` holds the lines that tracebacks show."""
     programs = [_trimmed(program) for program in _programs(snippets)]
     ranked = sorted(programs, key=lambda program: _likelihood(program, quoted), reverse=True)
-    others = [program for program in ranked[1:] if all(says(snippet.introduction) >= 0 for snippet in program)]
+    others = [
+        program
+        for program in ranked[1:]
+        if all(says(snippet.introduction) >= 0 for snippet in program)
+    ]
     return ranked[:1] + others[: _MOST_PROGRAMS - 1]
 
 
@@ -64,14 +68,18 @@ def _programs(snippets: Sequence[Snippet]) -> list[Joined]:
 def _trimmed(program: Joined) -> Joined:
     """Drops remedies, and fragments of other code that the report only discusses."""
     unknown = _missing(program)
-    sound = [s for s in program if _imports_tensorflow(s) or not (s.broken or _missing([s]) & unknown)]
+    sound = [
+        s for s in program if _imports_tensorflow(s) or not (s.broken or _missing([s]) & unknown)
+    ]
     if any(snippet.runs_something for snippet in sound):
         program = sound
     kept: Joined = []
     wanted: set[str] = set()
     for snippet in reversed(program):
         defines = {name for statement in snippet.statements for name in statement.defines}
-        is_remedy = says(snippet.introduction) < 0 and (not kept or _is_remedy(snippet.introduction))
+        is_remedy = says(snippet.introduction) < 0 and (
+            not kept or _is_remedy(snippet.introduction)
+        )
         if not is_remedy or defines & wanted or snippet is program[0]:
             kept.append(snippet)
             wanted -= defines
@@ -87,7 +95,11 @@ def _likelihood(program: Joined, quoted: Set[str]) -> tuple[bool, bool, bool, in
         any(name in text for name in _NAMES_OF_TENSORFLOW),
         not (_missing(program) or any(snippet.broken for snippet in program)),
         len(lines & quoted),
-        max(says(snippet.introduction) for snippet in program if snippet.runs_something or snippet is program[-1]),
+        max(
+            says(snippet.introduction)
+            for snippet in program
+            if snippet.runs_something or snippet is program[-1]
+        ),
         any(_imports_tensorflow(snippet) for snippet in program),
     )
 
@@ -102,19 +114,40 @@ def _missing(program: Joined) -> set[str]:
 
 def _imports_tensorflow(snippet: Snippet) -> bool:
     modules = (module for statement in snippet.statements for module in statement.imports)
-    return any(module.partition(".")[0] in ("tensorflow", "keras", "tf_keras") for module in modules)
+    return any(
+        module.partition(".")[0] in ("tensorflow", "keras", "tf_keras") for module in modules
+    )
 
 
 def _loads_what_was_saved(snippet: Snippet, previous: Snippet) -> bool:
-    return _saves(previous) and not _saves(snippet) and bool(_texts_passed(previous) & _texts_passed(snippet))
+    return (
+        _saves(previous)
+        and not _saves(snippet)
+        and bool(_texts_passed(previous) & _texts_passed(snippet))
+    )
 
 
 def _saves(snippet: Snippet) -> bool:
-    return any(called_name(call).startswith(_SAVING_CALLS) for one in snippet.statements for call in one.calls)
+    return any(
+        called_name(call).startswith(_SAVING_CALLS)
+        for one in snippet.statements
+        for call in one.calls
+    )
 
 
 def _texts_passed(snippet: Snippet) -> set[str]:
     calls = (call for statement in snippet.statements for call in statement.calls)
-    values = [value for call in calls for value in (*call.args, *(keyword.value for keyword in call.keywords))]
-    values += [node.value for one in snippet.statements for node in one.tree.body if isinstance(node, ast.Assign)]
-    return {one.value for one in values if isinstance(one, ast.Constant) and isinstance(one.value, str)}
+    values = [
+        value
+        for call in calls
+        for value in (*call.args, *(keyword.value for keyword in call.keywords))
+    ]
+    values += [
+        node.value
+        for one in snippet.statements
+        for node in one.tree.body
+        if isinstance(node, ast.Assign)
+    ]
+    return {
+        one.value for one in values if isinstance(one, ast.Constant) and isinstance(one.value, str)
+    }

@@ -22,7 +22,23 @@ _PLAIN_CHARACTERS = str.maketrans({"\xa0": " ", "\u200b": None, "\ufeff": None, 
 _FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}")
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}(?: +(?:title=|linenums|\{).*)?")
 _OTHER_LANGUAGES = frozenset(
-    {"c", "c++", "cc", "cpp", "diff", "patch", "go", "java", "js", "javascript", "json", "mlir", "r", "swift", "yaml"}
+    {
+        "c",
+        "c++",
+        "cc",
+        "cpp",
+        "diff",
+        "patch",
+        "go",
+        "java",
+        "js",
+        "javascript",
+        "json",
+        "mlir",
+        "r",
+        "swift",
+        "yaml",
+    }
 )
 _PROMPT = re.compile(r"\s*+(?:>>>(?: |$)|In ?\[[\d ]*\]: ?)")
 _CONTINUATION = re.compile(r"\s*+\.\.\.++:?(?: |$)")
@@ -43,7 +59,9 @@ class Block(Struct, frozen=True):
 
 def plain_lines(text: str) -> tuple[str, ...]:
     check_length(text.count("\n"))
-    return tuple(line.rstrip() for line in _COLOUR.sub("", text).translate(_PLAIN_CHARACTERS).split("\n"))
+    return tuple(
+        line.rstrip() for line in _COLOUR.sub("", text).translate(_PLAIN_CHARACTERS).split("\n")
+    )
 
 
 def check_length(lines: int) -> None:
@@ -52,7 +70,11 @@ def check_length(lines: int) -> None:
 
 
 def split_blocks(text: str) -> list[Block]:
-    lines = [part for line in plain_lines(_pre_as_fence(_without_comments(text))) for part in _fence_apart(line)]
+    lines = [
+        part
+        for line in plain_lines(_pre_as_fence(_without_comments(text)))
+        for part in _fence_apart(line)
+    ]
     check_length(len(lines) - 1)
     blocks, position = [], 0
     for start, fence, end in _fences(lines):
@@ -77,7 +99,14 @@ def notebook_blocks(text: str) -> list[Block]:
             blocks += _cell_blocks(cell)
             if any(output["output_type"] == "error" for output in cell.get("outputs", ())):
                 break
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, nbformat.ValidationError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        nbformat.ValidationError,
+    ) as error:
         raise InputError("is not a notebook that Jupyter could open") from error
     check_length(sum(len(block.lines) for block in blocks))
     return blocks
@@ -89,7 +118,11 @@ def script_lines(block: Block) -> list[str]:
     # A script may hold a doctest, and then its prompts are not the session's.
     in_session = in_string = False
     for line in _with_one_liners_unquoted(block.lines):
-        prompt = None if in_string else _PROMPT.match(line) or (_CONTINUATION.match(line) if in_session else None)
+        prompt = (
+            None
+            if in_string
+            else _PROMPT.match(line) or (_CONTINUATION.match(line) if in_session else None)
+        )
         if prompt:
             # Exported notebooks put the prompt above the cell, not beside it.
             in_session = prompt.end() < len(line) or "In" not in prompt[0]
@@ -105,7 +138,9 @@ def script_lines(block: Block) -> list[str]:
 
 def is_magic(line: str) -> bool:
     """A lone `%name` that is indented carries on a string's formatting."""
-    return bool(_MAGIC.match(line.lstrip())) and not (line[0] == " " and line.lstrip(" %").isidentifier())
+    return bool(_MAGIC.match(line.lstrip())) and not (
+        line[0] == " " and line.lstrip(" %").isidentifier()
+    )
 
 
 def _fences(lines: Sequence[str]) -> Iterator[tuple[int, str, int]]:
@@ -117,7 +152,11 @@ def _fences(lines: Sequence[str]) -> Iterator[tuple[int, str, int]]:
     for index, line in enumerate(lines):
         text = line.lstrip()
         if fence:
-            if text.startswith(fence) and not text.strip(fence[0]) and indent_of(line) < indent_of(lines[start]) + 4:
+            if (
+                text.startswith(fence)
+                and not text.strip(fence[0])
+                and indent_of(line) < indent_of(lines[start]) + 4
+            ):
                 yield start, fence, index
                 fence = ""
         elif (opening := _FENCE.match(text)) and (in_list or indent_of(line) < 4):
@@ -130,7 +169,9 @@ def _fences(lines: Sequence[str]) -> Iterator[tuple[int, str, int]]:
 
 def _without_comments(text: str) -> str:
     first, *rest = text.split("<!--")
-    return first + "".join(part.partition("-->")[2] if "-->" in part else "<!--" + part for part in rest)
+    return first + "".join(
+        part.partition("-->")[2] if "-->" in part else "<!--" + part for part in rest
+    )
 
 
 def _pre_as_fence(text: str) -> str:
@@ -172,16 +213,32 @@ def _cell_blocks(cell: Any) -> Iterator[Block]:
     if cell["cell_type"] != "code":
         yield Block(plain_lines(source), foreign=True)
         return
-    is_python = not source.lstrip().startswith("%%") or source.lstrip().startswith(_PYTHON_CELL_MAGICS)
+    is_python = not source.lstrip().startswith("%%") or source.lstrip().startswith(
+        _PYTHON_CELL_MAGICS
+    )
     shows_value = any(output["output_type"] == "execute_result" for output in cell["outputs"])
-    yield Block(plain_lines(source + ("\nOut[]:" if shows_value else "")), fenced=True, foreign=not is_python)
-    label = "TensorFlow version: " if "tf.__version__" in source or "tf.version.VERSION" in source else ""
+    yield Block(
+        plain_lines(source + ("\nOut[]:" if shows_value else "")),
+        fenced=True,
+        foreign=not is_python,
+    )
+    label = (
+        "TensorFlow version: "
+        if "tf.__version__" in source or "tf.version.VERSION" in source
+        else ""
+    )
     for output in cell["outputs"]:
         if output["output_type"] == "error":
             said = f"{output['ename']}: {output['evalue']}"
-            if output["evalue"] == "ignored":  # Colab writes that, and keeps the text only in the traceback.
+            if (
+                output["evalue"] == "ignored"
+            ):  # Colab writes that, and keeps the text only in the traceback.
                 said = next(reversed(output["traceback"]), output["ename"])
-            yield Block(plain_lines(f"Traceback (most recent call last):\n{said}"), fenced=True, foreign=True)
+            yield Block(
+                plain_lines(f"Traceback (most recent call last):\n{said}"),
+                fenced=True,
+                foreign=True,
+            )
         elif output["output_type"] in ("stream", "execute_result"):
             printed = output.get("text") or output.get("data", {}).get("text/plain", "")
             yield Block(plain_lines(label + printed[-10_000:]), fenced=True, foreign=True)
@@ -191,7 +248,9 @@ def _with_one_liners_unquoted(lines: Sequence[str]) -> Iterator[str]:
     """Gives the code of `python -c "..."`, unless it is an issue template's request for the version."""
     for line in lines:
         command = COMMAND.match(line) if " -c " in line and len(line) <= LONGEST_LINE else None
-        words = shell_words(line[command.end() :]) if command and "version" not in line.lower() else []
+        words = (
+            shell_words(line[command.end() :]) if command and "version" not in line.lower() else []
+        )
         yield from words[1:2] if words[:1] == ["-c"] else [line]
 
 

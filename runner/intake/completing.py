@@ -40,7 +40,11 @@ _USUAL_IMPORTS: dict[str, tuple[str, ...]] = {
     "tf1": ("import tensorflow.compat.v1 as tf1",),
     "tnp": ("import tensorflow.experimental.numpy as tnp",),
     "K": ("from tensorflow.keras import backend as K",),
-    **{name: (f"from {one} import {name}",) for one, names in _NAMES_BY_MODULE.items() for name in names.split()},
+    **{
+        name: (f"from {one} import {name}",)
+        for one, names in _NAMES_BY_MODULE.items()
+        for name in names.split()
+    },
     "tfa": ("import tensorflow_addons as tfa",),
     "tfds": ("import tensorflow_datasets as tfds",),
     "tfp": (_TFP,),
@@ -51,14 +55,20 @@ _USUAL_IMPORTS: dict[str, tuple[str, ...]] = {
     "tfkl": (_TF, "tfkl = tf.keras.layers"),
     "display": ("display = print",),
 }
-_TEST_ARGUMENTS = {"self": "tf.test.TestCase()", "tmp_path": "pathlib.Path()", "tmpdir": "pathlib.Path()"}
+_TEST_ARGUMENTS = {
+    "self": "tf.test.TestCase()",
+    "tmp_path": "pathlib.Path()",
+    "tmpdir": "pathlib.Path()",
+}
 _SHOW_THEMSELVES = ("print", "summary", "fit", "show", "main")
 
 _SUPPLIER = Path(__file__).parent / "in_cell" / "keras_data.py"
 _DATA_SET_FILES = {
     "mnist": ("mnist.npz",),
     "fashion_mnist": tuple(
-        f"fashion-mnist/{part}-{kind}-ubyte.gz" for part in ("train", "t10k") for kind in ("labels-idx1", "images-idx3")
+        f"fashion-mnist/{part}-{kind}-ubyte.gz"
+        for part in ("train", "t10k")
+        for kind in ("labels-idx1", "images-idx3")
     ),
     "imdb": ("imdb.npz", "imdb_word_index.json"),
     "reuters": ("reuters.npz", "reuters_word_index.json"),
@@ -79,7 +89,9 @@ def unknown_names(statements: Sequence[Statement]) -> set[str]:
 
 def missing_imports(statements: Sequence[Statement]) -> list[str]:
     missing = undefined_names(statements)
-    lines = dict.fromkeys(line for name, usual in _USUAL_IMPORTS.items() if name in missing for line in usual)
+    lines = dict.fromkeys(
+        line for name, usual in _USUAL_IMPORTS.items() if name in missing for line in usual
+    )
     return sorted(lines, key=lambda line: " = " in line)
 
 
@@ -93,7 +105,11 @@ def with_imports(statements: Sequence[Statement], imports: Sequence[str]) -> lis
         if statement.needs & names or (statement.runs_something and not sets_up):
             break
         at = index + 1 if sets_up else at
-    gap = [Statement.written("")] if added and statements[at:] and not statements[at].text.startswith("\n") else []
+    gap = (
+        [Statement.written("")]
+        if added and statements[at:] and not statements[at].text.startswith("\n")
+        else []
+    )
     return [*statements[:at], *added, *gap, *statements[at:]]
 
 
@@ -101,13 +117,23 @@ def missing_calls(statements: Sequence[Statement]) -> list[str]:
     """Calls of the tests that nothing calls. If there is none, calls of the functions with which the code ends."""
     used = {name for statement in statements for name in statement.needs}
     unknown = unknown_names(statements)
-    nodes = [node for statement in statements if not statement.needs & unknown for node in statement.tree.body]
+    nodes = [
+        node
+        for statement in statements
+        if not statement.needs & unknown
+        for node in statement.tree.body
+    ]
     idle = [node for node in nodes if isinstance(node, DEFINITIONS) and node.name not in used]
     tests = [call for node in idle for call in _test_calls(node)]
     if tests:
-        has_runner = any(called_name(call) == "main" for statement in statements for call in statement.calls)
+        has_runner = any(
+            called_name(call) == "main" for statement in statements for call in statement.calls
+        )
         return [] if has_runner else list(dict.fromkeys(tests))
-    last_run = max((index for index, statement in enumerate(statements) if statement.runs_something), default=-1)
+    last_run = max(
+        (index for index, statement in enumerate(statements) if statement.runs_something),
+        default=-1,
+    )
     ending = {name for statement in statements[last_run + 1 :] for name in statement.defines}
     functions = [node for node in idle if isinstance(node, ast.FunctionDef) and node.name in ending]
     return [_shown_call(function) for function in functions if not _required(function)]
@@ -117,7 +143,9 @@ def showing_its_result(statements: Sequence[Statement]) -> list[Statement]:
     """Prints the bare expressions that have a comment and, if nothing is printed at all, the last line's value."""
     shown = []
     for statement, following in pairwise([*statements, Statement.written("")]):
-        is_remark_below = following.text.startswith("#") and (not following.tree.body or "\n\n" in following.text)
+        is_remark_below = following.text.startswith("#") and (
+            not following.tree.body or "\n\n" in following.text
+        )
         has_remark = is_remark_below or "#" in statement.text.rpartition("\n")[2]
         shown.append(printing(statement) if has_remark else statement)
     if any(called_name(call) == "print" for statement in shown for call in statement.calls):
@@ -134,9 +162,13 @@ def printing(statement: Statement) -> Statement:
     match statement.tree.body:
         case [ast.Expr(value=ast.Call() as call)] if called_name(call) in _SHOW_THEMSELVES:
             return statement
-        case [ast.Expr(value=value) as node] if not isinstance(value, ast.Constant) and len(statement.text) < 10_000:
+        case [ast.Expr(value=value) as node] if (
+            not isinstance(value, ast.Constant) and len(statement.text) < 10_000
+        ):
             lines = statement.text.split("\n")
-            above = next(index for index, line in enumerate(lines) if line and not line.startswith("#"))
+            above = next(
+                index for index, line in enumerate(lines) if line and not line.startswith("#")
+            )
             comment = lines[-1].encode()[node.end_col_offset :].decode(errors="replace")
             code = "\n".join(lines[above:]).removesuffix(comment)
             text = f"print(({code}))" if isinstance(value, ast.Tuple) else f"print({code})"
@@ -157,8 +189,15 @@ def data_files(data_sets: Sequence[str], keras_home: Path) -> dict[str, bytes]:
     """The module that supplies those data sets to a script, and the user's own copies of them as far as they fit."""
     files = {_SUPPLIER.name: _SUPPLIER.read_bytes()} if data_sets else {}
     for name in data_sets:
-        paths = [path for file in _DATA_SET_FILES[name] if (path := keras_home / "datasets" / file).is_file()]
-        if sum(map(len, files.values())) + sum(path.stat().st_size for path in paths) <= MAX_DATA_BYTES:
+        paths = [
+            path
+            for file in _DATA_SET_FILES[name]
+            if (path := keras_home / "datasets" / file).is_file()
+        ]
+        if (
+            sum(map(len, files.values())) + sum(path.stat().st_size for path in paths)
+            <= MAX_DATA_BYTES
+        ):
             files |= {f"keras-data/{path.name}": path.read_bytes() for path in paths}
     return files
 
@@ -168,18 +207,31 @@ def stand_ins(script: str, files: Sequence[str]) -> tuple[str, ...]:
     given = {Path(name).name for name in files}
 
     def is_given(name: str) -> bool:
-        needed = [file for file in _DATA_SET_FILES[name] if "get_word_index" in script or "word_index" not in file]
+        needed = [
+            file
+            for file in _DATA_SET_FILES[name]
+            if "get_word_index" in script or "word_index" not in file
+        ]
         return bool(needed) and all(Path(file).name in given for file in needed)
 
-    return tuple(name for name in data_sets_in(script) if _SUPPLIER.name in given and not is_given(name))
+    return tuple(
+        name for name in data_sets_in(script) if _SUPPLIER.name in given and not is_given(name)
+    )
 
 
 def _test_calls(node: ast.stmt) -> Iterator[str]:
     if isinstance(node, ast.FunctionDef) and node.name.startswith("test"):
         yield from _calls_of_a_test(node.name, node, _required(node))
     elif isinstance(node, ast.ClassDef):
-        tests = [one for one in node.body if isinstance(one, ast.FunctionDef) and one.name.startswith("test")]
-        if tests and any(getattr(base, "attr", getattr(base, "id", "")).endswith("TestCase") for base in node.bases):
+        tests = [
+            one
+            for one in node.body
+            if isinstance(one, ast.FunctionDef) and one.name.startswith("test")
+        ]
+        if tests and any(
+            getattr(base, "attr", getattr(base, "id", "")).endswith("TestCase")
+            for base in node.bases
+        ):
             yield "unittest.main()"
         elif node.name.startswith("Test") and not node.bases:
             for test in tests:
@@ -196,8 +248,14 @@ def _calls_of_a_test(name: str, test: ast.FunctionDef, parameters: list[str]) ->
 
 def _required(function: ast.FunctionDef) -> list[str]:
     positional = [*function.args.posonlyargs, *function.args.args]
-    return [parameter.arg for parameter in positional[: len(positional) - len(function.args.defaults)]]
+    return [
+        parameter.arg for parameter in positional[: len(positional) - len(function.args.defaults)]
+    ]
 
 
 def _shown_call(function: ast.FunctionDef) -> str:
-    return f"print({function.name}())" if isinstance(function.body[-1], ast.Return) else f"{function.name}()"
+    return (
+        f"print({function.name}())"
+        if isinstance(function.body[-1], ast.Return)
+        else f"{function.name}()"
+    )

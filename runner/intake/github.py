@@ -22,7 +22,9 @@ Answer = TypeVar("Answer")
 _PUBLIC_API = "https://api.github.com"
 _PUBLIC_HOSTS = ("github.com", "www.github.com")
 _RAW_GISTS = "https://gist.githubusercontent.com/"
-_PATH = re.compile(r"/(\w[\w-]*/(?!\.+(?:/|$))[\w.-]+)(?:/issues(?:/(\d{1,10}))?|/labels/([^/]+))?/?", re.ASCII)
+_PATH = re.compile(
+    r"/(\w[\w-]*/(?!\.+(?:/|$))[\w.-]+)(?:/issues(?:/(\d{1,10}))?|/labels/([^/]+))?/?", re.ASCII
+)
 _GIST = re.compile(
     r"https://(?:gist\.github\.com|colab\.(?:research|sandbox)\.google\.com/gist)/(?:[\w-]++/)?([0-9a-f]{20,32})\b"
 )
@@ -80,7 +82,11 @@ class _Post(Struct):
             "milestone": [self.milestone],
         }
         named = [_Named(one) if isinstance(one, str) else one for one in found[qualifier]]
-        return {(one.login or one.title or one.name or "").lower() for one in named if isinstance(one, _Named)}
+        return {
+            (one.login or one.title or one.name or "").lower()
+            for one in named
+            if isinstance(one, _Named)
+        }
 
 
 class _GistFile(Struct):
@@ -114,11 +120,16 @@ class _Term(Struct, frozen=True):
 
     def admits(self, post: _Post) -> bool:
         has = post.values(self.qualifier)
-        return bool(has & {value.lower() for value in self.values} if self.values else has) != self.negated
+        return (
+            bool(has & {value.lower() for value in self.values} if self.values else has)
+            != self.negated
+        )
 
 
 class _Session(requests.Session):
-    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+    def rebuild_auth(
+        self, prepared_request: requests.PreparedRequest, response: requests.Response
+    ) -> None:
         """After a redirect, requests would put a login from .netrc in the token's place."""
         if self.should_strip_auth(response.request.url or "", prepared_request.url or ""):  # type: ignore[no-untyped-call]
             prepared_request.headers.pop("Authorization", None)
@@ -144,7 +155,9 @@ class GitHub:
         if not (comment.isascii() and comment.isdigit()):
             return issue
         shown += f"#issuecomment-{comment}"
-        said = _issue(at, self._get(f"{at.issues}/comments/{comment}", shown, _Post, _ISSUE_LIMIT)[0])
+        said = _issue(
+            at, self._get(f"{at.issues}/comments/{comment}", shown, _Post, _ISSUE_LIMIT)[0]
+        )
         return Issue(shown, issue.name, issue.title, said.body, said.written)
 
     def issues(self, url: str, labels: Sequence[str]) -> Iterator[Issue]:
@@ -152,33 +165,53 @@ class GitHub:
         at = _address(url, needs_number=False)
         state, terms = _search(url)
         wanted = [*labels, *filter(None, [at.label])]
-        plain = [term for term in terms if len(term.values) == 1 and not term.negated and "," not in term.values[0]]
+        plain = [
+            term
+            for term in terms
+            if len(term.values) == 1 and not term.negated and "," not in term.values[0]
+        ]
         by_the_server = [term for term in plain if term.qualifier == "label"]
         wanted += [term.values[0] for term in by_the_server]
-        query = {"state": state, "per_page": "100"} | ({"labels": ",".join(wanted)} if wanted else {})
+        query = {"state": state, "per_page": "100"} | (
+            {"labels": ",".join(wanted)} if wanted else {}
+        )
         query |= {term.qualifier: term.values[0] for term in plain if term.qualifier == "type"}
         for post in self._pages(at, f"{at.issues}?{urlencode(query)}", at.site):
-            if post.pull_request is None and all(term.admits(post) for term in terms if term not in by_the_server):
+            if post.pull_request is None and all(
+                term.admits(post) for term in terms if term not in by_the_server
+            ):
                 yield _issue(at, post)
 
     def comments(self, issue: Issue) -> Iterator[str]:
         at = _address(issue.url, needs_number=True)
         return (
-            _plain(post.body) for post in self._pages(at, f"{at.issues}/{at.number}/comments?per_page=100", issue.url)
+            _plain(post.body)
+            for post in self._pages(at, f"{at.issues}/{at.number}/comments?per_page=100", issue.url)
         )
 
     def gist(self, gist: str, suffixes: tuple[str, ...]) -> Iterator[tuple[str, str]]:
         """The names and texts of those of its files that have one of the suffixes."""
         api, where = _api_for("github.com") or _PUBLIC_API, f"gist {gist}"
-        for name, file in self._get(f"{api}/gists/{gist}", where, _Gist, _PAGE_LIMIT)[0].files.items():
+        for name, file in self._get(f"{api}/gists/{gist}", where, _Gist, _PAGE_LIMIT)[
+            0
+        ].files.items():
             if not name.endswith(suffixes):
                 continue
             if not file.truncated:
                 yield name, _plain(file.content)
             elif file.raw_url.startswith((_RAW_GISTS, urlsplit(api)._replace(path="/").geturl())):
-                yield name, _plain(self._download(file.raw_url, where, _PAGE_LIMIT)[0].decode(errors="replace"))
+                yield (
+                    name,
+                    _plain(
+                        self._download(file.raw_url, where, _PAGE_LIMIT)[0].decode(errors="replace")
+                    ),
+                )
             else:
-                raise RefusedError(f"GitHub gives only a part of {name[:60]}", where=where, hint="Give it as a file.")
+                raise RefusedError(
+                    f"GitHub gives only a part of {name[:60]}",
+                    where=where,
+                    hint="Give it as a file.",
+                )
 
     def _pages(self, at: _Address, first: str, where: str) -> Iterator[_Post]:
         address: str | None = first
@@ -188,13 +221,17 @@ class GitHub:
             posts, address = self._get(address, where, list[_Post], _PAGE_LIMIT)
             yield from posts
 
-    def _get(self, address: str, where: str, kind: type[Answer], limit: int) -> tuple[Answer, str | None]:
+    def _get(
+        self, address: str, where: str, kind: type[Answer], limit: int
+    ) -> tuple[Answer, str | None]:
         """The answer, and the address of its next page."""
         content, following = self._download(address, where, limit)
         try:
             return msgspec.json.decode(content, type=kind), following
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise MachineError("GitHub's answer is not an issue", where=where, hint="Check GITHUB_API_URL.") from error
+            raise MachineError(
+                "GitHub's answer is not an issue", where=where, hint="Check GITHUB_API_URL."
+            ) from error
 
     def _download(self, address: str, where: str, limit: int) -> tuple[bytes, str | None]:
         waits = 0
@@ -215,14 +252,20 @@ class GitHub:
         content = bytearray()
         try:
             auth = partial(_authorized, token)
-            with self._session.get(address, headers=_HEADERS, auth=auth, timeout=30, stream=True) as response:
+            with self._session.get(
+                address, headers=_HEADERS, auth=auth, timeout=30, stream=True
+            ) as response:
                 for chunk in response.iter_content(2**16):
                     content += chunk
                     if len(content) > limit:
-                        raise InputError(f"is larger than the limit of {limit // 2**20} MiB", where=where)
+                        raise InputError(
+                            f"is larger than the limit of {limit // 2**20} MiB", where=where
+                        )
         except requests.RequestException as error:
             why, hint = type(error).__name__, "Check the network, or save the report as a file."
-            raise MachineError(f"GitHub could not be reached ({why})", where=where, hint=hint) from error
+            raise MachineError(
+                f"GitHub could not be reached ({why})", where=where, hint=hint
+            ) from error
         if response.status_code != 200:
             raise _refusal(response, bytes(content), where, has_token=bool(token))
         return bytes(content), response.links.get("next", {}).get("url")
@@ -249,12 +292,15 @@ def _search(url: str) -> tuple[str, list[_Term]]:
             state = "open" if (value.lower() == "open") != negated else "closed"
         elif qualifier in ("no", "has") and value in _QUALIFIERS:
             terms.append(_Term(value, (), negated != (qualifier == "no")))
-        elif qualifier in _QUALIFIERS and values and value not in ("pr", "*") and not value.startswith("@"):
+        elif (
+            qualifier in _QUALIFIERS
+            and values
+            and value not in ("pr", "*")
+            and not value.startswith("@")
+        ):
             terms.append(_Term(qualifier, values, negated))
         else:
-            hint = (
-                f"Only is:open, is:closed, no:, has: and {', '.join(f'{one}:' for one in _QUALIFIERS)} are understood."
-            )
+            hint = f"Only is:open, is:closed, no:, has: and {', '.join(f'{one}:' for one in _QUALIFIERS)} are understood."
             raise InputError(f"cannot search for '{word[:60]}'", where=url, hint=hint)
     return state, terms
 
@@ -321,19 +367,29 @@ def _authorized(token: str, request: requests.PreparedRequest) -> requests.Prepa
 def _issue(at: _Address, post: _Post) -> Issue:
     name = f"{at.repository.partition('/')[2]}-{post.number}"
     written = post.created_at.timestamp() if post.created_at else None
-    return Issue(f"{at.site}/issues/{post.number}", name, " ".join(post.title.split()), _plain(post.body), written)
+    return Issue(
+        f"{at.site}/issues/{post.number}",
+        name,
+        " ".join(post.title.split()),
+        _plain(post.body),
+        written,
+    )
 
 
 def _plain(body: str | None) -> str:
     return (body or "").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _refusal(response: requests.Response, content: bytes, where: str, *, has_token: bool) -> RunnerError:
+def _refusal(
+    response: requests.Response, content: bytes, where: str, *, has_token: bool
+) -> RunnerError:
     status, headers = response.status_code, response.headers
     quoted = re.search(r'"message" *: *"([^"]{1,300})', content[:10_000].decode(errors="replace"))
     message = quoted[1] if quoted else ""
     is_used_up = headers.get("x-ratelimit-remaining") == "0"
-    if status == 429 or (status == 403 and (is_used_up or "retry-after" in headers or "rate limit" in message)):
+    if status == 429 or (
+        status == 403 and (is_used_up or "retry-after" in headers or "rate limit" in message)
+    ):
         wait, reset = headers.get("retry-after", "")[:6], headers.get("x-ratelimit-reset", "")[:10]
         when, seconds = "in a minute", 60.0
         if wait.isdecimal():
@@ -344,7 +400,9 @@ def _refusal(response: requests.Response, content: bytes, where: str, *, has_tok
         advice = "" if has_token else ", or set GITHUB_TOKEN for a higher limit"
         return RateLimitError(where, f"Try again {when}{advice}.", seconds)
     if status == 401:
-        return RefusedError("GitHub did not accept the token", where=where, hint="Renew or unset GITHUB_TOKEN.")
+        return RefusedError(
+            "GitHub did not accept the token", where=where, hint="Renew or unset GITHUB_TOKEN."
+        )
     if status == 404 or (status == 403 and not message):
         kind = "gist" if where.startswith("gist ") else "issue"
         hint = "Set GITHUB_TOKEN to a token that can read it."
@@ -353,4 +411,6 @@ def _refusal(response: requests.Response, content: bytes, where: str, *, has_tok
         return RefusedError("the issue was deleted", where=where)
     if status in (403, 410):
         return RefusedError(f"GitHub refuses: {message}", where=where)
-    return MachineError(f"GitHub answered with status {status}", where=where, hint="Try again later.")
+    return MachineError(
+        f"GitHub answered with status {status}", where=where, hint="Try again later."
+    )

@@ -28,7 +28,9 @@ _ONLY_ON_GPU = re.compile(
     r"|using) (?:the |a )?cpu|\bon (?:the |a )?cpu,? (?:it |this |everything )?(?:works|is fine|runs fine|passes)"
     r"|\bonly(?: \w+){0,2} (?:on|with) (?:the |a )?gpu|\b(?:on|with) (?:the )?gpu only"
 )
-_GPU_IN_CODE = re.compile(r"""(?:device|Strategy)\([^)\n]{0,80}["'](?:/?device:|/)?gpu(?::\d)?["']\)?""", re.I)
+_GPU_IN_CODE = re.compile(
+    r"""(?:device|Strategy)\([^)\n]{0,80}["'](?:/?device:|/)?gpu(?::\d)?["']\)?""", re.I
+)
 _DOWNLOADS = (
     "get_file(",
     "tfds.load(",
@@ -44,13 +46,17 @@ _DOWNLOADS = (
 def needs_named(title: str, text: str, script: str) -> tuple[Need, ...]:
     """A form's GPU field says only what the reporter owns, so it is no sign."""
     text = text.lower()
-    named = {resource: title for resource, sign in _IN_A_TITLE.items() if re.search(sign, title.lower())}
+    named = {
+        resource: title for resource, sign in _IN_A_TITLE.items() if re.search(sign, title.lower())
+    }
     if _ALSO_ON_CPU.search(title.lower()):
         named.pop(Resource.CUDA, None)
     code = "\n".join(line for line in script.split("\n") if not line.lstrip().startswith("#"))
     if gpu := _GPU_IN_CODE.search(code) or _ONLY_ON_GPU.search(text):
         named[Resource.CUDA] = gpu[0]
-    is_a_mac = Resource.METAL in named or "tensorflow-metal" in text.replace("_", "-") or "apple m" in text
+    is_a_mac = (
+        Resource.METAL in named or "tensorflow-metal" in text.replace("_", "-") or "apple m" in text
+    )
     if is_a_mac and Resource.CUDA in named:
         named = {Resource.METAL: named.pop(Resource.CUDA)} | named
     needs = [Need(resource, words) for resource, words in named.items()]
@@ -66,13 +72,17 @@ def needs_shown(seen: Observation, unknown_modules: tuple[str, ...] = ()) -> tup
     """What a run lacked, going by how it failed."""
     if seen.fault and "memory limit" in seen.fault:
         return (Need(Resource.MEMORY, seen.fault),)
-    if asked := next((why for why in (*seen.overrides, *seen.omissions) if "gpu" in why.lower()), None):
+    if asked := next(
+        (why for why in (*seen.overrides, *seen.omissions) if "gpu" in why.lower()), None
+    ):
         return (Need(Resource.CUDA, asked),)
     for link in (inner for outer in seen.exceptions for inner in (outer, *errors.unwrapped(outer))):
         words = f"{link.name}: {errors.essence(link.message)}"
         if lack := errors.lack_in(link):
             return (Need(Resource(lack), words),)
-        if link.name == "ModuleNotFoundError" and any(f"'{name}" in link.message for name in unknown_modules):
+        if link.name == "ModuleNotFoundError" and any(
+            f"'{name}" in link.message for name in unknown_modules
+        ):
             return (Need(Resource.FILES, words),)
     if (
         seen.looked_for_gpu

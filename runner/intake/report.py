@@ -63,20 +63,28 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def read_blocks(name: str, blocks: Sequence[Block], *, title: str = "", one_program: bool = False) -> Report:
+def read_blocks(
+    name: str, blocks: Sequence[Block], *, title: str = "", one_program: bool = False
+) -> Report:
     sifted = separate(blocks)
     everything = [title, *(line for block in blocks for line in block.lines)]
     context = _Context(title, sifted.text, everything, find_failures(sifted.text))
-    candidates = [sifted.snippets] if one_program else choose_programs(sifted.snippets, sifted.quoted)
+    candidates = (
+        [sifted.snippets] if one_program else choose_programs(sifted.snippets, sifted.quoted)
+    )
     runnable = sum(snippet.runs_something for snippet in sifted.snippets)
     programs: list[Program] = []
     for chosen in candidates or [[]]:
         try:
-            programs.append(_assembled(chosen, context, runnable - sum(one.runs_something for one in chosen)))
+            programs.append(
+                _assembled(chosen, context, runnable - sum(one.runs_something for one in chosen))
+            )
         except InputError:
             if not programs:
                 raise
-    return _report(name, programs, context, invocation.back_ends(programs[0].script, title, context.prose))
+    return _report(
+        name, programs, context, invocation.back_ends(programs[0].script, title, context.prose)
+    )
 
 
 @_collector_paused()
@@ -104,11 +112,15 @@ def _report(name: str, programs: list[Program], context: _Context, back_ends: li
         setup, *others = setups_in([*prose, *context.everything])
     if back_ends and back_ends[0] not in BACK_ENDS:
         setup, *others = (
-            replace(one, unmatched=(*one.unmatched, f"Keras's {back_ends[0]} back end")) for one in (setup, *others)
+            replace(one, unmatched=(*one.unmatched, f"Keras's {back_ends[0]} back end"))
+            for one in (setup, *others)
         )
     if runnable := [back_end for back_end in back_ends if back_end in BACK_ENDS]:
         first, *rest = programs
-        programs = [*(_on(one, first) for one in runnable), *(_on(runnable[0], program) for program in rest)]
+        programs = [
+            *(_on(one, first) for one in runnable),
+            *(_on(runnable[0], program) for program in rest),
+        ]
     return Report(
         name=name,
         title=context.title,
@@ -129,14 +141,20 @@ def _on(back_end: str, program: Program) -> Program:
     if back_end != (invocation.back_end_in(program.script) or DEFAULT_BACK_END):
         notes = (*notes, f"chose Keras's {back_end} back end, which the report names")
     script = invocation.with_back_end(program.script, back_end)
-    return replace(program, script=script, header=replace(program.header, env=tuple(variables.items())), notes=notes)
+    return replace(
+        program,
+        script=script,
+        header=replace(program.header, env=tuple(variables.items())),
+        notes=notes,
+    )
 
 
 def _assembled(chosen: list[Snippet], context: _Context, left_out: int) -> Program:
     if broken := next((snippet.broken for snippet in chosen if snippet.broken), ""):
         # Without that statement it would be another program, and its verdicts would be about that one.
         raise InputError(
-            f"its code is not valid Python, from '{broken[:80]}' on", hint="Mend that in a copy of the report."
+            f"its code is not valid Python, from '{broken[:80]}' on",
+            hint="Mend that in a copy of the report.",
         )
     statements, added = _with_calls(_joined(chosen), context)
     notes = [note for snippet in chosen for note in snippet.notes]
@@ -157,11 +175,16 @@ def _joined(snippets: Sequence[Snippet]) -> list[Statement]:
     statements: list[Statement] = []
     for snippet in snippets:
         first, *rest = snippet.statements
-        statements += [replace(first, text=("\n" if statements else "") + first.text.lstrip("\n")), *rest]
+        statements += [
+            replace(first, text=("\n" if statements else "") + first.text.lstrip("\n")),
+            *rest,
+        ]
     return sorted(statements, key=lambda statement: "__future__" not in statement.imports)
 
 
-def _with_calls(statements: list[Statement], context: _Context) -> tuple[list[Statement], list[str]]:
+def _with_calls(
+    statements: list[Statement], context: _Context
+) -> tuple[list[Statement], list[str]]:
     """Raises NoCodeError if the code would still run nothing, or could not get past its first step."""
     calls = completing.missing_calls(statements)
     if calls:
@@ -173,11 +196,17 @@ def _with_calls(statements: list[Statement], context: _Context) -> tuple[list[St
     if first is None and not _fails_while_loading(statements, context.failures):
         defined = {name for one in statements if not one.is_import for name in one.defines}
         does = f"defines {_some(defined)}" if defined else "imports"
-        raise NoCodeError(f"its code only {does}, and runs nothing", hint="Add the lines that show the bug.")
+        raise NoCodeError(
+            f"its code only {does}, and runs nothing", hint="Add the lines that show the bug."
+        )
     if first and (missing := first.needs & completing.unknown_names(statements)):
         hint = "Add the lines that do, in a copy of the report."
-        raise NoCodeError(f"its code starts from {_some(set(missing))}, which nothing defines", hint=hint)
-    return statements, [f"added {_some(set(calls))}, since nothing calls that code"] if calls else []
+        raise NoCodeError(
+            f"its code starts from {_some(set(missing))}, which nothing defines", hint=hint
+        )
+    return statements, [
+        f"added {_some(set(calls))}, since nothing calls that code"
+    ] if calls else []
 
 
 def _program(statements: list[Statement], context: _Context, notes: list[str]) -> Program:
@@ -187,22 +216,32 @@ def _program(statements: list[Statement], context: _Context, notes: list[str]) -
         statements = completing.with_imports(statements, imports)
         notes = [*notes, f"added {'; '.join(imports)}"]
     modules = [module for statement in statements for module in statement.imports]
-    packages, unknown_modules = invocation.needed_packages(set(modules) - {_SUPPLIER}, context.everything)
+    packages, unknown_modules = invocation.needed_packages(
+        set(modules) - {_SUPPLIER}, context.everything
+    )
 
     data_sets = completing.data_sets_in(script_text(statements))
-    files = completing.data_files(data_sets, Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser())
+    files = completing.data_files(
+        data_sets, Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser()
+    )
     if data_sets and _SUPPLIER not in modules:
-        statements = completing.with_imports(statements, [f"import {_SUPPLIER}  # Added to load data with no network."])
+        statements = completing.with_imports(
+            statements, [f"import {_SUPPLIER}  # Added to load data with no network."]
+        )
         notes = [*notes, f"added import {_SUPPLIER}, which supplies {listing(data_sets)}"]
 
     script = script_text(statements)
     lines = {line.strip() for line in script.split("\n")}
     failure = min(context.failures, key=lambda failure: not failure.quoted & lines, default=None)
-    arguments, variables = invocation.command_line(context.prose, failure.position if failure else -1, script)
+    arguments, variables = invocation.command_line(
+        context.prose, failure.position if failure else -1, script
+    )
     variables = invocation.exported_variables(context.everything, script) | variables
     return Program(
         script=script,
-        header=Header(dependencies=("tensorflow", *packages), args=arguments, env=tuple(variables.items())),
+        header=Header(
+            dependencies=("tensorflow", *packages), args=arguments, env=tuple(variables.items())
+        ),
         notes=tuple(notes),
         unknown_modules=tuple(unknown_modules),
         files=tuple(files.items()),
@@ -226,11 +265,16 @@ def _remarks(statements: Sequence[Statement]) -> list[Line]:
         lines += [Line(comment, verbatim=False, block=-2) for comment in comments]
         for node in statement.tree.body:
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                lines += [Line(line, verbatim=False, block=-3) for line in str(node.value.value).split("\n")]
+                lines += [
+                    Line(line, verbatim=False, block=-3)
+                    for line in str(node.value.value).split("\n")
+                ]
     check_length(len(lines))
     return lines
 
 
 def _some(names: set[str]) -> str:
     shown = [name[:60] for name in sorted(names)[:_MOST_NAMED]]
-    return listing([*shown, f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else shown)
+    return listing(
+        [*shown, f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else shown
+    )

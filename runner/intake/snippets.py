@@ -39,11 +39,23 @@ _SURELY_CODE = re.compile(
 _LIKELY_CODE = re.compile(r"""[\w., ]{1,60}= ?[\w.]++\(|[a-z_]\w*+\.[\w.]++\(|print[( ]["'\w]""")
 _PRINTED_TENSOR = re.compile(r"""(?<!\w)(?:tf\.Tensor\(|Tensor\(")|(?<![\w.])array\(|<tf\.""")
 _PRINTED_VALUES = ("Out[", "Out [", "<tf.", "array(", "TensorShape(")
-_ANNOUNCES_OUTPUT = re.compile(r"\W*+(?:(?:it|this|which|and) )?(?:prints|outputs?|gives)\W*$", re.I)
+_ANNOUNCES_OUTPUT = re.compile(
+    r"\W*+(?:(?:it|this|which|and) )?(?:prints|outputs?|gives)\W*$", re.I
+)
 _TOKEN = re.compile(r'''\\.|"""|\'\'\'|["'#()\[\]{}]''')
 _STRAIGHT = str.maketrans("“”„‘’−–", '"""\'\'--')  # noqa: RUF001
 _REPRS = frozenset(
-    {"array", "Tensor", "TensorShape", "TensorSpec", "SparseTensor", "IndexedSlices", "tensor", "Array", "Dimension"}
+    {
+        "array",
+        "Tensor",
+        "TensorShape",
+        "TensorSpec",
+        "SparseTensor",
+        "IndexedSlices",
+        "tensor",
+        "Array",
+        "Dimension",
+    }
     | {"SparseTensorValue", "DeviceArray", "PhysicalDevice", "LogicalDevice", "ListWrapper"}
 )
 
@@ -101,7 +113,9 @@ def separate(blocks: Sequence[Block]) -> Sifted:
 
 def check_count(statements: int) -> None:
     if statements > MAX_STATEMENTS:
-        raise InputError(f"has more than {MAX_STATEMENTS:,} statements, or lines that look like one")
+        raise InputError(
+            f"has more than {MAX_STATEMENTS:,} statements, or lines that look like one"
+        )
 
 
 class _Sifter:
@@ -131,7 +145,9 @@ class _Sifter:
                 run.append(item)
             elif isinstance(item, _Broken) and item.breaks_off and run:
                 cut_short = True
-                self._notes.append(f"left out its end, which breaks off, from '{item.lines[0].strip()[:60]}' on")
+                self._notes.append(
+                    f"left out its end, which breaks off, from '{item.lines[0].strip()[:60]}' on"
+                )
             elif isinstance(item, _Broken) and (block.fenced or run or len(item.lines) > 2):
                 broken = broken or item.lines[0].strip()
             else:
@@ -140,13 +156,18 @@ class _Sifter:
                     between.append(other.first.strip())
                 if run and _is_printed_value(other.first):
                     run[-1] = printing(run[-1])
-                self.text += [Line(one.removeprefix(OUTPUT), block.fenced or other.log, number) for one in other.lines]
+                self.text += [
+                    Line(one.removeprefix(OUTPUT), block.fenced or other.log, number)
+                    for one in other.lines
+                ]
                 if not block.fenced and not other.log:
                     self._close(Snippet(tuple(run), introduction, broken))
                     run, broken = [], ""
         if block.breaks_off and run[1:] and run[-1].needs and not run[-1].calls:
             # A line that is cut inside a name still parses, and would raise an error of its own.
-            self._notes.append(f"left out its end, which breaks off, from '{run.pop().text.strip()[:60]}' on")
+            self._notes.append(
+                f"left out its end, which breaks off, from '{run.pop().text.strip()[:60]}' on"
+            )
         if left_out and run:
             self._notes.append(
                 f"left out {counted(len(left_out), 'line')} that Python cannot run, such as '{left_out[0][:60]}'"
@@ -159,7 +180,14 @@ class _Sifter:
         self._notes = []
 
     def _last_words(self) -> str:
-        return next((line.text[-300:] for line in reversed(self.text[-5:]) if line.text and not line.verbatim), "")
+        return next(
+            (
+                line.text[-300:]
+                for line in reversed(self.text[-5:])
+                if line.text and not line.verbatim
+            ),
+            "",
+        )
 
     def _items(self, lines: list[str], *, fenced: bool) -> Iterator[Statement | _Other | _Broken]:
         above: list[str] = []
@@ -179,7 +207,11 @@ class _Sifter:
             yield item
             above, start, follows_code = [], end, isinstance(item, Statement)
         if any(above):
-            yield Statement.written("\n".join(above).rstrip()) if fenced and follows_code else _Other(tuple(above))
+            yield (
+                Statement.written("\n".join(above).rstrip())
+                if fenced and follows_code
+                else _Other(tuple(above))
+            )
 
     def _item(
         self, lines: list[str], start: int, above: list[str], known: set[str], *, fenced: bool
@@ -197,14 +229,21 @@ class _Sifter:
             text = _dedented(lines[start:end])
             if is_whole and (tree := parse(text)):
                 statement = Statement.of("\n".join([*above, text]), tree)
-                return _Other((*above, *lines[start:end])) if _is_output(statement, known) else statement, end
+                return _Other((*above, *lines[start:end])) if _is_output(
+                    statement, known
+                ) else statement, end
             self._read_in_vain += len(text) - len(line)
             if self._read_in_vain > _MOST_READ_AGAIN:
-                raise InputError("is too tangled to tell code from text", hint="Save the code alone as a .py file.")
+                raise InputError(
+                    "is too tangled to tell code from text",
+                    hint="Save the code alone as a .py file.",
+                )
         if opens_traceback(line) or exception_in(line):
             end = _log_end(lines, start)
             return _Other((*above, *lines[start:end]), log=True), end
-        if _SURELY_CODE.match(code) or (fenced and _LIKELY_CODE.match(code) and not _PRINTED_TENSOR.search(code)):
+        if _SURELY_CODE.match(code) or (
+            fenced and _LIKELY_CODE.match(code) and not _PRINTED_TENSOR.search(code)
+        ):
             end = _indented_end(lines, start)
             is_last = end == len(lines)
             return _Broken(tuple(lines[start:end]), breaks_off=is_last and not is_whole), end
@@ -212,7 +251,9 @@ class _Sifter:
 
     def _mend(self, lines: list[str], start: int, end: int, *, is_broken: bool) -> bool:
         """Mends the first damaged line of a statement, in place, and says whether there was one."""
-        if not (is_broken or _LIKELY_CODE.match(lines[start].lstrip()[:500]) or " = “" in lines[start]):
+        if not (
+            is_broken or _LIKELY_CODE.match(lines[start].lstrip()[:500]) or " = “" in lines[start]
+        ):
             return False
         for index in range(start, end if is_broken else start + 1):
             code = lines[index].strip()
@@ -260,7 +301,9 @@ def _statement_end(lines: Sequence[str], start: int) -> tuple[int, bool]:
         if not (depth or quote or continued):
             if not code or code.startswith("#"):
                 continue
-            belongs = decorated or (compound and (indent_of(line) > margin or code.startswith(_CLAUSES)))
+            belongs = decorated or (
+                compound and (indent_of(line) > margin or code.startswith(_CLAUSES))
+            )
             if index > start and not belongs:
                 break
             decorated = code.startswith("@")
@@ -270,7 +313,11 @@ def _statement_end(lines: Sequence[str], start: int) -> tuple[int, bool]:
         end = index + 1
         if len(quote) == 1 and not continued:
             break
-    awaits_more = continued or decorated or (lines[end - 1].endswith((":", "=")) and "#" not in lines[end - 1])
+    awaits_more = (
+        continued
+        or decorated
+        or (lines[end - 1].endswith((":", "=")) and "#" not in lines[end - 1])
+    )
     return end, not (depth or quote or awaits_more)
 
 
@@ -308,7 +355,9 @@ def _log_end(lines: Sequence[str], start: int) -> int:
     while end < len(lines):
         line = lines[end]
         new_paragraph = line and not lines[end - 1] and indent_of(line) <= margin
-        if new_paragraph or (line.startswith(("import ", "from ")) and not opens_traceback(lines[end - 1])):
+        if new_paragraph or (
+            line.startswith(("import ", "from ")) and not opens_traceback(lines[end - 1])
+        ):
             break
         end += 1
     return end
@@ -320,7 +369,9 @@ def _is_output(statement: Statement, known: set[str]) -> bool:
         case [ast.AnnAssign(value=None)]:
             return True
         case [ast.Assign(value=ast.Call() as call)]:
-            return called_name(call) == "Tensor" and any(given.arg == "shape" for given in call.keywords)
+            return called_name(call) == "Tensor" and any(
+                given.arg == "shape" for given in call.keywords
+            )
         case [ast.Expr(value=ast.Constant()) as node]:
             return node.end_lineno == node.lineno
         case [ast.Expr()] if not statement.calls:
@@ -330,8 +381,12 @@ def _is_output(statement: Statement, known: set[str]) -> bool:
             name = called_name(first)
             if isinstance(first.func, ast.Attribute):
                 return name == "Tensor"
-            spaced_like_prose = first.args and first.args[0].col_offset - (first.func.end_col_offset or 0) > 1
-            return name not in known and (name in _REPRS or bool(spaced_like_prose and name[:1].isupper()))
+            spaced_like_prose = (
+                first.args and first.args[0].col_offset - (first.func.end_col_offset or 0) > 1
+            )
+            return name not in known and (
+                name in _REPRS or bool(spaced_like_prose and name[:1].isupper())
+            )
     return False
 
 
@@ -339,21 +394,33 @@ def _is_printed_value(line: str) -> bool:
     shown = line.removeprefix(OUTPUT)
     if not (line.startswith(OUTPUT) or shown.startswith(_PRINTED_VALUES)):
         return False
-    return not (opens_traceback(shown) or exception_in(shown) or LOGGED.match(shown) or shown.startswith("---"))
+    return not (
+        opens_traceback(shown)
+        or exception_in(shown)
+        or LOGGED.match(shown)
+        or shown.startswith("---")
+    )
 
 
 def _mended(code: str, quoted: frozenset[str]) -> tuple[str, str] | None:
     """The line as it was meant, and what was done to it."""
     straight = code.translate(_STRAIGHT)
     plain = html.unescape(straight)
-    alike = sorted(line for line in quoted if line[:10] == code[:10] and len(line) <= _LONGEST_MENDED)
+    alike = sorted(
+        line for line in quoted if line[:10] == code[:10] and len(line) <= _LONGEST_MENDED
+    )
     candidates = [
         (straight, "straightened its quotes and dashes"),
         (plain, "undid its HTML escapes"),
         (plain.removesuffix("."), "took off the full stop at its end"),
-        *((copy, "took the traceback's copy of it") for copy in get_close_matches(code, alike[:3], 1, 0.9)),
+        *(
+            (copy, "took the traceback's copy of it")
+            for copy in get_close_matches(code, alike[:3], 1, 0.9)
+        ),
     ]
-    whole = next(((text, what) for text, what in candidates if text != code and _parses(text)), None)
+    whole = next(
+        ((text, what) for text, what in candidates if text != code and _parses(text)), None
+    )
     is_part_of_a_statement = straight != code and code.endswith((",", "(", "["))
     return whole or (candidates[0] if is_part_of_a_statement else None)
 

@@ -40,7 +40,9 @@ def read_report(source: str, notify: Callable[[str], None] = lambda _: None) -> 
         path = Path(source)
         readers = {".py": _read_script, ".ipynb": _read_notebook}
         return _finished(
-            _read_case_folder(path) if path.is_dir() else readers.get(path.suffix.lower(), _read_text)(path)
+            _read_case_folder(path)
+            if path.is_dir()
+            else readers.get(path.suffix.lower(), _read_text)(path)
         )
 
 
@@ -53,14 +55,18 @@ def read_issue(github: "GitHub", issue: "Issue") -> Report:
         except NoCodeError as error:
             report = _with_code_from_elsewhere(github, issue, post, error)
     setup, *others = (
-        replace(one, written=issue.written or one.written) for one in (report.setup, *report.other_setups)
+        replace(one, written=issue.written or one.written)
+        for one in (report.setup, *report.other_setups)
     )
     return _finished(
-        replace(report, setup=setup, other_setups=tuple(others)), Header(title=issue.title, issue=issue.url)
+        replace(report, setup=setup, other_setups=tuple(others)),
+        Header(title=issue.title, issue=issue.url),
     )
 
 
-def _with_code_from_elsewhere(github: "GitHub", issue: "Issue", post: list[Block], no_code: NoCodeError) -> Report:
+def _with_code_from_elsewhere(
+    github: "GitHub", issue: "Issue", post: list[Block], no_code: NoCodeError
+) -> Report:
     """Raises the error of a gist or a comment that could not be had, since the code may be there."""
     prose = [replace(block, foreign=True) if block.fenced else block for block in post]
     failures: list[InputError] = []
@@ -68,9 +74,14 @@ def _with_code_from_elsewhere(github: "GitHub", issue: "Issue", post: list[Block
     for place, blocks in _texts_elsewhere(github, issue, failures):
         with contextlib.suppress(InputError):
             report = read_blocks(
-                issue.name, [*prose, *blocks], title=issue.title, one_program=place == "a linked notebook"
+                issue.name,
+                [*prose, *blocks],
+                title=issue.title,
+                one_program=place == "a linked notebook",
             )
-            programs = (replace(one, notes=(f"took it from {place}", *one.notes)) for one in report.programs)
+            programs = (
+                replace(one, notes=(f"took it from {place}", *one.notes)) for one in report.programs
+            )
             return replace(report, programs=tuple(programs))
         left -= len(issue.body) + _size(blocks)
         if left < 0:
@@ -78,7 +89,9 @@ def _with_code_from_elsewhere(github: "GitHub", issue: "Issue", post: list[Block
     raise failures[0] if failures else no_code
 
 
-def _texts_elsewhere(github: "GitHub", issue: "Issue", failures: list[InputError]) -> Iterator[tuple[str, list[Block]]]:
+def _texts_elsewhere(
+    github: "GitHub", issue: "Issue", failures: list[InputError]
+) -> Iterator[tuple[str, list[Block]]]:
     from runner.intake.github import linked_gists
 
     def in_gists(text: str) -> Iterator[tuple[str, list[Block]]]:
@@ -88,9 +101,14 @@ def _texts_elsewhere(github: "GitHub", issue: "Issue", failures: list[InputError
                     if name.endswith(".ipynb"):
                         yield "a linked notebook", _within_the_limit(notebook_blocks(content))
                     else:
-                        yield "a linked gist", _within_the_limit([Block(plain_lines(content), fenced=True)])
+                        yield (
+                            "a linked gist",
+                            _within_the_limit([Block(plain_lines(content), fenced=True)]),
+                        )
             except InputError as error:
-                failures.append(type(error)(f"its gist {gist} cannot be read: {error.message}", hint=error.hint))
+                failures.append(
+                    type(error)(f"its gist {gist} cannot be read: {error.message}", hint=error.hint)
+                )
 
     yield from in_gists(issue.body)
     try:
@@ -99,7 +117,10 @@ def _texts_elsewhere(github: "GitHub", issue: "Issue", failures: list[InputError
             yield from in_gists(comment)
     except InputError as error:
         failures.append(
-            type(error)(f"holds no Python code, and its comments cannot be read: {error.message}", hint=error.hint)
+            type(error)(
+                f"holds no Python code, and its comments cannot be read: {error.message}",
+                hint=error.hint,
+            )
         )
 
 
@@ -112,12 +133,16 @@ def _read_text(path: Path) -> Report:
     report = read_blocks(path.stem, split_blocks(text), title=title)
     if title in report.programs[0].script:
         return report
-    return replace(report, programs=tuple(_under(Header(title=title), one) for one in report.programs))
+    return replace(
+        report, programs=tuple(_under(Header(title=title), one) for one in report.programs)
+    )
 
 
 def _read_notebook(path: Path) -> Report:
     return read_blocks(
-        path.stem, _within_the_limit(notebook_blocks(read_text(path, MAX_NOTEBOOK_BYTES))), one_program=True
+        path.stem,
+        _within_the_limit(notebook_blocks(read_text(path, MAX_NOTEBOOK_BYTES))),
+        one_program=True,
     )
 
 
@@ -127,13 +152,21 @@ def _read_script(path: Path) -> Report:
     name = path.resolve().parent.name if own and path.name == "repro.py" else path.stem
     report = read_script(name, code, is_a_case=bool(own and own.symptom))
     above = text.count("\n") - code.count("\n")
-    return replace(report, programs=tuple(replace(_under(own, one), lines_above=above) for one in report.programs))
+    return replace(
+        report,
+        programs=tuple(replace(_under(own, one), lines_above=above) for one in report.programs),
+    )
 
 
 def _read_case_folder(path: Path) -> Report:
     case = load_case(path)
     repro = case.scripts[0]
-    files = {name: content for script in case.scripts for name, content in script.files if name != repro.file_name}
+    files = {
+        name: content
+        for script in case.scripts
+        for name, content in script.files
+        if name != repro.file_name
+    }
     text = repro.source.decode()
     script = split_header(text, str(path))[1]
     program = Program(
@@ -153,7 +186,9 @@ def _finished(report: Report, known: Header | None = None) -> Report:
         own, code = split_header(program.script, "its script")
         programs.append(_under(own, _under(known, replace(program, script=code))))
     name = re.sub(r"[^\w.-]+", "-", report.name)[:80].strip("._-") or "report"
-    return replace(report, name=name, programs=tuple(programs[:1] if programs[0].header.symptom else programs))
+    return replace(
+        report, name=name, programs=tuple(programs[:1] if programs[0].header.symptom else programs)
+    )
 
 
 def _under(own: Header | None, program: Program) -> Program:
@@ -161,7 +196,9 @@ def _under(own: Header | None, program: Program) -> Program:
     if own is None:
         return program
     header = replace(program.header, **{key: value for key, value in asdict(own).items() if value})
-    return replace(program, header=header, unknown_modules=() if own.dependencies else program.unknown_modules)
+    return replace(
+        program, header=header, unknown_modules=() if own.dependencies else program.unknown_modules
+    )
 
 
 def _within_the_limit(blocks: list[Block]) -> list[Block]:

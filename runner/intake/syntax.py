@@ -11,13 +11,28 @@ from runner.system.syntax import parse_python
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _GIVEN = frozenset(dir(builtins)) | {"__file__", "__builtins__"}
-_ONLY_IN_A_BLOCK = ("return", "yield", "await", "async", "break", "continue", "nonlocal", "global", "__future__")
+_ONLY_IN_A_BLOCK = (
+    "return",
+    "yield",
+    "await",
+    "async",
+    "break",
+    "continue",
+    "nonlocal",
+    "global",
+    "__future__",
+)
 _NAMED = frozenset((*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar))
 _HOUSEKEEPING = frozenset(
     {
         *("print", "namedtuple", "getLogger", "get_logger", "setLevel", "set_verbosity"),
         *("seed", "set_seed", "set_random_seed", "filterwarnings", "simplefilter", "setdefault"),
-        *("enable_v2_behavior", "disable_v2_behavior", "enable_eager_execution", "disable_eager_execution"),
+        *(
+            "enable_v2_behavior",
+            "disable_v2_behavior",
+            "enable_eager_execution",
+            "disable_eager_execution",
+        ),
     }
 )
 
@@ -44,12 +59,18 @@ class Statement(Struct, frozen=True):
         runs = False
         for node in tree.body:
             found = _Contents(node)
-            defines |= ({node.name} if isinstance(node, DEFINITIONS) else found.bound) | found.made_global
+            defines |= (
+                {node.name} if isinstance(node, DEFINITIONS) else found.bound
+            ) | found.made_global
             needs |= found.used - found.bound - _GIVEN
             imports += found.imports
             calls += found.calls
-            runs = runs or not (isinstance(node, DEFINITIONS) or all(map(_is_housekeeping, found.calls)))
-        return cls(text, tree, frozenset(defines), frozenset(needs), tuple(imports), tuple(calls), runs)
+            runs = runs or not (
+                isinstance(node, DEFINITIONS) or all(map(_is_housekeeping, found.calls))
+            )
+        return cls(
+            text, tree, frozenset(defines), frozenset(needs), tuple(imports), tuple(calls), runs
+        )
 
     @classmethod
     def written(cls, text: str) -> "Statement":
@@ -58,7 +79,9 @@ class Statement(Struct, frozen=True):
 
     @property
     def is_import(self) -> bool:
-        return bool(self.tree.body) and all(isinstance(node, ast.Import | ast.ImportFrom) for node in self.tree.body)
+        return bool(self.tree.body) and all(
+            isinstance(node, ast.Import | ast.ImportFrom) for node in self.tree.body
+        )
 
 
 class _Contents:
@@ -121,9 +144,13 @@ def statements_of(source: str, tree: ast.Module) -> list[Statement]:
         on_these_lines.append(node)
         end = node.end_lineno or node.lineno
         if following is None or following.lineno > end:
-            statements.append(Statement.of("\n".join(lines[start:end]), ast.Module(on_these_lines, [])))
+            statements.append(
+                Statement.of("\n".join(lines[start:end]), ast.Module(on_these_lines, []))
+            )
             start, on_these_lines = end, []
-    return [*statements, Statement.written("\n".join(lines[start:]))] if lines[start:] else statements
+    return (
+        [*statements, Statement.written("\n".join(lines[start:]))] if lines[start:] else statements
+    )
 
 
 def script_text(statements: Iterable[Statement]) -> str:
@@ -145,4 +172,8 @@ def undefined_names(statements: Iterable[Statement]) -> set[str]:
 
 def _is_housekeeping(call: ast.Call) -> bool:
     """Python's own `range` only sets things up, and `tf.range` runs something."""
-    return called_name(call) in _HOUSEKEEPING or getattr(call.func, "id", "") in ("dict", "list", "range")
+    return called_name(call) in _HOUSEKEEPING or getattr(call.func, "id", "") in (
+        "dict",
+        "list",
+        "range",
+    )

@@ -33,7 +33,9 @@ def went_round(source: str, failed: Observation, other: Observation) -> bool:
     lines = _failing_lines(failed)
     guards = sorted(_guards(tree), key=lambda guard: guard.line)
     on_the_way = [guard for line in lines for guard in guards if guard.holds(line)]
-    statements = [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and node.lineno in lines[-1:]]
+    statements = [
+        node for node in ast.walk(tree) if isinstance(node, ast.stmt) and node.lineno in lines[-1:]
+    ]
     if any(map(_fails_on_purpose, statements)):
         on_the_way = on_the_way[:-1]
     return any(
@@ -44,7 +46,9 @@ def went_round(source: str, failed: Observation, other: Observation) -> bool:
 
 def _failing_lines(run: Observation) -> list[int]:
     """The script's frames, outermost first. The log of a crash has them the other way round."""
-    shown = next((error for error in run.side_errors if error.exceptions and not error.in_library), None)
+    shown = next(
+        (error for error in run.side_errors if error.exceptions and not error.in_library), None
+    )
     if shown and run.ran_to_end:
         run = replace(run, exceptions=shown.exceptions, traceback=shown.traceback)
     lines = errors.script_lines(run)
@@ -52,7 +56,12 @@ def _failing_lines(run: Observation) -> list[int]:
 
 
 def _guards(tree: ast.Module) -> Iterator[_Guard]:
-    blocks = (value for node in ast.walk(tree) for _, value in ast.iter_fields(node) if isinstance(value, list))
+    blocks = (
+        value
+        for node in ast.walk(tree)
+        for _, value in ast.iter_fields(node)
+        if isinstance(value, list)
+    )
     for block in blocks:
         for index, node in enumerate(block):
             if isinstance(node, ast.If):
@@ -62,7 +71,9 @@ def _guards(tree: ast.Module) -> Iterator[_Guard]:
 
 
 def _leaves(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.Return | ast.Continue | ast.Break) or _fails_on_purpose(statement)
+    return isinstance(statement, ast.Return | ast.Continue | ast.Break) or _fails_on_purpose(
+        statement
+    )
 
 
 def _fails_on_purpose(statement: ast.stmt) -> bool:

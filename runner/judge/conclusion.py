@@ -18,7 +18,15 @@ from runner.domain.case import Role
 from runner.domain.observation import Observation
 from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.judge import branches, errors
-from runner.judge.ranges import TENSORFLOW, Boundary, Ranges, affected_ranges, hardware_of, series_of, split_into_series
+from runner.judge.ranges import (
+    TENSORFLOW,
+    Boundary,
+    Ranges,
+    affected_ranges,
+    hardware_of,
+    series_of,
+    split_into_series,
+)
 from runner.judge.values.groups import differing_pairs
 
 LEGACY_KERAS = ("TF_USE_LEGACY_KERAS", "1")
@@ -38,7 +46,13 @@ class Status(StrEnum):
     UNREADABLE = "unreadable"
 
 
-_LEAST_SETTLED_FIRST = (Status.PRESENT, Status.UNDECIDED, Status.CHANGED, Status.FIXED, Status.NOT_SEEN)
+_LEAST_SETTLED_FIRST = (
+    Status.PRESENT,
+    Status.UNDECIDED,
+    Status.CHANGED,
+    Status.FIXED,
+    Status.NOT_SEEN,
+)
 
 
 class Turn(StrEnum):
@@ -95,7 +109,11 @@ class Findings(Struct, frozen=True):
     def inconclusive(self) -> list[Result]:
         """What ran and said neither yes nor no, on releases that no other cell shows to be affected."""
         affected = {release for ranges in self.affected for release in ranges.affected}
-        unclear = [result for result in self.ran if result.shows_bug is None and result.cause is not Cause.IS_REFERENCE]
+        unclear = [
+            result
+            for result in self.ran
+            if result.shows_bug is None and result.cause is not Cause.IS_REFERENCE
+        ]
         return [result for result in unclear if result.tensorflow not in affected]
 
 
@@ -137,17 +155,30 @@ class Conclusion(Struct, frozen=True, kw_only=True):
         if any(ranges.answers.get(release or "") for ranges in findings.series):
             return Status.PRESENT
         report, fate = self.case.report, self.fate
-        if report and fate and variant == report.variant and [fate.sighting, *fate.later][-1].tensorflow == release:
+        if (
+            report
+            and fate
+            and variant == report.variant
+            and [fate.sighting, *fate.later][-1].tensorflow == release
+        ):
             return self.status
         affected = [ranges for ranges in findings.series if ranges.windows]
         answering = [ranges for ranges in findings.series if release in ranges.answers]
         if release is None or not answering or any(ranges not in answering for ranges in affected):
             return Status.UNDECIDED
-        until = [one for one in findings.results if release_order(one.tensorflow) <= release_order(release)]
+        until = [
+            one
+            for one in findings.results
+            if release_order(one.tensorflow) <= release_order(release)
+        ]
         fates = _fates(self.case, until)
         if fates and fates[0].status is not Status.UNDECIDED:
             return fates[0].status
-        return Status.UNDECIDED if report and not fate and self.status is not Status.NOT_SEEN else Status.NOT_SEEN
+        return (
+            Status.UNDECIDED
+            if report and not fate and self.status is not Status.NOT_SEEN
+            else Status.NOT_SEEN
+        )
 
     def unproven(self) -> dict[tuple[Cell, str], Turn]:
         """The results, by cell and card, that lack the symptom and yet prove no fix, or no break after them."""
@@ -157,7 +188,11 @@ class Conclusion(Struct, frozen=True, kw_only=True):
             for result in series:
                 if result.shows_bug:
                     sighting = result
-                elif sighting and result.shows_bug is False and (doubt := _doubt(self.case, result, sighting)):
+                elif (
+                    sighting
+                    and result.shows_bug is False
+                    and (doubt := _doubt(self.case, result, sighting))
+                ):
                     found[result.cell, result.card] = doubt
         return found
 
@@ -174,13 +209,19 @@ def conclude(case: CaseInfo, results: Iterable[Result], latest: str | None = Non
     if report := case.report:
         owns = [result for result in repro if result.cell == report.cell]
         own = max(owns, key=lambda result: bool(result.shows_bug), default=None)
-        asked = [result for result in repro if result.mode in report.modes and result.cell not in report.cannot_run]
+        asked = [
+            result
+            for result in repro
+            if result.mode in report.modes and result.cell not in report.cannot_run
+        ]
         main = _findings(case, [result for result in asked if result.variant == report.variant])
         fates = _fates_of_a_report(case, report, asked, own)
         status = fates[0].status if fates else _status_of_an_unseen_report(report, own)
     else:
         own, main = None, next(iter(by_variant.values()))
-        fates = main.fates or _least_settled_first(fate for one in by_variant.values() for fate in one.fates)
+        fates = main.fates or _least_settled_first(
+            fate for one in by_variant.values() for fate in one.fates
+        )
         is_cleared = any(findings.has_answers for findings in by_variant.values())
         status = fates[0].status if fates else Status.NOT_SEEN if is_cleared else Status.UNDECIDED
     has_workaround = Role.WORKAROUND in case.hashes or len(repro) < len(ordered)
@@ -211,16 +252,29 @@ def disagreement(conclusion: Conclusion) -> tuple[Cell, Cell] | None:
                 return change.boundary.before.cell, change.boundary.after.cell
     results = conclusion.results
     good = [result for result in results if says_no(result) or result.has_no_symptom]
-    bad = [result for result in results if result.shows_bug or (has_failed(result) and not conclusion.case.symptom)]
+    bad = [
+        result
+        for result in results
+        if result.shows_bug or (has_failed(result) and not conclusion.case.symptom)
+    ]
     pairs = chain(
-        ((one, other) for other in reversed(bad) for one in reversed(good) if _is_beside(one, other)),
-        differing_pairs([result for result in results if result.has_no_symptom], conclusion.case.tolerance),
+        (
+            (one, other)
+            for other in reversed(bad)
+            for one in reversed(good)
+            if _is_beside(one, other)
+        ),
+        differing_pairs(
+            [result for result in results if result.has_no_symptom], conclusion.case.tolerance
+        ),
     )
     return next(((one.cell, other.cell) for one, other in pairs), None)
 
 
 def turn_at(case: CaseInfo, boundary: Boundary) -> Turn:
-    sighting, clean = (boundary.before, boundary.after) if boundary.is_fix else (boundary.after, boundary.before)
+    sighting, clean = (
+        (boundary.before, boundary.after) if boundary.is_fix else (boundary.after, boundary.before)
+    )
     return _doubt(case, clean, sighting) or (Turn.FIXED if boundary.is_fix else Turn.BROKE)
 
 
@@ -228,11 +282,16 @@ def is_as_wanted(case: CaseInfo, result: Result, sighting: Result) -> bool:
     """Whether a result does what the case wants, and not merely something other than what `sighting` showed."""
     if result.cause is Cause.IS_REFERENCE:
         return True
-    if result.verdict is not Verdict.NOT_REPRODUCED or result.cause in (Cause.CHANGED, Cause.CANNOT_TELL):
+    if result.verdict is not Verdict.NOT_REPRODUCED or result.cause in (
+        Cause.CHANGED,
+        Cause.CANNOT_TELL,
+    ):
         return False
     if result.cause is not Cause.CORRECT and not _a_clean_end_is_proof(case):
         return False
-    return _got_to_the_bug(case.sources.get(Role.REPRO, ""), result.observation, sighting.observation)
+    return _got_to_the_bug(
+        case.sources.get(Role.REPRO, ""), result.observation, sighting.observation
+    )
 
 
 def says_no(result: Result) -> bool:
@@ -257,10 +316,14 @@ def is_later(result: Result, sighting: Result) -> bool:
 
     Legacy Keras holds the Keras 2 that an old release came with, so it counts as no change from one.
     """
-    if _hardware_and_mode(result) != _hardware_and_mode(sighting) or not version_of(result.tensorflow):
+    if _hardware_and_mode(result) != _hardware_and_mode(sighting) or not version_of(
+        result.tensorflow
+    ):
         return False
     variables = set(result.env.items()) ^ set(sighting.env.items())
-    if variables and not (variables == {LEGACY_KERAS} and _has_keras_2(sighting) and _has_keras_2(result)):
+    if variables and not (
+        variables == {LEGACY_KERAS} and _has_keras_2(sighting) and _has_keras_2(result)
+    ):
         return False
     steps = [(sighting.tensorflow, result.tensorflow)]
     for name in sighting.pins.keys() | result.pins.keys():
@@ -274,13 +337,17 @@ def is_later(result: Result, sighting: Result) -> bool:
 def _findings(case: CaseInfo, results: list[Result]) -> Findings:
     series = affected_ranges(results)
     ran = [result for result in results if result.verdict not in NEVER_STARTED]
-    return Findings(results, ran, series, _changes(case, series), _fates(case, results), _breaks(case, results))
+    return Findings(
+        results, ran, series, _changes(case, series), _fates(case, results), _breaks(case, results)
+    )
 
 
 def _changes(case: CaseInfo, series: list[Ranges]) -> list[Change]:
     changes: dict[object, Change] = {}
     edges = [(boundary, ranges) for ranges in series for boundary in ranges.boundaries]
-    for boundary, ranges in sorted(edges, key=lambda edge: [release_order(one) for one in edge[0].versions[::-1]]):
+    for boundary, ranges in sorted(
+        edges, key=lambda edge: [release_order(one) for one in edge[0].versions[::-1]]
+    ):
         turn = turn_at(case, boundary)
         key = boundary.versions, boundary.is_fix, boundary.precision, turn
         changes.setdefault(key, Change(turn, boundary, [])).series.append(ranges)
@@ -310,7 +377,12 @@ def _breaks(case: CaseInfo, results: list[Result]) -> list[Change]:
 
 def _as_proven(case: CaseInfo, result: Result) -> Result:
     """Earlier releases called two outputs equal on the strength of a part of them, and stored no cause."""
-    if case.symptom and case.symptom.differs and result.shows_bug is False and result.cause is Cause.UNKNOWN:
+    if (
+        case.symptom
+        and case.symptom.differs
+        and result.shows_bug is False
+        and result.cause is Cause.UNKNOWN
+    ):
         reason = "An earlier release of tfmatrix compared only part of its output. Run it again for an answer."
         return replace(result, verdict=Verdict.COMPLETED, cause=Cause.CANNOT_TELL, reason=reason)
     return result
@@ -324,7 +396,11 @@ def _on_cards(results: list[Result]) -> list[Result]:
     for result in results:
         beside = [one for one in cards if one[:2] == (result.target, result.platform)]
         if result.verdict in NEVER_STARTED and not result.card and beside:
-            placed += [replace(result, device=cards[one]) for one in beside if (result.key, one.card) not in taken]
+            placed += [
+                replace(result, device=cards[one])
+                for one in beside
+                if (result.key, one.card) not in taken
+            ]
         else:
             placed.append(result)
     return placed
@@ -338,13 +414,21 @@ def _fates(case: CaseInfo, results: Sequence[Result]) -> list[Fate]:
     return _least_settled_first(_fate(case, sighting, results) for sighting in newest.values())
 
 
-def _fates_of_a_report(case: CaseInfo, report: Reported, asked: list[Result], own: Result | None) -> list[Fate]:
+def _fates_of_a_report(
+    case: CaseInfo, report: Reported, asked: list[Result], own: Result | None
+) -> list[Fate]:
     """The reporter's set-up and legacy Keras stand in one line with the releases as they come."""
     legacy = replace(report.variant, env=tuple(sorted({*report.variant.env, LEGACY_KERAS})))
-    line = [result for result in asked if result.variant in (report.variant, legacy) or result is own]
-    sightings = [result for result in line if result.shows_bug] or ([own] if own and own.shows_bug else [])
+    line = [
+        result for result in asked if result.variant in (report.variant, legacy) or result is own
+    ]
+    sightings = [result for result in line if result.shows_bug] or (
+        [own] if own and own.shows_bug else []
+    )
     # Where a release shows the bug as it comes, the reporter's pins have no part in it, and that result stands for it.
-    sightings.sort(key=lambda result: (release_order(result.tensorflow), result.variant == report.variant))
+    sightings.sort(
+        key=lambda result: (release_order(result.tensorflow), result.variant == report.variant)
+    )
     newest = {_hardware_and_mode(result): result for result in sightings}
     return _least_settled_first(_fate(case, sighting, line) for sighting in newest.values())
 
@@ -352,13 +436,22 @@ def _fates_of_a_report(case: CaseInfo, report: Reported, asked: list[Result], ow
 def _fate(case: CaseInfo, sighting: Result, results: Sequence[Result]) -> Fate:
     later = [result for result in results if is_later(result, sighting)]
     clean = [result for result in later if says_no(result)]
-    wanted = list(takewhile(lambda result: is_as_wanted(case, result, sighting), reversed(clean)))[::-1]
+    wanted = list(takewhile(lambda result: is_as_wanted(case, result, sighting), reversed(clean)))[
+        ::-1
+    ]
     if fix := next((result for result in wanted if not _could_be_luck(sighting, result)), None):
         return Fate(Status.FIXED, sighting, later, fix)
-    others = [result for result in later if _came_to_an_end(result) and not is_as_wanted(case, result, sighting)]
+    others = [
+        result
+        for result in later
+        if _came_to_an_end(result) and not is_as_wanted(case, result, sighting)
+    ]
     if others and not (case.report and case.report.needs):
         return Fate(Status.CHANGED, sighting, later, others[0])
-    is_newest = all(release_order(one.tensorflow) <= release_order(sighting.tensorflow) for one in _releases(results))
+    is_newest = all(
+        release_order(one.tensorflow) <= release_order(sighting.tensorflow)
+        for one in _releases(results)
+    )
     return Fate(Status.PRESENT if is_newest and not later else Status.UNDECIDED, sighting, later)
 
 
@@ -367,7 +460,11 @@ def _status_of_an_unseen_report(report: Reported, own: Result | None) -> Status:
         return Status.NEEDS
     ran_clean = own is not None and own.verdict in (Verdict.NOT_REPRODUCED, Verdict.COMPLETED)
     is_their_setup = not (report.differences or report.stand_ins)
-    return Status.NOT_SEEN if ran_clean and report.absence_counts and is_their_setup else Status.UNDECIDED
+    return (
+        Status.NOT_SEEN
+        if ran_clean and report.absence_counts and is_their_setup
+        else Status.UNDECIDED
+    )
 
 
 def _a_clean_end_is_proof(case: CaseInfo) -> bool:
@@ -377,13 +474,19 @@ def _a_clean_end_is_proof(case: CaseInfo) -> bool:
     that has only been reworded. Such a case has neither a matrix nor the facts of its report.
     """
     symptom = case.symptom
-    return not (symptom and (symptom.shows or (symptom.prints and not (case.matrix or case.report))))
+    return not (
+        symptom and (symptom.shows or (symptom.prints and not (case.matrix or case.report)))
+    )
 
 
 def _workaround(results: Sequence[Result]) -> Workaround:
-    attempts = {(result.cell, result.card): result for result in results if result.script is Role.WORKAROUND}
+    attempts = {
+        (result.cell, result.card): result for result in results if result.script is Role.WORKAROUND
+    }
     workaround = Workaround([], [], [], [])
-    for result in (result for result in results if result.script is Role.REPRO and result.shows_bug):
+    for result in (
+        result for result in results if result.script is Role.REPRO and result.shows_bug
+    ):
         attempt = attempts.get((result.cell, result.card))
         if attempt and attempt.shows_bug:
             workaround.shows_bug.append(attempt)
@@ -397,7 +500,9 @@ def _workaround(results: Sequence[Result]) -> Workaround:
 
 
 def _least_settled_first(fates: Iterable[Fate]) -> list[Fate]:
-    newest_first = sorted(fates, key=lambda fate: release_order(fate.sighting.tensorflow), reverse=True)
+    newest_first = sorted(
+        fates, key=lambda fate: release_order(fate.sighting.tensorflow), reverse=True
+    )
     return sorted(newest_first, key=lambda fate: _LEAST_SETTLED_FIRST.index(fate.status))
 
 
@@ -420,7 +525,9 @@ def _got_to_the_bug(source: str, run: Observation | None, failed: Observation | 
         return True
     stop = errors.failing_statement(source, run)
     bug = stop and errors.failing_statement(source, failed)
-    return not (stop and bug and stop.lineno < bug.lineno) and not branches.went_round(source, failed, run)
+    return not (stop and bug and stop.lineno < bug.lineno) and not branches.went_round(
+        source, failed, run
+    )
 
 
 def _came_to_an_end(result: Result) -> bool:

@@ -18,7 +18,9 @@ Lack = Literal["network", "files", "memory"]
 
 _FRAME = re.compile(r'\s*(File "[^"]*", line \d+|\S.*\.py:\d+ \S+|<[\w-]+>:\d+ \S+|relative to /)')
 _REWRAPPED = re.compile(r"in (user|converted) code:|Traceback \(most recent call last\)")
-_NAMED_ERROR = re.compile(r"\s*((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Iteration|Interrupt))(?::\s*|$)(.*)")
+_NAMED_ERROR = re.compile(
+    r"\s*((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Iteration|Interrupt))(?::\s*|$)(.*)"
+)
 _ANY_CLASS = re.compile(r"\s*((?:\w+\.)*[A-Z]\w*):\s*(.*)")
 _PREAMBLE = re.compile(
     r"\s*(in (user|converted) code:|Graph execution error:|Detected at node .* defined at \(most recent call last\):"
@@ -49,7 +51,10 @@ _INCIDENTAL_DETAILS = [
     for pattern, replacement in (
         (r"\[\[(?:\{\{node |[Nn]ode:? ).{0,500}?\]\]|\[\[[\w/.-]{1,300}/_\d+\]\]", ""),
         (r"\[\[\w{0,200}PartitionedCall\w{0,9}\]\]|\{\{(function_)?node [^}]{0,300}\}\}", ""),
-        (r"\(defined at [^)]{0,500}\)|\[_XlaMustCompile[^\]]{0,500}\]|\[Op:__inference_[^\]]{0,300}\]", ""),
+        (
+            r"\(defined at [^)]{0,500}\)|\[_XlaMustCompile[^\]]{0,500}\]|\[Op:__inference_[^\]]{0,300}\]",
+            "",
+        ),
         (r"(?<=\]) name: ?\S*$|^\(\d+\) [A-Za-z_ ]{1,30}: ", ""),
         (r"\b0x[0-9a-fA-F]{6,}\b", "0x"),
         (r"(?<![\w/])(?:<\w+>|~)?(?:/[\w.@+-]+){2,}/([\w.@+-]+)|(?:<\w+>|~)/([\w.@+-]+)", r"\1\2"),
@@ -60,14 +65,18 @@ _INCIDENTAL_DETAILS = [
         (r"\b((?:layer|node|model) ['\"]?[A-Za-z]\w*?)_\d+\b|\b(keras_tensor)_\d+\b", r"\1\2"),
         (r"\bid=\d+,? ?", ""),
         (r"\btensorflow_core\b", "tensorflow"),
-        (r"\b(?:tensorflow\.python\.keras|(?:tf_)?keras\.src|keras\.(?:api\.)?_(?:v2|tf_keras)\.keras)\b", "keras"),
+        (
+            r"\b(?:tensorflow\.python\.keras|(?:tf_)?keras\.src|keras\.(?:api\.)?_(?:v2|tf_keras)\.keras)\b",
+            "keras",
+        ),
         (r"\._api\.v[12]\b", ""),
         (r"\b(?:\w+\.){1,8}(\w+\(\) (?:got|takes|missing))", r"\1"),
         (r"\.? Did you mean:? '\w+'\?", ""),
     )
 ]
 _FATAL_LOG = re.compile(
-    r"^(?:[\d :.-]{10,40}F |F\d{4} )[^\]\n]*\] (.*)|^(terminate called .*(?:\n +what\(\).*)?)", re.MULTILINE
+    r"^(?:[\d :.-]{10,40}F |F\d{4} )[^\]\n]*\] (.*)|^(terminate called .*(?:\n +what\(\).*)?)",
+    re.MULTILINE,
 )
 _START_UP_LOG = re.compile(
     r"^(?:(?:[\d :.-]{10,40}I |I\d{4} |.*(?:dso_loader|cuda_driver|cuda_platform|cuda_diagnostics)\.cc:"
@@ -98,13 +107,40 @@ _DRIFTING = re.compile(
     | \bmodule\ '[\w.]+' | '\w*Tensor' | \(?\b(?:XLA_\w+|[CGT]PU)\b | \.\.\. | …""",
     re.VERBOSE,
 )
-_DRIFTING_WORD = re.compile(r"[/\\\[\]{}]|^\W*\d|[_:=.(-]\d|\.v\d|\._|\.src\.|\.python\.|__inference|__wrapped")
+_DRIFTING_WORD = re.compile(
+    r"[/\\\[\]{}]|^\W*\d|[_:=.(-]\d|\.v\d|\._|\.src\.|\.python\.|__inference|__wrapped"
+)
 _CLAUSE_END = re.compile(r"(?<=\S)[.:;!?](?:\s|$)|\s[-:]\s|\0")
-_FILLERS = frozenset({"a", "an", "and", "at", "but", "for", "from", "got", "in", "is", "of", "on", "the", "to", "with"})
+_FILLERS = frozenset(
+    {
+        "a",
+        "an",
+        "and",
+        "at",
+        "but",
+        "for",
+        "from",
+        "got",
+        "in",
+        "is",
+        "of",
+        "on",
+        "the",
+        "to",
+        "with",
+    }
+)
 _MOST_WORDS = 14
 
 _LACK_CLASSES: dict[Lack, tuple[str, ...]] = {
-    "network": ("ConnectionError", "URLError", "gaierror", "herror", "MaxRetryError", "NewConnectionError"),
+    "network": (
+        "ConnectionError",
+        "URLError",
+        "gaierror",
+        "herror",
+        "MaxRetryError",
+        "NewConnectionError",
+    ),
     "files": ("FileNotFoundError",),
     "memory": ("MemoryError", "ResourceExhaustedError"),
 }
@@ -148,10 +184,19 @@ def unwrapped(link: Raised) -> list[Raised]:
         return []
     lines = lines_without_frames(link.message)
     # Right after the frames stands the class, whatever it is called. Further on, only a telling name counts.
-    first = next((number for number, line in enumerate(lines) if line.strip() and not _PREAMBLE.match(line)), 0)
-    matches = ((_ANY_CLASS if number == first else _NAMED_ERROR).match(line) for number, line in enumerate(lines))
+    first = next(
+        (number for number, line in enumerate(lines) if line.strip() and not _PREAMBLE.match(line)),
+        0,
+    )
+    matches = (
+        (_ANY_CLASS if number == first else _NAMED_ERROR).match(line)
+        for number, line in enumerate(lines)
+    )
     named = [(number, found) for number, found in enumerate(matches) if found]
-    return [Raised((found[1],), "\n".join([found[2], *lines[number + 1 :]])) for number, found in named[:20]]
+    return [
+        Raised((found[1],), "\n".join([found[2], *lines[number + 1 :]]))
+        for number, found in named[:20]
+    ]
 
 
 def innermost(outer: Raised) -> Raised:
@@ -221,7 +266,9 @@ def messages_in(signature: str, observation: Observation | None) -> list[str]:
         start, cut, _ = signature.partition("... (")
         texts.append(start.rpartition(" ")[0] if cut else start)
     if observation and observation.exceptions:
-        texts.append(f"{observation.exceptions[0].name}: {essence(observation.exceptions[0].message)[:400]}")
+        texts.append(
+            f"{observation.exceptions[0].name}: {essence(observation.exceptions[0].message)[:400]}"
+        )
     return texts
 
 
@@ -247,13 +294,25 @@ def signature(observation: Observation, stderr_counts: bool = False) -> str:
         fatal = _FATAL_LOG.findall(observation.stderr)
         # The crash log lists the innermost frame first.
         place = _SCRIPT_LINE.search(observation.traceback)
-        detail = f": {normalised(''.join(fatal[-1]))}" if fatal else f" at {place[1]}:{place[2]}" if place else ""
+        detail = (
+            f": {normalised(''.join(fatal[-1]))}"
+            if fatal
+            else f" at {place[1]}:{place[2]}"
+            if place
+            else ""
+        )
         return _shortened(observation.signal + detail)
     if observation.exit_code:
-        return _shortened(": ".join(filter(None, [f"exit status {observation.exit_code}", _last_words(observation)])))
+        return _shortened(
+            ": ".join(
+                filter(None, [f"exit status {observation.exit_code}", _last_words(observation)])
+            )
+        )
     if errors := _shown_errors(observation):
         return _of_side_error(errors[0])
-    lines = observation.stdout.splitlines() + (own_lines(observation.stderr) if stderr_counts else [])
+    lines = observation.stdout.splitlines() + (
+        own_lines(observation.stderr) if stderr_counts else []
+    )
     return f"{_OUTPUT}{(observation.stdout_digest or digest(_normalised_output(lines)))[:8]}"
 
 
@@ -314,7 +373,10 @@ def own_lines(stderr: str) -> list[str]:
     for line in stderr.splitlines():
         if line.strip() and not continues and not _LOG_LINE.match(line):
             kept.append(line)
-        continues = line.startswith(("Instructions for updating", "=== Source Location")) or "Warning: " in line
+        continues = (
+            line.startswith(("Instructions for updating", "=== Source Location"))
+            or "Warning: " in line
+        )
     return kept
 
 
@@ -337,7 +399,9 @@ def stable_piece(lines: Iterable[str]) -> str | None:
 
 def _pieces(line: str) -> Iterator[str]:
     text = _DRIFTING.sub("\0", _WRAPPERS.sub("\0", line.strip()[:1000]))
-    text = " ".join("\0" if _DRIFTING_WORD.search(word) else word for word in text.replace("\0", " \0 ").split())
+    text = " ".join(
+        "\0" if _DRIFTING_WORD.search(word) else word for word in text.replace("\0", " \0 ").split()
+    )
     for clause in _CLAUSE_END.split(text):
         if clause.count("(") > clause.count(")"):
             before, _, after = clause.rpartition("(")
@@ -369,4 +433,6 @@ def lack_in(link: Raised) -> Lack | None:
 
 def is_named_by(lack: Lack, class_name: str) -> bool:
     """Whether a symptom that names this class is about the lack itself. `OSError` and `Exception` are not."""
-    return class_name in _LACK_CLASSES[lack] or (lack == "network" and class_name.startswith("Connection"))
+    return class_name in _LACK_CLASSES[lack] or (
+        lack == "network" and class_name.startswith("Connection")
+    )

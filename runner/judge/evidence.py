@@ -20,7 +20,12 @@ def count_of(sightings: int, runs: int) -> str:
 
 def added_up(results: Iterable[Result]) -> list[Result]:
     """What stands of all the results of one script in one cell: one result for each card. Order does not matter."""
-    return in_turn(sorted(results, key=lambda one: (one.finished_at, bool(one.shows_bug), msgspec.json.encode(one))))
+    return in_turn(
+        sorted(
+            results,
+            key=lambda one: (one.finished_at, bool(one.shows_bug), msgspec.json.encode(one)),
+        )
+    )
 
 
 def in_turn(results: Sequence[Result]) -> list[Result]:
@@ -41,13 +46,21 @@ def _of_one_card(results: Sequence[Result]) -> Result:
     alike = [one for one in results if one is results[-1] or _is_same_experiment(one, results[-1])]
     alike = [one for one in alike if not any(_gave_more_time(other, one) for other in alike)]
     if any(one.evidence for one in alike):
-        alike = [one for one in alike if one.evidence or one is alike[-1] or _is_trusted_sighting(one)]
+        alike = [
+            one for one in alike if one.evidence or one is alike[-1] or _is_trusted_sighting(one)
+        ]
     evidence = sum(map(_evidence_of, alike), Evidence())
-    newest, sightings, runs = alike[-1], len(evidence.seen), len(evidence.seen) + len(evidence.unseen)
+    newest, sightings, runs = (
+        alike[-1],
+        len(evidence.seen),
+        len(evidence.seen) + len(evidence.unseen),
+    )
     if len(alike) == 1:
         return newest
     if not sightings:
-        longer_looks = [one for one in alike if one.verdict is Verdict.FLAKY and one.runs > newest.runs]
+        longer_looks = [
+            one for one in alike if one.verdict is Verdict.FLAKY and one.runs > newest.runs
+        ]
         standing = next((one for one in reversed(longer_looks) if not one.shows_bug), newest)
         return replace(standing, evidence=evidence) if standing.evidence else standing
     shown = next(one for one in reversed(alike) if one.shows_bug)
@@ -71,7 +84,10 @@ def _evidence_of(result: Result) -> Evidence:
     if result.evidence or not result.is_answer:
         return result.evidence
     sightings = max(result.runs_reproduced, 1) if result.shows_bug else 0
-    names = [digest(result.finished_at, result.verdict, number)[:8] for number in range(max(result.runs, 1))]
+    names = [
+        digest(result.finished_at, result.verdict, number)[:8]
+        for number in range(max(result.runs, 1))
+    ]
     return Evidence(tuple(sorted(names[:sightings])), tuple(sorted(names[sightings:])))
 
 
@@ -98,4 +114,8 @@ def _gave_more_time(patient: Result, hasty: Result) -> bool:
         return False
     limit = hasty.timeout or hasty.observation.seconds
     was_slow = patient.observation.seconds * SLOWDOWN_WHEN_BUSY > limit
-    return was_slow and not patient.observation.timed_out and (patient.timeout or patient.observation.seconds) > limit
+    return (
+        was_slow
+        and not patient.observation.timed_out
+        and (patient.timeout or patient.observation.seconds) > limit
+    )

@@ -76,7 +76,9 @@ class PrintedLine(Struct, frozen=True):
                 values.append(named.lower())
             elif word := token["word"] or token["version"]:
                 words.append(word.lower())
-        return cls(" ".join(text.split()), tuple(words), tuple(values), tuple(shapes), tuple(dtypes))
+        return cls(
+            " ".join(text.split()), tuple(words), tuple(values), tuple(shapes), tuple(dtypes)
+        )
 
     def is_shown_by(self, printed: "PrintedLine") -> bool:
         """Whether `printed` has these words and just these values. Shapes and dtypes count where both give them."""
@@ -95,12 +97,16 @@ class PrintedLine(Struct, frozen=True):
 
     def _is_special_in(self, printed: "PrintedLine") -> bool:
         """A lone `nan` or `inf` is said of a whole array, whatever else it holds."""
-        is_special = len(self.values) == 1 and is_not_finite(self.values[0]) and "[" not in self.text
+        is_special = (
+            len(self.values) == 1 and is_not_finite(self.values[0]) and "[" not in self.text
+        )
         return is_special and any(_same_value(self.values[0], value) for value in printed.values)
 
     def _is_empty_like(self, printed: "PrintedLine") -> bool:
         """With neither values nor words, as `[]` has, a line would otherwise match any line of plain text."""
-        return bool(self.shapes and printed.shapes) or self.text.replace(" ", "") in printed.text.replace(" ", "")
+        return bool(self.shapes and printed.shapes) or self.text.replace(
+            " ", ""
+        ) in printed.text.replace(" ", "")
 
 
 def is_shown(text: str, output: Sequence[str]) -> bool:
@@ -120,7 +126,11 @@ def is_shown(text: str, output: Sequence[str]) -> bool:
 
 
 def printed_lines(output: str) -> list[PrintedLine]:
-    return [PrintedLine.of(text) for text in with_arrays_joined(without_colour(output).splitlines()) if text.strip()]
+    return [
+        PrintedLine.of(text)
+        for text in with_arrays_joined(without_colour(output).splitlines())
+        if text.strip()
+    ]
 
 
 def cut_after_values(text: str) -> list[str]:
@@ -138,9 +148,13 @@ def cut_after_values(text: str) -> list[str]:
         if has_value and token["word"]:
             cuts.append(end)
             has_value = False
-        has_value = has_value or any(token[kind] is not None for kind in ("number", "string", "constant", "type"))
+        has_value = has_value or any(
+            token[kind] is not None for kind in ("number", "string", "constant", "type")
+        )
         position = token.end()
-    return [text[start:end] for start, end in pairwise([*cuts, len(text)]) if text[start:end].strip()]
+    return [
+        text[start:end] for start, end in pairwise([*cuts, len(text)]) if text[start:end].strip()
+    ]
 
 
 def same_values(wanted: Sequence[Value], printed: Sequence[Value]) -> bool:
@@ -175,7 +189,9 @@ def _same_value(wanted: Value, printed: Value) -> bool:
         return str(ours) == str(theirs)
     if ours == theirs == 0:
         # A plain 0 says nothing about the sign. 0.0 and -0.0 do, and some bugs are about nothing else.
-        return "0" in (wanted.text, printed.text) or math.copysign(1, ours) == math.copysign(1, theirs)
+        return "0" in (wanted.text, printed.text) or math.copysign(1, ours) == math.copysign(
+            1, theirs
+        )
     if ours.is_integer() and "e" not in wanted.text:
         return Decimal(wanted.text) == Decimal(printed.text)
     return abs(ours - theirs) <= _tolerance(wanted, printed)
@@ -187,5 +203,7 @@ def _tolerance(wanted: Number, printed: Number) -> float:
         return 0.0
     last_place = float(Decimal(1).scaleb(int(Decimal(wanted.text).as_tuple().exponent)))
     # The last bits of a long result vary between builds. They do not turn 0.99999994 into 1.
-    noise = (5e-7 if wanted.digits <= 9 else 1e-14) if min(wanted.digits, printed.digits) >= 6 else 0.0
+    noise = (
+        (5e-7 if wanted.digits <= 9 else 1e-14) if min(wanted.digits, printed.digits) >= 6 else 0.0
+    )
     return max(0.51 * last_place, noise * abs(wanted.value))

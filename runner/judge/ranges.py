@@ -186,7 +186,11 @@ def version_along(package: str, result: Result) -> str:
 
 def minor_after(package: str, version: Version) -> Minor:
     """Only for TensorFlow is it known which minor was the last of its major version."""
-    return next_minor(minor_of(version)) if package == TENSORFLOW else (version.major, version.minor + 1)
+    return (
+        next_minor(minor_of(version))
+        if package == TENSORFLOW
+        else (version.major, version.minor + 1)
+    )
 
 
 def _is_final(version: Version) -> bool:
@@ -217,7 +221,9 @@ def _ranges(held: Series, results: list[Result], along: str) -> Ranges:
     )
 
 
-def _windows(releases: dict[str, Result], answers: dict[str, bool], along: str) -> tuple[Window, ...]:
+def _windows(
+    releases: dict[str, Result], answers: dict[str, bool], along: str
+) -> tuple[Window, ...]:
     windows: list[Window] = []
     affected: list[str] = []
     unanswered: list[str] = []
@@ -234,7 +240,9 @@ def _windows(releases: dict[str, Result], answers: dict[str, bool], along: str) 
                     broke = None
             affected.append(name)
         elif previous and affected:
-            windows.append(Window(tuple(affected), broke, Boundary(previous, result, tuple(unanswered), along)))
+            windows.append(
+                Window(tuple(affected), broke, Boundary(previous, result, tuple(unanswered), along))
+            )
             affected = []
         previous, unanswered = result, []
     if affected:
@@ -264,4 +272,6 @@ def _name_minors(first: Minor, stop: Minor) -> str:
         return start
     if stop == (2, 0):
         return f"{start} to 1.15"
-    return f"{start} to {stop[0]}.{stop[1] - 1}" if stop[1] else f"any from {start} up to {stop[0]}.0"
+    return (
+        f"{start} to {stop[0]}.{stop[1] - 1}" if stop[1] else f"any from {start} up to {stop[0]}.0"
+    )

@@ -14,11 +14,15 @@ from runner.judge.resources import Assessment
 from runner.judge.values.comparison import compare
 
 
-def judge_values(ours: Printed, theirs: Printed, reference: str, tolerance: Tolerance | None) -> Assessment:
+def judge_values(
+    ours: Printed, theirs: Printed, reference: str, tolerance: Tolerance | None
+) -> Assessment:
     measurement = Measurement(reference=reference)
     found = compare(ours, theirs, tolerance)
     if found.agreement is Agreement.DIFFERENT:
-        return Assessment(Cause.SYMPTOM_SEEN, f"It differs from {reference}: {found.detail}.", measurement)
+        return Assessment(
+            Cause.SYMPTOM_SEEN, f"It differs from {reference}: {found.detail}.", measurement
+        )
     if found.agreement is Agreement.CANNOT_TELL:
         reason = f"Cannot tell whether it differs from {reference}: {found.detail}."
         return Assessment(Cause.CANNOT_TELL, reason, measurement)
@@ -42,7 +46,9 @@ def name_left_out(names: Collection[str]) -> str:
     return f" (left out: {', '.join(sorted(names))})" if names else ""
 
 
-def judged_across_machines(results: Sequence[Result], cases: Mapping[str, CaseInfo]) -> list[Result]:
+def judged_across_machines(
+    results: Sequence[Result], cases: Mapping[str, CaseInfo]
+) -> list[Result]:
     """Settles each `differs` that had no answer where it ran, if its reference is among `results`."""
     candidates: dict[object, list[Result]] = defaultdict(list)
     for result in results:
@@ -55,10 +61,14 @@ def judged_across_machines(results: Sequence[Result], cases: Mapping[str, CaseIn
         if not (wanted and result.values and result.verdict is Verdict.COMPLETED):
             return result
         others = [
-            one for one in candidates[result.case, result.script, result.variant] if _is_reference(one, result, wanted)
+            one
+            for one in candidates[result.case, result.script, result.variant]
+            if _is_reference(one, result, wanted)
         ]
         reference = max(
-            others, key=lambda one: (one.platform == result.platform, release_order(one.tensorflow)), default=result
+            others,
+            key=lambda one: (one.platform == result.platform, release_order(one.tensorflow)),
+            default=result,
         )
         if reference is result or reference.values is None:
             return result

@@ -40,27 +40,34 @@ def judge_memory(passes: Sequence[Pass]) -> Assessment:
     rises = [later - earlier for earlier, later in pairwise(last.megabytes)][1:]
     growth = sum(rises)
     is_steady = (
-        growth >= _LEAK_MEGABYTES / 2 and sum(rise >= growth / len(rises) / 4 for rise in rises) >= len(rises) - 1
+        growth >= _LEAK_MEGABYTES / 2
+        and sum(rise >= growth / len(rises) / 4 for rise in rises) >= len(rises) - 1
     )
     measurement = Measurement(passes=tuple(passes))
     if is_steady and min(kept) >= _LEAK_MEGABYTES and kept[-1] >= kept[0] / 2:
         figure = f"grows {_rounded(kept[-1] / max(last.seconds, 0.01))} MB/s"
         reason = f"Its memory {figure}, and each pass leaves {kept[-1]:.0f} MB more."
-        return Assessment(Cause.SYMPTOM_SEEN, reason, Measurement(figure=figure, passes=tuple(passes)))
+        return Assessment(
+            Cause.SYMPTOM_SEEN, reason, Measurement(figure=figure, passes=tuple(passes))
+        )
     if last.seconds < _SHORTEST_TELLING_SECONDS:
         return Assessment(
-            Cause.CANNOT_TELL, f"Cannot tell: {last.seconds:.2g} s is too short to show a leak.", measurement
+            Cause.CANNOT_TELL,
+            f"Cannot tell: {last.seconds:.2g} s is too short to show a leak.",
+            measurement,
         )
     if kept[-1] >= _LEAK_MEGABYTES / 2:
-        reason = f"Cannot tell: the last pass leaves {kept[-1]:.0f} MB more, but not by steady growth."
+        reason = (
+            f"Cannot tell: the last pass leaves {kept[-1]:.0f} MB more, but not by steady growth."
+        )
         return Assessment(Cause.CANNOT_TELL, reason, measurement)
     if is_steady and rises[-1] >= _LEVEL_MEGABYTES:
-        reason = f"Cannot tell: its memory grows by {growth:.0f} MB, which is freed with its variables."
+        reason = (
+            f"Cannot tell: its memory grows by {growth:.0f} MB, which is freed with its variables."
+        )
         return Assessment(Cause.CANNOT_TELL, reason, measurement)
     if last.megabytes_held >= _HELD_MEGABYTES and last.rises >= _HELD_RISES:
-        reason = (
-            f"Cannot tell: its memory grows by {last.megabytes_held:.0f} MB for a while, and stays there to its end."
-        )
+        reason = f"Cannot tell: its memory grows by {last.megabytes_held:.0f} MB for a while, and stays there to its end."
         return Assessment(Cause.CANNOT_TELL, reason, measurement)
     reason = f"Its memory levels off: the last of {len(passes)} passes leaves {max(kept[-1], 0):.0f} MB more."
     return Assessment(Cause.CORRECT, reason, measurement)
@@ -76,15 +83,25 @@ def judge_time(ours: Sequence[Pass], theirs: Sequence[Pass], reference: str) -> 
 
     # More CPU time alone may be more threads, and more wall time alone a busy machine.
     computes_longer = exceeds(cpu, _SLOWER, _CLEARLY_MORE_SECONDS) and exceeds(wall, _NOT_SLOWER, 0)
-    waits_longer = not computes_longer and exceeds(wall, _SLOWER_WHILE_WAITING, 2 * _CLEARLY_MORE_SECONDS)
+    waits_longer = not computes_longer and exceeds(
+        wall, _SLOWER_WHILE_WAITING, 2 * _CLEARLY_MORE_SECONDS
+    )
     times, kind = (wall, "wall time") if waits_longer else (cpu, "CPU time")
     ratio = times[0] / times[1]
-    measurement = Measurement(figure=f"{ratio:.1f}x {reference}", reference=reference, ratio=round(ratio, 2))
+    measurement = Measurement(
+        figure=f"{ratio:.1f}x {reference}", reference=reference, ratio=round(ratio, 2)
+    )
     figures = f"{measurement.figure}: {times[0]:.2f} s against {times[1]:.2f} s of {kind}, the best of {len(ours)} runs"
     if computes_longer or waits_longer:
         return Assessment(Cause.SYMPTOM_SEEN, f"It takes {figures}.", measurement)
-    if exceeds(cpu, _NOT_SLOWER, _NEGLIGIBLE_SECONDS) or exceeds(wall, _SLOWER, _CLEARLY_MORE_SECONDS):
-        return Assessment(Cause.CANNOT_TELL, f"Cannot tell: it takes {figures}, and noise can do that.", measurement)
+    if exceeds(cpu, _NOT_SLOWER, _NEGLIGIBLE_SECONDS) or exceeds(
+        wall, _SLOWER, _CLEARLY_MORE_SECONDS
+    ):
+        return Assessment(
+            Cause.CANNOT_TELL,
+            f"Cannot tell: it takes {figures}, and noise can do that.",
+            measurement,
+        )
     if max(wall) < _NEGLIGIBLE_SECONDS:
         reason = f"Cannot tell: {max(wall):.2g} s is too short to time."
         return Assessment(Cause.CANNOT_TELL, reason, Measurement(reference=reference))

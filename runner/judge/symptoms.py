@@ -16,8 +16,12 @@ from runner.domain.symptom import Symptom
 from runner.judge import errors, printed_values
 from runner.system.text import without_colour
 
-_OF_AN_EXIT = re.compile(r"Exception ignored|atexit|__del__|shutting down|NoneType|interpreter", re.IGNORECASE)
-_WARNING = re.compile(r"(?:\bWARNING:(?:\w+:)?|\bERROR:\w+:|Warning: |: [WE] \S+\] |^[WE]\d{4} [^\]]*\] )(.+)")
+_OF_AN_EXIT = re.compile(
+    r"Exception ignored|atexit|__del__|shutting down|NoneType|interpreter", re.IGNORECASE
+)
+_WARNING = re.compile(
+    r"(?:\bWARNING:(?:\w+:)?|\bERROR:\w+:|Warning: |: [WE] \S+\] |^[WE]\d{4} [^\]]*\] )(.+)"
+)
 _SCRIPT_FRAME = re.compile(r'File "[^"\n]*\b(?:repro|workaround)\.py", line \d+.*\n {4,}(\S.*)')
 _SHARE_OF_WORDS_KEPT = 0.5
 
@@ -48,7 +52,10 @@ class Raises(Sign, frozen=True):
 
     def holds(self, observation: Observation) -> bool:
         shown = [error for error in observation.side_errors if self.message or not error.in_library]
-        raised = [(observation.exceptions, observation.traceback), *((one.exceptions, one.traceback) for one in shown)]
+        raised = [
+            (observation.exceptions, observation.traceback),
+            *((one.exceptions, one.traceback) for one in shown),
+        ]
         return any(self._is_in(chain) and self._is_at(traceback) for chain, traceback in raised)
 
     def is_put_right(self, observation: Observation) -> bool:
@@ -69,13 +76,19 @@ class Raises(Sign, frozen=True):
     def _is_in(self, chain: tuple[Raised, ...]) -> bool:
         links = [inner for link in chain for inner in (link, *errors.unwrapped(link))]
         lack = next(filter(None, map(errors.lack_in, links)), None)
-        if lack and not self.message and not errors.is_named_by(lack, (self.name or "").rpartition(".")[2]):
+        if (
+            lack
+            and not self.message
+            and not errors.is_named_by(lack, (self.name or "").rpartition(".")[2])
+        ):
             return False
         return any(self._has_class(link) and self._has_message(link) for link in links)
 
     def _has_class(self, link: Raised) -> bool:
         """Classes move between modules from release to release, and have public aliases: only the last name counts."""
-        return not self.name or self.name.rpartition(".")[2] in (dotted.rpartition(".")[2] for dotted in link.types)
+        return not self.name or self.name.rpartition(".")[2] in (
+            dotted.rpartition(".")[2] for dotted in link.types
+        )
 
     def _has_message(self, link: Raised) -> bool:
         said = errors.folded("\n".join(errors.lines_without_frames(link.message)))
@@ -86,7 +99,10 @@ class DiesOf(Sign, frozen=True):
     signal: str
 
     def holds(self, observation: Observation) -> bool:
-        return self.signal in (observation.signal, *(error.signal for error in observation.side_errors))
+        return self.signal in (
+            observation.signal,
+            *(error.signal for error in observation.side_errors),
+        )
 
 
 class Hangs(Sign, frozen=True):
@@ -106,7 +122,10 @@ class Prints(Sign, frozen=True):
         return replace(recording, needles=(*recording.needles, self.text))
 
     def holds(self, observation: Observation) -> bool:
-        in_kept = any(self.text in stream or self.text in without_colour(stream) for stream in _output(observation))
+        in_kept = any(
+            self.text in stream or self.text in without_colour(stream)
+            for stream in _output(observation)
+        )
         return in_kept or dict(observation.searched).get(self.text, False)
 
     def lingers(self, observation: Observation) -> bool:
@@ -139,7 +158,9 @@ class Shows(Sign, frozen=True):
 
 def warnings_in(observation: Observation) -> list[str]:
     """The texts of Python's warnings and of what TensorFlow logs as a warning or an error."""
-    lines = "\n".join(_output(replace(observation, stderr=errors.without_start_up_log(observation.stderr))))
+    lines = "\n".join(
+        _output(replace(observation, stderr=errors.without_start_up_log(observation.stderr)))
+    )
     return list(filter(None, map(warning_in, without_colour(lines).split("\n"))))
 
 
@@ -159,7 +180,9 @@ def _output(observation: Observation) -> list[str]:
     """Both streams, less the source lines that a warning or a traceback quotes."""
     quoted = set(observation.quoted)
     streams = (observation.stdout, observation.stderr)
-    return ["\n".join(line for line in stream.split("\n") if line not in quoted) for stream in streams]
+    return [
+        "\n".join(line for line in stream.split("\n") if line not in quoted) for stream in streams
+    ]
 
 
 def signs_of(symptom: Symptom) -> Iterator[Sign]:
@@ -187,7 +210,9 @@ def shows(observation: Observation, symptom: Symptom) -> bool:
 
 def behaves(observation: Observation, correct: Symptom | None) -> bool:
     """Right output followed by a crash is not right behaviour, unless `correct` names that ending."""
-    names_ending = correct is not None and bool(correct.raises or correct.message or correct.signal or correct.hangs)
+    names_ending = correct is not None and bool(
+        correct.raises or correct.message or correct.signal or correct.hangs
+    )
     if correct is None:
         return observation.ran_to_end and all(error.in_library for error in observation.side_errors)
     return (names_ending or observation.ran_to_end) and shows(observation, correct)
@@ -203,13 +228,21 @@ def absence(observation: Observation, symptom: Symptom, correct: Symptom | None)
     wrong = [sign for sign in signs_of(symptom) if sign not in wanted]
     if not behaves(observation, correct) or any(sign.lingers(observation) for sign in wrong):
         return None
-    return Cause.CORRECT if correct or all(sign.is_put_right(observation) for sign in wrong) else Cause.CHANGED
+    return (
+        Cause.CORRECT
+        if correct or all(sign.is_put_right(observation) for sign in wrong)
+        else Cause.CHANGED
+    )
 
 
 def recording_for(header: Header) -> Recording:
     symptom = header.symptom
-    is_about_the_exit = symptom is None or bool(symptom.signal or symptom.hangs or _OF_AN_EXIT.search(str(symptom)))
-    recording = Recording(full_exit=is_about_the_exit, values=symptom is None or bool(symptom.differs))
+    is_about_the_exit = symptom is None or bool(
+        symptom.signal or symptom.hangs or _OF_AN_EXIT.search(str(symptom))
+    )
+    recording = Recording(
+        full_exit=is_about_the_exit, values=symptom is None or bool(symptom.differs)
+    )
     for one in filter(None, (symptom, header.correct)):
         for sign in signs_of(one):
             recording = sign.needs(recording)
@@ -220,4 +253,6 @@ def can_be_judged(observation: Observation, header: Header) -> bool:
     """False where a needle is new, and might have been in the part of the output that was not kept."""
     searched = dict(observation.searched)
     needles = recording_for(header).needles
-    return not observation.truncated or all(text in searched or Prints(text).holds(observation) for text in needles)
+    return not observation.truncated or all(
+        text in searched or Prints(text).holds(observation) for text in needles
+    )

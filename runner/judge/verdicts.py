@@ -16,7 +16,13 @@ from runner.judge.evidence import count_of
 from runner.system.secrets import without_secrets
 
 _NO_ANSWER = (Verdict.ERROR, Verdict.UNSUPPORTED)
-_PRECEDENCE = (*_NO_ANSWER, Verdict.REPRODUCED, Verdict.OTHER_FAILURE, Verdict.NOT_REPRODUCED, Verdict.COMPLETED)
+_PRECEDENCE = (
+    *_NO_ANSWER,
+    Verdict.REPRODUCED,
+    Verdict.OTHER_FAILURE,
+    Verdict.NOT_REPRODUCED,
+    Verdict.COMPLETED,
+)
 
 
 class Judgement(Struct, frozen=True):
@@ -43,7 +49,9 @@ def judge(script: Script, mode: Mode, observations: Sequence[Observation]) -> Ju
     if times == len(each) or shown.verdict in _NO_ANSWER:
         return shown
     count = count_of(times, len(each)) if sightings else f"Failed in {times} of {len(each)} runs. "
-    return replace(shown, verdict=Verdict.FLAKY, cause=Cause.RUNS_DISAGREE, reason=count + shown.reason)
+    return replace(
+        shown, verdict=Verdict.FLAKY, cause=Cause.RUNS_DISAGREE, reason=count + shown.reason
+    )
 
 
 def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement:
@@ -51,7 +59,9 @@ def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement
         reason = f"No verdict: {observation.fault}."
         return Judgement(Verdict.ERROR, reason, observation=observation, cause=Cause.MACHINE_ERROR)
     if obstacle := _mode_not_kept(mode, observation):
-        return Judgement(Verdict.UNSUPPORTED, obstacle, observation=observation, cause=Cause.MODE_NOT_KEPT)
+        return Judgement(
+            Verdict.UNSUPPORTED, obstacle, observation=observation, cause=Cause.MODE_NOT_KEPT
+        )
     writes_stderr = b"tf.print" in script.source or b"stderr" in script.source
     judged = _without_handled_errors(script, observation)
     signature = errors.signature(judged, stderr_counts=writes_stderr)
@@ -59,18 +69,32 @@ def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement
     return Judgement(verdict, reason, signature, observation=observation, cause=cause)
 
 
-def _verdict(script: Script, mode: Mode, run: Observation, signature: str) -> tuple[Verdict, Cause, str]:
+def _verdict(
+    script: Script, mode: Mode, run: Observation, signature: str
+) -> tuple[Verdict, Cause, str]:
     # The run's output has lost its secrets, so a symptom that quotes one must lose it too.
     symptom, correct = without_secrets((script.header.symptom, script.header.correct))
     is_early = mode in (Mode.GRAPH, Mode.XLA) and not run.traced
     if symptom and symptoms.shows(run, symptom):
         if is_early:
-            return Verdict.UNSUPPORTED, Cause.MODE_NOT_KEPT, f"It {symptom} before anything is traced, so in no mode."
+            return (
+                Verdict.UNSUPPORTED,
+                Cause.MODE_NOT_KEPT,
+                f"It {symptom} before anything is traced, so in no mode.",
+            )
         return Verdict.REPRODUCED, Cause.SYMPTOM_SEEN, f"It {symptom}."
     if run.omissions and run.ran_to_end:
-        return Verdict.UNSUPPORTED, Cause.PROVES_NOTHING, f"The run proves nothing: {run.omissions[0]}."
+        return (
+            Verdict.UNSUPPORTED,
+            Cause.PROVES_NOTHING,
+            f"The run proves nothing: {run.omissions[0]}.",
+        )
     if symptom and (cause := symptoms.absence(run, symptom, correct)):
-        reason = f"It {correct}, which is correct." if correct else "It ran to its end without the symptom."
+        reason = (
+            f"It {correct}, which is correct."
+            if correct
+            else "It ran to its end without the symptom."
+        )
         if cause is Cause.CHANGED:
             reason += " Nothing says that what it does now is right."
         if mode is Mode.XLA and "Ignoring Assert operator" in run.stderr:
@@ -81,7 +105,11 @@ def _verdict(script: Script, mode: Mode, run: Observation, signature: str) -> tu
     if not errors.is_for_people(signature):
         reason = f"It ran to its end, {errors.printing(run)}: neither the symptom nor correct."
         return Verdict.OTHER_FAILURE, Cause.NEITHER, reason
-    return Verdict.OTHER_FAILURE, Cause.FAILED, f"{signature} (before anything was traced)" if is_early else signature
+    return (
+        Verdict.OTHER_FAILURE,
+        Cause.FAILED,
+        f"{signature} (before anything was traced)" if is_early else signature,
+    )
 
 
 def _without_handled_errors(script: Script, observation: Observation) -> Observation:
@@ -90,16 +118,26 @@ def _without_handled_errors(script: Script, observation: Observation) -> Observa
     handled = ["recovered"] if script.role is Role.WORKAROUND else []
     if not header.correct and (header.symptom is None or header.symptom.is_measured):
         handled = ["caught", "recovered"]
-    return replace(observation, side_errors=tuple(e for e in observation.side_errors if e.place not in handled))
+    return replace(
+        observation, side_errors=tuple(e for e in observation.side_errors if e.place not in handled)
+    )
 
 
 def _mode_not_kept(mode: Mode, observation: Observation) -> str:
     if observation.overrides:
         return f"The script overrides the cell: {observation.overrides[0]}."
     if mode is Mode.EAGER and observation.traced and not observation.ran_eagerly:
-        return "Its functions never ran eagerly: they were reached only while TensorFlow was tracing."
+        return (
+            "Its functions never ran eagerly: they were reached only while TensorFlow was tracing."
+        )
     if mode is Mode.GRAPH and observation.ran_to_end and not observation.traced:
-        return "Nothing was traced: the script has no tf.function, `trace` function or compiled model."
-    if mode is Mode.XLA and observation.ran_to_end and not (observation.traced and observation.compiled):
+        return (
+            "Nothing was traced: the script has no tf.function, `trace` function or compiled model."
+        )
+    if (
+        mode is Mode.XLA
+        and observation.ran_to_end
+        and not (observation.traced and observation.compiled)
+    ):
         return "Nothing of the script's was compiled with XLA."
     return ""

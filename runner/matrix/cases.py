@@ -54,7 +54,9 @@ def case_paths(folder: Path, paths: Iterable[InputText]) -> dict[str, CasePath]:
         for member in members:
             other = found.setdefault(_name(member), CasePath(member)).path
             if not other.samefile(member):
-                raise InputError(f"{other} and {member} are both named '{_name(member)}'", where=word.where)
+                raise InputError(
+                    f"{other} and {member} are both named '{_name(member)}'", where=word.where
+                )
     return dict(sorted(found.items()))
 
 
@@ -65,15 +67,33 @@ def script_path(case: Path, role: Role) -> Path:
 def load_case(path: Path, leave_out: Collection[Path] = ()) -> Case:
     """`leave_out` is the large data, which is not read here even if it lies in the case's folder."""
     if not is_case(path):
-        raise InputError("is not a case", where=str(path), hint="A case is NAME.py, or a folder with repro.py in it.")
-    members = {child.name.lower(): child for child in _visible(path)} if path.is_dir() else {"repro.py": path}
-    data = _data_files(path, {Path(os.path.abspath(one)) for one in leave_out}) if path.is_dir() else ()
+        raise InputError(
+            "is not a case",
+            where=str(path),
+            hint="A case is NAME.py, or a folder with repro.py in it.",
+        )
+    members = (
+        {child.name.lower(): child for child in _visible(path)}
+        if path.is_dir()
+        else {"repro.py": path}
+    )
+    data = (
+        _data_files(path, {Path(os.path.abspath(one)) for one in leave_out})
+        if path.is_dir()
+        else ()
+    )
     repro = members["repro.py"]
-    scripts = [script_from_text(_name(path), read_text(repro, MAX_SCRIPT_BYTES), data, where=str(repro))]
+    scripts = [
+        script_from_text(_name(path), read_text(repro, MAX_SCRIPT_BYTES), data, where=str(repro))
+    ]
     if workaround := members.get("workaround.py"):
         text = _as_utf8(read_text(workaround, MAX_SCRIPT_BYTES))
         own, code = split_header(text, str(workaround))
-        scripts.append(_script(_name(path), Role.WORKAROUND, text, code, _inherited(scripts[0].header, own), data))
+        scripts.append(
+            _script(
+                _name(path), Role.WORKAROUND, text, code, _inherited(scripts[0].header, own), data
+            )
+        )
     if executables := tuple(name for name, _ in data if (path / name).stat().st_mode & 0o100):
         scripts = [changed(one, executables=executables) for one in scripts]
     if repro.resolve().parent.parent.name == "triaged":
@@ -89,7 +109,9 @@ def _readme(path: Path | None) -> str:
         return ""
 
 
-def script_from_text(case: str, text: str, data: Iterable[tuple[str, bytes]] = (), where: str = "") -> Script:
+def script_from_text(
+    case: str, text: str, data: Iterable[tuple[str, bytes]] = (), where: str = ""
+) -> Script:
     """The repro of a case that is held in memory: its text, header included, and its data files by name."""
     text, where = _as_utf8(text), where or f"{case}.py"
     header, code = split_header(text, where)
@@ -107,13 +129,19 @@ def changed(script: Script, *, text: str | None = None, **fields: Any) -> Script
     if text is not None:
         files = {**dict(script.files), script.file_name: _as_utf8(text).encode()}
         script = replace(script, files=tuple(files.items()))
-    return _hashed(script, split_header(script.source.decode(errors="replace"), script.file_name)[1])
+    return _hashed(
+        script, split_header(script.source.decode(errors="replace"), script.file_name)[1]
+    )
 
 
 def _hashed(script: Script, without_header: str) -> Script:
     header = script.header
     code, lines_not_run = _code_of(script.source.decode(errors="replace"), without_header)
-    others = [(name, hashlib.sha256(content).hexdigest()) for name, content in script.files if name != script.file_name]
+    others = [
+        (name, hashlib.sha256(content).hexdigest())
+        for name, content in script.files
+        if name != script.file_name
+    ]
     # What is not set is left out of the hashes, so that results stored before there was such a field stay current.
     place = (
         [script.file_name, script.import_path, script.executables]
@@ -121,7 +149,9 @@ def _hashed(script: Script, without_header: str) -> Script:
         else []
     )
     data = [(one.name, one.digest) for one in script.data]
-    what_runs = digest(script.role, code, others, header.trace, header.args, header.env, *place, *data)
+    what_runs = digest(
+        script.role, code, others, header.trace, header.args, header.env, *place, *data
+    )
     judged_by = (header.dependencies, header.requires_python, header.symptom, header.correct)
     tolerance = [header.tolerance] if header.tolerance else []
     case_hash = digest(what_runs, judged_by, header.timeout, header.repeat, *tolerance)
@@ -139,8 +169,13 @@ def _code_of(text: str, without_header: str) -> tuple[str, tuple[int, ...]]:
     return "\n".join(kept[blank:]).rstrip(" \t\n"), tuple(sorted([*header, *numbers[:blank]]))
 
 
-def _script(case: str, role: Role, text: str, code: str, header: Header, data: tuple[tuple[str, bytes], ...]) -> Script:
-    return _hashed(Script(case, role, f"{role}.py", ((f"{role}.py", text.encode()), *data), header, "", ""), code)
+def _script(
+    case: str, role: Role, text: str, code: str, header: Header, data: tuple[tuple[str, bytes], ...]
+) -> Script:
+    return _hashed(
+        Script(case, role, f"{role}.py", ((f"{role}.py", text.encode()), *data), header, "", ""),
+        code,
+    )
 
 
 def _inherited(case: Header, own: Header | None) -> Header:
@@ -169,8 +204,17 @@ def _as_utf8(text: str) -> str:
 def _check_traced(header: Header, text: str, file: str) -> None:
     for name in header.trace:
         if not re.search(rf"^[ \t]*def\s+{re.escape(name)}\s*\(", text, re.MULTILINE):
-            line = next((n for n, line in enumerate(text.split("\n"), 1) if re.match(r"(?i)\s*#\s*trace\b", line)), 1)
-            raise InputError(f"`trace` names '{name}', which the script does not define", where=f"{file}:{line}")
+            line = next(
+                (
+                    n
+                    for n, line in enumerate(text.split("\n"), 1)
+                    if re.match(r"(?i)\s*#\s*trace\b", line)
+                ),
+                1,
+            )
+            raise InputError(
+                f"`trace` names '{name}', which the script does not define", where=f"{file}:{line}"
+            )
 
 
 def _data_files(folder: Path, leave_out: set[Path]) -> tuple[tuple[str, bytes], ...]:
@@ -179,28 +223,45 @@ def _data_files(folder: Path, leave_out: set[Path]) -> tuple[tuple[str, bytes], 
     for parent, folders, names in os.walk(folder, followlinks=True):
         check_not_circular(Path(parent), folder)
         left_out = {one.name for one in leave_out if one.parent == Path(os.path.abspath(parent))}
-        folders[:] = sorted(name for name in {*folders} - left_out if _may_hold_data(Path(parent, name)))
+        folders[:] = sorted(
+            name for name in {*folders} - left_out if _may_hold_data(Path(parent, name))
+        )
         for path in (Path(parent, name) for name in sorted({*names} - left_out) if name[0] != "."):
             relative = path.relative_to(folder).as_posix()
             if not path.exists():
-                raise InputError(f"is a link to {path.readlink()}, which does not exist", where=str(path))
+                raise InputError(
+                    f"is a link to {path.readlink()}, which does not exist", where=str(path)
+                )
             if relative.lower() not in _NOT_DATA and path.is_file():
                 size += path.stat().st_size
                 if size > MAX_DATA_BYTES:
                     message = f"holds more than {MAX_DATA_BYTES // 2**20} MiB of data"
-                    raise InputError(message, where=str(folder), hint=f"Pass large files with --data, such as {path}.")
+                    raise InputError(
+                        message,
+                        where=str(folder),
+                        hint=f"Pass large files with --data, such as {path}.",
+                    )
                 files.append((relative, read_limited(path, MAX_DATA_BYTES)))
     return tuple(files)
 
 
 def _may_hold_data(folder: Path) -> bool:
     """Results written into a case's own folder are not its input."""
-    return folder.name[0] != "." and folder.name != "__pycache__" and not any(folder.glob("data/*/case.json"))
+    return (
+        folder.name[0] != "."
+        and folder.name != "__pycache__"
+        and not any(folder.glob("data/*/case.json"))
+    )
 
 
 def _existing(folder: Path, word: InputText) -> Path:
     text = os.path.expanduser(word.text)
-    forms = (text, text.replace("\\", "/"), unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text))
+    forms = (
+        text,
+        text.replace("\\", "/"),
+        unicodedata.normalize("NFC", text),
+        unicodedata.normalize("NFD", text),
+    )
     found = next((folder / form for form in forms if os.path.exists(folder / form)), None)
     if found is None:
         hint = "Paths under `cases` are relative to the matrix file."
@@ -209,7 +270,11 @@ def _existing(folder: Path, word: InputText) -> Path:
 
 
 def _visible(folder: Path) -> list[Path]:
-    return sorted(child for child in folder.iterdir() if child.name[0] not in "._") if folder.is_dir() else []
+    return (
+        sorted(child for child in folder.iterdir() if child.name[0] not in "._")
+        if folder.is_dir()
+        else []
+    )
 
 
 def is_case(path: Path) -> bool:

@@ -94,7 +94,9 @@ class Given(Struct, frozen=True, kw_only=True):
         """The options that say all this but the arguments, for a command that is typed in the same folder."""
         pairs = [("--project", str(self.project))] if self.project else []
         pairs += [("--data", str(path)) for path in self.data]
-        pairs += [("--extra", word.text) for word in self.extras] + [("--group", word.text) for word in self.groups]
+        pairs += [("--extra", word.text) for word in self.extras] + [
+            ("--group", word.text) for word in self.groups
+        ]
         pairs += [("--with", word.text) for words, _ in self.packages for word in words]
         pairs += [("-r", str(self.requirements))] if self.requirements else []
         return [word for pair in pairs for word in pair]
@@ -103,7 +105,9 @@ class Given(Struct, frozen=True, kw_only=True):
         """What is stored with a case, arguments last. The packages are left out, since a result's variant has them."""
         project = self.project and Path(shown_path(self.project))
         data = tuple(Path(shown_path(path)) for path in self.data)
-        options = Given(project=project, data=data, extras=self.extras, groups=self.groups).options()
+        options = Given(
+            project=project, data=data, extras=self.extras, groups=self.groups
+        ).options()
         return (*options, *(("--", *self.args) if self.args else ()))
 
 
@@ -126,9 +130,13 @@ def load_matrix(path: Path) -> Matrix:
         if key in fields and not _words(fields[key]):
             raise fields[key].error(f"`{key}` is empty", "Name at least one, or leave the key out.")
     absent = Node(None, root.where)
-    case_paths = [InputText(item.text("a path"), item.where) for item in fields.get("cases", absent).items()]
+    case_paths = [
+        InputText(item.text("a path"), item.where) for item in fields.get("cases", absent).items()
+    ]
     runners = {
-        values.target(_word(key, "a target")): tuple(label.text("a label") for label in labels.items())
+        values.target(_word(key, "a target")): tuple(
+            label.text("a label") for label in labels.items()
+        )
         for key, labels in fields.get("runners", absent).pairs("`runners`")
     }
     return Matrix(
@@ -145,8 +153,12 @@ def load_matrix(path: Path) -> Matrix:
         include=tuple(_rule(item, "`include`") for item in fields.get("include", absent).items()),
         builds=read_builds(fields.get("builds", absent), path.parent),
         runners=_DEFAULT_RUNNERS | {target: labels for target, labels in runners.items() if labels},
-        settings=_settings({key: node for key, node in fields.items() if node.value is not None}, absent),
-        given=_given({key: node for key, node in fields.items() if node.value is not None}, path.parent),
+        settings=_settings(
+            {key: node for key, node in fields.items() if node.value is not None}, absent
+        ),
+        given=_given(
+            {key: node for key, node in fields.items() if node.value is not None}, path.parent
+        ),
     )
 
 
@@ -158,15 +170,27 @@ def shown_path(path: Path) -> str:
 
 def _given(fields: dict[str, Node], folder: Path) -> Given:
     def listed(key: str) -> tuple[InputText, ...]:
-        return tuple(_word(item, f"an entry of `{key}`") for item in fields[key].items()) if key in fields else ()
+        return (
+            tuple(_word(item, f"an entry of `{key}`") for item in fields[key].items())
+            if key in fields
+            else ()
+        )
 
     def path(word: InputText) -> Path:
         found = folder / os.path.expanduser(word.text)
         if not found.exists():
-            raise InputError(f"{found} does not exist", where=word.where, hint="Paths are relative to the matrix file.")
+            raise InputError(
+                f"{found} does not exist",
+                where=word.where,
+                hint="Paths are relative to the matrix file.",
+            )
         return found
 
-    single = {key: path(_word(fields[key], f"`{key}`")) for key in ("project", "requirements") if key in fields}
+    single = {
+        key: path(_word(fields[key], f"`{key}`"))
+        for key in ("project", "requirements")
+        if key in fields
+    }
     return Given(
         folder=folder,
         project=single.get("project"),
@@ -182,11 +206,16 @@ def _given(fields: dict[str, Node], folder: Path) -> Given:
 def _arguments(node: Node) -> tuple[str, ...]:
     """A list has one argument in each entry, and a single text is split as a shell would split it."""
     if not isinstance(node.value, str):
-        return tuple("" if item.value is None else item.text("an argument") for item in node.items(keep_empty=True))
+        return tuple(
+            "" if item.value is None else item.text("an argument")
+            for item in node.items(keep_empty=True)
+        )
     try:
         return tuple(shlex.split(node.value))
     except ValueError as error:
-        raise node.error(f"`args` cannot be split: {str(error).lower()}", "Write it as a list.") from error
+        raise node.error(
+            f"`args` cannot be split: {str(error).lower()}", "Write it as a list."
+        ) from error
 
 
 def _word(node: Node, what: str) -> InputText:
@@ -195,15 +224,23 @@ def _word(node: Node, what: str) -> InputText:
 
 def _words(node: Node | None) -> tuple[InputText, ...]:
     return tuple(
-        word for item in (node.items() if node else ()) for word in values.words(item.text("this"), item.where)
+        word
+        for item in (node.items() if node else ())
+        for word in values.words(item.text("this"), item.where)
     )
 
 
 def _rule(node: Node, what: str) -> Selection:
-    fields = node.fields(f"an entry of {what}", ("tensorflow", "target", "mode", "case", "pins", "env"))
+    fields = node.fields(
+        f"an entry of {what}", ("tensorflow", "target", "mode", "case", "pins", "env")
+    )
     absent = Node(None, node.where)
-    if not fields or not all(value.value if key in ("pins", "env") else _words(value) for key, value in fields.items()):
-        raise node.error(f"an entry of {what} is empty", "Give `tensorflow`, `target` or `mode` a value.")
+    if not fields or not all(
+        value.value if key in ("pins", "env") else _words(value) for key, value in fields.items()
+    ):
+        raise node.error(
+            f"an entry of {what} is empty", "Give `tensorflow`, `target` or `mode` a value."
+        )
     return Selection(
         _words(fields.get("tensorflow")),
         tuple(map(values.target, _words(fields.get("target")))),
@@ -218,7 +255,11 @@ def _settings(fields: dict[str, Node], absent: Node) -> Settings:
     default = Settings()
 
     def given(key: str, otherwise: object) -> InputText:
-        return _word(fields[key], f"`{key}`") if key in fields else InputText(str(otherwise), absent.where)
+        return (
+            _word(fields[key], f"`{key}`")
+            if key in fields
+            else InputText(str(otherwise), absent.where)
+        )
 
     memory = parse_size(given("memory", "").text)
     if "memory" in fields and (memory or 0) < 256e6:
@@ -230,10 +271,14 @@ def _settings(fields: dict[str, Node], absent: Node) -> Settings:
     return Settings(
         timeout=values.seconds(given("timeout", default.timeout), "`timeout`"),
         repeat=values.count(given("repeat", default.repeat), "`repeat`", values.MAX_REPEAT),
-        build_timeout=values.seconds(given("build-timeout", default.build_timeout), "`build-timeout`"),
+        build_timeout=values.seconds(
+            given("build-timeout", default.build_timeout), "`build-timeout`"
+        ),
         memory=memory,
         processes=values.count(given("processes", default.processes), "`processes`", 1_000_000),
         fork=values.switch(given("fork", default.fork), "`fork`"),
         docker_base=docker["base"].text("`base`") if "base" in docker else None,
-        docker_network=docker["network"].text("`network`") if "network" in docker else default.docker_network,
+        docker_network=docker["network"].text("`network`")
+        if "network" in docker
+        else default.docker_network,
     )

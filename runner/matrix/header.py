@@ -21,7 +21,19 @@ from runner.matrix.values import InputText
 
 _OPENING = re.compile(r"\s*#\s*///\s*script\s*", re.IGNORECASE)
 _CLOSING = re.compile(r"\s*#\s*///\s*")
-_KEYS = ("title", "issue", "symptom", "correct", "trace", "args", "env", "timeout", "repeat", "tolerance", "untrusted")
+_KEYS = (
+    "title",
+    "issue",
+    "symptom",
+    "correct",
+    "trace",
+    "args",
+    "env",
+    "timeout",
+    "repeat",
+    "tolerance",
+    "untrusted",
+)
 _SYMPTOM_KEYS = Symptom.__struct_fields__
 _SWITCHES = ("hangs", "completes", "leaks")
 _MEASURED = ("differs", "leaks", "slower")
@@ -32,25 +44,43 @@ def split_header(text: str, file: str) -> tuple[Header | None, str]:
     lines = text.split("\n")
     first = next((number for number, line in enumerate(lines) if _OPENING.fullmatch(line)), None)
     if first is None:
-        stray = next((n for n, line in enumerate(lines) if re.match(r"#\s*\[tool\.tfmatrix", line)), None)
+        stray = next(
+            (n for n, line in enumerate(lines) if re.match(r"#\s*\[tool\.tfmatrix", line)), None
+        )
         if stray is not None:
             raise InputError(
-                "the header has no opening line", where=f"{file}:{stray + 1}", hint="Begin with `# /// script`."
+                "the header has no opening line",
+                where=f"{file}:{stray + 1}",
+                hint="Begin with `# /// script`.",
             )
         return None, text
     for last in range(first + 1, len(lines)):
         if _CLOSING.fullmatch(lines[last]):
             toml = [re.sub(r"^\s*#[ \xa0]?", "", line) for line in lines[first + 1 : last]]
-            return _Reader(toml, file, first + 2).header(), "\n".join(lines[:first] + lines[last + 1 :])
+            return _Reader(toml, file, first + 2).header(), "\n".join(
+                lines[:first] + lines[last + 1 :]
+            )
         if lines[last].strip() and not lines[last].lstrip().startswith("#"):
             break
-    raise InputError("the header is never closed", where=f"{file}:{first + 1}", hint="End it with a line `# ///`.")
+    raise InputError(
+        "the header is never closed",
+        where=f"{file}:{first + 1}",
+        hint="End it with a line `# ///`.",
+    )
 
 
 def header_text(header: Header) -> str:
     """The block that `split_header` reads back as `header`, with a line end after it."""
-    ours = {key: value for key, value in to_builtins(header).items() if value or (key == "tolerance" and value == {})}
-    standard = {key.replace("_", "-"): ours.pop(key) for key in ("requires_python", "dependencies") if key in ours}
+    ours = {
+        key: value
+        for key, value in to_builtins(header).items()
+        if value or (key == "tolerance" and value == {})
+    }
+    standard = {
+        key.replace("_", "-"): ours.pop(key)
+        for key in ("requires_python", "dependencies")
+        if key in ours
+    }
     if header.env:
         ours["env"] = dict(header.env)
     lines = [*_toml_lines(standard), *(["", "[tool.tfmatrix]", *_toml_lines(ours)] if ours else [])]
@@ -92,11 +122,15 @@ class _Reader:
         self._first_line = first_line
 
     def header(self) -> Header:
-        top = self._table(self._parsed(), "the header", ("dependencies", "requires-python", "tool"), _KEYS)
+        top = self._table(
+            self._parsed(), "the header", ("dependencies", "requires-python", "tool"), _KEYS
+        )
         tools = self._table(top.get("tool", {}), "tool", None)
         for name in tools:
             if name != "tfmatrix" and spelling_hint(name, ["tfmatrix"]).startswith("Did"):
-                raise self._error(name, f"[tool.{name}] is not ours", "Did you mean [tool.tfmatrix]?")
+                raise self._error(
+                    name, f"[tool.{name}] is not ours", "Did you mean [tool.tfmatrix]?"
+                )
         ours = self._table(tools.get("tfmatrix", {}), "[tool.tfmatrix]", _KEYS, ("dependencies",))
         env = ours.get("env", {})
         if not isinstance(env, dict):
@@ -110,13 +144,19 @@ class _Reader:
             correct=self._symptom(ours, "correct"),
             trace=self._texts(ours, "trace"),
             args=self._texts(ours, "args"),
-            env=tuple(values.variable(name, self._scalar(env[name], name), self._where(name)) for name in env),
-            timeout=values.seconds(self._word(ours, "timeout"), "`timeout`") if "timeout" in ours else None,
+            env=tuple(
+                values.variable(name, self._scalar(env[name], name), self._where(name))
+                for name in env
+            ),
+            timeout=values.seconds(self._word(ours, "timeout"), "`timeout`")
+            if "timeout" in ours
+            else None,
             repeat=values.count(self._word(ours, "repeat"), "`repeat`", values.MAX_REPEAT)
             if "repeat" in ours
             else None,
             tolerance=self._tolerance(ours["tolerance"]) if "tolerance" in ours else None,
-            untrusted="untrusted" in ours and values.switch(self._word(ours, "untrusted"), "`untrusted`"),
+            untrusted="untrusted" in ours
+            and values.switch(self._word(ours, "untrusted"), "`untrusted`"),
         )
 
     def _parsed(self) -> dict[str, Any]:
@@ -127,21 +167,29 @@ class _Reader:
             line = re.match(r"line (\d+)", place)
             where = f"{self._file}:{self._first_line - 1 + (int(line[1]) if line else len(self._lines))}"
             hint = "Texts need straight quotes, and a key can be given once."
-            raise InputError(f"the header is not valid TOML: {problem}", where=where, hint=hint) from error
+            raise InputError(
+                f"the header is not valid TOML: {problem}", where=where, hint=hint
+            ) from error
 
     def _table(
         self, value: object, what: str, known: Sequence[str] | None, misplaced: Sequence[str] = ()
     ) -> dict[str, Any]:
         if not isinstance(value, dict):
-            raise self._error(what, f"{what} must be a table", 'For example: symptom = { raises = "ValueError" }.')
+            raise self._error(
+                what, f"{what} must be a table", 'For example: symptom = { raises = "ValueError" }.'
+            )
         table = {key.lower(): item for key, item in value.items()}
         if len(table) < len(value):
             raise self._error(what, f"a key of {what} is given twice")
         for key in table:
             if known is not None and key not in known:
-                moved = f"It belongs {'above' if key == 'dependencies' else 'under'} [tool.tfmatrix]."
+                moved = (
+                    f"It belongs {'above' if key == 'dependencies' else 'under'} [tool.tfmatrix]."
+                )
                 raise self._error(
-                    key, f"'{key}' is not a key of {what}", moved if key in misplaced else spelling_hint(key, known)
+                    key,
+                    f"'{key}' is not a key of {what}",
+                    moved if key in misplaced else spelling_hint(key, known),
                 )
         return table
 
@@ -149,28 +197,46 @@ class _Reader:
         if key not in ours:
             return None
         table = self._table(ours[key], key, _SYMPTOM_KEYS, ("tolerance",))
-        texts = {name: self._text(table, name) for name in table if name not in (*_SWITCHES, "shows")}
+        texts = {
+            name: self._text(table, name) for name in table if name not in (*_SWITCHES, "shows")
+        }
         shown = self._texts(table, "shows")
-        switches = [name for name in _SWITCHES if name in table and values.switch(self._word(table, name), f"`{name}`")]
+        switches = [
+            name
+            for name in _SWITCHES
+            if name in table and values.switch(self._word(table, name), f"`{name}`")
+        ]
         given = [*texts, *switches, *(["shows"] if shown else [])]
         if not given or not all(text.strip() for text in (*texts.values(), *shown)):
             raise self._error(
-                key, f"`{key}` has nothing to look for", f"Give a value to one of: {', '.join(_SYMPTOM_KEYS)}."
+                key,
+                f"`{key}` has nothing to look for",
+                f"Give a value to one of: {', '.join(_SYMPTOM_KEYS)}.",
             )
         raises = texts.get("raises", "").strip()
         if raises and not all(part.isidentifier() for part in raises.split(".")):
-            raise self._error("raises", f"'{raises}' is not the name of a class", "Put the text under `message`.")
+            raise self._error(
+                "raises", f"'{raises}' is not the name of a class", "Put the text under `message`."
+            )
         if "hangs" in switches and "signal" in texts:
             raise self._error(key, "no run both hangs and dies of a signal")
         if "completes" in switches and {"raises", "message", "signal", "hangs"} & set(given):
             raise self._error(key, "no run both completes and fails")
-        if "at" in given and ({"signal", "hangs"} & set(given) or not {"raises", "message"} & set(given)):
-            raise self._error(key, "`at` names the statement that raises an exception", "Give it beside `raises`.")
+        if "at" in given and (
+            {"signal", "hangs"} & set(given) or not {"raises", "message"} & set(given)
+        ):
+            raise self._error(
+                key, "`at` names the statement that raises an exception", "Give it beside `raises`."
+            )
         if measured := next((name for name in given if name in _MEASURED), None):
             if key == "correct":
                 raise self._error(key, f"`{measured}` can be a symptom, but not correct behaviour")
             if len(given) > 1:
-                raise self._error(key, f"`{measured}` cannot be combined with other keys", "Write a case for each.")
+                raise self._error(
+                    key,
+                    f"`{measured}` cannot be combined with other keys",
+                    "Write a case for each.",
+                )
         return Symptom(
             raises=raises or None,
             message=texts.get("message"),
@@ -198,32 +264,48 @@ class _Reader:
         raise self._error(key, f"'{word.text}' is not a mode, a target or a single release", hint)
 
     def _tolerance(self, value: object) -> Tolerance:
-        table = self._table(value if isinstance(value, dict) else {"rtol": value}, "tolerance", ("rtol", "atol"))
-        if not all(type(number) in (int, float) and 0 <= number < math.inf for number in table.values()):
+        table = self._table(
+            value if isinstance(value, dict) else {"rtol": value}, "tolerance", ("rtol", "atol")
+        )
+        if not all(
+            type(number) in (int, float) and 0 <= number < math.inf for number in table.values()
+        ):
             hint = "Write tolerance = 1e-3, or tolerance = { rtol = 1e-3, atol = 1e-6 }."
-            raise self._error("tolerance", "a tolerance is a number, 0 or more, without quotes", hint)
+            raise self._error(
+                "tolerance", "a tolerance is a number, 0 or more, without quotes", hint
+            )
         return Tolerance(**{name: float(number) for name, number in table.items()})
 
     def _signal(self, text: str) -> str:
         name = "SIG" + text.strip().upper().removeprefix("SIG")
         if name not in signal.Signals.__members__:
-            raise self._error("signal", f"'{text}' is not a signal", "For example: SIGABRT, SIGSEGV, SIGFPE.")
+            raise self._error(
+                "signal", f"'{text}' is not a signal", "For example: SIGABRT, SIGSEGV, SIGFPE."
+            )
         return signal.Signals[name].name
 
     def _dependency(self, text: str) -> str:
         try:
             requirement = Requirement(text)
         except InvalidRequirement as error:
-            raise self._error(text, f"'{text}' is not a requirement", 'Write, for example, "pandas>=1.0".') from error
-        if requirement.url or requirement.name.endswith((".whl", ".zip", ".gz", ".tar", ".tgz", ".bz2", ".xz")):
-            raise self._error(text, f"'{requirement.name}' must come from the index, not from a URL or a file")
+            raise self._error(
+                text, f"'{text}' is not a requirement", 'Write, for example, "pandas>=1.0".'
+            ) from error
+        if requirement.url or requirement.name.endswith(
+            (".whl", ".zip", ".gz", ".tar", ".tgz", ".bz2", ".xz")
+        ):
+            raise self._error(
+                text, f"'{requirement.name}' must come from the index, not from a URL or a file"
+            )
         return str(requirement)
 
     def _python(self, text: str) -> str:
         try:
             return str(SpecifierSet(text))
         except InvalidSpecifier as error:
-            raise self._error("requires-python", f"'{text}' is not a version bound", 'Write ">=3.9".') from error
+            raise self._error(
+                "requires-python", f"'{text}' is not a version bound", 'Write ">=3.9".'
+            ) from error
 
     def _text(self, table: dict[str, Any], key: str) -> str:
         if not isinstance(table.get(key, ""), str):
@@ -232,7 +314,9 @@ class _Reader:
 
     def _texts(self, table: dict[str, Any], key: str) -> tuple[str, ...]:
         value = table.get(key, [])
-        return tuple(self._scalar(item, key) for item in (value if isinstance(value, list) else [value]))
+        return tuple(
+            self._scalar(item, key) for item in (value if isinstance(value, list) else [value])
+        )
 
     def _word(self, table: dict[str, Any], key: str) -> InputText:
         return InputText(str(table[key]), self._where(key))

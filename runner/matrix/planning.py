@@ -11,7 +11,16 @@ from packaging.version import Version
 
 from runner.catalog.recipes import mode_obstacle, recipe_for, with_own_packages
 from runner.catalog.releases import Minors, Releases, parse_spec
-from runner.domain.axes import Cell, Mode, Platform, Target, Variant, release_order, variant_order, version_of
+from runner.domain.axes import (
+    Cell,
+    Mode,
+    Platform,
+    Target,
+    Variant,
+    release_order,
+    variant_order,
+    version_of,
+)
 from runner.domain.case import Case
 from runner.domain.environment import Build, OwnPackages, Recipe
 from runner.domain.errors import InputError, UnsupportedError, spelling_hint
@@ -52,22 +61,34 @@ class Planner:
         self._recipes: dict[Cell, Recipe | str] = {}
         self._guard = threading.Lock()
         if len(matrix.include) + len(matrix.exclude) > MAX_RULES:
-            raise InputError(f"has more than {MAX_RULES:,} include and exclude entries", where=str(matrix.path))
+            raise InputError(
+                f"has more than {MAX_RULES:,} include and exclude entries", where=str(matrix.path)
+            )
 
     def cells(self, filters: Selection) -> list[Cell]:
         """Each axis given in `filters` replaces the matrix's, and filters `include`."""
         if not (filters.tensorflow or self._matrix.axes.tensorflow or self._matrix.include):
             hint = "Add a line such as `tensorflow: [2.9, latest]`."
-            raise InputError("names no TensorFlow release", where=f"{self._matrix.path}:1", hint=hint)
+            raise InputError(
+                "names no TensorFlow release", where=f"{self._matrix.path}:1", hint=hint
+            )
         return sorted(self._cells_with_cases(filters), key=_reading_order)
 
     def cell(self, tensorflow: str, target: Target, mode: Mode, variant: Variant = _PLAIN) -> Cell:
         """A custom build brings its own platform and variables."""
         build = self._matrix.builds.get(tensorflow.lower())
         if build and build.env:
-            variant = replace(variant, env=tuple(sorted({**dict(variant.env), **dict(build.env)}.items())))
+            variant = replace(
+                variant, env=tuple(sorted({**dict(variant.env), **dict(build.env)}.items()))
+            )
         variant = replace(variant, requirements=self._own.title) if self._own else variant
-        return Cell(tensorflow, target, (build and build.platform) or self._platform(tensorflow, target), mode, variant)
+        return Cell(
+            tensorflow,
+            target,
+            (build and build.platform) or self._platform(tensorflow, target),
+            mode,
+            variant,
+        )
 
     def with_forced_pins(self, cell: Cell, pins: Mapping[str, str]) -> Cell:
         """The cell with pins that hold even where TensorFlow's bounds forbid them, as pip allows."""
@@ -88,15 +109,25 @@ class Planner:
     ) -> Plan:
         names = [case.name for case in cases]
         chosen = _named(wanted, names) if wanted else set(names)
-        rules = [(self._matcher(rule), _named(rule.cases, names)) for rule in self._matrix.exclude if rule.cases]
-        only_for = self._cells_with_cases(filters) if any(rule.cases for rule in self._matrix.include) else {}
+        rules = [
+            (self._matcher(rule), _named(rule.cases, names))
+            for rule in self._matrix.exclude
+            if rule.cases
+        ]
+        only_for = (
+            self._cells_with_cases(filters)
+            if any(rule.cases for rule in self._matrix.include)
+            else {}
+        )
         planned = []
         for cell in cells:
             kept = chosen.difference(*(left_out for matches, left_out in rules if matches(cell)))
             if only_for.get(cell):
                 kept &= _named(only_for[cell], names)
             if kept:
-                planned.append(self.planned(cell, tuple(case for case in cases if case.name in kept)))
+                planned.append(
+                    self.planned(cell, tuple(case for case in cases if case.name in kept))
+                )
         if not planned:
             hint = "Check `exclude` and the filters."
             raise InputError("nothing is left to run", where=str(self._matrix.path), hint=hint)
@@ -122,23 +153,34 @@ class Planner:
         if name in list(Target):
             return replace(cell, target=Target(name))
         with self._guard:
-            return replace(cell, tensorflow=self.versions(InputText(name, "the symptom"), cell.target)[-1])
+            return replace(
+                cell, tensorflow=self.versions(InputText(name, "the symptom"), cell.target)[-1]
+            )
 
     def versions(self, word: InputText, target: Target) -> list[str]:
         if build := self._matrix.builds.get(word.text.lower()):
             return [build.name]
         if (word.text, target) not in self._resolved:
-            found = self._releases.resolve(parse_spec(*word), target, self._platform_of(target), word.where)
+            found = self._releases.resolve(
+                parse_spec(*word), target, self._platform_of(target), word.where
+            )
             if other := self._other_platform(target):
                 there = self._releases.resolve(parse_spec(*word), target, other, word.where)
                 pairs = zip(found, there, strict=True)
                 usual = self._platform_of(target)
-                found = [a if self._releases.published(Version(a), target, usual) else b for a, b in pairs]
+                found = [
+                    a if self._releases.published(Version(a), target, usual) else b
+                    for a, b in pairs
+                ]
             self._resolved[word.text, target] = found
         return self._resolved[word.text, target]
 
     def _platform(self, tensorflow: str, target: Target) -> Platform:
-        usual, other, version = self._platform_of(target), self._other_platform(target), version_of(tensorflow)
+        usual, other, version = (
+            self._platform_of(target),
+            self._other_platform(target),
+            version_of(tensorflow),
+        )
         if other and version and not self._releases.published(version, target, usual):
             return other if self._releases.published(version, target, other) else usual
         return usual
@@ -147,7 +189,9 @@ class Planner:
         """Each cell, with the cases that it was included for. None are named where it is for all."""
         axes = filters.replacing(self._matrix.axes)
         excluded = [self._matcher(rule) for rule in self._matrix.exclude if not rule.cases]
-        kept = (cell for cell in self._product(axes) if not any(matches(cell) for matches in excluded))
+        kept = (
+            cell for cell in self._product(axes) if not any(matches(cell) for matches in excluded)
+        )
         cells: dict[Cell, tuple[InputText, ...]] = dict.fromkeys(kept, ())
         is_wanted = self._matcher(filters)
         for rule in self._matrix.include:
@@ -159,16 +203,29 @@ class Planner:
 
     def _product(self, axes: Selection) -> Iterator[Cell]:
         modes, varied = set(axes.modes), self.variants(axes)
-        rows = {(v, t) for t in set(axes.targets) for word in axes.tensorflow for v in self.versions(word, t)}
+        rows = {
+            (v, t)
+            for t in set(axes.targets)
+            for word in axes.tensorflow
+            for v in self.versions(word, t)
+        }
         self._check_count(len(rows) * len(modes) * len(varied))
-        return (self.cell(*row, mode, variant) for row, mode, variant in itertools.product(rows, modes, varied))
+        return (
+            self.cell(*row, mode, variant)
+            for row, mode, variant in itertools.product(rows, modes, varied)
+        )
 
     def _pinned_versions(self, package: str, pin: InputText) -> list[str]:
         def released() -> list[Version]:
             if package != "python":
                 return list(filter(None, map(version_of, self._releases.index.versions(package))))
             listings = self._releases.index.versions("tensorflow").values()
-            return [Version(python) for one in listings for pythons in one.wheels.values() for python in pythons]
+            return [
+                Version(python)
+                for one in listings
+                for pythons in one.wheels.values()
+                for python in pythons
+            ]
 
         return variants.exact_versions(pin, package, released)
 
@@ -176,16 +233,26 @@ class Planner:
         """In a rule, a minor or a range covers every patch."""
         named = [word for word in rule.tensorflow if word.text.lower() not in self._matrix.builds]
         spans = [spec for spec in (parse_spec(*word) for word in named) if isinstance(spec, Minors)]
-        singles = [word for word in rule.tensorflow if word not in named or not isinstance(parse_spec(*word), Minors)]
+        singles = [
+            word
+            for word in rule.tensorflow
+            if word not in named or not isinstance(parse_spec(*word), Minors)
+        ]
 
         def matches(cell: Cell) -> bool:
             if cell.target not in (rule.targets or Target) or cell.mode not in (rule.modes or Mode):
                 return False
             version = version_of(cell.tensorflow)
-            in_span = version is not None and not version.is_devrelease and any(version in span for span in spans)
+            in_span = (
+                version is not None
+                and not version.is_devrelease
+                and any(version in span for span in spans)
+            )
             is_named = any(cell.tensorflow in self.versions(word, cell.target) for word in singles)
             is_release = not rule.tensorflow or in_span or is_named
-            return is_release and variants.matches(cell.variant, rule.pins, rule.env, self._pinned_versions)
+            return is_release and variants.matches(
+                cell.variant, rule.pins, rule.env, self._pinned_versions
+            )
 
         return matches
 
@@ -203,11 +270,18 @@ class Planner:
         build = self._matrix.builds.get(cell.tensorflow.lower())
         tensorflow = build.resolved(self._releases) if build else cell.tensorflow
         pins = dict(cell.variant.pins)
-        python = {"python": pins.pop("python")} if "python" in pins else self._fitting_python(tensorflow, cell)
+        python = (
+            {"python": pins.pop("python")}
+            if "python" in pins
+            else self._fitting_python(tensorflow, cell)
+        )
         release = recipe_for(self._releases, tensorflow, cell.target, cell.platform, python)
         recipe = recipe_for(self._releases, tensorflow, cell.target, cell.platform, python | pins)
         if cell.variant in self._forced:
-            recipe = replace(recipe, overrides=(*recipe.overrides, *(f"{name}=={pin}" for name, pin in pins.items())))
+            recipe = replace(
+                recipe,
+                overrides=(*recipe.overrides, *(f"{name}=={pin}" for name, pin in pins.items())),
+            )
         if self._own:
             recipe = with_own_packages(recipe, self._own, pins)
         if recipe == release:
@@ -227,15 +301,25 @@ class Planner:
 
     def _check_count(self, count: int) -> None:
         if count > MAX_CELLS:
-            raise InputError(f"has more than {MAX_CELLS:,} cells", where=str(self._matrix.path), hint="Split it.")
+            raise InputError(
+                f"has more than {MAX_CELLS:,} cells", where=str(self._matrix.path), hint="Split it."
+            )
 
 
 def _named(wanted: Sequence[InputText], names: list[str]) -> set[str]:
     found = set()
     for word in wanted:
-        matching = [word.text] if word.text in names else [name for name in names if name.lower() == word.text.lower()]
+        matching = (
+            [word.text]
+            if word.text in names
+            else [name for name in names if name.lower() == word.text.lower()]
+        )
         if not matching:
-            raise InputError(f"there is no case '{word.text}'", where=word.where, hint=spelling_hint(word.text, names))
+            raise InputError(
+                f"there is no case '{word.text}'",
+                where=word.where,
+                hint=spelling_hint(word.text, names),
+            )
         found.update(matching)
     return found
 

@@ -30,8 +30,12 @@ _PATH_LINE = re.compile(
     r"(?P<editable>(?:-e|--editable)[= ]*)?(?:[\w.-]{1,200} ?@ ?)?(?P<scheme>file:(?://)?)?"
     r"[\"']?(?P<path>[^#\[\"']{1,4000})[\"']?(?:\[[\w, -]*\])?(?:#.*)?"
 )
-_FROM_A_REPOSITORY = re.compile(r"^(?:-e |--editable )?(?:([\w.-]+) ?@ ?git\+|git\+\S*[#&]egg=([\w.-]+))")
-_OTHER_PLATFORMS = re.compile(r"tensorflow-(intel|metal|directml.*)|pywin32.*|pywinpty|appnope|pkg-resources")
+_FROM_A_REPOSITORY = re.compile(
+    r"^(?:-e |--editable )?(?:([\w.-]+) ?@ ?git\+|git\+\S*[#&]egg=([\w.-]+))"
+)
+_OTHER_PLATFORMS = re.compile(
+    r"tensorflow-(intel|metal|directml.*)|pywin32.*|pywinpty|appnope|pkg-resources"
+)
 
 
 def read_requirements(path: Path) -> tuple[OwnPackages, list[str]]:
@@ -50,25 +54,40 @@ def read_requirements(path: Path) -> tuple[OwnPackages, list[str]]:
         elif isinstance(found, str):
             passed_over.append(f"{where}: passed over '{redact(line)[:80]}': {found}.")
             unfetched.update(
-                canonicalize_name(name) for names in _FROM_A_REPOSITORY.findall(line) for name in names if name
+                canonicalize_name(name)
+                for names in _FROM_A_REPOSITORY.findall(line)
+                for name in names
+                if name
             )
         elif is_constraint:
             constraints[found.name] = found
         else:
             requirements.append(found)
     if not requirements and not local:
-        raise InputError("names no package", where=str(path), hint="Write it with `pip freeze > requirements.txt`.")
+        raise InputError(
+            "names no package",
+            where=str(path),
+            hint="Write it with `pip freeze > requirements.txt`.",
+        )
     for requirement in requirements:
-        requirement.specifier &= constraints[requirement.name].specifier if requirement.name in constraints else ""
+        requirement.specifier &= (
+            constraints[requirement.name].specifier if requirement.name in constraints else ""
+        )
     ours = [one for one in requirements if usual_name(one.name) == "tensorflow"]
     tensorflow = max(ours, key=lambda one: "==" in str(one.specifier), default=None)
     lines = tuple(sorted({str(one) for one in requirements if one not in ours}))
     named = f"{tensorflow.name}{tensorflow.specifier}" if tensorflow else ""
-    own = OwnPackages(label=f"{path.name} {digest(lines, named)[:8]}", requirements=lines, tensorflow=named)
-    return replace(own, local=tuple(local[at] for at in sorted(local)), unfetched=tuple(sorted(unfetched))), passed_over
+    own = OwnPackages(
+        label=f"{path.name} {digest(lines, named)[:8]}", requirements=lines, tensorflow=named
+    )
+    return replace(
+        own, local=tuple(local[at] for at in sorted(local)), unfetched=tuple(sorted(unfetched))
+    ), passed_over
 
 
-def with_packages(own: OwnPackages | None, words: Sequence[InputText], folder: Path = Path()) -> OwnPackages | None:
+def with_packages(
+    own: OwnPackages | None, words: Sequence[InputText], folder: Path = Path()
+) -> OwnPackages | None:
     """Adds what `--with` names: requirements, wheels and checkouts. Paths are relative to `folder`."""
     if not words:
         return own
@@ -76,7 +95,9 @@ def with_packages(own: OwnPackages | None, words: Sequence[InputText], folder: P
     found = [_package(word, folder) for word in words]
     added = {*own.added, *(one for one in found if isinstance(one, str))}
     local = {one.path: one for one in (*own.local, *found) if isinstance(one, LocalPackage)}
-    return replace(own, added=tuple(sorted(added)), local=tuple(local[path] for path in sorted(local)))
+    return replace(
+        own, added=tuple(sorted(added)), local=tuple(local[path] for path in sorted(local))
+    )
 
 
 def _package(word: InputText, folder: Path) -> str | LocalPackage:
@@ -91,7 +112,9 @@ def _package(word: InputText, folder: Path) -> str | LocalPackage:
         requirement = Requirement(text)
     except InvalidRequirement as error:
         hint = "Write, for example, tqdm, 'keras>=3.7' or ../keras."
-        raise InputError(f"'{redact(text)[:80]}' is not a requirement", where=word.where, hint=hint) from error
+        raise InputError(
+            f"'{redact(text)[:80]}' is not a requirement", where=word.where, hint=hint
+        ) from error
     requirement.name = canonicalize_name(requirement.name)
     if requirement.url:
         raise InputError(f"'{redact(text)[:80]}' is an address", where=word.where)
@@ -137,15 +160,24 @@ def _check_replaceable(package: str, where: str) -> None:
         hint = "Choose a release with --tf, or name a wheel under `builds` in matrix.yaml."
         raise InputError("cannot choose TensorFlow", where=where, hint=hint)
     if package == "python":
-        raise InputError("cannot choose Python", where=where, hint="Write, for example, --pin python==3.11.")
+        raise InputError(
+            "cannot choose Python", where=where, hint="Write, for example, --pin python==3.11."
+        )
 
 
-def _lines(path: Path, including: tuple[Path, ...], is_constraint: bool = False) -> Iterator[tuple[str, str, bool]]:
+def _lines(
+    path: Path, including: tuple[Path, ...], is_constraint: bool = False
+) -> Iterator[tuple[str, str, bool]]:
     if path.resolve() in including:
         raise InputError("includes itself", where=str(path))
     unfinished, first = "", 0
-    for number, raw in enumerate([*read_text(path, MAX_BYTES).replace("\xa0", " ").split("\n"), ""], 1):
-        text, first = unfinished + re.sub(r"(^|\s)#.*", "", raw).rstrip(), first if unfinished else number
+    for number, raw in enumerate(
+        [*read_text(path, MAX_BYTES).replace("\xa0", " ").split("\n"), ""], 1
+    ):
+        text, first = (
+            unfinished + re.sub(r"(^|\s)#.*", "", raw).rstrip(),
+            first if unfinished else number,
+        )
         unfinished = text[:-1] if text.endswith("\\") else ""
         if unfinished or not (line := text.strip()):
             continue
@@ -154,7 +186,9 @@ def _lines(path: Path, including: tuple[Path, ...], is_constraint: bool = False)
             other = path.parent / included[2].strip("\"' ").replace("\\", "/")
             if not other.is_file():
                 raise InputError(f"includes {other}, which does not exist", where=f"{path}:{first}")
-            yield from _lines(other, (*including, path.resolve()), is_constraint or "c" in included[1][:3])
+            yield from _lines(
+                other, (*including, path.resolve()), is_constraint or "c" in included[1][:3]
+            )
         elif not re.fullmatch(r"Package +Version.*|-+ +-[- ]+", line):
             yield line, f"{path}:{first}", is_constraint
 
@@ -174,7 +208,10 @@ def _package_at(line: str, folder: Path, where: str) -> LocalPackage | str | Non
         return "it is the project itself, which --project brings"
     if path.is_dir() and not _is_a_checkout(path):
         return "the folder holds no pyproject.toml or setup.py"
-    if path.name.endswith(".whl") and usual_name(canonicalize_name(path.name.partition("-")[0])) == "tensorflow":
+    if (
+        path.name.endswith(".whl")
+        and usual_name(canonicalize_name(path.name.partition("-")[0])) == "tensorflow"
+    ):
         return None
     return _local_package(str(path), folder, where)
 
@@ -191,7 +228,9 @@ def _requirement(line: str, where: str) -> Requirement | str:
         requirement = Requirement(f"{listed[1]}=={listed[2]}" if listed else line)
     except InvalidRequirement as error:
         hint = "Write, for example, keras==3.6.0."
-        raise InputError(f"'{redact(line)[:80]}' is not a requirement", where=where, hint=hint) from error
+        raise InputError(
+            f"'{redact(line)[:80]}' is not a requirement", where=where, hint=hint
+        ) from error
     requirement.name = canonicalize_name(requirement.name)
     if _OTHER_PLATFORMS.fullmatch(requirement.name) or requirement.name == "python":
         return "it belongs to the machine, not to the environment"

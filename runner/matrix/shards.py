@@ -31,9 +31,13 @@ class Shard(Struct, frozen=True):
     """For `run --cells`."""
 
 
-def shards(plan: Plan, runners: Mapping[Target, tuple[str, ...]], hardware: Collection[Target]) -> list[Shard]:
+def shards(
+    plan: Plan, runners: Mapping[Target, tuple[str, ...]], hardware: Collection[Target]
+) -> list[Shard]:
     """What no runner can run goes to one CPU job for each target, which records why."""
-    runnable: dict[tuple[Target, Target], dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
+    runnable: dict[tuple[Target, Target], dict[str, list[Cell]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     idle: dict[Target, list[Cell]] = defaultdict(list)
     has_variants = any(planned.cell.variant for planned in plan.cells)
     for planned in plan.cells:
@@ -43,15 +47,21 @@ def shards(plan: Plan, runners: Mapping[Target, tuple[str, ...]], hardware: Coll
             runnable[cell.target, kind][_environment_name(cell)].append(cell)
         else:
             idle[cell.target].append(cell)
-    per_job = math.ceil(sum(map(len, runnable.values())) / (MAX_JOBS - len(idle) - len(runnable))) or 1
+    per_job = (
+        math.ceil(sum(map(len, runnable.values())) / (MAX_JOBS - len(idle) - len(runnable))) or 1
+    )
     jobs = []
     for (target, kind), environments in runnable.items():
         names = list(environments)
         for start in range(0, len(names), per_job):
             cells = [cell for name in names[start : start + per_job] for cell in environments[name]]
-            jobs.append(_shard(f"{names[start]}-{target}", cells, kind, runners[kind], has_variants))
+            jobs.append(
+                _shard(f"{names[start]}-{target}", cells, kind, runners[kind], has_variants)
+            )
     for target, cells in idle.items():
-        jobs.append(_shard(f"rest-of-{target}", cells, Target.CPU, runners[Target.CPU], has_variants))
+        jobs.append(
+            _shard(f"rest-of-{target}", cells, Target.CPU, runners[Target.CPU], has_variants)
+        )
     return jobs
 
 
@@ -67,7 +77,9 @@ def parse_cells(text: str, planner: Planner, variants: Sequence[Variant]) -> lis
         for version in planner.versions(parts[0], target):
             known = [planner.cell(version, target, mode, variant) for variant in variants]
             named = [part.text for part in parts[3:]]
-            cells += [planner.cell(version, target, mode, _variant(named, known))] if named else known
+            cells += (
+                [planner.cell(version, target, mode, _variant(named, known))] if named else known
+            )
     return list(dict.fromkeys(cells))
 
 
@@ -76,15 +88,24 @@ def _variant(parts: Sequence[str], known: Sequence[Cell]) -> Variant:
     real_values = {
         shown: value
         for cell in known
-        for (_, value), shown in zip(cell.variant.env, cell.variant.without_secrets().env, strict=True)
+        for (_, value), shown in zip(
+            cell.variant.env, cell.variant.without_secrets().env, strict=True
+        )
     }
-    pins = {name: words[0] for name, words in pins_given(unquote(part) for part in parts if "==" in part)}
+    pins = {
+        name: words[0]
+        for name, words in pins_given(unquote(part) for part in parts if "==" in part)
+    }
     env = {}
-    for name, words in variables_given(unquote(part) for part in parts if "=" in part and "==" not in part):
+    for name, words in variables_given(
+        unquote(part) for part in parts if "=" in part and "==" not in part
+    ):
         shown = words[0].text if words[0] else ""
         if is_secret(name, shown) and (name, shown) not in real_values:
             hint = "Give it the same value in the matrix, or with --env."
-            raise InputError(f"the value of {name} is secret, and is not known here", where="--cells", hint=hint)
+            raise InputError(
+                f"the value of {name} is secret, and is not known here", where="--cells", hint=hint
+            )
         env[name] = real_values.get((name, shown), shown)
     if not all(pin and version_of(pin.text) for pin in pins.values()):
         raise InputError("a cell's pins must be exact versions", where="--cells")
@@ -93,12 +114,23 @@ def _variant(parts: Sequence[str], known: Sequence[Cell]) -> Variant:
 
 
 def _environment_name(cell: Cell) -> str:
-    return "-".join([cell.tensorflow, *(f"{name}-{version}" for name, version in cell.variant.pins)])
+    return "-".join(
+        [cell.tensorflow, *(f"{name}-{version}" for name, version in cell.variant.pins)]
+    )
 
 
-def _shard(name: str, cells: list[Cell], kind: Target, runner: tuple[str, ...], has_variants: bool) -> Shard:
+def _shard(
+    name: str, cells: list[Cell], kind: Target, runner: tuple[str, ...], has_variants: bool
+) -> Shard:
     releases = ",".join(dict.fromkeys(cell.tensorflow for cell in cells))
-    return Shard(name, releases, cells[0].target, kind, runner, ",".join(_text(cell, has_variants) for cell in cells))
+    return Shard(
+        name,
+        releases,
+        cells[0].target,
+        kind,
+        runner,
+        ",".join(_text(cell, has_variants) for cell in cells),
+    )
 
 
 def _text(cell: Cell, has_variants: bool) -> str:

@@ -40,23 +40,30 @@ def mode(word: InputText) -> Mode:
 
 
 def platform(word: InputText) -> Platform:
-    aliases = {name.replace("_", "-"): str(name) for name in Platform} | {"linux-arm64": "linux-aarch64"}
+    aliases = {name.replace("_", "-"): str(name) for name in Platform} | {
+        "linux-arm64": "linux-aarch64"
+    }
     return Platform(_choice(word, "platform", list(Platform), aliases))
 
 
 def seconds(word: InputText, what: str) -> float:
     found = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) *(s|m|min|h)?", word.text.lower())
-    value = float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1) if found else math.nan
+    value = (
+        float(found[1]) * {"m": 60, "min": 60, "h": 3600}.get(found[2], 1) if found else math.nan
+    )
     if not 0 < value <= MAX_SECONDS:
         raise InputError(
-            f"{what} must be a number of seconds above 0, up to a week, not '{word.text}'", where=word.where
+            f"{what} must be a number of seconds above 0, up to a week, not '{word.text}'",
+            where=word.where,
         )
     return value
 
 
 def count(word: InputText, what: str, most: int) -> int:
     if not re.fullmatch(r"[0-9]{1,9}", word.text) or not 1 <= int(word.text) <= most:
-        raise InputError(f"{what} must be a whole number from 1 to {most:,}, not '{word.text}'", where=word.where)
+        raise InputError(
+            f"{what} must be a whole number from 1 to {most:,}, not '{word.text}'", where=word.where
+        )
     return int(word.text)
 
 
@@ -78,7 +85,9 @@ def _choice(word: InputText, what: str, choices: list[str], aliases: dict[str, s
     name = re.sub(r"[ _]", "-", word.text.lower())
     name = aliases.get(name, name)
     if name not in choices:
-        raise InputError(f"'{word.text}' is not a {what}", where=word.where, hint=spelling_hint(name, choices))
+        raise InputError(
+            f"'{word.text}' is not a {what}", where=word.where, hint=spelling_hint(name, choices)
+        )
     return name
 
 
@@ -114,9 +123,13 @@ class Node:
         for key, value in pairs:
             name = key.text("a key")
             if name == "<<":
-                merged = {k.text("a key"): (k, v) for other in value.items() for k, v in other.pairs(what)} | merged
+                merged = {
+                    k.text("a key"): (k, v) for other in value.items() for k, v in other.pairs(what)
+                } | merged
             elif name in own:
-                raise key.error(f"'{name}' is given twice", f"The first is at {own[name][0].where}.")
+                raise key.error(
+                    f"'{name}' is given twice", f"The first is at {own[name][0].where}."
+                )
             else:
                 own[name] = key, value
         return list((merged | own).values())
@@ -135,15 +148,26 @@ class Node:
 
     def variables(self) -> tuple[tuple[str, str], ...]:
         return tuple(
-            variable(key.text("a name"), "" if value.value is None else value.text("a variable"), key.where)
+            variable(
+                key.text("a name"),
+                "" if value.value is None else value.text("a variable"),
+                key.where,
+            )
             for key, value in self.pairs("`env`")
         )
 
 
 def parse_yaml(text: str, file: str) -> Node:
     # Editors and web pages leave tabs and no-break spaces around values, where YAML has no use for them.
-    text = re.sub(r"(?m)^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(2), text)
-    text = re.sub(r"(?<=[:,\-\[{])[\t\xa0][ \t\xa0]*|(?<![ \t\xa0])[ \t\xa0]+(?=$|#)", " ", text, flags=re.MULTILINE)
+    text = re.sub(
+        r"(?m)^[ \t\xa0]+", lambda indent: indent[0].replace("\xa0", " ").expandtabs(2), text
+    )
+    text = re.sub(
+        r"(?<=[:,\-\[{])[\t\xa0][ \t\xa0]*|(?<![ \t\xa0])[ \t\xa0]+(?=$|#)",
+        " ",
+        text,
+        flags=re.MULTILINE,
+    )
     try:
         events = yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         documents = [node for node in _Builder(file, events).siblings(0) if node.value is not None]
@@ -151,7 +175,9 @@ def parse_yaml(text: str, file: str) -> Node:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         opened = f"It began at line {error.context_mark.line + 1}." if error.context_mark else ""
         hint = f"Check the indentation, brackets and quotes. {opened}".strip()
-        raise InputError(f"is not valid YAML: {error.problem}", where=f"{file}:{line}", hint=hint) from error
+        raise InputError(
+            f"is not valid YAML: {error.problem}", where=f"{file}:{line}", hint=hint
+        ) from error
     except yaml.YAMLError as error:
         raise InputError(f"is not valid YAML: {str(error).splitlines()[0]}", where=file) from error
     if len(documents) > 1:
@@ -179,7 +205,9 @@ class _Builder:
         where = f"{self._file}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
-                raise InputError(f"the alias *{event.anchor} has no finished anchor before it", where=where)
+                raise InputError(
+                    f"the alias *{event.anchor} has no finished anchor before it", where=where
+                )
             self._grow(self._anchors[event.anchor].size, where)
             return self._anchors[event.anchor]
         self._grow(1, where)
@@ -190,7 +218,9 @@ class _Builder:
         else:
             children = self.siblings(depth + 1)
             is_mapping = isinstance(event, yaml.MappingStartEvent)
-            value = list(zip(children[::2], children[1::2], strict=True)) if is_mapping else children
+            value = (
+                list(zip(children[::2], children[1::2], strict=True)) if is_mapping else children
+            )
             node = Node(value, where, is_mapping, 1 + sum(child.size for child in children))
         self._anchors[event.anchor] = node
         return node
@@ -198,4 +228,6 @@ class _Builder:
     def _grow(self, count: int, where: str) -> None:
         self._count += count
         if self._count > MAX_NODES:
-            raise InputError(f"holds more than {MAX_NODES:,} values, with its aliases expanded", where=where)
+            raise InputError(
+                f"holds more than {MAX_NODES:,} values, with its aliases expanded", where=where
+            )

@@ -27,7 +27,9 @@ def pins_in(node: Node) -> Axes:
         name = _package(InputText(key.text("a package"), key.where))
         if name in axes:
             raise key.error(f"'{name}' is given twice")
-        axes[name] = tuple(pin for word in _listed(value, key, "a version") for pin in _pins(name, word))
+        axes[name] = tuple(
+            pin for word in _listed(value, key, "a version") for pin in _pins(name, word)
+        )
     return tuple(axes.items())
 
 
@@ -47,9 +49,17 @@ def pins_given(options: Iterable[str]) -> Axes:
     for option in options:
         name, equals, version = option.partition("=")
         if "/" in option or option.endswith(".whl") or option in (".", ".."):
-            raise InputError(f"'{option}' is a path", where="--pin", hint="Name a wheel or a checkout with --with.")
+            raise InputError(
+                f"'{option}' is a path",
+                where="--pin",
+                hint="Name a wheel or a checkout with --with.",
+            )
         if not equals:
-            raise InputError(f"'{option}' names no version", where="--pin", hint="Write, for example, keras==3.6.0.")
+            raise InputError(
+                f"'{option}' names no version",
+                where="--pin",
+                hint="Write, for example, keras==3.6.0.",
+            )
         name = _package(InputText(name.strip(), "--pin"))
         axes[name] = axes.get(name, ()) + _pins(name, InputText(version, "--pin"))
     return tuple(axes.items())
@@ -71,23 +81,33 @@ def replacing(top: Axes, bottom: Axes) -> Axes:
     return tuple({**dict(bottom), **dict(top)}.items())
 
 
-def variants_of(pins: Axes, env: Axes, versions_of: Callable[[str, InputText], list[str]]) -> list[Variant]:
+def variants_of(
+    pins: Axes, env: Axes, versions_of: Callable[[str, InputText], list[str]]
+) -> list[Variant]:
     """Every combination. `versions_of` gives the exact versions that a pin stands for."""
     pinned = {name: _choices(words, functools.partial(versions_of, name)) for name, words in pins}
     set_to = {name: _choices(words, lambda word: [word.text]) for name, words in env}
     if math.prod(map(len, [*pinned.values(), *set_to.values()])) > MAX_VARIANTS:
         where = next(word.where for _, words in pins + env for word in words if word)
         raise InputError(f"`pins` and `env` give more than {MAX_VARIANTS:,} variants", where=where)
-    return [Variant(*both) for both in itertools.product(_combinations(pinned), _combinations(set_to))]
+    return [
+        Variant(*both) for both in itertools.product(_combinations(pinned), _combinations(set_to))
+    ]
 
 
-def exact_versions(pin: InputText, package: str, released: Callable[[], Sequence[Version]]) -> list[str]:
+def exact_versions(
+    pin: InputText, package: str, released: Callable[[], Sequence[Version]]
+) -> list[str]:
     """A range of minors takes the newest patch of each, and a range with a patch at either end every release in it."""
     if version_of(pin.text):
         return [pin.text]
     known = sorted(version for version in released() if not version.is_prerelease)
     if not known:
-        raise InputError(f"the package index lists no wheel of {package}", where=pin.where, hint="Check its name.")
+        raise InputError(
+            f"the package index lists no wheel of {package}",
+            where=pin.where,
+            hint="Check its name.",
+        )
     if pin.text == "latest":
         return [str(known[-1])]
     found = [version for version in known if _is_within(version, pin.text)]
@@ -99,7 +119,9 @@ def exact_versions(pin: InputText, package: str, released: Callable[[], Sequence
     return list(map(str, found))
 
 
-def matches(variant: Variant, pins: Axes, env: Axes, versions_of: Callable[[str, InputText], list[str]]) -> bool:
+def matches(
+    variant: Variant, pins: Axes, env: Axes, versions_of: Callable[[str, InputText], list[str]]
+) -> bool:
     """Whether a rule's pins and variables hold for `variant`. In a rule, a minor or a range covers every patch."""
     pinned, set_to = dict(variant.pins), dict(variant.env)
 
@@ -110,23 +132,34 @@ def matches(variant: Variant, pins: Axes, env: Axes, versions_of: Callable[[str,
         return _is_within(Version(pinned[name]), span)
 
     has_pins = all(any(covers(name, pin) for pin in words) for name, words in pins)
-    return has_pins and all(set_to.get(name) in [word and word.text for word in words] for name, words in env)
+    return has_pins and all(
+        set_to.get(name) in [word and word.text for word in words] for name, words in env
+    )
 
 
 def _is_within(version: Version, span: str) -> bool:
     first, _, last = span.partition("..")
     end = version_of(last or first)
-    return version >= Version(first) and (end is None or version.release[: len(end.release)] <= end.release)
+    return version >= Version(first) and (
+        end is None or version.release[: len(end.release)] <= end.release
+    )
 
 
-def _choices(words: Iterable[InputText | None], expand: Callable[[InputText], list[str]]) -> list[str | None]:
-    return list(dict.fromkeys(value for word in words for value in (expand(word) if word else [None])))
+def _choices(
+    words: Iterable[InputText | None], expand: Callable[[InputText], list[str]]
+) -> list[str | None]:
+    return list(
+        dict.fromkeys(value for word in words for value in (expand(word) if word else [None]))
+    )
 
 
 def _combinations(choices: dict[str, list[str | None]]) -> list[tuple[tuple[str, str], ...]]:
     names = sorted(choices)
     rows = itertools.product(*(choices[name] for name in names))
-    return [tuple((name, value) for name, value in zip(names, row, strict=True) if value is not None) for row in rows]
+    return [
+        tuple((name, value) for name, value in zip(names, row, strict=True) if value is not None)
+        for row in rows
+    ]
 
 
 def _listed(value: Node, key: Node, what: str) -> tuple[InputText | None, ...]:
@@ -136,13 +169,19 @@ def _listed(value: Node, key: Node, what: str) -> tuple[InputText | None, ...]:
     items = value.items(keep_empty=True)
     if not items:
         raise key.error(f"'{key.value}' has an empty list", "Give it a value, or leave it out.")
-    return tuple(None if item.value is None else InputText(item.text(what), item.where) for item in items)
+    return tuple(
+        None if item.value is None else InputText(item.text(what), item.where) for item in items
+    )
 
 
 def _package(word: InputText) -> str:
     name = canonicalize_name(word.text)
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", name):
-        raise InputError(f"'{word.text}' is not a package and an exact version", where=word.where, hint=_PIN_FORMS)
+        raise InputError(
+            f"'{word.text}' is not a package and an exact version",
+            where=word.where,
+            hint=_PIN_FORMS,
+        )
     if usual_name(name) == "tensorflow":
         hint = "List its releases under `tensorflow`, or with --tf."
         raise InputError("TensorFlow cannot be pinned", where=word.where, hint=hint)
@@ -154,7 +193,9 @@ def _pins(package: str, word: InputText | None) -> tuple[InputText | None, ...]:
         return (None,)
     pins = []
     for part in word.text[:1000].split(","):
-        ends = [end.strip().lower().lstrip("=").strip().removeprefix("v") for end in part.split("..")]
+        ends = [
+            end.strip().lower().lstrip("=").strip().removeprefix("v") for end in part.split("..")
+        ]
         versions = [version_of(end) for end in (ends[:-1] if ends[-1] == "latest" else ends)]
         if len(ends) > 2 or not all(versions):
             message = f"'{package}: {word.text[:100]}' is not a package and an exact version"

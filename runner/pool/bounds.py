@@ -12,7 +12,10 @@ from runner.domain.case import Header
 from runner.domain.environment import Lock, Recipe, usual_name
 
 _KERAS_BACK_ENDS = {
-    "jax": ("jax", "scipy"),  # Keras imports parts of jax that need SciPy, which jax 0.12 does not ask for.
+    "jax": (
+        "jax",
+        "scipy",
+    ),  # Keras imports parts of jax that need SciPy, which jax 0.12 does not ask for.
     "numpy": ("jax", "scipy"),
     "torch": ("torch", "torchvision"),  # Keras resizes images with torchvision.
     "openvino": ("openvino", "scipy"),
@@ -25,7 +28,9 @@ _WITH_BACK_ENDS_ON_KERAS_2 = {"keras-core", "keras-cv", "keras-nlp"}
 def unmet_by_release(header: Header, recipe: Recipe) -> str:
     """What can be told before anything is locked, and so on any machine."""
     for requirement in _applicable(header.dependencies, recipe):
-        if _name(requirement) == "tensorflow" and not _allows(requirement.specifier, recipe.version):
+        if _name(requirement) == "tensorflow" and not _allows(
+            requirement.specifier, recipe.version
+        ):
             return f"the case needs tensorflow{requirement.specifier}"
     return ""
 
@@ -35,10 +40,16 @@ def unmet_by_lock(header: Header, cell: Cell, recipe: Recipe, lock: Lock) -> str
         return f"the case needs Python {header.requires_python}, and this release runs on {recipe.python}"
     for requirement in _applicable(header.dependencies, recipe):
         version = lock.version_of(_name(requirement))
-        if version and _name(requirement) != "tensorflow" and not _allows(requirement.specifier, version):
+        if (
+            version
+            and _name(requirement) != "tensorflow"
+            and not _allows(requirement.specifier, version)
+        ):
             return f"the case needs {requirement.name}{requirement.specifier}, and this release has {version}"
     named = {*map(_name, _applicable(header.dependencies, recipe)), *lock.packages}
-    has_back_ends = Version(lock.version_of("keras") or "2").major >= 3 or named & _WITH_BACK_ENDS_ON_KERAS_2
+    has_back_ends = (
+        Version(lock.version_of("keras") or "2").major >= 3 or named & _WITH_BACK_ENDS_ON_KERAS_2
+    )
     is_released = "keras" not in lock.local  # A checkout may give any version.
     if _back_end(header, cell) in _KERAS_BACK_ENDS and is_released and not has_back_ends:
         return f"the back end {_back_end(header, cell)} needs Keras 3, and this release has Keras 2"
@@ -53,8 +64,14 @@ def dependencies(header: Header, cell: Cell) -> tuple[str, ...]:
 def extras(wanted: Sequence[str], recipe: Recipe, lock: Lock) -> tuple[str, ...]:
     """The packages that the base environment lacks."""
     requirements = _applicable(wanted, recipe)
-    requirements += [Requirement(other) for one in requirements for other in _NEEDED_BESIDE.get(_name(one), ())]
-    missing = [one for one in requirements if _name(one) != "tensorflow" and not lock.version_of(_name(one))]
+    requirements += [
+        Requirement(other) for one in requirements for other in _NEEDED_BESIDE.get(_name(one), ())
+    ]
+    missing = [
+        one
+        for one in requirements
+        if _name(one) != "tensorflow" and not lock.version_of(_name(one))
+    ]
     return tuple(sorted({str(requirement).partition(";")[0].strip() for requirement in missing}))
 
 
@@ -71,7 +88,9 @@ def _applicable(wanted: Sequence[str], recipe: Recipe) -> list[Requirement]:
         "platform_system": "Linux" if is_linux else "Darwin",
         "platform_machine": recipe.platform.partition("-")[2],
     }
-    return [r for r in map(Requirement, wanted) if r.marker is None or r.marker.evaluate(environment)]
+    return [
+        r for r in map(Requirement, wanted) if r.marker is None or r.marker.evaluate(environment)
+    ]
 
 
 def _name(requirement: Requirement) -> str:
@@ -80,4 +99,6 @@ def _name(requirement: Requirement) -> str:
 
 def _allows(bound: SpecifierSet, version: str) -> bool:
     """A release candidate or a nightly counts as the release that it leads to."""
-    return bound.contains(version, prereleases=True) or bound.contains(Version(version).base_version)
+    return bound.contains(version, prereleases=True) or bound.contains(
+        Version(version).base_version
+    )

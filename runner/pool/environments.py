@@ -47,17 +47,25 @@ class ObstacleError(Exception):
 
 
 @contextlib.contextmanager
-def failures_as_obstacles(lock: Lock | None = None, conflict: Cause = Cause.REQUIREMENTS_CONFLICT) -> Iterator[None]:
+def failures_as_obstacles(
+    lock: Lock | None = None, conflict: Cause = Cause.REQUIREMENTS_CONFLICT
+) -> Iterator[None]:
     try:
         yield
     except UnsupportedError as error:
         cause = conflict if isinstance(error, ConflictError | BuildError) else Cause.NO_BUILD
-        raise ObstacleError(Obstacle(Verdict.UNSUPPORTED, str(error), lock=lock, cause=cause)) from error
+        raise ObstacleError(
+            Obstacle(Verdict.UNSUPPORTED, str(error), lock=lock, cause=cause)
+        ) from error
     except (MachineError, InputError) as error:
-        raise ObstacleError(Obstacle(Verdict.ERROR, str(error), lock=lock, cause=Cause.MACHINE_ERROR)) from error
+        raise ObstacleError(
+            Obstacle(Verdict.ERROR, str(error), lock=lock, cause=Cause.MACHINE_ERROR)
+        ) from error
     except OSError as error:
         reason = f"{error.strerror or error}: {error.filename or 'in the cache'}"
-        raise ObstacleError(Obstacle(Verdict.ERROR, reason, lock=lock, cause=Cause.MACHINE_ERROR)) from error
+        raise ObstacleError(
+            Obstacle(Verdict.ERROR, reason, lock=lock, cause=Cause.MACHINE_ERROR)
+        ) from error
 
 
 class Setup(Struct, frozen=True):
@@ -121,7 +129,9 @@ class Environments:
             recipe = self._once(("recipe", cell), lambda: self._recipe_of(cell))
         if unmet := bounds.unmet_by_release(header, recipe):
             raise ObstacleError(Obstacle(Verdict.UNSUPPORTED, unmet, cause=Cause.CASE_BOUNDS))
-        placement = self._once(("placement", cell), lambda: self._machine.place(PlannedCell(cell, (), recipe)))
+        placement = self._once(
+            ("placement", cell), lambda: self._machine.place(PlannedCell(cell, (), recipe))
+        )
         if placement.obstacle:
             raise ObstacleError(placement.obstacle)
         if header.untrusted and (obstacle := self._machine.refuses_strangers(placement)):
@@ -130,7 +140,13 @@ class Environments:
 
     def setup(self, cell: Cell, header: Header) -> Setup:
         """Resolves the lock, with the script's own packages, unless it is known. It builds nothing."""
-        key = cell, header.dependencies, bounds.dependencies(header, cell), header.requires_python, header.untrusted
+        key = (
+            cell,
+            header.dependencies,
+            bounds.dependencies(header, cell),
+            header.requires_python,
+            header.untrusted,
+        )
         return self._once(key, lambda: self._setup(cell, header))
 
     def is_built(self, cell: Cell) -> bool:
@@ -152,11 +168,16 @@ class Environments:
         """
         recipe, lock = setup.recipe, setup.lock
         words = set(map(canonicalize_name, re.findall(r"[A-Za-z][\w-]*", obstacle.reason)))
-        names = sorted(words.intersection(map(name_of, recipe.own), lock.packages).difference(lock.moved))
+        names = sorted(
+            words.intersection(map(name_of, recipe.own), lock.packages).difference(lock.moved)
+        )
         if obstacle.cause is not Cause.PROBE_FAILED or recipe.is_own_release or not names:
             return False
         with contextlib.suppress(RunnerError), self._working(recipe.name, "resolving"):
-            provisioner, builder = self._new_provisioner(recipe.name), setup.placement.backend.builder
+            provisioner, builder = (
+                self._new_provisioner(recipe.name),
+                setup.placement.backend.builder,
+            )
             if locking.relock_without(provisioner, builder, recipe, lock, names):
                 self._answers = {}
                 return True
@@ -173,7 +194,9 @@ class Environments:
                 if provided.failure:
                     raise ObstacleError(provided.failure.obstacle)
                 try:
-                    provided.environment = provided.environment or self._build(setup, provided.leases)
+                    provided.environment = provided.environment or self._build(
+                        setup, provided.leases
+                    )
                 except ObstacleError as error:
                     provided.failure = error
                     raise
@@ -197,11 +220,15 @@ class Environments:
             base = self._once(recipe, lambda: self._base_lock(backend, recipe))
         self.locks[base.label] = base
         if unmet := bounds.unmet_by_lock(header, cell, recipe, base):
-            raise ObstacleError(Obstacle(Verdict.UNSUPPORTED, unmet, lock=base, cause=Cause.CASE_BOUNDS))
+            raise ObstacleError(
+                Obstacle(Verdict.UNSUPPORTED, unmet, lock=base, cause=Cause.CASE_BOUNDS)
+            )
         lock = base
         if extras := bounds.extras(bounds.dependencies(header, cell), recipe, base):
             with failures_as_obstacles(base, conflict=Cause.CASE_BOUNDS):
-                lock = self._once((recipe, extras), lambda: self._lock_with(backend, extras, recipe, base))
+                lock = self._once(
+                    (recipe, extras), lambda: self._lock_with(backend, extras, recipe, base)
+                )
         self.locks[lock.label] = lock
         return Setup(cell, recipe, placement, lock)
 
@@ -211,30 +238,48 @@ class Environments:
         with self._working(recipe.name, "resolving"):
             return locking.lock_for(self._new_provisioner(recipe.name), backend.builder, recipe)
 
-    def _lock_with(self, backend: Backend, extras: tuple[str, ...], recipe: Recipe, base: Lock) -> Lock:
+    def _lock_with(
+        self, backend: Backend, extras: tuple[str, ...], recipe: Recipe, base: Lock
+    ) -> Lock:
         if known := locking.known_derived_lock(self._machine.cache, base, extras):
             return known
         with self._working(recipe.name, "resolving"):
-            return locking.derived_lock(self._new_provisioner(recipe.name), backend.builder, recipe, base, extras)
+            return locking.derived_lock(
+                self._new_provisioner(recipe.name), backend.builder, recipe, base, extras
+            )
 
     def _build(self, setup: Setup, leases: contextlib.ExitStack) -> Environment:
-        backend, lock, provisioner = setup.placement.backend, setup.lock, self._new_provisioner(setup.recipe.name)
+        backend, lock, provisioner = (
+            setup.placement.backend,
+            setup.lock,
+            self._new_provisioner(setup.recipe.name),
+        )
         with failures_as_obstacles(lock):
             leases.enter_context(wheels.fetched(provisioner, setup.recipe.build))
             missing = [one for one in lock.stack if not backend.is_built(one)]
-            size = sum(int(backend.disk_per_byte * _installed_bytes(one, setup.recipe)) for one in missing)
+            size = sum(
+                int(backend.disk_per_byte * _installed_bytes(one, setup.recipe)) for one in missing
+            )
             if lock.release:  # Or it could be evicted to make room for its own layer.
                 leases.enter_context(in_use(provisioner, backend.item_name(lock.release)))
             written = leases.enter_context(self._budget.holding(provisioner, size))
             doing = "building" if lock.stack[0] in missing else "adding packages"
-            with self._working(lock.name, doing, is_slow=True) if missing else contextlib.nullcontext():
+            with (
+                self._working(lock.name, doing, is_slow=True)
+                if missing
+                else contextlib.nullcontext()
+            ):
                 environment = leases.enter_context(backend.provide(provisioner, lock, setup.cell))
             written()
             return environment
 
     @contextlib.contextmanager
     def _working(self, subject: str, doing: str, *, is_slow: bool = False) -> Iterator[None]:
-        with self._builders, self._sharing.among_others(), activity(self._emit, subject, doing, is_slow=is_slow):
+        with (
+            self._builders,
+            self._sharing.among_others(),
+            activity(self._emit, subject, doing, is_slow=is_slow),
+        ):
             yield
 
     def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
@@ -253,10 +298,14 @@ def _installed_bytes(lock: Lock, recipe: Recipe) -> int:
     """An estimate."""
     if lock.release is None:
         return recipe.installed_bytes
-    return _USUAL_LAYER + _WHEEL_EXPANSION * sum(lock.sizes[name] or 0 for name in lock.layer().pins)
+    return _USUAL_LAYER + _WHEEL_EXPANSION * sum(
+        lock.sizes[name] or 0 for name in lock.layer().pins
+    )
 
 
-def project_wheel(machine: Machine, settings: Settings, folder: Path, files: Mapping[str, bytes]) -> Path:
+def project_wheel(
+    machine: Machine, settings: Settings, folder: Path, files: Mapping[str, bytes]
+) -> Path:
     """Builds a checkout on the machine's back end, unless one with the same files has been built before."""
     with (
         _provisioner("project", machine, settings) as provisioner,
@@ -265,10 +314,14 @@ def project_wheel(machine: Machine, settings: Settings, folder: Path, files: Map
         try:
             return sources.from_checkout("the project", folder, files)
         except BuildError as error:
-            raise InputError(error.message, where=str(folder), hint=f"See {provisioner.log_path}") from error
+            raise InputError(
+                error.message, where=str(folder), hint=f"See {provisioner.log_path}"
+            ) from error
 
 
-def exported_environment(machine: Machine, settings: Settings, cell: Cell, recipe: Recipe, header: Header) -> Files:
+def exported_environment(
+    machine: Machine, settings: Settings, cell: Cell, recipe: Recipe, header: Header
+) -> Files:
     """The cell's Dockerfile and all that it copies, but for the case. Source packages come as wheels."""
     builder = _builder(machine, header)
     with _provisioner(recipe.name, machine, settings) as provisioner:
@@ -304,6 +357,8 @@ def _builder(machine: Machine, header: Header) -> Builder:
         return placement.backend.builder
 
     def refuse(*_: object) -> str:
-        raise MachineError("the case was taken from a report, so its source packages are built only in Docker")
+        raise MachineError(
+            "the case was taken from a report, so its source packages are built only in Docker"
+        )
 
     return replace(placement.backend.builder, run=refuse)

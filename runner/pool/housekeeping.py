@@ -21,7 +21,10 @@ def ownership(cache: Cache) -> Iterator[str]:
     """Yields the mark for all that this run starts. Its file stays locked while the run lives, and stays if it dies."""
     owner = uuid.uuid4().hex[:12]
     path = cache.runs / f"{owner}.run"
-    with leases.lock(cache.lease("runs"), Cancellation(), shared=True), contextlib.ExitStack() as held:
+    with (
+        leases.lock(cache.lease("runs"), Cancellation(), shared=True),
+        contextlib.ExitStack() as held,
+    ):
         # Under one lock with the sweep, which would otherwise take a file that is made but not yet locked for dead.
         with leases.lock(cache.lease("sweep"), Cancellation()):
             held.enter_context(leases.lock(path, Cancellation()))
@@ -38,7 +41,10 @@ def remove_orphans(machine: Machine) -> int:
             return 0
         for owner in (path.stem for path in dead):
             kill_marked(OWNER_VARIABLE, owner)
-            scratch = [*scratch_parent().glob(f"{scratch_prefix(owner)}*"), *cache.runs.glob(f"{owner}*")]
+            scratch = [
+                *scratch_parent().glob(f"{scratch_prefix(owner)}*"),
+                *cache.runs.glob(f"{owner}*"),
+            ]
             for folder in filter(Path.is_dir, scratch):
                 remove_tree(folder)
         for path in dead:
@@ -50,7 +56,14 @@ def cleanable(machine: Machine) -> list[Item]:
     """In the order in which they can go."""
     cache = machine.cache
     items = machine.inventory()
-    for folder in (cache.downloads, cache.wheels, cache.observations, cache.locks, cache.index, cache.logs):
+    for folder in (
+        cache.downloads,
+        cache.wheels,
+        cache.observations,
+        cache.locks,
+        cache.index,
+        cache.logs,
+    ):
         if folder.exists():
             size = tree_size(folder, unshared_only=True)
             items.append(Item(folder.name, size, functools.partial(remove_tree, folder)))
@@ -65,7 +78,12 @@ def clean(machine: Machine) -> Iterator[tuple[Item, bool]]:
         backend.remove_unfinished()
     leased = {item.name for item in machine.inventory()}
     for item in cleanable(machine):
-        yield item, remove_unless_in_use(machine.cache, item if item.name in leased else item._replace(name="runs"))
+        yield (
+            item,
+            remove_unless_in_use(
+                machine.cache, item if item.name in leased else item._replace(name="runs")
+            ),
+        )
 
 
 def _is_free(path: Path) -> bool:

@@ -63,7 +63,11 @@ class Machine:
     def platform_of(self, target: Target) -> Platform:
         if target is Target.METAL:
             return Platform.MACOS_ARM64 if host_platform().is_linux else host_platform()
-        return Platform.LINUX_X86_64 if target is Target.CUDA else next(self._usable())[0].host.platform
+        return (
+            Platform.LINUX_X86_64
+            if target is Target.CUDA
+            else next(self._usable())[0].host.platform
+        )
 
     def other_platform(self, target: Target) -> Platform | None:
         """A Mac's own platform, where its CPU cells go to Docker's Linux. Some releases have wheels only for that."""
@@ -80,11 +84,17 @@ class Machine:
             obstacle = Obstacle(Verdict.UNSUPPORTED, planned.unsupported, cause=Cause.NO_BUILD)
             return Placement(placement.backend, obstacle=obstacle)
         suited = tuple(gpu for gpu in placement.gpus if not unsuited_because(gpu, planned.recipe))
-        return replace(placement, gpus=suited or placement.gpus, is_doubtful=bool(placement.gpus) and not suited)
+        return replace(
+            placement,
+            gpus=suited or placement.gpus,
+            is_doubtful=bool(placement.gpus) and not suited,
+        )
 
     def refuses_strangers(self, placement: Placement) -> Obstacle | None:
         """A stranger's code runs natively only where the user has asked for that back end by name."""
-        if placement.backend.name is not BackendName.NATIVE or self._choices == (BackendName.NATIVE,):
+        if placement.backend.name is not BackendName.NATIVE or self._choices == (
+            BackendName.NATIVE,
+        ):
             return None
         remedy = "If you have read it and trust it, add --backend native."
         reason = f"it was taken from a report, so it runs only in Docker, and {placement.why_not_the_best}. {remedy}"
@@ -97,7 +107,9 @@ class Machine:
             placement = self._place_on(backend, target, platform)
             if placement.obstacle is None:
                 earlier = refusals[0].obstacle if refusals else None
-                return replace(placement, why_not_the_best=earlier.reason if earlier else passed_over)
+                return replace(
+                    placement, why_not_the_best=earlier.reason if earlier else passed_over
+                )
             refusals.append(placement)
         return refusals[0]
 
@@ -109,8 +121,12 @@ class Machine:
         failure = None
         for opened in map(self.backend, self._choices):
             if isinstance(opened, MachineError):
-                if os.environ.get("DOCKER_HOST"):  # The user has named an engine, and counts on its isolation.
-                    raise MachineError(opened.message, hint="Start it, unset DOCKER_HOST, or add --backend native.")
+                if os.environ.get(
+                    "DOCKER_HOST"
+                ):  # The user has named an engine, and counts on its isolation.
+                    raise MachineError(
+                        opened.message, hint="Start it, unset DOCKER_HOST, or add --backend native."
+                    )
                 failure = opened
             else:
                 yield opened, failure.message if failure else ""
@@ -120,18 +136,28 @@ class Machine:
     def _place_on(self, backend: Backend, target: Target, platform: Platform) -> Placement:
         here = backend.host.platform
         if platform != here and platform == host_platform():
-            return _not_run(backend, f"{backend.name.title()} cannot run {platform} cells", "Use --backend native.")
+            return _not_run(
+                backend,
+                f"{backend.name.title()} cannot run {platform} cells",
+                "Use --backend native.",
+            )
         if platform != here:
             reason = f"it needs a {platform} machine, and this is {here}"
             return _not_run(backend, reason, "Run it on one, and merge the results.")
         if target is not Target.CUDA:
             return Placement(backend)
         search = self._gpus[backend.name] = self._gpus.get(backend.name) or backend.find_gpus()
-        return Placement(backend, search.gpus) if search.gpus else _not_run(backend, search.missing, search.remedy)
+        return (
+            Placement(backend, search.gpus)
+            if search.gpus
+            else _not_run(backend, search.missing, search.remedy)
+        )
 
 
 def _not_run(backend: Backend, reason: str, remedy: str) -> Placement:
-    return Placement(backend, obstacle=Obstacle(Verdict.NOT_RUN, reason, remedy, cause=Cause.NO_HARDWARE))
+    return Placement(
+        backend, obstacle=Obstacle(Verdict.NOT_RUN, reason, remedy, cause=Cause.NO_HARDWARE)
+    )
 
 
 def open_backend(name: BackendName, cache: Cache, settings: Settings) -> Backend:

@@ -25,7 +25,15 @@ from runner.matrix.planning import Planner
 from runner.pool import housekeeping, reuse
 from runner.pool.environments import Environments, ObstacleError, Setup, failures_as_obstacles
 from runner.pool.machine import Machine, Placement
-from runner.pool.probing import Probe, device_facts, device_probe, import_probe, tfp_probe, with_import_error, xla_probe
+from runner.pool.probing import (
+    Probe,
+    device_facts,
+    device_probe,
+    import_probe,
+    tfp_probe,
+    with_import_error,
+    xla_probe,
+)
 from runner.pool.scheduler import MachineSharing, Scheduler, SessionKind
 from runner.pool.sessions import WarmSession, free_gpu, may_fork, preloadable
 from runner.store.observations import ObservationCache, Record
@@ -56,14 +64,18 @@ class Pool:
             outcome = pool.submit(Run(cell=cell, script=script, timeout=60)).result()
     """
 
-    def __init__(self, machine: Machine, planner: Planner, settings: Settings, options: Options, emit: Emit) -> None:
+    def __init__(
+        self, machine: Machine, planner: Planner, settings: Settings, options: Options, emit: Emit
+    ) -> None:
         self.machine = machine
         self.planner = planner
         self.settings = settings
         self.options = options
         self.emit = emit
         host = machine.place_target(Target.CPU, machine.platform_of(Target.CPU)).backend.host
-        self.jobs = options.jobs or max(1, min(host.cores, host.memory // (settings.memory or _SMALLEST_MEMORY_LIMIT)))
+        self.jobs = options.jobs or max(
+            1, min(host.cores, host.memory // (settings.memory or _SMALLEST_MEMORY_LIMIT))
+        )
         self.runs = 0
         """How many scripts have really run, probes left out."""
         self._cancellation = Cancellation()
@@ -80,19 +92,31 @@ class Pool:
             self.emit(Notice("Cleared up after a run that did not finish."))
         self._held = contextlib.ExitStack()
         self._owner = self._held.enter_context(housekeeping.ownership(cache))
-        self._held.enter_context(leases.lock(cache.lease("observations"), self._cancellation, shared=True))
+        self._held.enter_context(
+            leases.lock(cache.lease("observations"), self._cancellation, shared=True)
+        )
         self._scheduler = Scheduler[WarmSession](self.jobs, self._cancellation)
-        budget = Budget(cache, self.options.budget, self._inventory, self._announce, self._close_idle_sessions)
+        budget = Budget(
+            cache, self.options.budget, self._inventory, self._announce, self._close_idle_sessions
+        )
         builders = min(self.jobs, _MOST_BUILDERS)
         self.environments = Environments(
-            self.machine, self.planner.recipe, self._provisioner, budget, self._sharing, self.emit, builders
+            self.machine,
+            self.planner.recipe,
+            self._provisioner,
+            budget,
+            self._sharing,
+            self.emit,
+            builders,
         )
         return self
 
     def __exit__(self, *failure: object) -> None:
         self._cancellation.request()
         self._threads.shutdown(wait=False, cancel_futures=True)
-        has_stopped = not wait([run for run in self._unfinished.copy() if run.running()], _STOP_SECONDS).not_done
+        has_stopped = not wait(
+            [run for run in self._unfinished.copy() if run.running()], _STOP_SECONDS
+        ).not_done
         self._scheduler.close_idle()
         if self._observations.has_grown and not any(failure):
             budget = self.options.budget or default_limit(self.machine.cache, used=0)
@@ -108,13 +132,20 @@ class Pool:
         return future
 
     def open_terminal(
-        self, run: Run, command: Sequence[str], variables: Mapping[str, str], before: Callable[[], None]
+        self,
+        run: Run,
+        command: Sequence[str],
+        variables: Mapping[str, str],
+        before: Callable[[], None],
     ) -> int | Obstacle:
         """Builds the run's environment, calls `before`, and runs `command` there on this process's own terminal."""
         try:
             setup = self._setup(run)
             gpus = free_gpu(
-                self.machine.cache, run.cell.target, setup.placement.gpus, lambda: self._cancellation.sleep(0.2)
+                self.machine.cache,
+                run.cell.target,
+                setup.placement.gpus,
+                lambda: self._cancellation.sleep(0.2),
             )
             with self.environments.provide(setup) as environment, gpus as gpu:
                 before()
@@ -134,12 +165,16 @@ class Pool:
             return []
         records = self._observations.get(self._key(run, setup)) if run.keep else []
         records = [
-            one for one in records if self._is_current(one) and reuse.serves(one, run, may_fork=self._may_fork(run))
+            one
+            for one in records
+            if self._is_current(one) and reuse.serves(one, run, may_fork=self._may_fork(run))
         ]
         if records and self._can_change_unseen(run, setup):
             return []
         return [
-            self._observed(replace(one, observation=reuse.as_run(one.observation, run.script)), setup)
+            self._observed(
+                replace(one, observation=reuse.as_run(one.observation, run.script)), setup
+            )
             for one in records
         ]
 
@@ -147,7 +182,10 @@ class Pool:
         """Drops what earlier commands observed of `run`, unless any of it is worth keeping."""
         with contextlib.suppress(ObstacleError):
             key = self._key(run, self._setup(run))
-            if not any(one.owner == self._owner or unless(one.observation) for one in self._observations.get(key)):
+            if not any(
+                one.owner == self._owner or unless(one.observation)
+                for one in self._observations.get(key)
+            ):
                 self._observations.remove(key)
 
     def obstacle(self, cell: Cell, header: Header) -> Obstacle | None:
@@ -177,7 +215,9 @@ class Pool:
         if setup.cell.target is Target.CPU:
             memory = min(max(usable // self.jobs, _SMALLEST_MEMORY_LIMIT), _LARGEST_MEMORY_LIMIT)
         else:
-            memory = max(usable // (len(setup.placement.gpus) + 1), min(usable, _LARGEST_MEMORY_LIMIT))
+            memory = max(
+                usable // (len(setup.placement.gpus) + 1), min(usable, _LARGEST_MEMORY_LIMIT)
+            )
         return Limits(self.settings.memory or memory, self.settings.processes)
 
     def backend_of(self, cell: Cell) -> Backend:
@@ -190,7 +230,11 @@ class Pool:
             return self._observe(run, setup)
         except ObstacleError as error:
             self._cancellation.check()  # A step that we stopped has not failed.
-            return self._outcome(run) if setup and self.environments.give_way(setup, error.obstacle) else error.obstacle
+            return (
+                self._outcome(run)
+                if setup and self.environments.give_way(setup, error.obstacle)
+                else error.obstacle
+            )
 
     def _setup(self, run: Run) -> Setup:
         self._announce_backend(self.environments.place(run.cell, run.script.header)[1])
@@ -201,19 +245,30 @@ class Pool:
         with (
             self.environments.provide(setup),
             failures_as_obstacles(setup.lock),
-            self._scheduler.session(self._kind(setup), lambda: self._open_session(setup)) as session,
+            self._scheduler.session(
+                self._kind(setup), lambda: self._open_session(setup)
+            ) as session,
         ):
-            facts = device_facts(self._probe(device_probe(setup.recipe, session.gpu), session, setup, job))
+            facts = device_facts(
+                self._probe(device_probe(setup.recipe, session.gpu), session, setup, job)
+            )
             if run.cell.mode is Mode.XLA:
                 self._probe(xla_probe(), session, setup, job)
             doing = "running alone" if run.alone else "running"
             with (
                 self._sharing.alone() if run.alone else self._sharing.among_others(),
-                activity(self.emit, f"{run.cell}: {run.script.case} {run.script.role}", doing, is_slow=run.alone),
+                activity(
+                    self.emit,
+                    f"{run.cell}: {run.script.case} {run.script.role}",
+                    doing,
+                    is_slow=run.alone,
+                ),
             ):
                 observation = session.run(job, facts)
                 if run.collect and not observation.fault:
-                    observation = replace(observation, fault=session.harness.collect(run.collect) or None)
+                    observation = replace(
+                        observation, fault=session.harness.collect(run.collect) or None
+                    )
             with self._guard:
                 self.runs += 1
             if not observation.ran_to_end and not observation.fault:
@@ -234,10 +289,15 @@ class Pool:
                 self._observations.add(self._key(run, setup), kept)
         return self._observed(record, setup)
 
-    def _rule_out_the_environment(self, run: Run, session: WarmSession, setup: Setup, job: Job) -> None:
+    def _rule_out_the_environment(
+        self, run: Run, session: WarmSession, setup: Setup, job: Job
+    ) -> None:
         """Raises if a failure may be the environment's and not the script's."""
         if not setup.placement.backend.is_built(setup.lock):
-            raise MachineError("the environment lost files while it was in use", hint="The next run builds it again.")
+            raise MachineError(
+                "the environment lost files while it was in use",
+                hint="The next run builds it again.",
+            )
         if b"tensorflow_probability" in run.script.source:
             self._probe(tfp_probe(), session, setup, job)
 
@@ -285,18 +345,26 @@ class Pool:
                 )
             self._observations.remove(key)
             if lasts and not probe.obstacle(observation):
-                self._observations.add(key, Record(observation=observation, timeout=0, owner=self._owner))
+                self._observations.add(
+                    key, Record(observation=observation, timeout=0, owner=self._owner)
+                )
         if not observation.fault:
             session.probes[probe.name] = observation
         if obstacle := probe.obstacle(observation):
             if observation.signal:
-                obstacle = with_import_error(obstacle, self._probe(import_probe(), session, setup, job))
+                obstacle = with_import_error(
+                    obstacle, self._probe(import_probe(), session, setup, job)
+                )
             raise ObstacleError(replace(obstacle, lock=setup.lock))
         return observation
 
     def _kind(self, setup: Setup) -> SessionKind:
         target = setup.cell.target
-        most_open = self.jobs + _SPARE_SESSIONS if target is Target.CPU else max(1, len(setup.placement.gpus))
+        most_open = (
+            self.jobs + _SPARE_SESSIONS
+            if target is Target.CPU
+            else max(1, len(setup.placement.gpus))
+        )
         return SessionKind((setup.key, setup.cell.variant.env), target, most_open)
 
     def _open_session(self, setup: Setup) -> WarmSession:
@@ -305,7 +373,9 @@ class Pool:
             self._cancellation.sleep(0.2)
 
         limits = self._limits(setup)
-        return WarmSession(self.environments, setup, limits, self.machine.cache, self._cancellation, wait_for_a_gpu)
+        return WarmSession(
+            self.environments, setup, limits, self.machine.cache, self._cancellation, wait_for_a_gpu
+        )
 
     def _close_idle_sessions(self) -> None:
         self._scheduler.close_idle(_IDLE_SECONDS)
@@ -339,16 +409,23 @@ class Pool:
         )
 
     def _provisioner(self, name: str) -> Provisioner:
-        return Provisioner(name, self.machine.cache, self._cancellation, self._owner, self.settings.build_timeout)
+        return Provisioner(
+            name, self.machine.cache, self._cancellation, self._owner, self.settings.build_timeout
+        )
 
     def _inventory(self) -> list[Item]:
         """Observations count against the budget, but are trimmed at the end and never evicted for a build."""
-        return [*self.machine.inventory(), Item("observations", self._observations.size(), lambda: None)]
+        return [
+            *self.machine.inventory(),
+            Item("observations", self._observations.size(), lambda: None),
+        ]
 
     def _announce_backend(self, placement: Placement) -> None:
         backend, why = placement.backend, placement.why_not_the_best
         if self._announce(
-            f"{backend.announcement[:-1]}, with no isolation, because {why}." if why else backend.announcement
+            f"{backend.announcement[:-1]}, with no isolation, because {why}."
+            if why
+            else backend.announcement
         ):
             backend.remove_orphans()
 

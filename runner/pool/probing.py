@@ -21,7 +21,9 @@ _PROBE_SECONDS = 300
 COMPILING_SECONDS = 3600
 """TensorFlow warns that compiling its kernels for a card "could take 30 minutes or longer"."""
 # The harness keeps what TensorFlow writes as it is imported out of a script's output, but not out of its child's.
-_IMPORT_PROBE = b"import subprocess, sys\nsubprocess.call([sys.executable, '-c', 'import tensorflow'])\n"
+_IMPORT_PROBE = (
+    b"import subprocess, sys\nsubprocess.call([sys.executable, '-c', 'import tensorflow'])\n"
+)
 _TFP_PROBE = b"import tensorflow\nimport tensorflow_probability as tfp\ntfp.distributions.Normal\n"
 
 
@@ -53,11 +55,15 @@ def compiles_kernels(facts: DeviceFacts | None) -> bool:
     if not facts or not facts.capability:
         return False
     major, minor = facts.capability
-    built = [divmod(int(digits), 10) for one in facts.built_for if (digits := re.sub(r"\D", "", one))]
+    built = [
+        divmod(int(digits), 10) for one in facts.built_for if (digits := re.sub(r"\D", "", one))
+    ]
     return not any(one[0] == major and one[1] <= minor for one in built)
 
 
-def device_obstacle(observation: Observation, recipe: Recipe, gpu: Gpu | None = None) -> Obstacle | None:
+def device_obstacle(
+    observation: Observation, recipe: Recipe, gpu: Gpu | None = None
+) -> Obstacle | None:
     """The probe alone decides. Where it fails on a card outside the catalog's limits, those limits say why."""
     facts = device_facts(observation)
     obstacle = _device_obstacle(observation, facts, recipe)
@@ -73,14 +79,20 @@ def as_probed(gpu: Gpu, facts: DeviceFacts | None) -> Gpu:
     """Only the probe knows the card of a remote engine, or the capability of one with an old driver."""
     if gpu.capability or not facts:
         return gpu
-    return replace(gpu, name=gpu.name if gpu.driver else facts.name or gpu.name, capability=facts.capability)
+    return replace(
+        gpu, name=gpu.name if gpu.driver else facts.name or gpu.name, capability=facts.capability
+    )
 
 
-def _device_obstacle(observation: Observation, facts: DeviceFacts | None, recipe: Recipe) -> Obstacle | None:
+def _device_obstacle(
+    observation: Observation, facts: DeviceFacts | None, recipe: Recipe
+) -> Obstacle | None:
     if facts is None or not observation.ran_to_end:
         return Obstacle(Verdict.ERROR, f"the environment does not work: {_failure(observation)}")
     if not recipe.build and not _is_version(facts.version, recipe.version):
-        return Obstacle(Verdict.ERROR, f"the environment holds TensorFlow {facts.version}, not {recipe.version}")
+        return Obstacle(
+            Verdict.ERROR, f"the environment holds TensorFlow {facts.version}, not {recipe.version}"
+        )
     if recipe.target is Target.CPU and facts.gpus:
         return Obstacle(Verdict.ERROR, "a GPU is visible in a cpu cell")
     if recipe.target is not Target.CPU and not facts.gpus:
@@ -90,7 +102,8 @@ def _device_obstacle(observation: Observation, facts: DeviceFacts | None, recipe
     wanted = "CPU" if recipe.target is Target.CPU else "GPU"
     if facts.failure or facts.placed_on != wanted:
         return Obstacle(
-            Verdict.ERROR, f"{facts.operation} did not run on the {wanted}: {facts.failure or facts.placed_on}"
+            Verdict.ERROR,
+            f"{facts.operation} did not run on the {wanted}: {facts.failure or facts.placed_on}",
         )
     if not facts.right_value:
         return Obstacle(Verdict.ERROR, f"{facts.operation} came out wrong on the {wanted}")
@@ -101,12 +114,16 @@ def xla_obstacle(observation: Observation) -> Obstacle | None:
     if observation.ran_to_end and observation.compiled:
         return None
     said = " ".join(error.message for error in observation.exceptions) or _failure(observation)
-    lacks_xla = re.search(r"(?i)XLA support is not linked|not.{0,40}(find|registered).{0,40}(compiler|platform)", said)
+    lacks_xla = re.search(
+        r"(?i)XLA support is not linked|not.{0,40}(find|registered).{0,40}(compiler|platform)", said
+    )
     if observation.ran_to_end or lacks_xla:
         reason = "this build of TensorFlow does not compile a tf.function with XLA"
         return Obstacle(Verdict.UNSUPPORTED, reason, cause=Cause.NO_BUILD)
     return Obstacle(
-        Verdict.ERROR, f"XLA does not work in this environment: {_failure(observation)}", cause=Cause.PROBE_FAILED
+        Verdict.ERROR,
+        f"XLA does not work in this environment: {_failure(observation)}",
+        cause=Cause.PROBE_FAILED,
     )
 
 
@@ -131,7 +148,12 @@ class Probe(NamedTuple):
 
 def device_probe(recipe: Recipe, gpu: Gpu | None) -> Probe:
     source = harness_files.sources()["probes/device.py"]
-    return Probe("device", source, Mode.AS_WRITTEN, lambda observation: device_obstacle(observation, recipe, gpu))
+    return Probe(
+        "device",
+        source,
+        Mode.AS_WRITTEN,
+        lambda observation: device_obstacle(observation, recipe, gpu),
+    )
 
 
 def xla_probe() -> Probe:
@@ -152,7 +174,9 @@ def with_import_error(obstacle: Obstacle, importing: Observation) -> Obstacle:
     said = re.search(r"^\w*Error: .*?(?=\. [A-Z]|\.?$)", importing.stderr, re.MULTILINE)
     if said is None:
         return obstacle
-    return replace(obstacle, reason=f"{obstacle.reason}. As it is imported, TensorFlow prints: {said[0][:300]}")
+    return replace(
+        obstacle, reason=f"{obstacle.reason}. As it is imported, TensorFlow prints: {said[0][:300]}"
+    )
 
 
 def _failure(observation: Observation) -> str:
@@ -164,7 +188,9 @@ def _failure(observation: Observation) -> str:
     if observation.timed_out:
         return "it did not end in time"
     last_line = observation.stderr.strip().rpartition("\n")[2][:300]
-    return ": ".join(filter(None, (observation.signal or f"exit status {observation.exit_code}", last_line)))
+    return ": ".join(
+        filter(None, (observation.signal or f"exit status {observation.exit_code}", last_line))
+    )
 
 
 def _is_version(reported: str, expected: str) -> bool:

@@ -18,7 +18,9 @@ from runner.system.syntax import parse_python
 _SETTINGS_FILES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".gin", ".pbtxt", ".config")
 _LARGEST_SEARCHED = 2**20
 _ABSOLUTE_PATH = re.compile(r"(?<![\w.:/})*-])/[^\s\"'`,;:=<>|()\0]+")
-_OF_THE_SYSTEM = re.compile(r"/+((proc|sys|dev|etc|usr|s?bin|lib\w*|System|Library)(/.*)?|tmp/*|\.*/*)")
+_OF_THE_SYSTEM = re.compile(
+    r"/+((proc|sys|dev|etc|usr|s?bin|lib\w*|System|Library)(/.*)?|tmp/*|\.*/*)"
+)
 
 
 def serves(record: Record, run: Run, *, may_fork: bool) -> bool:
@@ -50,11 +52,19 @@ def names_outside_files(run: Run) -> bool:
 def _paths_in_file(name: str, content: bytes) -> frozenset[str]:
     if name.endswith(_SETTINGS_FILES):
         return frozenset(_paths_in(content.decode(errors="replace")))
-    tree = parse_python(content) if name.endswith(".py") and re.search(rb"[\"' =]/\w", content) else None
+    tree = (
+        parse_python(content)
+        if name.endswith(".py") and re.search(rb"[\"' =]/\w", content)
+        else None
+    )
     nodes = list(ast.walk(tree)) if tree else []
     docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    constants = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings)
-    return frozenset(path for text in constants if isinstance(text, str) for path in _paths_in(text))
+    constants = (
+        node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings
+    )
+    return frozenset(
+        path for text in constants if isinstance(text, str) for path in _paths_in(text)
+    )
 
 
 def _paths_in(text: str) -> Iterator[str]:
@@ -91,7 +101,16 @@ def _renumbered(observation: Observation, script: Script, new: Callable[[int], i
         at_fixed_clock = one.at_fixed_clock and moved(one.at_fixed_clock)
         return one if one.file else replace(one, line=new(one.line), at_fixed_clock=at_fixed_clock)
 
-    changed = observation.with_text_changed(lambda text: place.sub(lambda at: f"{at[1]}{new(int(at[2]))}", text))
-    printed = changed.printed and replace(changed.printed, prints=tuple(map(moved, changed.printed.prints)))
+    changed = observation.with_text_changed(
+        lambda text: place.sub(lambda at: f"{at[1]}{new(int(at[2]))}", text)
+    )
+    printed = changed.printed and replace(
+        changed.printed, prints=tuple(map(moved, changed.printed.prints))
+    )
     branches = tuple((new(line), outcome) for line, outcome in changed.branches)
-    return replace(changed, printed=printed, branches=branches, exited_at=changed.exited_at and new(changed.exited_at))
+    return replace(
+        changed,
+        printed=printed,
+        branches=branches,
+        exited_at=changed.exited_at and new(changed.exited_at),
+    )

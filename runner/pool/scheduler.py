@@ -110,7 +110,9 @@ class Scheduler(Generic[Session]):
     def _give_back(self, slot: _Slot[Session]) -> None:
         with self._guard:
             if slot.runs:  # The first run includes the import.
-                self._durations[slot.kind] = (self._durations[slot.kind] + time.monotonic() - slot.since) / 2
+                self._durations[slot.kind] = (
+                    self._durations[slot.kind] + time.monotonic() - slot.since
+                ) / 2
             slot.is_busy, slot.since, slot.runs = False, time.monotonic(), slot.runs + 1
             if slot.session is None:
                 self._slots.remove(slot)
@@ -150,7 +152,15 @@ class Scheduler(Generic[Session]):
         return sum(slot.is_busy for slot in self._slots) < self._jobs
 
     def _warm_slot(self, kinds: list[SessionKind]) -> _Slot[Session] | None:
-        return next((slot for kind in kinds for slot in self._slots if slot.kind == kind and not slot.is_busy), None)
+        return next(
+            (
+                slot
+                for kind in kinds
+                for slot in self._slots
+                if slot.kind == kind and not slot.is_busy
+            ),
+            None,
+        )
 
     def _new_slot(self, kinds: list[SessionKind]) -> _Slot[Session] | None:
         """For a kind that has no session, or else for one with enough waiting to justify another."""
@@ -161,7 +171,9 @@ class Scheduler(Generic[Session]):
             neighbours = [slot for slot in self._slots if slot.kind.hardware == kind.hardware]
             slot = _Slot[Session](kind)
             if len(neighbours) >= kind.most_open:
-                oldest = min((other for other in neighbours if not other.is_busy), key=_since, default=None)
+                oldest = min(
+                    (other for other in neighbours if not other.is_busy), key=_since, default=None
+                )
                 if oldest is None:
                     continue
                 self._slots.remove(oldest)
@@ -175,10 +187,13 @@ class Scheduler(Generic[Session]):
         """Seconds that the kind's runs have waited needlessly, or can expect to wait."""
         slots = [slot for slot in self._slots if slot.kind == kind]
         running_for = min(
-            time.monotonic() - slot.since - (0 if slot.runs else _ANOTHER_IMPORT_SECONDS) for slot in slots
+            time.monotonic() - slot.since - (0 if slot.runs else _ANOTHER_IMPORT_SECONDS)
+            for slot in slots
         )
         waiting = sum(request.kind == kind for request in self._waiting)
-        return self._time_lost[kind] + waiting * max(self._durations[kind], running_for) / len(slots)
+        return self._time_lost[kind] + waiting * max(self._durations[kind], running_for) / len(
+            slots
+        )
 
 
 def _since(slot: _Slot[Session]) -> float:

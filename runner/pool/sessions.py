@@ -45,8 +45,12 @@ class WarmSession:
         self._processor = setup.placement.backend.host.processor
         with contextlib.ExitStack() as held:
             environment = held.enter_context(environments.provide(setup))
-            gpu = self.gpu = held.enter_context(free_gpu(cache, setup.cell.target, setup.placement.gpus, while_waiting))
-            self.harness = Session(lambda: environment.start(limits, gpu), limits, cache, cancellation)
+            gpu = self.gpu = held.enter_context(
+                free_gpu(cache, setup.cell.target, setup.placement.gpus, while_waiting)
+            )
+            self.harness = Session(
+                lambda: environment.start(limits, gpu), limits, cache, cancellation
+            )
             held.callback(self.harness.close)
             self._held = held.pop_all()
         self._compiled: set[object] = set()
@@ -60,12 +64,21 @@ class WarmSession:
         keeps the kernels, so the run after it is the one that counts.
         """
         observation = self.harness.run(job)
-        was_busy = observation.timed_out and observation.cpu_seconds > observation.seconds * _BUSY_SHARE
+        was_busy = (
+            observation.timed_out and observation.cpu_seconds > observation.seconds * _BUSY_SHARE
+        )
         script = job.files, job.mode, job.args
-        if not (was_busy or job.recording.passes) or not compiles_kernels(facts) or script in self._compiled:
+        if (
+            not (was_busy or job.recording.passes)
+            or not compiles_kernels(facts)
+            or script in self._compiled
+        ):
             return observation
         self._compiled.add(script)
-        if was_busy and self.harness.run(replace(job, timeout=job.timeout + COMPILING_SECONDS)).timed_out:
+        if (
+            was_busy
+            and self.harness.run(replace(job, timeout=job.timeout + COMPILING_SECONDS)).timed_out
+        ):
             return observation
         return self.harness.run(job)
 
@@ -100,9 +113,18 @@ def free_gpu(
 
 def may_fork(script: Script, cell: Cell) -> bool:
     """GPU runtimes and macOS do not survive a fork. A case's variables, or its own modules, must precede the import."""
-    theirs = (name for name, _ in script.files if name != script.file_name and not name.startswith(f"{OUR_FOLDER}/"))
+    theirs = (
+        name
+        for name, _ in script.files
+        if name != script.file_name and not name.startswith(f"{OUR_FOLDER}/")
+    )
     has_modules = bool(script.import_path) or any(name.endswith(".py") for name in theirs)
-    is_forkable = cell.target is Target.CPU and cell.platform.is_linux and not script.header.env and not has_modules
+    is_forkable = (
+        cell.target is Target.CPU
+        and cell.platform.is_linux
+        and not script.header.env
+        and not has_modules
+    )
     return is_forkable and bool(_first_imports(script.source))
 
 
@@ -134,4 +156,11 @@ def _library(module: str) -> str | None:
     """Empty for a module that may come before TensorFlow, and None for one that may not."""
     if module.partition(".")[0] in _HARMLESS:
         return ""
-    return next((name for name in (*_BUILT_ON_TENSORFLOW, "tensorflow") if f"{module}.".startswith(f"{name}.")), None)
+    return next(
+        (
+            name
+            for name in (*_BUILT_ON_TENSORFLOW, "tensorflow")
+            if f"{module}.".startswith(f"{name}.")
+        ),
+        None,
+    )

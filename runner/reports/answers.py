@@ -9,7 +9,16 @@ from runner.domain.background import Reported, Resource
 from runner.domain.result import Result, Verdict
 from runner.domain.symptom import Tolerance
 from runner.judge import errors
-from runner.judge.conclusion import LEGACY_KERAS, NEVER_STARTED, Conclusion, Fate, Findings, Status, Turn, says_no
+from runner.judge.conclusion import (
+    LEGACY_KERAS,
+    NEVER_STARTED,
+    Conclusion,
+    Fate,
+    Findings,
+    Status,
+    Turn,
+    says_no,
+)
 from runner.judge.ranges import Hardware, Ranges, hardware_of
 from runner.reports.history import history, name_change, package_history
 from runner.reports.outputs import NameCells, number_clauses
@@ -41,8 +50,14 @@ _NEEDS = {
         "a Mac with Metal",
         "read the script, and run this on one: {triage} --target metal --backend native",
     ),
-    Resource.WINDOWS: ("Windows", "run the saved case there, where tfmatrix does not run: python repro.py"),
-    Resource.NETWORK: ("the network", "read the script, and run it outside Docker: {triage} --backend native"),
+    Resource.WINDOWS: (
+        "Windows",
+        "run the saved case there, where tfmatrix does not run: python repro.py",
+    ),
+    Resource.NETWORK: (
+        "the network",
+        "read the script, and run it outside Docker: {triage} --backend native",
+    ),
     Resource.FILES: (
         "a file or a package that the report does not hold",
         "name the package with `--with`, or put the file into a copy of the saved case's folder, and run: "
@@ -70,13 +85,22 @@ def _for_a_case(conclusion: Conclusion, names: CaseScope) -> list[str]:
     if any(result.has_no_symptom for result in ran) and not conclusion.fates:
         breaks = names.grouped_by(lambda findings, scope: "; ".join(_breaks(findings, scope)))
         return [
-            _what_it_does(_NO_SYMPTOM, _behaviours(ran, names.name_cells, conclusion.case.tolerance, "fails")),
-            *(sentence([f"{names.name_variants(own)}, {text}"]) for text, own in breaks.items() if text),
+            _what_it_does(
+                _NO_SYMPTOM, _behaviours(ran, names.name_cells, conclusion.case.tolerance, "fails")
+            ),
+            *(
+                sentence([f"{names.name_variants(own)}, {text}"])
+                for text, own in breaks.items()
+                if text
+            ),
         ]
     said = list(groups.items())
     if len(said) > _MOST_VARIANTS:
         said.sort(key=lambda group: not conclusion.by_variant[group[1][0]].affected)
-    lines = [f"{capitalised(names.name_variants(own))}: {lowered(text)}" for text, own in said[:_MOST_VARIANTS]]
+    lines = [
+        f"{capitalised(names.name_variants(own))}: {lowered(text)}"
+        for text, own in said[:_MOST_VARIANTS]
+    ]
     if left_out := sum(len(variants) for _, variants in said[_MOST_VARIANTS:]):
         lines.append(f"The table has {counted(left_out, 'more variant')}.")
     return lines + [sentence([clause]) for clause in package_history(conclusion)[:_MOST_VARIANTS]]
@@ -89,11 +113,24 @@ def _for_a_variant(conclusion: Conclusion, findings: Findings, scope: Scope) -> 
         return _nothing_ran(findings.results)
     tolerance = conclusion.case.tolerance
     if not findings.has_answers:
-        lead = _NO_SYMPTOM if any(result.has_no_symptom for result in findings.ran) else "no verdict on the bug"
-        does = _what_it_does(lead, _behaviours(findings.ran, scope.ran.name_cells, tolerance, "fails"))
-        return "\n".join(filter(None, [does, sentence([*_breaks(findings, scope), *_unanswered(findings, scope)])]))
+        lead = (
+            _NO_SYMPTOM
+            if any(result.has_no_symptom for result in findings.ran)
+            else "no verdict on the bug"
+        )
+        does = _what_it_does(
+            lead, _behaviours(findings.ran, scope.ran.name_cells, tolerance, "fails")
+        )
+        return "\n".join(
+            filter(
+                None, [does, sentence([*_breaks(findings, scope), *_unanswered(findings, scope)])]
+            )
+        )
     if findings.affected:
-        first = [f"reproduces {'; '.join(_sightings(findings, scope))}", *_never_affected(findings, scope)]
+        first = [
+            f"reproduces {'; '.join(_sightings(findings, scope))}",
+            *_never_affected(findings, scope),
+        ]
         second = [
             *history(findings, scope, conclusion.case.explanations),
             *_fate_beyond_the_history(findings.fates[0], findings),
@@ -102,9 +139,13 @@ def _for_a_variant(conclusion: Conclusion, findings: Findings, scope: Scope) -> 
             *_flakiness(findings, scope),
         ]
     else:
-        cleared = _name_cleared([result for result in findings.ran if result.shows_bug is False], scope)
+        cleared = _name_cleared(
+            [result for result in findings.ran if result.shows_bug is False], scope
+        )
         first, second = [f"{'not' if conclusion.fates else 'never'} reproduced on {cleared}"], []
-    failures = _behaviours(findings.inconclusive, scope.ran.name_cells, tolerance, "fails in another way")
+    failures = _behaviours(
+        findings.inconclusive, scope.ran.name_cells, tolerance, "fails in another way"
+    )
     headline = f"{sentence(first)} {sentence([*second, *_unanswered(findings, scope)])}".rstrip()
     return "\n".join([headline, *(sentence([clause]) for clause in failures)])
 
@@ -116,7 +157,9 @@ def _nothing_ran(results: list[Result]) -> str:
     if len({result.reason for result in results}) == 1:
         return f"{first} {sentence([quoted(results[0].reason)])}"
     reasons = Counter(map(for_any_release, results)).most_common(_MOST_FAILURES)
-    return "\n".join([first, *(sentence([f"{counted(count, 'cell')}: {quoted(why)}"]) for why, count in reasons)])
+    return "\n".join(
+        [first, *(sentence([f"{counted(count, 'cell')}: {quoted(why)}"]) for why, count in reasons)]
+    )
 
 
 def _sightings(findings: Findings, scope: Scope) -> list[str]:
@@ -136,7 +179,9 @@ def _sightings(findings: Findings, scope: Scope) -> list[str]:
 def _agreeing_modes(series: list[Ranges]) -> list[tuple[list[str], list[Ranges]]]:
     """Modes share a clause if they differ only where one of them has no answer."""
     groups: list[tuple[list[str], list[Ranges]]] = []
-    for affected, ranges in sorted(((ranges.affected, ranges) for ranges in series), key=lambda pair: -len(pair[0])):
+    for affected, ranges in sorted(
+        ((ranges.affected, ranges) for ranges in series), key=lambda pair: -len(pair[0])
+    ):
         if not affected:
             break
         for releases, agreeing in groups:
@@ -148,11 +193,17 @@ def _agreeing_modes(series: list[Ranges]) -> list[tuple[list[str], list[Ranges]]
     return groups
 
 
-def _in_modes(scope: Scope, releases: list[str], agreeing: list[Ranges], series: list[Ranges]) -> str:
+def _in_modes(
+    scope: Scope, releases: list[str], agreeing: list[Ranges], series: list[Ranges]
+) -> str:
     if scope.modes == [Mode.AS_WRITTEN]:
         return ""
     yes = [mode for mode in scope.modes if any(ranges.mode is mode for ranges in agreeing)]
-    no = [ranges.mode for ranges in series if all(ranges.answers.get(release) is False for release in releases)]
+    no = [
+        ranges.mode
+        for ranges in series
+        if all(ranges.answers.get(release) is False for release in releases)
+    ]
     if no and set(no) == _FORCED_MODES.union(ranges.mode for ranges in series).difference(yes):
         text = f", {listing(yes)} only"
     else:
@@ -172,7 +223,9 @@ def _never_affected(findings: Findings, scope: Scope) -> list[str]:
     cleared = [
         result
         for result in findings.ran
-        if result.shows_bug is False and hardware_of(result) not in affected and version_of(result.tensorflow)
+        if result.shows_bug is False
+        and hardware_of(result) not in affected
+        and version_of(result.tensorflow)
     ]
     return [f"never reproduced on {_name_cleared(cleared, scope)}"] if cleared else []
 
@@ -181,7 +234,11 @@ def _name_cleared(cleared: list[Result], scope: Scope) -> str:
     """Named within all that was asked for, so that hardware and modes that gave no answer are not read as cleared."""
     modes = scope.modes
     speaks_for_itself = modes == [Mode.AS_WRITTEN] or _FORCED_MODES.issubset(modes)
-    tried = "" if speaks_for_itself else f", having tried {listing(modes)} {'mode' if len(modes) == 1 else 'modes'}"
+    tried = (
+        ""
+        if speaks_for_itself
+        else f", having tried {listing(modes)} {'mode' if len(modes) == 1 else 'modes'}"
+    )
     sole_place = scope.with_places(scope.places) if len(scope.places) == 1 else ""
     return f"{scope.name_cells(cleared)}{sole_place}{tried}"
 
@@ -194,36 +251,54 @@ def _fate_beyond_the_history(fate: Fate, findings: Findings) -> list[str]:
     told = {(change.turn, change.boundary.after.tensorflow) for change in findings.changes}
     if (turn, fate.proof.tensorflow) in told and fate.sighting in findings.results:
         return []
-    return [f"{turn} by {setup_name(fate.proof) if _is_legacy(fate.proof) else fate.proof.tensorflow}"]
+    return [
+        f"{turn} by {setup_name(fate.proof) if _is_legacy(fate.proof) else fate.proof.tensorflow}"
+    ]
 
 
 def _in_latest(conclusion: Conclusion, findings: Findings) -> list[str]:
     latest, variant = conclusion.latest, findings.results[0].variant
     # A pin that was tried on one old release need not say that the latest is unknown.
     is_side_check = variant and len(conclusion.by_variant) > 1
-    if not latest or (is_side_check and all(result.tensorflow != latest for result in findings.results)):
+    if not latest or (
+        is_side_check and all(result.tensorflow != latest for result in findings.results)
+    ):
         return []
     status = conclusion.status_on(latest, variant)
     if status is Status.PRESENT:
         return ["present in the latest release"]
     still_open = any(ranges.windows and not ranges.windows[-1].fixed for ranges in findings.series)
-    return [f"not known for the latest release, {latest}"] if still_open and status is Status.UNDECIDED else []
+    return (
+        [f"not known for the latest release, {latest}"]
+        if still_open and status is Status.UNDECIDED
+        else []
+    )
 
 
 def _figure(findings: Findings) -> list[str]:
-    newest = next((result for result in reversed(findings.ran) if result.shows_bug and result.measurement), None)
+    newest = next(
+        (result for result in reversed(findings.ran) if result.shows_bug and result.measurement),
+        None,
+    )
     if newest is None or newest.measurement is None:
         return []
     if figure := newest.measurement.figure:
-        return [f"on {newest.tensorflow} {'it takes' if newest.measurement.ratio else 'its memory'} {figure}"]
+        return [
+            f"on {newest.tensorflow} {'it takes' if newest.measurement.ratio else 'its memory'} {figure}"
+        ]
     return [f"on {newest.tensorflow} {lowered(quoted(newest.reason))}"]
 
 
 def _flakiness(findings: Findings, scope: Scope) -> list[str]:
-    flaky = [result for result in findings.ran if result.verdict is Verdict.FLAKY and result.shows_bug]
+    flaky = [
+        result for result in findings.ran if result.verdict is Verdict.FLAKY and result.shows_bug
+    ]
     if not flaky:
         return []
-    seen, runs = sum(result.runs_reproduced for result in flaky), sum(result.runs for result in flaky)
+    seen, runs = (
+        sum(result.runs_reproduced for result in flaky),
+        sum(result.runs for result in flaky),
+    )
     return [f"flaky on {scope.ran.name_cells(flaky)}, in {seen} of {runs} runs"]
 
 
@@ -245,7 +320,9 @@ def _unanswered(findings: Findings, scope: Scope) -> list[str]:
 def _breaks(findings: Findings, scope: Scope) -> list[str]:
     has_several_series = len(scope.ran.places) > 1 or len(scope.ran.modes) > 1
     return [
-        f"{name_change(change)} for {scope.name_series(change.series)}" if has_several_series else name_change(change)
+        f"{name_change(change)} for {scope.name_series(change.series)}"
+        if has_several_series
+        else name_change(change)
         for change in findings.breaks[-_MOST_FAILURES:]
     ]
 
@@ -255,16 +332,24 @@ def _what_it_does(lead: str, clauses: Sequence[str]) -> str:
     return text if len(text) <= _LONGEST_LINE else sentence([f"{lead}: it " + ";\n".join(clauses)])
 
 
-def _behaviours(results: list[Result], name_cells: NameCells, tolerance: Tolerance | None, fails: str) -> list[str]:
+def _behaviours(
+    results: list[Result], name_cells: NameCells, tolerance: Tolerance | None, fails: str
+) -> list[str]:
     """What the results that say neither yes nor no do. Each clause goes on from "it"."""
-    clauses = number_clauses([result for result in results if result.has_no_symptom], name_cells, tolerance)
+    clauses = number_clauses(
+        [result for result in results if result.has_no_symptom], name_cells, tolerance
+    )
     groups: dict[tuple[Verdict, str], list[Result]] = defaultdict(list)
     for result in results:
         if not result.has_no_symptom:
-            groups[result.verdict, "" if result.verdict is Verdict.COMPLETED else result.signature].append(result)
+            groups[
+                result.verdict, "" if result.verdict is Verdict.COMPLETED else result.signature
+            ].append(result)
     for (verdict, _), group in list(groups.items())[-_MOST_FAILURES:]:
         if verdict is Verdict.COMPLETED:
-            clauses.append(f"has no verdict on {name_cells(group)}: {lowered(quoted(group[-1].reason))}")
+            clauses.append(
+                f"has no verdict on {name_cells(group)}: {lowered(quoted(group[-1].reason))}"
+            )
         else:
             verb = "varies from run to run" if verdict is Verdict.FLAKY else fails
             clauses.append(f"{verb} on {name_cells(group)}{_manner(group[-1])}")
@@ -286,11 +371,20 @@ def _for_a_report(conclusion: Conclusion, report: Reported) -> list[str]:
     """The answer to a report leads with what became of its bug, and speaks of the reporter's own set-up."""
     own = conclusion.own
     if conclusion.fate:
-        return [" ".join([sentence(_seen(conclusion, report, conclusion.fate)), *_caveats(conclusion, report)])]
+        return [
+            " ".join(
+                [
+                    sentence(_seen(conclusion, report, conclusion.fate)),
+                    *_caveats(conclusion, report),
+                ]
+            )
+        ]
     if conclusion.status is Status.NEEDS:
         return [_needs(report)]
     if conclusion.status is Status.NOT_SEEN and own:
-        return [f"Not seen in the reporter's set-up ({setup_name(own)}){_nor_elsewhere(conclusion)}."]
+        return [
+            f"Not seen in the reporter's set-up ({setup_name(own)}){_nor_elsewhere(conclusion)}."
+        ]
     lines = [sentence([f"no answer: {_why_undecided(conclusion, report)}"])]
     ran = [result for result in conclusion.results if result.verdict not in NEVER_STARTED]
     if len(ran) > 1 and not conclusion.case.symptom:
@@ -300,14 +394,18 @@ def _for_a_report(conclusion: Conclusion, report: Reported) -> list[str]:
 
 def _beyond_the_report(conclusion: Conclusion) -> str:
     """Sightings in modes or variants that the triage did not ask about, where its answer would hide them."""
-    newest = max((release_order(fate.sighting.tensorflow) for fate in conclusion.fates), default=None)
+    newest = max(
+        (release_order(fate.sighting.tensorflow) for fate in conclusion.fates), default=None
+    )
     others = [
         result
         for result in conclusion.results
         if result.shows_bug and (newest is None or release_order(result.tensorflow) > newest)
     ]
     return (
-        f"Beyond what the report asks, it reproduces on {CaseScope(conclusion).name_cells(others)}." if others else ""
+        f"Beyond what the report asks, it reproduces on {CaseScope(conclusion).name_cells(others)}."
+        if others
+        else ""
     )
 
 
@@ -315,14 +413,20 @@ def _seen(conclusion: Conclusion, report: Reported, fate: Fate) -> list[str]:
     """A range is drawn over the releases as they come, so a sighting under the reporter's pins stands apart."""
     main, last = conclusion.main, fate.sighting
     scope = Scope(main.results)
-    clauses = [*history(main, scope, conclusion.case.explanations), *_fate_beyond_the_history(fate, main)]
+    clauses = [
+        *history(main, scope, conclusion.case.explanations),
+        *_fate_beyond_the_history(fate, main),
+    ]
     oldest = next(result for result in conclusion.results if result.shows_bug)
     name = setup_name(last) if _is_legacy(last) else last.tensorflow
     is_latest = last.tensorflow == conclusion.latest
     is_present = fate.status is Status.PRESENT and bool(is_latest or report.cannot_run)
     if last is conclusion.own and last not in main.results:
         seen = f"seen in the reporter's set-up ({setup_name(last)})"
-        if any(result.shows_bug is False and result.tensorflow == last.tensorflow for result in main.results):
+        if any(
+            result.shows_bug is False and result.tensorflow == last.tensorflow
+            for result in main.results
+        ):
             seen += f", but not on {last.tensorflow} as it comes"
         clauses.append(seen)
     elif not clauses and not is_present:
@@ -342,9 +446,13 @@ def _seen(conclusion: Conclusion, report: Reported, fate: Fate) -> list[str]:
     failed = [
         result
         for result in conclusion.results
-        if (result.tensorflow, result.mode, result.verdict) == (conclusion.latest, last.mode, Verdict.OTHER_FAILURE)
+        if (result.tensorflow, result.mode, result.verdict)
+        == (conclusion.latest, last.mode, Verdict.OTHER_FAILURE)
     ]
-    return [*clauses, f"not known for the latest release, {conclusion.latest}{_where_it(failed[0]) if failed else ''}"]
+    return [
+        *clauses,
+        f"not known for the latest release, {conclusion.latest}{_where_it(failed[0]) if failed else ''}",
+    ]
 
 
 def _where_it(failed: Result) -> str:
@@ -358,7 +466,11 @@ def _where_it(failed: Result) -> str:
 def _caveats(conclusion: Conclusion, report: Reported) -> list[str]:
     notes = []
     fate, own = conclusion.fate, conclusion.own
-    if fate and fate.status is Status.CHANGED and any(result.shows_bug is False for result in fate.later):
+    if (
+        fate
+        and fate.status is Status.CHANGED
+        and any(result.shows_bug is False for result in fate.later)
+    ):
         notes.append("Whether the new output is right is your call.")
     if report.stand_ins:
         notes.append(f"It was seen with stand-in data for {listing(report.stand_ins)}.")
@@ -368,7 +480,9 @@ def _caveats(conclusion: Conclusion, report: Reported) -> list[str]:
     elif own and own.verdict in NEVER_STARTED:
         notes.append(f"The reporter's set-up ({setup_name(own)}) could not be run.")
     if report.error_is_assumed:
-        notes.append("The report quotes no error, so the failure in its set-up is taken to be the bug.")
+        notes.append(
+            "The report quotes no error, so the failure in its set-up is taken to be the bug."
+        )
     if report.variant:
         notes.append(f"The releases were run {with_variant(report.variant)}.")
     return notes
@@ -379,7 +493,9 @@ def _needs(report: Reported) -> str:
     lacking = listing([_NEEDS[need.resource][0] for need in report.needs])
     lead = "Needs" if first.is_certain else "Not seen here, and may need"
     how = _NEEDS[first.resource][1].format(triage=shlex.join(["tfmatrix", "triage", report.source]))
-    return f'{lead} {lacking} ("{shortened(quoted(first.words), _LONGEST_LINE)}"). To settle it, {how}'
+    return (
+        f'{lead} {lacking} ("{shortened(quoted(first.words), _LONGEST_LINE)}"). To settle it, {how}'
+    )
 
 
 def _why_undecided(conclusion: Conclusion, report: Reported) -> str:
@@ -411,13 +527,19 @@ def _why_undecided(conclusion: Conclusion, report: Reported) -> str:
 
 def _nor_elsewhere(conclusion: Conclusion) -> str:
     others = [
-        name for name in _clean_releases(conclusion) if not (conclusion.own and name == conclusion.own.tensorflow)
+        name
+        for name in _clean_releases(conclusion)
+        if not (conclusion.own and name == conclusion.own.tensorflow)
     ]
     return f", nor on {listing(others)}" if others else ""
 
 
 def _clean_releases(conclusion: Conclusion) -> list[str]:
-    return list(dict.fromkeys(result.tensorflow for result in conclusion.main.results if result.shows_bug is False))
+    return list(
+        dict.fromkeys(
+            result.tensorflow for result in conclusion.main.results if result.shows_bug is False
+        )
+    )
 
 
 def _is_legacy(result: Result) -> bool:

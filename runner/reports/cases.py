@@ -18,7 +18,14 @@ from runner.reports.history import explained
 from runner.reports.phrases import PLAIN, CaseScope, Scope, sentence
 
 _SAFE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}")
-_OPEN_FIRST = (Status.PRESENT, Status.NEEDS, Status.UNDECIDED, Status.CHANGED, Status.FIXED, Status.NOT_SEEN)
+_OPEN_FIRST = (
+    Status.PRESENT,
+    Status.NEEDS,
+    Status.UNDECIDED,
+    Status.CHANGED,
+    Status.FIXED,
+    Status.NOT_SEEN,
+)
 _FEWEST_WORDS = 3
 _INCIDENTAL = re.compile(r"\x1b\[[0-9;]*m|\{\{.*?\}\}|\b0x[0-9a-f]+|\S*/\S*")
 
@@ -33,7 +40,9 @@ class Standing(Struct, frozen=True):
 class CaseReport:
     """All that the terminal, the table, the page and the badges say about one case."""
 
-    def __init__(self, info: CaseInfo, results: list[Result], stale: int, latest: str | None) -> None:
+    def __init__(
+        self, info: CaseInfo, results: list[Result], stale: int, latest: str | None
+    ) -> None:
         self.info = info
         self.results = results
         self.stale = stale
@@ -48,11 +57,15 @@ class CaseReport:
     @property
     def affected_releases(self) -> str:
         groups = self.names.grouped_by(self._affected_releases)
-        return "; ".join(self.names.qualified(releases, variants) for releases, variants in groups.items())
+        return "; ".join(
+            self.names.qualified(releases, variants) for releases, variants in groups.items()
+        )
 
     @property
     def affected_modes(self) -> str:
-        return ", ".join(in_mode_order(result.mode for result in self.conclusion.results if result.shows_bug))
+        return ", ".join(
+            in_mode_order(result.mode for result in self.conclusion.results if result.shows_bug)
+        )
 
     @property
     def confirmed_causes(self) -> list[str]:
@@ -85,7 +98,10 @@ class CaseReport:
             return "The workaround is untested: no cell shows the bug."
         if list(found) == ["holds"]:
             return "The workaround holds in every cell that shows the bug."
-        clauses = [f"{verb} on {self.names.name_cells(cells, among_those_run=True)}" for verb, cells in found.items()]
+        clauses = [
+            f"{verb} on {self.names.name_cells(cells, among_those_run=True)}"
+            for verb, cells in found.items()
+        ]
         return sentence([f"the workaround {clauses[0]}", *clauses[1:]])
 
     @property
@@ -101,8 +117,17 @@ class CaseReport:
         groups: dict[Status, list[Variant]] = defaultdict(list)
         for variant in self.conclusion.by_variant:
             groups[self.conclusion.status_on(release, variant)].append(variant)
-        known = [Standing(status, variants) for status, variants in groups.items() if status is not Status.UNDECIDED]
-        known.sort(key=lambda standing: (PLAIN not in standing.variants, standing.status is not Status.PRESENT))
+        known = [
+            Standing(status, variants)
+            for status, variants in groups.items()
+            if status is not Status.UNDECIDED
+        ]
+        known.sort(
+            key=lambda standing: (
+                PLAIN not in standing.variants,
+                standing.status is not Status.PRESENT,
+            )
+        )
         return known or [Standing(Status.UNDECIDED, groups[Status.UNDECIDED])]
 
     def qualified(self, words: str, standing: Standing) -> str:
@@ -117,24 +142,42 @@ class CaseReport:
 
     def _section(self, heading: str) -> str:
         """The text under a heading of the case's README, as paragraphs of one line each."""
-        found = re.search(rf"^#+ {heading}\s*$(.*?)(?=^#+ |\Z)", self.info.readme, re.I | re.M | re.S)
-        return "\n".join(" ".join(part.split()) for part in found[1].strip().split("\n\n")) if found else ""
+        found = re.search(
+            rf"^#+ {heading}\s*$(.*?)(?=^#+ |\Z)", self.info.readme, re.I | re.M | re.S
+        )
+        return (
+            "\n".join(" ".join(part.split()) for part in found[1].strip().split("\n\n"))
+            if found
+            else ""
+        )
 
     def _affected_releases(self, findings: Findings, scope: Scope) -> str:
         if not findings.affected:
             if findings.has_answers:
                 return "none of those tried" if self.conclusion.fates else "never reproduced"
-            return "no symptom declared" if any(result.has_no_symptom for result in findings.ran) else "no answer"
+            return (
+                "no symptom declared"
+                if any(result.has_no_symptom for result in findings.ran)
+                else "no answer"
+            )
         releases_at: dict[Hardware, set[str]] = defaultdict(set)
         for ranges in findings.affected:
             releases_at[ranges.hardware].update(ranges.affected)
         places_of: dict[str, list[Hardware]] = defaultdict(list)
         for place, releases in releases_at.items():
             places_of[scope.name_releases(releases, [place])].append(place)
-        affected = "; ".join(releases + scope.with_places(places) for releases, places in places_of.items())
+        affected = "; ".join(
+            releases + scope.with_places(places) for releases, places in places_of.items()
+        )
         # Without these, a reader would take the releases beside the range to work.
-        failing = [result for result in findings.inconclusive if result.verdict is Verdict.OTHER_FAILURE]
-        return f"{affected} (another failure on {scope.ran.name_cells(failing)})" if failing else affected
+        failing = [
+            result for result in findings.inconclusive if result.verdict is Verdict.OTHER_FAILURE
+        ]
+        return (
+            f"{affected} (another failure on {scope.ran.name_cells(failing)})"
+            if failing
+            else affected
+        )
 
 
 def case_reports(results: ResultSet) -> Iterator[CaseReport]:
@@ -152,7 +195,11 @@ def newest_release(results: ResultSet) -> str | None:
     if results.latest:
         return results.latest
     tried = {result.tensorflow for result in results.results}
-    final = [release for release in tried if (version := version_of(release)) and not version.is_prerelease]
+    final = [
+        release
+        for release in tried
+        if (version := version_of(release)) and not version.is_prerelease
+    ]
     return max(final, key=release_order, default=None)
 
 
@@ -171,7 +218,9 @@ def is_about(pasted: str, keys: Sequence[str]) -> bool:
     """
     asked = _words(pasted)
     is_a_piece = asked.count(" ") >= _FEWEST_WORDS - 1
-    return any(f" {key} " in f" {asked} " or (is_a_piece and f" {asked} " in f" {key} ") for key in keys)
+    return any(
+        f" {key} " in f" {asked} " or (is_a_piece and f" {asked} " in f" {key} ") for key in keys
+    )
 
 
 def _words(text: str) -> str:

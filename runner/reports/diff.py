@@ -43,8 +43,14 @@ def changes(old: ResultSet, new: ResultSet) -> list[Difference]:
 
     def earlier_answers(result: Result, package: str) -> list[Result]:
         version = version_along(package, result)
-        series = series_along(package).get(series_of(result, package), []) if version_of(version) else []
-        return [one for one in series if release_order(version_along(package, one)) < release_order(version)]
+        series = (
+            series_along(package).get(series_of(result, package), []) if version_of(version) else []
+        )
+        return [
+            one
+            for one in series
+            if release_order(version_along(package, one)) < release_order(version)
+        ]
 
     found = []
     for result in (result for result in new.results if result.is_real):
@@ -52,12 +58,17 @@ def changes(old: ResultSet, new: ResultSet) -> list[Difference]:
         if previous := before.get((result.key, result.card)) or before.get((result.key, "")):
             differs = (previous.verdict, previous.shows_bug) != (result.verdict, result.shows_bug)
         else:
-            along = next((axis for axis in (TENSORFLOW, *result.pins) if earlier_answers(result, axis)), along)
+            along = next(
+                (axis for axis in (TENSORFLOW, *result.pins) if earlier_answers(result, axis)),
+                along,
+            )
             previous = next(reversed(earlier_answers(result, along)), None)
             differs = _is_news(case, previous, result)
         if differs:
             seen_before = any(one.shows_bug for one in earlier_answers(result, along))
-            found.append(Difference(_kind(case, previous, result, seen_before), previous, result, along))
+            found.append(
+                Difference(_kind(case, previous, result, seen_before), previous, result, along)
+            )
     return sorted(found, key=_order)
 
 
@@ -90,7 +101,9 @@ def _is_news(case: CaseInfo, earlier: Result | None, new: Result) -> bool:
 
 
 def _kind(case: CaseInfo, old: Result | None, new: Result, seen_before: bool) -> Kind:
-    if has_failed(new) and (old is None or (old.has_no_symptom and (case.is_test or old.case_hash == new.case_hash))):
+    if has_failed(new) and (
+        old is None or (old.has_no_symptom and (case.is_test or old.case_hash == new.case_hash))
+    ):
         return Kind.FAILING
     if old is None or (old.case_hash != new.case_hash and not case.is_test):
         return Kind.EDITED
@@ -103,7 +116,14 @@ def _kind(case: CaseInfo, old: Result | None, new: Result, seen_before: bool) ->
 
 def _order(change: Difference) -> tuple[object, ...]:
     new = change.new
-    cell = variant_order(new.variant), release_order(new.tensorflow), new.target, new.platform, new.card, new.mode
+    cell = (
+        variant_order(new.variant),
+        release_order(new.tensorflow),
+        new.target,
+        new.platform,
+        new.card,
+        new.mode,
+    )
     return list(Kind).index(change.kind), new.case, new.script, *cell
 
 
@@ -116,7 +136,9 @@ def _line(change: Difference) -> str:
     package = "" if change.along == TENSORFLOW else f"{change.along}=="
     now = text(package + version_along(change.along, new))
     was = text(package + version_along(change.along, old)) if old else ""
-    failure = f": {code(failure_of(new))}" if change.kind is Kind.FAILING and failure_of(new) else ""
+    failure = (
+        f": {code(failure_of(new))}" if change.kind is Kind.FAILING and failure_of(new) else ""
+    )
     if old and was == now:
         return f"- {where}: {_verdict(old)} -> {_verdict(new)} on {now}{failure}"
     earlier = f"{_verdict(old)} on {was} -> " if old else ""

@@ -6,12 +6,16 @@ from urllib.parse import quote
 
 from runner.system.text import printable
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|!$", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|!$", re.IGNORECASE
+)
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # GitHub finds mentions, issue numbers and emoji after it has undone the escapes, so only a character between stops it.
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=[\w+-]+:)", re.IGNORECASE)
 _WORD_JOINER = "\u2060"
-_PLAIN = re.compile(r"(?!.*(?:www\.|GH-))(?!\d+[.)](?: |$))[A-Za-z0-9][A-Za-z0-9 .,;()/'\"-]*(?<! )", re.IGNORECASE)
+_PLAIN = re.compile(
+    r"(?!.*(?:www\.|GH-))(?!\d+[.)](?: |$))[A-Za-z0-9][A-Za-z0-9 .,;()/'\"-]*(?<! )", re.IGNORECASE
+)
 _BACKTICKS = re.compile("`+")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
 
@@ -59,7 +63,11 @@ def table_row(cells: Iterable[str]) -> str:
 def link(address: str) -> str:
     """A link for an http(s) address; anything else is shown as text."""
     url = web_address(address)
-    return f"[{text(address.strip().partition('://')[2])}]({url.replace('&', '&amp;')})" if url else text(address)
+    return (
+        f"[{text(address.strip().partition('://')[2])}]({url.replace('&', '&amp;')})"
+        if url
+        else text(address)
+    )
 
 
 def web_address(address: str) -> str:

@@ -39,11 +39,15 @@ def limits_of(change: Change, findings: Findings, scope: Scope) -> str:
     return f" for {scope.name_series(change.series)}"
 
 
-def history(findings: Findings, scope: Scope, explanations: Sequence[Explanation] = ()) -> list[str]:
+def history(
+    findings: Findings, scope: Scope, explanations: Sequence[Explanation] = ()
+) -> list[str]:
     """A clause for each of the newest changes of one variant, oldest first."""
 
     def kind(change: Change) -> tuple[bool, str]:
-        return change.turn is Turn.FIXED and change.boundary.is_within_a_minor, limits_of(change, findings, scope)
+        return change.turn is Turn.FIXED and change.boundary.is_within_a_minor, limits_of(
+            change, findings, scope
+        )
 
     clauses = []
     if len(findings.changes) > _MOST_CHANGES:
@@ -54,14 +58,21 @@ def history(findings: Findings, scope: Scope, explanations: Sequence[Explanation
             patches = listing([_release_or_minor(change.boundary) for change in changes])
             clauses.append(f"fixed in the patches {patches}{limits}")
         else:
-            clauses += [(_by_its_package(change, explanations) or name_change(change)) + limits for change in changes]
+            clauses += [
+                (_by_its_package(change, explanations) or name_change(change)) + limits
+                for change in changes
+            ]
     return list(dict.fromkeys(clauses))
 
 
 def case_history(conclusion: Conclusion, names: CaseScope) -> list[str]:
     """`history` for every variant, then `package_history`."""
-    groups = names.grouped_by(lambda findings, scope: "; ".join(history(findings, scope, conclusion.case.explanations)))
-    along_releases = [_in_variants(names, variants, text) for text, variants in groups.items() if text]
+    groups = names.grouped_by(
+        lambda findings, scope: "; ".join(history(findings, scope, conclusion.case.explanations))
+    )
+    along_releases = [
+        _in_variants(names, variants, text) for text, variants in groups.items() if text
+    ]
     return [*along_releases, *package_history(conclusion)]
 
 
@@ -86,9 +97,14 @@ def history_lines(conclusion: Conclusion, names: CaseScope) -> list[str]:
     """Every change and gap, a sentence each."""
     variants_of: dict[str, list[Variant]] = defaultdict(list)
     for variant, findings in conclusion.by_variant.items():
-        for clause in (*_changes(findings, names.scopes[variant]), *_gaps(findings, names.scopes[variant])):
+        for clause in (
+            *_changes(findings, names.scopes[variant]),
+            *_gaps(findings, names.scopes[variant]),
+        ):
             variants_of[clause].append(variant)
-    along_releases = [_in_variants(names, variants, clause) for clause, variants in variants_of.items()]
+    along_releases = [
+        _in_variants(names, variants, clause) for clause, variants in variants_of.items()
+    ]
     clauses = [*along_releases, *package_history(conclusion)]
     return [*(sentence([clause]) for clause in clauses), *moved_requirements(conclusion.results)]
 
@@ -101,7 +117,11 @@ def explained(explanation: Explanation) -> str:
     if explanation.switch:
         clauses.append(f"the two agree without {explanation.switch}")
     if explanation.line:
-        place = f"{explanation.file}:{explanation.line}" if explanation.file else f"line {explanation.line}"
+        place = (
+            f"{explanation.file}:{explanation.line}"
+            if explanation.file
+            else f"line {explanation.line}"
+        )
         clauses.append(f"it first shows at {place}")
     if explanation.way_out:
         clauses.append(f"a way out is `{explanation.way_out}`")
@@ -113,9 +133,16 @@ def explained(explanation: Explanation) -> str:
 def moved_requirements(results: Iterable[Result]) -> list[str]:
     """A sentence for each environment in which any of the user's requirements could not be kept."""
     lines = {}
-    for result in sorted((one for one in results if one.moved), key=lambda one: release_order(one.tensorflow)):
-        changes = [f"{line} → {result.packages.get(name, 'left out')}" for name, line in result.moved.items()]
-        lines[result.lock_hash] = f"On {result.tensorflow}, these requirements had to move: {', '.join(changes)}."
+    for result in sorted(
+        (one for one in results if one.moved), key=lambda one: release_order(one.tensorflow)
+    ):
+        changes = [
+            f"{line} → {result.packages.get(name, 'left out')}"
+            for name, line in result.moved.items()
+        ]
+        lines[result.lock_hash] = (
+            f"On {result.tensorflow}, these requirements had to move: {', '.join(changes)}."
+        )
     return list(lines.values())
 
 
@@ -132,14 +159,22 @@ def also_changed(boundary: Boundary) -> str:
 def _release_or_minor(boundary: Boundary) -> str:
     _, after = boundary.versions
     version = Version(after)
-    return after if boundary.precision is Precision.RELEASE else f"{version.major}.{version.minor} (by {after})"
+    return (
+        after
+        if boundary.precision is Precision.RELEASE
+        else f"{version.major}.{version.minor} (by {after})"
+    )
 
 
 def _by_its_package(change: Change, explanations: Sequence[Explanation]) -> str:
     """Such as "fixed in Keras 3.1.0, which changes between TensorFlow 2.16.1 and 2.16.2", if a run confirmed that."""
     before, after = change.boundary.before.cell, change.boundary.after.cell
     for one in explanations:
-        if one.versions and {one.before, one.after} == {before, after} and change.turn is not Turn.UNSURE:
+        if (
+            one.versions
+            and {one.before, one.after} == {before, after}
+            and change.turn is not Turn.UNSURE
+        ):
             name, (old, new) = display_name(one.package), one.versions
             if not one.adjacent:
                 return f"{name_change(change)}, through {name} ({old} to {new})"
@@ -159,7 +194,9 @@ def _package_versions(explanation: Explanation) -> str:
 def _apart_from(cell: Cell, other: Cell) -> str:
     """Names a cell by its release, and by whatever else tells it from the other."""
     axes = [(cell.target, other.target), (cell.mode, other.mode), (cell.variant, other.variant)]
-    return " ".join([cell.tensorflow, *(str(own) or "as released" for own, theirs in axes if own != theirs)])
+    return " ".join(
+        [cell.tensorflow, *(str(own) or "as released" for own, theirs in axes if own != theirs)]
+    )
 
 
 def _in_variants(names: CaseScope, variants: list[Variant], clause: str) -> str:
@@ -168,14 +205,20 @@ def _in_variants(names: CaseScope, variants: list[Variant], clause: str) -> str:
 
 def _with_what_else_changed(change: Change) -> str:
     changed = also_changed(change.boundary)
-    return f"{name_change(change)} (which also changed {changed})" if changed else name_change(change)
+    return (
+        f"{name_change(change)} (which also changed {changed})" if changed else name_change(change)
+    )
 
 
 def _changes(findings: Findings, scope: Scope) -> Iterator[str]:
     for change in findings.changes:
         clause = name_change(change) + limits_of(change, findings, scope)
         changed = also_changed(change.boundary)
-        yield f"{clause}. Also changed from {change.boundary.before.tensorflow}: {changed}" if changed else clause
+        yield (
+            f"{clause}. Also changed from {change.boundary.before.tensorflow}: {changed}"
+            if changed
+            else clause
+        )
 
 
 def _gaps(findings: Findings, scope: Scope) -> Iterator[str]:

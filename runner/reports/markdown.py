@@ -73,9 +73,16 @@ _LEGEND = "\n".join(
         "## Legend\n",
         table_row(["Mark", "Verdict", "Meaning"]),
         table_row([":--"] * 3),
-        *(table_row([_MARKS[verdict], f"`{verdict}`", meaning]) for verdict, meaning in _MEANINGS.items()),
+        *(
+            table_row([_MARKS[verdict], f"`{verdict}`", meaning])
+            for verdict, meaning in _MEANINGS.items()
+        ),
         table_row(
-            [_CHANGED_MARK, "`not-reproduced`", "The symptom has gone, but what came instead is not known to be right"]
+            [
+                _CHANGED_MARK,
+                "`not-reproduced`",
+                "The symptom has gone, but what came instead is not known to be right",
+            ]
         ),
         "\nA raised number points to the reason under its table. An empty cell has no result. In a range such as "
         '"2.4.4 to 2.7.4", at least one release of every minor was tried on that hardware, and all agree. '
@@ -114,7 +121,9 @@ def render_summary(results: ResultSet, limit: int) -> str:
     if not bugs.results:
         return first_that_fit([_TITLE, *_tests_and_models(results)], limit)
     head, rows, _ = _parts(bugs)
-    overview = "\n".join([head, *rows, "", "The tables of each case are left out, to fit the size limit.\n"])
+    overview = "\n".join(
+        [head, *rows, "", "The tables of each case are left out, to fit the size limit.\n"]
+    )
     if _size(overview) <= limit:
         return overview
     room = limit - _size(f"{head}\n\n{_cut_notice(len(rows), len(rows))}")
@@ -147,7 +156,10 @@ def _idle_hardware(results: Collection[Result]) -> dict[Place, list[str]]:
     for result in results if attempted else ():
         if (place := (result.target, result.platform)) not in attempted:
             reasons[place].add((result.verdict, for_any_release(result)))
-    return {place: [text for _, text in sorted(reasons[place])] for place in sorted(reasons, key=place_order)}
+    return {
+        place: [text for _, text in sorted(reasons[place])]
+        for place in sorted(reasons, key=place_order)
+    }
 
 
 def _places(results: Collection[Result]) -> list[Place]:
@@ -171,12 +183,19 @@ def first_that_fit(blocks: list[str], limit: int, separator: str = "\n\n") -> st
 
 def _parts(results: ResultSet) -> tuple[str, list[str], list[str]]:
     newest = newest_release(results)
-    column = f"{'Latest' if results.latest else 'Newest tried'} ({text(newest)})" if newest else "Latest"
+    column = (
+        f"{'Latest' if results.latest else 'Newest tried'} ({text(newest)})" if newest else "Latest"
+    )
     titles = table_row(["Bug", "Affected releases", "Modes", column, "Workaround"])
-    head = "\n\n".join(filter(None, (_TITLE, hardware_note(results.results), f"{titles}\n{table_row([':--'] * 5)}")))
+    head = "\n\n".join(
+        filter(
+            None, (_TITLE, hardware_note(results.results), f"{titles}\n{table_row([':--'] * 5)}")
+        )
+    )
     idle = _idle_hardware(results.results)
     cases = sorted(
-        (case.rank(newest), _overview_row(case, newest), _case_section(case, idle)) for case in case_reports(results)
+        (case.rank(newest), _overview_row(case, newest), _case_section(case, idle))
+        for case in case_reports(results)
     )
     sections = [section for _, _, section in cases]
     if idle:
@@ -195,9 +214,13 @@ def _overview_row(case: CaseReport, newest: str | None) -> str:
     return table_row(
         [
             _with_small_print(f"[{text(case.info.name)}](#{case.slug})", case.info.title),
-            _with_small_print(text(case.affected_releases), "; ".join(case_history(case.conclusion, case.names))),
+            _with_small_print(
+                text(case.affected_releases), "; ".join(case_history(case.conclusion, case.names))
+            ),
             case.affected_modes,
-            "<br>".join(text(case.qualified(_STATES[one.status], one)) for one in case.standings(newest)),
+            "<br>".join(
+                text(case.qualified(_STATES[one.status], one)) for one in case.standings(newest)
+            ),
             case.workaround_summary,
         ]
     )
@@ -224,13 +247,17 @@ def _blocks(case: CaseReport, idle: Collection[Place]) -> Iterator[str]:
     info, conclusion = case.info, case.conclusion
     anchor = "" if case.slug == info.name else f'<a id="{case.slug}"></a>'
     yield f"## {anchor}{text(info.name)}"
-    yield " · ".join(filter(None, (info.title and text(info.title), info.issue and link(info.issue))))
+    yield " · ".join(
+        filter(None, (info.title and text(info.title), info.issue and link(info.issue)))
+    )
     yield "\\\n".join(f"> {text(line)}" for line in case.answer.splitlines())
     if info.symptom:
         yield f"Symptom: {text(str(info.symptom))}."
     yield from (f"Cause: {with_code_spans(cause)}" for cause in case.confirmed_causes)
     yield " · ".join(_source_links(case))
-    results = [result for result in conclusion.results if (result.target, result.platform) not in idle]
+    results = [
+        result for result in conclusion.results if (result.target, result.platform) not in idle
+    ]
     reasons = _reasons(results, case.names)
     yield from _grid(case, results, reasons)
     yield "\n".join(f"{number}. {reason.markdown}" for number, reason in enumerate(reasons, 1))
@@ -261,9 +288,16 @@ def _grid(case: CaseReport, results: list[Result], reasons: list[_Reason]) -> It
     columns = _columns([result for result in results if result.verdict not in NEVER_ATTEMPTED])
     if not columns:
         return
-    numbers = {_key(result): number for number, reason in enumerate(reasons, 1) for result in reason.results}
+    numbers = {
+        _key(result): number
+        for number, reason in enumerate(reasons, 1)
+        for result in reason.results
+    }
     unproven = case.conclusion.unproven()
-    marks = {(key := _key(result)): _mark(result, unproven.get(key), numbers.get(key)) for result in results}
+    marks = {
+        (key := _key(result)): _mark(result, unproven.get(key), numbers.get(key))
+        for result in results
+    }
 
     def rows_of(findings: Findings, scope: Scope) -> tuple[tuple[str, tuple[str, ...]], ...]:
         marks_of: dict[str, dict[_Column, str]] = {release: {} for release in scope.releases}
@@ -283,7 +317,10 @@ def _grid(case: CaseReport, results: list[Result], reasons: list[_Reason]) -> It
     yield "\n".join(lines)
     if hidden := [column for column in _columns(results) if column not in columns]:
         shown = {place for place, _ in columns}
-        empty = [f"{place_name(place)} {mode}" if place in shown else place_name(place) for place, mode in hidden]
+        empty = [
+            f"{place_name(place)} {mode}" if place in shown else place_name(place)
+            for place, mode in hidden
+        ]
         yield text(f"Not shown, as nothing ran there: {listing(list(dict.fromkeys(empty)))}.")
 
 
@@ -323,20 +360,34 @@ def _reasons(results: Iterable[Result], names: CaseScope) -> list[_Reason]:
     """What ran comes first, then oldest first."""
     groups: dict[tuple[Verdict, str, str], list[Result]] = defaultdict(list)
     for result in sorted(
-        (one for one in results if one.verdict in _UNCLEAR), key=lambda one: _UNCLEAR.index(one.verdict)
+        (one for one in results if one.verdict in _UNCLEAR),
+        key=lambda one: _UNCLEAR.index(one.verdict),
     ):
         signature = result.signature if is_for_people(result.signature) else ""
         by_signature = signature and result.verdict is not Verdict.FLAKY
-        groups[result.verdict, signature, "" if by_signature else for_any_release(result)].append(result)
+        groups[result.verdict, signature, "" if by_signature else for_any_release(result)].append(
+            result
+        )
     reasons = []
     for (verdict, signature, general), group in groups.items():
         last = group[-1]
         is_alike = all(result.reason == last.reason for result in group)
-        parts = [text(last.reason if is_alike else general or f"On {last.tensorflow}: {last.reason}")]
+        parts = [
+            text(last.reason if is_alike else general or f"On {last.tensorflow}: {last.reason}")
+        ]
         if signature:
             # The reason of a plain failure is its signature, which is for comparing and not for quoting.
-            parts = [code(failure_of(last))] if verdict is Verdict.OTHER_FAILURE else [*parts, code(failure_of(last))]
-        if signature and last.mode in (Mode.GRAPH, Mode.XLA) and last.observation and not last.observation.traced:
+            parts = (
+                [code(failure_of(last))]
+                if verdict is Verdict.OTHER_FAILURE
+                else [*parts, code(failure_of(last))]
+            )
+        if (
+            signature
+            and last.mode in (Mode.GRAPH, Mode.XLA)
+            and last.observation
+            and not last.observation.traced
+        ):
             parts.append("(before anything was traced)")
         cells = text(names.name_cells(group, briefly=True))
         reasons.append(_Reason(f"`{verdict}` on {cells}: {' '.join(parts)}", group))

@@ -9,7 +9,12 @@ from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.reports.escaping import code, table_row, text
 from runner.reports.phrases import listing
 
-_MARKS = {ModelStatus.SAME: "✅", ModelStatus.DIFFERS: "🐞", ModelStatus.FAILS: "❌", ModelStatus.UNDECIDED: "❔"}
+_MARKS = {
+    ModelStatus.SAME: "✅",
+    ModelStatus.DIFFERS: "🐞",
+    ModelStatus.FAILS: "❌",
+    ModelStatus.UNDECIDED: "❔",
+}
 
 
 class _Finding(NamedTuple):
@@ -22,13 +27,18 @@ class _Finding(NamedTuple):
 class _Grid:
     def __init__(self, rows: Sequence[ModelRow]) -> None:
         self._has_platforms = len({row.platform for row in rows}) > 1
-        self.columns = list(dict.fromkeys(map(self._label, sorted(rows, key=lambda row: row.column))))
+        self.columns = list(
+            dict.fromkeys(map(self._label, sorted(rows, key=lambda row: row.column)))
+        )
         self.files: dict[str, dict[str, ModelRow]] = defaultdict(dict)
         for row in rows:
             self.files[row.file][self._label(row)] = row
 
     def reference(self, file: str) -> str:
-        return listing(sorted({row.reference for row in self.files[file].values() if row.reference}) or ["none"])
+        return listing(
+            sorted({row.reference for row in self.files[file].values() if row.reference})
+            or ["none"]
+        )
 
     def statuses(self, file: str) -> list[ModelStatus | None]:
         return [row.status if row else None for row in map(self.files[file].get, self.columns)]
@@ -58,7 +68,10 @@ class _Grid:
 def model_sections(rows: Sequence[ModelRow]) -> list[str]:
     """Markdown: the table, and then each file's failures and differences with their ways out."""
     grid = _Grid(rows)
-    table = [["Model", "Compared with", *map(text, grid.columns)], [":--"] * (len(grid.columns) + 2)]
+    table = [
+        ["Model", "Compared with", *map(text, grid.columns)],
+        [":--"] * (len(grid.columns) + 2),
+    ]
     for file in grid.files:
         marks = [f"{_MARKS[status]} {status}" if status else "" for status in grid.statuses(file)]
         table.append([code(file), text(grid.reference(file)), *marks])
@@ -66,7 +79,10 @@ def model_sections(rows: Sequence[ModelRow]) -> list[str]:
     for file in grid.files:
         lines = []
         for finding in grid.findings(file):
-            lines += [f"- {text(finding.headline)}", *(f"  - Way out: {text(way)}" for way in finding.ways_out)]
+            lines += [
+                f"- {text(finding.headline)}",
+                *(f"  - Way out: {text(way)}" for way in finding.ways_out),
+            ]
         if lines:
             sections += [f"### {code(file)}", "\n".join(lines)]
     return sections
@@ -83,7 +99,12 @@ def model_lines(rows: Sequence[ModelRow]) -> Iterator[str]:
                 yield from (f"    Way out: {way}" for way in finding.ways_out)
             yield ""
     table = [["Model", "Compared with", *grid.columns]]
-    table += [[file, grid.reference(file), *(status or "" for status in grid.statuses(file))] for file in grid.files]
+    table += [
+        [file, grid.reference(file), *(status or "" for status in grid.statuses(file))]
+        for file in grid.files
+    ]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for line in table:
-        yield "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip()
+        yield "  ".join(
+            cell.ljust(width) for cell, width in zip(line, widths, strict=True)
+        ).rstrip()

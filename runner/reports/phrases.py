@@ -23,8 +23,21 @@ from runner.domain.axes import (
 )
 from runner.domain.result import Result, Verdict
 from runner.judge import errors
-from runner.judge.conclusion import LEGACY_KERAS, NEVER_STARTED, Conclusion, Findings, group_by_variant
-from runner.judge.ranges import Hardware, Ranges, hardware_of, hardware_order, minor_after, without_pin
+from runner.judge.conclusion import (
+    LEGACY_KERAS,
+    NEVER_STARTED,
+    Conclusion,
+    Findings,
+    group_by_variant,
+)
+from runner.judge.ranges import (
+    Hardware,
+    Ranges,
+    hardware_of,
+    hardware_order,
+    minor_after,
+    without_pin,
+)
 
 PLAIN = Variant()
 NEVER_ATTEMPTED = NEVER_STARTED - {Verdict.ERROR}
@@ -50,7 +63,11 @@ def capitalised(text: str) -> str:
 def lowered(text: str) -> str:
     """For a sentence of ours that goes on from another. A name such as XLA or TypeError keeps its capital."""
     first = text.partition(" ")[0]
-    return text[:1].lower() + text[1:] if first[1:] == first[1:].lower() and first not in ("Keras", "Python") else text
+    return (
+        text[:1].lower() + text[1:]
+        if first[1:] == first[1:].lower() and first not in ("Keras", "Python")
+        else text
+    )
 
 
 def shortened(text: str, length: int) -> str:
@@ -87,7 +104,9 @@ def for_any_release(result: Result) -> str:
 
 def sentence(clauses: Iterable[str]) -> str:
     text = "; ".join(clauses)
-    return f"{capitalised(text)}{'' if text.endswith(('…', '.', '?', '!')) else '.'}" if text else ""
+    return (
+        f"{capitalised(text)}{'' if text.endswith(('…', '.', '?', '!')) else '.'}" if text else ""
+    )
 
 
 def release_name(tensorflow: str) -> str:
@@ -133,9 +152,15 @@ def idle_patches(results: Collection[Result]) -> set[str]:
     ran = [result for result in results if result.verdict not in NEVER_ATTEMPTED]
     places = places_in(ran)
     asked = {result.tensorflow for result in results if hardware_of(result) in places}
-    minors = {minor_of(version) for name in {result.tensorflow for result in ran} if (version := version_of(name))}
+    minors = {
+        minor_of(version)
+        for name in {result.tensorflow for result in ran}
+        if (version := version_of(name))
+    }
     others = {result.tensorflow for result in results} - asked
-    return {name for name in others if (version := version_of(name)) and minor_of(version) in minors}
+    return {
+        name for name in others if (version := version_of(name)) and minor_of(version) in minors
+    }
 
 
 class Scope:
@@ -192,7 +217,9 @@ class Scope:
             else:
                 names.extend(map(release_name, span))
         if len(names) > _MOST_NAMED:
-            names[_MOST_NAMED - 2 : -1] = [f"{len(names) - _MOST_NAMED + 1} more releases or ranges"]
+            names[_MOST_NAMED - 2 : -1] = [
+                f"{len(names) - _MOST_NAMED + 1} more releases or ranges"
+            ]
         return listing(names)
 
     def name_cells(self, results: Iterable[Result], *, briefly: bool = False) -> str:
@@ -212,7 +239,9 @@ class Scope:
             limits += [listing(block_modes)] if len(block_modes) < len(self.modes) else []
             is_whole = briefly and len(block) == len(self.releases_at(places)) > 2
             name = "every release tried" if is_whole else self.name_releases(block, places)
-            names.append((min(map(self.rank, block)), f"{name} ({': '.join(limits)})" if limits else name))
+            names.append(
+                (min(map(self.rank, block)), f"{name} ({': '.join(limits)})" if limits else name)
+            )
         return ", and on ".join(name for _, name in sorted(names))
 
     def with_places(self, places: Iterable[Hardware]) -> str:
@@ -229,15 +258,23 @@ class Scope:
         places_of: dict[str, list[Hardware]] = defaultdict(list)
         for place, modes in modes_of.items():
             places_of[listing(in_mode_order(modes))].append(place)
-        return ", and ".join(modes + self.with_places(places) for modes, places in places_of.items())
+        return ", and ".join(
+            modes + self.with_places(places) for modes, places in places_of.items()
+        )
 
     def _predecessors(self, places: frozenset[Hardware]) -> dict[str, str]:
         """The release just before each, where no minor lies between. Nightlies and builds take no part."""
         if places not in self._predecessors_at:
             releases = sorted(self.releases_at(places), key=self.rank)
-            line = [(name, version) for name in releases if (version := version_of(name)) and not version.is_devrelease]
+            line = [
+                (name, version)
+                for name in releases
+                if (version := version_of(name)) and not version.is_devrelease
+            ]
             self._predecessors_at[places] = {
-                name: previous for (previous, older), (name, newer) in pairwise(line) if not skips_a_minor(older, newer)
+                name: previous
+                for (previous, older), (name, newer) in pairwise(line)
+                if not skips_a_minor(older, newer)
             }
         return self._predecessors_at[places]
 
@@ -247,10 +284,14 @@ class CaseScope:
 
     def __init__(self, conclusion: Conclusion) -> None:
         self._by_variant = conclusion.by_variant
-        self.scopes = {variant: Scope(findings.results) for variant, findings in self._by_variant.items()}
+        self.scopes = {
+            variant: Scope(findings.results) for variant, findings in self._by_variant.items()
+        }
         self.is_plain = list(self.scopes) == [PLAIN]
 
-    def grouped_by(self, describe: Callable[[Findings, Scope], _Description]) -> dict[_Description, list[Variant]]:
+    def grouped_by(
+        self, describe: Callable[[Findings, Scope], _Description]
+    ) -> dict[_Description, list[Variant]]:
         """The variants, by what `describe` says of each. The plain one comes first."""
         groups: dict[_Description, list[Variant]] = defaultdict(list)
         for variant, findings in self._by_variant.items():
@@ -262,7 +303,9 @@ class CaseScope:
         if self.is_plain:
             return ""
         names = ["as released"] if PLAIN in variants else []
-        names += [with_variant(name) for name in self._names([variant for variant in variants if variant])]
+        names += [
+            with_variant(name) for name in self._names([variant for variant in variants if variant])
+        ]
         if len(names) > _MOST_NAMED:
             names[_MOST_NAMED - 1 :] = ["in further variants"]
         return listing(names, "or")
@@ -270,13 +313,17 @@ class CaseScope:
     def qualified(self, words: str, variants: Collection[Variant]) -> str:
         return f"{words} {self.name_variants(variants)}".rstrip()
 
-    def name_cells(self, results: Iterable[Result], *, briefly: bool = False, among_those_run: bool = False) -> str:
+    def name_cells(
+        self, results: Iterable[Result], *, briefly: bool = False, among_those_run: bool = False
+    ) -> str:
         """As `Scope.name_cells`, with the variants. `among_those_run` leaves hardware on which nothing ran unsaid."""
         variants_of: dict[str, list[Variant]] = defaultdict(list)
         for variant, own in group_by_variant(results).items():
             scope = self.scopes[variant].ran if among_those_run else self.scopes[variant]
             variants_of[scope.name_cells(own, briefly=briefly)].append(variant)
-        return ", and on ".join(self.qualified(cells, variants) for cells, variants in variants_of.items())
+        return ", and on ".join(
+            self.qualified(cells, variants) for cells, variants in variants_of.items()
+        )
 
     def _names(self, variants: list[Variant]) -> list[str]:
         """Variants that differ only in the version of one package share a name."""
@@ -284,9 +331,13 @@ class CaseScope:
         packages = [package for package, _ in pins]
         axis = max(packages, key=packages.count, default="")
         names = [str(variant) for variant in variants if axis not in dict(variant.pins)]
-        for rest in dict.fromkeys(without_pin(one, axis) for one in variants if axis in dict(one.pins)):
+        for rest in dict.fromkeys(
+            without_pin(one, axis) for one in variants if axis in dict(one.pins)
+        ):
             tried = [one for one in self.scopes if one != rest and without_pin(one, axis) == rest]
-            versions = _name_versions(axis, {dict(one.pins)[axis]: one in variants for one in tried})
+            versions = _name_versions(
+                axis, {dict(one.pins)[axis]: one in variants for one in tried}
+            )
             names.append(f"{axis}=={versions}{f' and {rest}' if rest else ''}")
         return names
 
@@ -302,4 +353,7 @@ def _name_versions(package: str, is_chosen: dict[str, bool]) -> str:
         elif chosen:
             spans.append([name])
         previous = version if chosen else None
-    return listing([name for span in spans for name in ([f"{span[0]} to {span[-1]}"] if span[2:] else span)], "or")
+    return listing(
+        [name for span in spans for name in ([f"{span[0]} to {span[-1]}"] if span[2:] else span)],
+        "or",
+    )

@@ -59,7 +59,11 @@ class SuiteGrid:
             self.rows[result.case][cell] = result
             columns[cell].append(result)
         self.columns = {cell: columns[cell] for cell in sorted(columns, key=_column_order)}
-        self.ran = [cell for cell, own in self.columns.items() if any(one.runs or was_left_out(one) for one in own)]
+        self.ran = [
+            cell
+            for cell, own in self.columns.items()
+            if any(one.runs or was_left_out(one) for one in own)
+        ]
 
     def label(self, cell: Cell) -> str:
         words = [cell.tensorflow]
@@ -73,9 +77,15 @@ class SuiteGrid:
         own = self.columns[cell]
         if len(own) == 1 and own[0].case == WHOLE_SUITE:
             return f"no test ran. {own[0].reason}"
-        files = [one.case for one in own if has_failed(one) and "::" not in one.case and one.case != WHOLE_SUITE]
+        files = [
+            one.case
+            for one in own
+            if has_failed(one) and "::" not in one.case and one.case != WHOLE_SUITE
+        ]
         counts = Counter(one.verdict for one in own if one.case not in (*files, WHOLE_SUITE))
-        parts = [f"{counts[verdict]} {word}" for verdict, word in OUTCOMES.items() if counts[verdict]]
+        parts = [
+            f"{counts[verdict]} {word}" for verdict, word in OUTCOMES.items() if counts[verdict]
+        ]
         if files:
             within = sum(test.partition("::")[0] in files for test in self.rows if "::" in test)
             tests = f"{counted(within, 'test')} there" if within else "the tests there"
@@ -91,15 +101,24 @@ class SuiteGrid:
     def is_changing(self, test: str) -> bool:
         """A test that is merely missing from a cell has not changed, but one that fails wherever it exists has."""
         outcomes = set(self.outcomes(test))
-        return len(outcomes - {None}) > 1 or (None in outcomes and Verdict.OTHER_FAILURE in outcomes)
+        return len(outcomes - {None}) > 1 or (
+            None in outcomes and Verdict.OTHER_FAILURE in outcomes
+        )
 
     def first_disagreement(self) -> tuple[Result, Result] | None:
         """A pass and a failure of one test, in the cells that are most alike."""
         for row in self.rows.values():
             results = [row[cell] for cell in self.ran if cell in row]
-            pairs = [(one, other) for one in results if one.verdict is Verdict.COMPLETED for other in results]
+            pairs = [
+                (one, other)
+                for one in results
+                if one.verdict is Verdict.COMPLETED
+                for other in results
+            ]
             if pairs := [pair for pair in pairs if pair[1].verdict is Verdict.OTHER_FAILURE]:
-                return min(pairs, key=lambda pair: sum(map(ne, *(astuple(one.cell) for one in pair))))
+                return min(
+                    pairs, key=lambda pair: sum(map(ne, *(astuple(one.cell) for one in pair)))
+                )
         return None
 
     def failures(self) -> list[list[Result]]:
@@ -114,7 +133,8 @@ class SuiteGrid:
         """Those in which a test passed, and none failed or lacked a verdict, in any cell."""
         spoilt = {one.tensorflow for one in self.results if spoils(one)}
         return sorted(
-            {one.tensorflow for one in self.results if one.verdict is Verdict.COMPLETED} - spoilt, key=release_order
+            {one.tensorflow for one in self.results if one.verdict is Verdict.COMPLETED} - spoilt,
+            key=release_order,
         )
 
     def name_releases(self, releases: Iterable[str]) -> str:
@@ -124,7 +144,12 @@ class SuiteGrid:
 
 def _column_order(cell: Cell) -> tuple[object, ...]:
     place = place_order((cell.target, cell.platform))
-    return release_order(cell.tensorflow), variant_order(cell.variant), place, list(Mode).index(cell.mode)
+    return (
+        release_order(cell.tensorflow),
+        variant_order(cell.variant),
+        place,
+        list(Mode).index(cell.mode),
+    )
 
 
 def suite_sections(results: Sequence[Result]) -> list[str]:
@@ -132,13 +157,26 @@ def suite_sections(results: Sequence[Result]) -> list[str]:
     tests = [test for test in grid.rows if any(grid.outcomes(test))]
     changing = dict.fromkeys(filter(grid.is_changing, tests))
     rest = [test for test in tests if test not in changing]
-    failing = dict.fromkeys(test for test in rest if {Verdict.OTHER_FAILURE, Verdict.FLAKY} & set(grid.outcomes(test)))
-    sections = [_table(["Cell", "Tests"], ([text(grid.label(cell)), text(grid.totals(cell))] for cell in grid.columns))]
+    failing = dict.fromkeys(
+        test for test in rest if {Verdict.OTHER_FAILURE, Verdict.FLAKY} & set(grid.outcomes(test))
+    )
+    sections = [
+        _table(
+            ["Cell", "Tests"],
+            ([text(grid.label(cell)), text(grid.totals(cell))] for cell in grid.columns),
+        )
+    ]
     sections += map(text, moved_requirements(results))
     if changing:
-        sections += [f"## {counted(len(changing), 'test')} with different outcomes", _outcomes(grid, list(changing))]
+        sections += [
+            f"## {counted(len(changing), 'test')} with different outcomes",
+            _outcomes(grid, list(changing)),
+        ]
     if failing:
-        sections += [f"## {counted(len(failing), 'test')} failing in every cell", _outcomes(grid, list(failing))]
+        sections += [
+            f"## {counted(len(failing), 'test')} failing in every cell",
+            _outcomes(grid, list(failing)),
+        ]
     if causes := grid.failures():
         sections += ["## Failures", *(_failure(grid, alike) for alike in causes[:_MOST_CAUSES])]
     if len(causes) > _MOST_CAUSES:
@@ -157,7 +195,10 @@ def _outcomes(grid: SuiteGrid, tests: Sequence[str]) -> str:
     rows, shown = list[list[str]](), 0
     for outcomes, names in sorted(alike.items(), key=lambda item: -len(item[1])):
         if len(rows) < _MOST_ROWS:
-            marks = [_MARKS.get(verdict, "") + OUTCOMES[verdict] if verdict else "" for verdict in outcomes]
+            marks = [
+                _MARKS.get(verdict, "") + OUTCOMES[verdict] if verdict else ""
+                for verdict in outcomes
+            ]
             rows += [[code(shortened(name, 200)), *marks] for name in names[:each]]
             if len(names) > each:
                 rows.append([f"and {len(names) - each} more like these", *marks])
@@ -179,7 +220,9 @@ def _failure(grid: SuiteGrid, alike: Sequence[Result]) -> str:
     details = seen and (seen.traceback or seen.stderr or seen.stdout)
     parts = [f"**{text(shortened(alike[0].reason, 300))}**", f"{listing(named)}, on {where}."]
     return "\n\n".join(
-        [*parts, f"<details><summary>Details</summary>\n\n{fenced(details)}\n\n</details>"] if details else parts
+        [*parts, f"<details><summary>Details</summary>\n\n{fenced(details)}\n\n</details>"]
+        if details
+        else parts
     )
 
 
@@ -187,7 +230,10 @@ def _steady(grid: SuiteGrid, tests: Sequence[str]) -> Iterator[str]:
     files: dict[str, Counter[str]] = defaultdict(Counter)
     for test in tests:
         files[test.partition("::")[0]][OUTCOMES[next(filter(None, grid.outcomes(test)))]] += 1
-    sums = [[code(name), ", ".join(f"{count} {word}" for word, count in own.items())] for name, own in files.items()]
+    sums = [
+        [code(name), ", ".join(f"{count} {word}" for word, count in own.items())]
+        for name, own in files.items()
+    ]
     yield _table(["File", "In each cell that has them"], sums[:_MOST_ROWS])
     if len(sums) > _MOST_ROWS:
         yield f"{counted(len(sums) - _MOST_ROWS, 'more file')}: see `junit.xml`."
@@ -219,7 +265,9 @@ def _junit(grid: SuiteGrid) -> str:
             "skipped": counts["skipped"],
         }
         suite = ElementTree.SubElement(
-            root, "testsuite", {"name": f"TensorFlow {label}"} | {k: str(n) for k, n in totals.items()}
+            root,
+            "testsuite",
+            {"name": f"TensorFlow {label}"} | {k: str(n) for k, n in totals.items()},
         )
         for result in results:
             file, _, name = printable(result.case).partition("::")
@@ -237,7 +285,12 @@ def _junit(grid: SuiteGrid) -> str:
 
 
 def _badge(grid: SuiteGrid) -> str:
-    from runner.reports.site.badges import GREEN, RED, YELLOW, draw_badge  # The page brings Jinja, which is slow.
+    from runner.reports.site.badges import (  # The page brings Jinja, which is slow.
+        GREEN,
+        RED,
+        YELLOW,
+        draw_badge,
+    )
 
     passing = grid.passing_releases()
     message = f"TF {grid.name_releases(passing)}" if passing else "no release tried"

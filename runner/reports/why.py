@@ -17,7 +17,9 @@ _MOST_LINES_SHOWN = 3
 
 def why_text(finding: Finding) -> str:
     rows = [
-        textwrap.fill(text, _WIDTH, initial_indent=f"{label:<{_LABEL}}", subsequent_indent=" " * _LABEL)
+        textwrap.fill(
+            text, _WIDTH, initial_indent=f"{label:<{_LABEL}}", subsequent_indent=" " * _LABEL
+        )
         for label, text in _rows(finding)
     ]
     return "\n".join([*_advice(finding), *(["", *rows] if rows else [])])
@@ -27,7 +29,9 @@ def why_json(finding: Finding) -> dict[str, object]:
     """The first six keys are always there, and null where they are not known."""
     line, package = finding.line, finding.package
     return {
-        "releases": [one.tensorflow for one in _oldest_first(finding.neighbours)] if finding.neighbours else None,
+        "releases": [one.tensorflow for one in _oldest_first(finding.neighbours)]
+        if finding.neighbours
+        else None,
         "package": package and package.name,
         "switch": ",".join(switch.name for switch in finding.switches) or None,
         "file": line and line.file,
@@ -67,7 +71,10 @@ def _oldest_first(pair: tuple[Result, Result]) -> list[Result]:
 def _advice(finding: Finding) -> Iterator[str]:
     ours, theirs = _names(finding)
     match finding.difference:
-        case Difference.NONE if finding.other.verdict in (Verdict.OTHER_FAILURE, Verdict.REPRODUCED):
+        case Difference.NONE if finding.other.verdict in (
+            Verdict.OTHER_FAILURE,
+            Verdict.REPRODUCED,
+        ):
             yield f"Name a cell in which it works, as the first: it goes wrong alike {theirs} and {ours}."
         case Difference.NONE:
             yield f"There is nothing to do: it does the same {theirs} and {ours}."
@@ -134,7 +141,11 @@ def _lines(finding: Finding) -> Iterator[tuple[str, str]]:
             "Chance" if finding.difference is Difference.CHANCE else "Rounding",
             f"From {_statement(finding.begins_at)}",
         )
-    elif not finding.line and finding.difference in (Difference.VALUES, Difference.SYMPTOM, Difference.FAILURE):
+    elif not finding.line and finding.difference in (
+        Difference.VALUES,
+        Difference.SYMPTOM,
+        Difference.FAILURE,
+    ):
         yield "Line", "Not known."
 
 
@@ -142,7 +153,11 @@ def _what_was_seen(finding: Finding) -> str:
     ours, theirs = _names(finding)
     pairs = ((ours, finding.other), (theirs, finding.reference))
     if finding.difference in (Difference.NONE, Difference.ROUNDING):
-        return _did(finding.other) if finding.other.verdict in (Verdict.OTHER_FAILURE, Verdict.REPRODUCED) else ""
+        return (
+            _did(finding.other)
+            if finding.other.verdict in (Verdict.OTHER_FAILURE, Verdict.REPRODUCED)
+            else ""
+        )
     if finding.detail and all(result.has_no_symptom for _, result in pairs):
         detail = finding.detail.partition(", but ")[0] if finding.lines else finding.detail
         return f"{_against(finding)}: {shortened(detail, 300)}."
@@ -191,7 +206,9 @@ def _names(finding: Finding) -> tuple[str, str]:
 
 def _against(finding: Finding) -> str:
     """Such as "Graph mode against eager mode", which is the order of the values that follow."""
-    return capitalised(" against ".join(re.sub("^(on|in|with) ", "", name) for name in _names(finding)))
+    return capitalised(
+        " against ".join(re.sub("^(on|in|with) ", "", name) for name in _names(finding))
+    )
 
 
 def _name(result: Result, beside: Result) -> str:
@@ -199,9 +216,19 @@ def _name(result: Result, beside: Result) -> str:
     if result.tensorflow != beside.tensorflow:
         return f"on {result.tensorflow}"
     if result.mode is not beside.mode:
-        return {Mode.AS_WRITTEN: "as written", Mode.XLA: "with XLA"}.get(result.mode, f"in {result.mode} mode")
+        return {Mode.AS_WRITTEN: "as written", Mode.XLA: "with XLA"}.get(
+            result.mode, f"in {result.mode} mode"
+        )
     if result.target is not beside.target:
-        return {Target.CPU: "on the CPU", Target.CUDA: "on CUDA", Target.METAL: "on Metal"}[result.target]
-    pins = [f"{name} {version}" for name, version in result.pins.items() if beside.pins.get(name) != version]
-    variables = [f"{name}={value}" for name, value in result.env.items() if beside.env.get(name) != value]
+        return {Target.CPU: "on the CPU", Target.CUDA: "on CUDA", Target.METAL: "on Metal"}[
+            result.target
+        ]
+    pins = [
+        f"{name} {version}"
+        for name, version in result.pins.items()
+        if beside.pins.get(name) != version
+    ]
+    variables = [
+        f"{name}={value}" for name, value in result.env.items() if beside.env.get(name) != value
+    ]
     return f"with {listing(pins + variables)}" if pins or variables else "as it comes"

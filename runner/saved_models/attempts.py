@@ -26,7 +26,9 @@ from runner.saved_models.references import uses_tf_keras
 from runner.system.data import data_at
 
 Array = NDArray[Any]
-Stage = Literal["start", "code", "loading", "given inputs", "made inputs", "predicting", "watching", "done"]
+Stage = Literal[
+    "start", "code", "loading", "given inputs", "made inputs", "predicting", "watching", "done"
+]
 _ENTRY_FILE = f"{OUR_FOLDER}/check-model.py"
 _ENTRY = f"""\
 import sys
@@ -85,7 +87,9 @@ class Attempt:
             self.layers = list(zip(self.report.layers, self._read("layers"), strict=True))
         except (ValueError, OSError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError):
             self.report, self._arrays, self.layers = Report(), {}, []
-            self.observation = replace(observation, fault="its predictions were too large to bring back, or damaged")
+            self.observation = replace(
+                observation, fault="its predictions were too large to bring back, or damaged"
+            )
 
     @property
     def has_loaded(self) -> bool:
@@ -153,7 +157,9 @@ class Attempts:
         )
         seen = self.engine.observe_once(run)
         if not isinstance(seen, Obstacle) and seen.observation.timed_out:
-            was_at_work = pace and seen.observation.cpu_seconds > 5 * (pace.observation.cpu_seconds + 1)
+            was_at_work = pace and seen.observation.cpu_seconds > 5 * (
+                pace.observation.cpu_seconds + 1
+            )
             if not was_at_work and (run.timeout < longest or seen.observation.process == "forked"):
                 run = replace(run, timeout=longest, fork=False)
                 seen = self.engine.observe_once(run)
@@ -168,11 +174,21 @@ class Attempts:
             "given": given,
             "patience": patience,
         }
-        contents = {_ENTRY_FILE: _ENTRY.encode(), f"{OUR_FOLDER}/job.json": msgspec.json.encode(sent), **_in_cell()}
+        contents = {
+            _ENTRY_FILE: _ENTRY.encode(),
+            f"{OUR_FOLDER}/job.json": msgspec.json.encode(sent),
+            **_in_cell(),
+        }
         bare = script_from_text(model.path.name, _ENTRY)
-        if self.extras.surroundings.project and uses_tf_keras(cell) and (version := version_of(cell.tensorflow)):
+        if (
+            self.extras.surroundings.project
+            and uses_tf_keras(cell)
+            and (version := version_of(cell.tensorflow))
+        ):
             # A project's environment holds only what the project asks for.
-            bare = replace(bare, header=Header(dependencies=(f"tf-keras=={version.major}.{version.minor}.*",)))
+            bare = replace(
+                bare, header=Header(dependencies=(f"tf-keras=={version.major}.{version.minor}.*",))
+            )
         script = self.extras.surroundings.around(
             replace(bare, file_name=_ENTRY_FILE, files=tuple((contents | code).items()))
         )
@@ -184,5 +200,7 @@ class Attempts:
 
 @cache
 def _in_cell() -> Mapping[str, bytes]:
-    sources = (one for one in files(__package__).joinpath("in_cell").iterdir() if one.name.endswith(".py"))
+    sources = (
+        one for one in files(__package__).joinpath("in_cell").iterdir() if one.name.endswith(".py")
+    )
     return {f"{OUR_FOLDER}/in_cell/{one.name}": one.read_bytes() for one in sources}

@@ -67,8 +67,14 @@ class Check:
         self.reference: str | None = None
         """Its name."""
         self._source = self._find_reference(references)
-        self._is_alone = isinstance(self._source, Attempt) and references.is_alone(model, self._source.cell)
-        if isinstance(self._source, Attempt) and self._source.has_predicted and not self._is_other_keras:
+        self._is_alone = isinstance(self._source, Attempt) and references.is_alone(
+            model, self._source.cell
+        )
+        if (
+            isinstance(self._source, Attempt)
+            and self._source.has_predicted
+            and not self._is_other_keras
+        ):
             self._reference, self.reference = self._source, name_of(self._source.cell)
             self._converter = Converter(attempts, self._data, self._source, scratch)
 
@@ -77,28 +83,42 @@ class Check:
         loaded = []
         for cell in references.candidates(self._model):
             self._tried[cell] = plain = self._attempts.make(self._job, self._data, cell)
-            attempt = next(filter(_has_loaded, chain([plain], self._leniently(plain, self._job))), None)
+            attempt = next(
+                filter(_has_loaded, chain([plain], self._leniently(plain, self._job))), None
+            )
             if isinstance(attempt, Attempt):
                 if attempt.has_predicted:
                     return attempt
                 loaded.append(attempt)
         if loaded and loaded[0].report.stage == "given inputs":
-            raise InputError(f"the arrays of --input do not suit it: {why_it_failed(loaded[0]).partition(': ')[2]}")
+            raise InputError(
+                f"the arrays of --input do not suit it: {why_it_failed(loaded[0]).partition(': ')[2]}"
+            )
         return [*loaded, *self._tried.values()][0]
 
     def _leniently(self, failed: Attempt | Obstacle, job: Job) -> Iterator[Attempt | Obstacle]:
         """Loads it again with each set of options that could help, the fewest first."""
-        if not isinstance(failed, Attempt) or not self._model.is_keras or failed.report.stage != "loading":
+        if (
+            not isinstance(failed, Attempt)
+            or not self._model.is_keras
+            or failed.report.stage != "loading"
+        ):
             return
         is_guarded = any("safe_mode" in link.message for link in failed.observation.exceptions)
         for options in _LENIENT if failed.observation.exceptions else ():
             if is_guarded == ("safe_mode" in options):
-                yield self._attempts.make(replace(job, options=options), self._data, failed.cell, pace=self._reference)
+                yield self._attempts.make(
+                    replace(job, options=options), self._data, failed.cell, pace=self._reference
+                )
 
     def row(self, cell: Cell) -> ModelRow:
         attempt = self._tried.get(cell)
-        if attempt is None or (self._reference and _has_loaded(attempt) and attempt is not self._reference):
-            attempt = self._attempts.make(self._against_reference, self._data, cell, pace=self._reference)
+        if attempt is None or (
+            self._reference and _has_loaded(attempt) and attempt is not self._reference
+        ):
+            attempt = self._attempts.make(
+                self._against_reference, self._data, cell, pace=self._reference
+            )
         finding = self._finding(attempt)
         ways_out: tuple[str, ...] = ()
         if isinstance(attempt, Obstacle):
@@ -120,13 +140,19 @@ class Check:
 
     @property
     def _against_reference(self) -> Job:
-        return replace(self._job, trials=self._reference.report.trials) if self._reference else self._job
+        return (
+            replace(self._job, trials=self._reference.report.trials)
+            if self._reference
+            else self._job
+        )
 
     def _finding(self, attempt: Attempt | Obstacle) -> Finding:
         if isinstance(attempt, Obstacle):
             return Finding(ModelStatus.UNDECIDED, f"{attempt.reason} {attempt.remedy}".rstrip())
         if attempt.observation.fault or attempt.report.stage == "start":
-            return Finding(ModelStatus.UNDECIDED, f"It could not be tried: {why_it_failed(attempt)}.")
+            return Finding(
+                ModelStatus.UNDECIDED, f"It could not be tried: {why_it_failed(attempt)}."
+            )
         if attempt.has_loaded and self._reference and not self._reference.has_values:
             reason = "It loads, but every output of the reference is empty. Give other inputs with --input."
             return Finding(ModelStatus.UNDECIDED, reason)
@@ -134,7 +160,10 @@ class Check:
             cause = why_it_failed(attempt, loads_elsewhere=bool(self._reference))
             return Finding(ModelStatus.FAILS, f"{capitalised(cause)}.")
         if not self._reference:
-            return Finding(ModelStatus.UNDECIDED, f"It loads, but there is nothing to compare it with: {self._lack}.")
+            return Finding(
+                ModelStatus.UNDECIDED,
+                f"It loads, but there is nothing to compare it with: {self._lack}.",
+            )
         finding = compare(attempt, self._reference, name_of(self._reference.cell))
         if attempt is self._reference and finding.status is ModelStatus.SAME:
             if self._is_alone:
@@ -168,12 +197,24 @@ class Check:
         against = name_of(self._reference.cell)
         job = replace(self._against_reference, watch=finding.trial)
         with self._guard:  # The second cell to ask finds it in the cache.
-            theirs = self._afresh(replace(job, options=self._reference.job.options), self._reference.cell)
+            theirs = self._afresh(
+                replace(job, options=self._reference.job.options), self._reference.cell
+            )
         if theirs and compare(theirs, self._reference, against).status is ModelStatus.DIFFERS:
-            return Finding(ModelStatus.UNDECIDED, f"It predicts something else each time that {against} loads it.")
+            return Finding(
+                ModelStatus.UNDECIDED,
+                f"It predicts something else each time that {against} loads it.",
+            )
         ours = self._afresh(job, cell)
-        if not theirs or not ours or compare(ours, self._reference, against).status is not ModelStatus.DIFFERS:
-            return Finding(ModelStatus.UNDECIDED, f"A difference was seen once, and not again. {finding.reason}")
+        if (
+            not theirs
+            or not ours
+            or compare(ours, self._reference, against).status is not ModelStatus.DIFFERS
+        ):
+            return Finding(
+                ModelStatus.UNDECIDED,
+                f"A difference was seen once, and not again. {finding.reason}",
+            )
         first = first_differing_layer(ours, theirs)
         if first is None:
             return finding
@@ -196,7 +237,9 @@ class Check:
                 break
         if has_keras_3(cell) and not self._model.is_keras_3:
             job = replace(job, options=self._reference.job.options)
-            if self._is_same(self._attempts.make(job, self._data, with_tf_keras(cell), pace=self._reference)):
+            if self._is_same(
+                self._attempts.make(job, self._data, with_tf_keras(cell), pace=self._reference)
+            ):
                 also = f", and load it with `{_arguments(job)}`" if job.options else ""
                 yield f"Install tf-keras and set TF_USE_LEGACY_KERAS=1{also}."
         if has_keras_3(cell) or self._model.is_keras_3:
@@ -223,10 +266,17 @@ class Check:
         }
         if self._reference and not self._reference.job.options and self._is_same(self._reference):
             working.setdefault(self._reference.cell.tensorflow, name_of(self._reference.cell))
-        if not (releases := [(version, name) for one, name in working.items() if (version := version_of(one))]):
+        if not (
+            releases := [
+                (version, name) for one, name in working.items() if (version := version_of(one))
+            ]
+        ):
             return list(rows.values())
         way = f"Use TensorFlow {max(releases)[1]}, the newest release that was tried and works."
-        return [replace(row, ways_out=(*row.ways_out, way)) if row.status in _BROKEN else row for row in rows.values()]
+        return [
+            replace(row, ways_out=(*row.ways_out, way)) if row.status in _BROKEN else row
+            for row in rows.values()
+        ]
 
 
 def _has_loaded(attempt: Attempt | Obstacle) -> bool:

@@ -40,21 +40,32 @@ class Finding(NamedTuple):
 def compare(ours: Attempt, reference: Attempt, against: str) -> Finding:
     """`same` needs every trial that can be judged to agree, and each output to have varied with the inputs in them."""
     trials, shapes = reference.report.trials, reference.report.shapes
-    for trial, (our_shapes, their_shapes) in enumerate(zip(ours.report.shapes, shapes, strict=True)):
+    for trial, (our_shapes, their_shapes) in enumerate(
+        zip(ours.report.shapes, shapes, strict=True)
+    ):
         if unlike := _unlike_shapes(our_shapes, their_shapes):
-            return Finding(ModelStatus.DIFFERS, f"For {trials[trial]['kind']}, {unlike} on {against}.", trial)
-    findings = [finding for name in shapes[0] if (finding := _against_same(name, ours, reference, against))]
+            return Finding(
+                ModelStatus.DIFFERS, f"For {trials[trial]['kind']}, {unlike} on {against}.", trial
+            )
+    findings = [
+        finding for name in shapes[0] if (finding := _against_same(name, ours, reference, against))
+    ]
     if findings:
         return min(findings, key=lambda finding: finding.status is not ModelStatus.DIFFERS)
     rows = sum(next(iter(trial["inputs"][0]["shape"]), 1) for trial in trials)
-    return Finding(ModelStatus.SAME, f"It predicts the same as {against}, on {counted(rows, 'input')}.")
+    return Finding(
+        ModelStatus.SAME, f"It predicts the same as {against}, on {counted(rows, 'input')}."
+    )
 
 
 def _against_same(name: str, ours: Attempt, reference: Attempt, against: str) -> Finding | None:
     """What stands against calling one output the same, if anything does."""
     outputs = [reference.output(trial, name) for trial in range(len(reference.report.trials))]
     scale = min(1.0, max(map(_size, outputs)))
-    wobbles = [_judged(reference.nudged(trial, name), one, reference, scale) for trial, one in enumerate(outputs)]
+    wobbles = [
+        _judged(reference.nudged(trial, name), one, reference, scale)
+        for trial, one in enumerate(outputs)
+    ]
     # Whole numbers are not nudged, so a small gap is also held against what the other trials showed.
     usual = max((wobble.gap for wobble in wobbles if wobble.gap < _RANDOM), default=0)
     agreeing, doubts = [], []
@@ -73,10 +84,14 @@ def _against_same(name: str, ours: Attempt, reference: Attempt, against: str) ->
         elif not is_explained and (kind == _GIVEN or _is_finite(theirs)):
             return Finding(ModelStatus.DIFFERS, where, trial)
     if not agreeing and not doubts and any(map(_is_finite, outputs)):
-        doubts.append(f"Its output{name} changes from one call to the next on {against}, so it cannot be compared.")
+        doubts.append(
+            f"Its output{name} changes from one call to the next on {against}, so it cannot be compared."
+        )
     if flaw := _why_it_proves_nothing(agreeing, scale):
         advice = "Give others" if reference.report.trials[0]["kind"] == _GIVEN else "Give real ones"
-        doubts.append(f"Its output{name} is {flaw} for every input tried, which proves nothing. {advice} with --input.")
+        doubts.append(
+            f"Its output{name} is {flaw} for every input tried, which proves nothing. {advice} with --input."
+        )
     return Finding(ModelStatus.UNDECIDED, doubts[0]) if doubts else None
 
 
@@ -101,10 +116,14 @@ def _is_explained(found: Comparison, wobble: Comparison) -> bool:
 
 def _unlike_shapes(ours: dict[str, tuple[int, ...]], theirs: dict[str, tuple[int, ...]]) -> str:
     if ours.keys() != theirs.keys():
-        names = [listing([f"output{name}" for name in one] or ["nothing"]) for one in (ours, theirs)]
+        names = [
+            listing([f"output{name}" for name in one] or ["nothing"]) for one in (ours, theirs)
+        ]
         return "it gives {}, against {}".format(*names)
     unlike = (name for name in theirs if ours[name] != theirs[name])
-    return next((f"output{name} has the shape {ours[name]}, against {theirs[name]}" for name in unlike), "")
+    return next(
+        (f"output{name} has the shape {ours[name]}, against {theirs[name]}" for name in unlike), ""
+    )
 
 
 def _is_float(array: Array) -> bool:
@@ -131,7 +150,11 @@ def _why_it_proves_nothing(outputs: Sequence[Array], scale: float) -> str:
     values = np.concatenate([[], *(output[np.isfinite(output)].real for output in outputs)])
     if not values.size:
         return "NaN or infinite"
-    return "saturated" if np.ptp(values) > 0.5 and (np.abs(values - values.round()) <= _TELLING).all() else "constant"
+    return (
+        "saturated"
+        if np.ptp(values) > 0.5 and (np.abs(values - values.round()) <= _TELLING).all()
+        else "constant"
+    )
 
 
 def _varies(outputs: Sequence[Array], scale: float) -> bool:
@@ -142,8 +165,12 @@ def _varies(outputs: Sequence[Array], scale: float) -> bool:
     telling = []
     for output in outputs:
         sizes = np.abs(output)
-        is_at_an_end = (sizes <= _TELLING * max(scale, _size(output))) | (np.abs(sizes - 1) <= _TELLING)
-        telling.append(np.where(is_at_an_end | ~np.isfinite(output), np.nan, output.real.astype("float32")))
+        is_at_an_end = (sizes <= _TELLING * max(scale, _size(output))) | (
+            np.abs(sizes - 1) <= _TELLING
+        )
+        telling.append(
+            np.where(is_at_an_end | ~np.isfinite(output), np.nan, output.real.astype("float32"))
+        )
     rows = np.concatenate(telling)
     highest, lowest = np.fmax.reduce(rows, initial=np.nan), np.fmin.reduce(rows, initial=np.nan)
     return bool((highest - lowest > _TELLING * np.fmax(np.abs(highest), np.abs(lowest))).any())
@@ -158,7 +185,9 @@ def first_differing_layer(ours: Attempt, reference: Attempt) -> tuple[Layer, str
         if outputs[layer.path]:
             output = outputs[layer.path].pop(0)
             if output.dtype.kind == theirs.dtype.kind != "U":
-                output = output.astype(theirs.dtype)  # A wider integer on the way changes no prediction.
+                output = output.astype(
+                    theirs.dtype
+                )  # A wider integer on the way changes no prediction.
             found = _judged(output, theirs, reference, scale=1)
             if found.agreement is Agreement.DIFFERENT:
                 return layer, re.sub(r"^[^:]*: | \([^()]*differ\)$", "", found.detail)

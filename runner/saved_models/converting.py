@@ -45,28 +45,43 @@ class Converter:
     def convert(self, cell: Cell, fresh: bool) -> Converted:
         """Returns the new file, once plain `load_model` has opened it and it has predicted the same."""
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        built = self._done(Job(task="rebuild", format=Format.KERAS), self._described(), cell, collect=folder)
+        built = self._done(
+            Job(task="rebuild", format=Format.KERAS), self._described(), cell, collect=folder
+        )
         file = self._attempts.data("model.keras", folder / "model.keras")
         job = Job(format=Format.KERAS, trials=self._reference.report.trials)
         tried = self._done(job, file, cell, fresh=fresh, subject="with the new file, ")
         finding = compare(tried, self._reference, name_of(self._reference.cell))
         if finding.status is ModelStatus.DIFFERS:
-            raise NotConvertedError("the new file would predict something else", hint=finding.reason)
+            raise NotConvertedError(
+                "the new file would predict something else", hint=finding.reason
+            )
         if finding.status is not ModelStatus.SAME:
-            raise NotConvertedError("the new file could not be shown to predict the same", hint=finding.reason)
+            raise NotConvertedError(
+                "the new file could not be shown to predict the same", hint=finding.reason
+            )
         return Converted(file, finding.reason, built.report.notes)
 
     def _described(self) -> Data:
         with self._guard:
             if self._description is None:
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
-                job = replace(self._reference.job, task="describe", trials=self._reference.report.trials)
+                job = replace(
+                    self._reference.job, task="describe", trials=self._reference.report.trials
+                )
                 self._done(job, self._model, self._reference.cell, collect=folder)
                 self._description = self._attempts.data("description", folder)
             return self._description
 
     def _done(
-        self, job: Job, data: Data, cell: Cell, *, fresh: bool = False, collect: Path | None = None, subject: str = ""
+        self,
+        job: Job,
+        data: Data,
+        cell: Cell,
+        *,
+        fresh: bool = False,
+        collect: Path | None = None,
+        subject: str = "",
     ) -> Attempt:
         attempt = self._attempts.make(job, data, cell, fresh=fresh, collect=collect)
         if isinstance(attempt, Obstacle):

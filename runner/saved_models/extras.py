@@ -28,14 +28,18 @@ class Extras(Struct, frozen=True):
     """The project and the packages that the code needs."""
 
 
-def read_extras(code: Sequence[Path], inputs: Sequence[Path], surroundings: Surroundings, cache: Cache) -> Extras:
+def read_extras(
+    code: Sequence[Path], inputs: Sequence[Path], surroundings: Surroundings, cache: Cache
+) -> Extras:
     if len({path.stem for path in code}) < len(code):
         raise InputError("names two files of the same name", where="--code")
     for path in inputs:
         _check_arrays(path)
     return Extras(
         code=tuple((f"{path.stem}.py", _python_in(path)) for path in code),
-        inputs=tuple(data_at(f"{OUR_FOLDER}/input-{place}", path, cache) for place, path in enumerate(inputs)),
+        inputs=tuple(
+            data_at(f"{OUR_FOLDER}/input-{place}", path, cache) for place, path in enumerate(inputs)
+        ),
         surroundings=surroundings,
     )
 
@@ -56,7 +60,9 @@ def _check_arrays(path: Path) -> None:
             with zipfile.ZipFile(path) as archive:
                 size = sum(member.file_size for member in archive.infolist())
                 starts = [archive.open(member).read(200) for member in archive.infolist()]
-            if not starts or any(not one.startswith(np.lib.format.MAGIC_PREFIX) or b"'|O'" in one for one in starts):
+            if not starts or any(
+                not one.startswith(np.lib.format.MAGIC_PREFIX) or b"'|O'" in one for one in starts
+            ):
                 raise ValueError
         else:
             size = np.load(path, mmap_mode="r", allow_pickle=False).nbytes
@@ -64,7 +70,11 @@ def _check_arrays(path: Path) -> None:
         raise InputError(f"cannot be read ({error.strerror})", where=str(path)) from error
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         hint = "Write it with `numpy.save` or `numpy.savez`, with texts as `dtype=str` and not as objects."
-        raise InputError("is not a whole .npy or .npz file of plain arrays", where=str(path), hint=hint) from error
+        raise InputError(
+            "is not a whole .npy or .npz file of plain arrays", where=str(path), hint=hint
+        ) from error
     if size > MOST_INPUT_BYTES:
         limit = format_size(MOST_INPUT_BYTES)
-        raise InputError(f"holds {format_size(size)}, which is past the limit of {limit}", where=str(path))
+        raise InputError(
+            f"holds {format_size(size)}, which is past the limit of {limit}", where=str(path)
+        )

@@ -76,7 +76,10 @@ _CAUSES = [
             r"(?s)'BatchNormalization'.*(?:not 'list'|list indices)|int\(\) argument must be.*not 'list'",
             "a layer's `axis` is a list, as Keras 2 saved it for BatchNormalization, and Keras 3 takes one number",
         ),
-        (r"cannot contain character `/`.*name=([^\s]+)", "the name {0} has a slash, which Keras 3 does not allow"),
+        (
+            r"cannot contain character `/`.*name=([^\s]+)",
+            "the name {0} has a slash, which Keras 3 does not allow",
+        ),
         (
             r"Layer '([^']+)' expected (\d+) variables, but received (\d+)",
             "this Keras looks for {1} weights of the layer '{0}' in the archive, and finds {2}",
@@ -85,7 +88,10 @@ _CAUSES = [
             r"Invalid input shape for input .*Expected shape (\(None, None[^)]*\)), but input has incompatible",
             "this Keras expects inputs of the shape {0}, which the reference did not",
         ),
-        (r"Op type not registered '(\w+)'", "it uses the operation {0}, which this release does not have"),
+        (
+            r"Op type not registered '(\w+)'",
+            "it uses the operation {0}, which this release does not have",
+        ),
         (
             r"NodeDef mentions attr '(\w+)' not in Op<name=(\w+)",
             "it gives the operation {1} the attribute `{0}`, which this release does not have",
@@ -106,12 +112,18 @@ _CAUSES = [
             r"Checksum does not match|Read (?:less|fewer) bytes than requested|not an sstable|corrupted compressed",
             "its variables are damaged or cut short",
         ),
-        (r"not a valid Flatbuffer|Cannot parse file|Error parsing message", "the file is damaged or cut short"),
+        (
+            r"not a valid Flatbuffer|Cannot parse file|Error parsing message",
+            "the file is damaged or cut short",
+        ),
         (
             r"accessible `.keras` zip file",
             "it is an HDF5 file with the ending .keras, which this Keras takes for a zip archive. Rename it to .h5",
         ),
-        (r"File format not supported", "Keras 3 goes by a file's ending, which must be .keras, .h5 or .hdf5"),
+        (
+            r"File format not supported",
+            "Keras 3 goes by a file's ending, which must be .keras, .h5 or .hdf5",
+        ),
         (
             r"file signature not found|SavedModel file does not exist at: \S+keras",
             "this release reads only HDF5 and SavedModel, and not a .keras archive",
@@ -136,7 +148,9 @@ def why_it_failed(attempt: Attempt, *, loads_elsewhere: bool = False) -> str:
         return f"{doing} ends the process with {errors.quote(seen) or 'no answer'}"
     if seen.exceptions[0].name == "LayerError":
         return f"{doing} fails at {seen.exceptions[0].message}: {_cause(seen.exceptions[1:])}"
-    return f"{doing} fails: {_cause(seen.exceptions)}".removesuffix(_GIVE_IT if loads_elsewhere else "")
+    return f"{doing} fails: {_cause(seen.exceptions)}".removesuffix(
+        _GIVE_IT if loads_elsewhere else ""
+    )
 
 
 def _cause(chain: tuple[Raised, ...]) -> str:

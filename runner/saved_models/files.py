@@ -67,7 +67,11 @@ def find_models(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise InputError("does not exist", where=str(path))
-        members = list(_models_in(path)) if path.is_dir() else [path.parent if path.name == _GRAPH else path]
+        members = (
+            list(_models_in(path))
+            if path.is_dir()
+            else [path.parent if path.name == _GRAPH else path]
+        )
         if not members:
             hint = f"A model is a file that ends in {', '.join(_SUFFIXES)}, or a folder with {_GRAPH} in it."
             raise InputError("holds no model", where=str(path), hint=hint)
@@ -80,11 +84,17 @@ def find_models(paths: Sequence[Path]) -> list[Path]:
 def _models_in(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         is_model, is_environment = _GRAPH in names, "pyvenv.cfg" in names
-        folders[:] = [] if is_model or is_environment else sorted(name for name in folders if name[0] != ".")
+        folders[:] = (
+            [] if is_model or is_environment else sorted(name for name in folders if name[0] != ".")
+        )
         if is_model:
             yield Path(parent)
         elif not is_environment:
-            yield from (Path(parent, n) for n in sorted(names) if n.lower().endswith(_SUFFIXES) and n[0] != ".")
+            yield from (
+                Path(parent, n)
+                for n in sorted(names)
+                if n.lower().endswith(_SUFFIXES) and n[0] != "."
+            )
 
 
 def read_model(path: Path) -> ModelFile:
@@ -92,7 +102,10 @@ def read_model(path: Path) -> ModelFile:
     members = [one for one in sorted(path.rglob("*")) if one.is_file()] if path.is_dir() else [path]
     try:
         _check_size(sum(one.stat().st_size for one in members), len(members))
-        starts = [_start_of(one, f"its file {one.relative_to(path)}" if one != path else "it") for one in members]
+        starts = [
+            _start_of(one, f"its file {one.relative_to(path)}" if one != path else "it")
+            for one in members
+        ]
         if path.is_dir():
             return _saved_model(path)
         if starts[0].startswith(b"\x89HDF"):
@@ -108,9 +121,13 @@ def read_model(path: Path) -> ModelFile:
 
 def _check_size(size: int, members: int) -> None:
     if size > MOST_BYTES:
-        raise TooLargeError(f"it holds {format_size(size)}, which is past the limit of {format_size(MOST_BYTES)}")
+        raise TooLargeError(
+            f"it holds {format_size(size)}, which is past the limit of {format_size(MOST_BYTES)}"
+        )
     if members > MOST_MEMBERS:
-        raise TooLargeError(f"it holds {members:,} files, which is past the limit of {MOST_MEMBERS:,}")
+        raise TooLargeError(
+            f"it holds {members:,} files, which is past the limit of {MOST_MEMBERS:,}"
+        )
 
 
 def _start_of(path: Path, subject: str) -> bytes:
@@ -119,7 +136,9 @@ def _start_of(path: Path, subject: str) -> bytes:
     with path.open("rb") as file:
         start = file.read(200)
     if start.removeprefix(b"\xef\xbb\xbf").startswith(b"version https://git-lfs"):
-        raise NotAModelError(f"{subject} is a Git LFS pointer, and not the model", hint="Run `git lfs pull`.")
+        raise NotAModelError(
+            f"{subject} is a Git LFS pointer, and not the model", hint="Run `git lfs pull`."
+        )
     return start
 
 
@@ -141,14 +160,18 @@ def _hdf5(path: Path) -> ModelFile:
     except subprocess.TimeoutExpired:
         raise NotAModelError("it is damaged: the HDF5 library never finishes reading it") from None
     if cut := re.search(rb"truncated file: eof = (\d+).*stored_eof = (\d+)", done.stderr):
-        raise NotAModelError(f"it is cut short: it has {int(cut[1]):,} of its {int(cut[2]):,} bytes")
+        raise NotAModelError(
+            f"it is cut short: it has {int(cut[1]):,} of its {int(cut[2]):,} bytes"
+        )
     if done.returncode:
         raise NotAModelError("it is damaged: the HDF5 library cannot read it")
     facts = json.loads(done.stdout)
     _check_size(facts["bytes"], 1)
     if not facts["has_model"] and facts["has_weights"]:
         hint = "Build the model, load them into it, and save it whole with `model.save`."
-        raise NotAModelError("it holds weights and no model, as `save_weights` writes them", hint=hint)
+        raise NotAModelError(
+            "it holds weights and no model, as `save_weights` writes them", hint=hint
+        )
     if not facts["has_model"]:
         raise NotAModelError("it is an HDF5 file with no Keras model in it")
     return ModelFile(path, Format.HDF5, keras=facts["keras"])
@@ -158,16 +181,26 @@ def _keras_archive(path: Path) -> ModelFile:
     try:
         with zipfile.ZipFile(path) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
-            _check_size(sum(member.file_size for member in archive.infolist()), len(archive.infolist()))
+            _check_size(
+                sum(member.file_size for member in archive.infolist()), len(archive.infolist())
+            )
             if "config.json" not in sizes:
                 has_weights = any(".weights." in name for name in sizes)
-                raise NotAModelError(f"it is a zip archive with {'weights and ' if has_weights else ''}no model in it")
+                raise NotAModelError(
+                    f"it is a zip archive with {'weights and ' if has_weights else ''}no model in it"
+                )
             if max(sizes["config.json"], sizes.get("metadata.json", 0)) > _MOST_CONFIG_BYTES:
-                raise TooLargeError(f"its configuration is past the limit of {format_size(_MOST_CONFIG_BYTES)}")
+                raise TooLargeError(
+                    f"its configuration is past the limit of {format_size(_MOST_CONFIG_BYTES)}"
+                )
             if not any(".weights." in name for name in sizes):
-                raise NotAModelError("it is damaged: the archive has a model's configuration and no weights")
+                raise NotAModelError(
+                    "it is damaged: the archive has a model's configuration and no weights"
+                )
             if damaged := archive.testzip():
-                raise NotAModelError(f"it is damaged: {damaged} in the archive does not match its checksum")
+                raise NotAModelError(
+                    f"it is damaged: {damaged} in the archive does not match its checksum"
+                )
             metadata = archive.read("metadata.json") if "metadata.json" in sizes else b""
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
         raise NotAModelError(
@@ -181,7 +214,9 @@ def _saved_model(folder: Path) -> ModelFile:
     """The version is SavedModel.meta_graphs[0].meta_info_def.tensorflow_version."""
     variables = folder / "variables"
     if (variables / "variables.index").exists() != any(variables.glob("variables.data-*")):
-        raise NotAModelError("it is incomplete: one of the files in its folder `variables` is missing")
+        raise NotAModelError(
+            "it is incomplete: one of the files in its folder `variables` is missing"
+        )
     with (folder / _GRAPH).open("rb") as file:
         size = _field(file, (folder / _GRAPH).stat().st_size, 2)
         if size is None:
@@ -228,11 +263,19 @@ def _tflite(path: Path) -> ModelFile:
             _tables(model, 1)
             buffers = _tables(model, 4)
             noted = [one for one in _tables(model, 6) if _bytes(one, 0) == b"CONVERSION_METADATA"]
-            conversion = _root(_bytes(buffers[noted[0].Get(UOffsetTFlags, _place(noted[0], 1))], 0)) if noted else None
-            environment = conversion and Table(conversion.Bytes, conversion.Indirect(_place(conversion, 0)))
+            conversion = (
+                _root(_bytes(buffers[noted[0].Get(UOffsetTFlags, _place(noted[0], 1))], 0))
+                if noted
+                else None
+            )
+            environment = conversion and Table(
+                conversion.Bytes, conversion.Indirect(_place(conversion, 0))
+            )
             version = _bytes(environment, 0).decode(errors="replace") if environment else ""
         except (struct.error, IndexError, TypeError) as error:
-            raise NotAModelError("it is cut short or damaged: its tables point past its end") from error
+            raise NotAModelError(
+                "it is cut short or damaged: its tables point past its end"
+            ) from error
     return ModelFile(path, Format.TFLITE, tensorflow=version)
 
 
@@ -247,7 +290,10 @@ def _place(table: Table, field: int) -> int:
 def _tables(table: Table, field: int) -> list[Table]:
     offset = table.Offset(4 + 2 * field)
     count = table.VectorLen(offset) if offset else 0
-    return [Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * place)) for place in range(count)]
+    return [
+        Table(table.Bytes, table.Indirect(table.Vector(offset) + 4 * place))
+        for place in range(count)
+    ]
 
 
 def _bytes(table: Table, field: int) -> bytes:

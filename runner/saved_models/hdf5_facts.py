@@ -12,7 +12,8 @@ def main(path: str) -> None:
         file.visititems(lambda _, member: sizes.append(getattr(member, "nbytes", 0)))
         version = file.attrs.get("keras_version", "")
         facts = {
-            "has_model": "model_config" in file.attrs and bool(json.loads(file.attrs["model_config"])),
+            "has_model": "model_config" in file.attrs
+            and bool(json.loads(file.attrs["model_config"])),
             "has_weights": "layer_names" in file.attrs
             or any(name in file for name in ("vars", "layers", "model_weights")),
             "keras": (version.decode() if isinstance(version, bytes) else str(version))[:40],

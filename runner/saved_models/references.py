@@ -16,7 +16,11 @@ from runner.saved_models.files import ModelFile
 
 _LAST_WITH_KERAS_2 = (2, 15)
 _LEGACY = ("TF_USE_LEGACY_KERAS", "1")
-_SHARED_VERSIONS = {"2.2.4-tf": [(1, 15), (2, 0), (2, 1)], "2.3.0-tf": [(2, 2)], "2.4.0": [(2, 3), (2, 4)]}
+_SHARED_VERSIONS = {
+    "2.2.4-tf": [(1, 15), (2, 0), (2, 1)],
+    "2.3.0-tf": [(2, 2)],
+    "2.4.0": [(2, 3), (2, 4)],
+}
 """Until 2.5, tf.keras had versions of its own. Where several releases wrote the same one, the newest is taken."""
 _FOR_KERAS_ALONE = (2, 1)
 """Keras before 2.4 was a package of its own. This release's tf.keras is the nearest to it."""
@@ -46,7 +50,9 @@ def name_of(reference: Cell) -> str:
 class References:
     """`asked` are the command's cells. One of them is preferred wherever it will do, which saves a build."""
 
-    def __init__(self, engine: Engine, releases: Releases, asked: Sequence[Cell], saved_on: str | None) -> None:
+    def __init__(
+        self, engine: Engine, releases: Releases, asked: Sequence[Cell], saved_on: str | None
+    ) -> None:
         self._engine = engine
         self._releases = releases
         self._asked = asked
@@ -60,7 +66,9 @@ class References:
             yield from [cell for cell in pinned if not self._engine.obstacle(cell)] or cells
         else:
             version = version_of(self._asked[0].tensorflow)
-            if len(self._asked) == 1 and (version is None or minor_of(version) > _LAST_WITH_KERAS_2):
+            if len(self._asked) == 1 and (
+                version is None or minor_of(version) > _LAST_WITH_KERAS_2
+            ):
                 yield from self._of_minors([_LAST_WITH_KERAS_2])
             yield from self._asked
 
@@ -94,7 +102,9 @@ class References:
         """One cell, or none where this machine can run no release of those minors."""
         asked = {cell.tensorflow for cell in self._asked}
         versions = [one for one in self._releases.stable(refresh=False) if minor_of(one) in minors]
-        best_first = sorted(versions, key=lambda one: (str(one) == exact, str(one) in asked, one), reverse=True)
+        best_first = sorted(
+            versions, key=lambda one: (str(one) == exact, str(one) in asked, one), reverse=True
+        )
         cells = (self._cell(str(version)) for version in best_first)
         return next(([cell] for cell in cells if not self._engine.obstacle(cell)), [])
 
@@ -105,14 +115,22 @@ class References:
             return same[0]
         index = self._releases.index
         listing = index.versions("keras").get(keras)
-        releases = [one for one in self._releases.stable(refresh=False) if minor_of(one) > _LAST_WITH_KERAS_2]
+        releases = [
+            one
+            for one in self._releases.stable(refresh=False)
+            if minor_of(one) > _LAST_WITH_KERAS_2
+        ]
         if listing:
             last_day = listing.uploaded + catalog().cutoff_days * DAY
             days = index.versions("tensorflow", 0)
-            releases = [one for one in releases if days[str(one)].uploaded <= last_day] or releases[:1]
+            releases = [one for one in releases if days[str(one)].uploaded <= last_day] or releases[
+                :1
+            ]
         newest: Version = releases[-1]
         cell = [*self._of_minors([minor_of(newest)]), self._cell(str(newest))][0]
-        return with_pins(cell, {"keras": keras}) if listing and self._keras_in(cell) != keras else cell
+        return (
+            with_pins(cell, {"keras": keras}) if listing and self._keras_in(cell) != keras else cell
+        )
 
     def _keras_in(self, cell: Cell) -> str | None:
         lock = self._engine.lock(cell)

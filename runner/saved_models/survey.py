@@ -57,12 +57,18 @@ class Survey:
                 }
                 for path, check in checks.items():
                     found = {cell: rows[path, cell].result() for cell in self._cells}
-                    yield check.with_newest_that_works(found) if isinstance(check, Check) else list(found.values())
+                    yield (
+                        check.with_newest_that_works(found)
+                        if isinstance(check, Check)
+                        else list(found.values())
+                    )
 
     def _opened(self, path: Path) -> Check | InputError:
         """One bad file does not keep the others from being checked."""
         try:
-            return Check(self._attempts, self._references, read_model(path), str(path), self._scratch)
+            return Check(
+                self._attempts, self._references, read_model(path), str(path), self._scratch
+            )
         except InputError as error:
             self.had_bad_input = True
             return error
@@ -71,8 +77,12 @@ class Survey:
         if isinstance(check, Check):
             row = check.row(cell)
         else:
-            status = ModelStatus.FAILS if isinstance(check, NotAModelError) else ModelStatus.UNDECIDED
-            row = row_for(name, cell, status, f"{capitalised(check.message)}. {check.hint}".rstrip())
+            status = (
+                ModelStatus.FAILS if isinstance(check, NotAModelError) else ModelStatus.UNDECIDED
+            )
+            row = row_for(
+                name, cell, status, f"{capitalised(check.message)}. {check.hint}".rstrip()
+            )
         self._engine.emit(Answered(f"{cell}  {name}: {row.status}"))
         return row
 
@@ -81,16 +91,22 @@ class Survey:
         (cell,) = self._cells
         try:
             model = _as_keras(read_model(path))
-            check = Check(self._attempts, self._references, model, name, self._scratch, thorough=True)
+            check = Check(
+                self._attempts, self._references, model, name, self._scratch, thorough=True
+            )
             converted = check.converted(cell, fresh=True)
         except NotConvertedError as error:
             reason = f"Nothing was written: {error.message}. {error.hint}"
             return row_for(name, cell, ModelStatus.FAILS, reason.rstrip())
         except InputError as error:
-            raise InputError(error.message, where=error.where or str(path), hint=error.hint) from error
+            raise InputError(
+                error.message, where=error.where or str(path), hint=error.hint
+            ) from error
         output.write(converted.file.path)
         written = f"It was converted for TensorFlow {cell.tensorflow}, and loaded there in a fresh process."
-        row = row_for(name, cell, ModelStatus.SAME, " ".join([written, converted.proof, *converted.notes]))
+        row = row_for(
+            name, cell, ModelStatus.SAME, " ".join([written, converted.proof, *converted.notes])
+        )
         return replace(row, reference=check.reference, file_hash=converted.file.digest)
 
 
@@ -100,4 +116,6 @@ def _as_keras(model: ModelFile) -> ModelFile:
         return model
     if model.format is Format.SAVED_MODEL and (model.path / "keras_metadata.pb").is_file():
         return replace(model, format=Format.KERAS, keras=model.tensorflow)
-    raise NotConvertedError("only a Keras model can be converted, and this file holds a graph with no layers")
+    raise NotConvertedError(
+        "only a Keras model can be converted, and this file holds a graph with no layers"
+    )

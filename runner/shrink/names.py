@@ -9,7 +9,15 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 Loop = ast.For | ast.AsyncFor | ast.While
 Import = ast.Import | ast.ImportFrom
-_Scope = ast.Module | Definition | ast.Lambda | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+_Scope = (
+    ast.Module
+    | Definition
+    | ast.Lambda
+    | ast.ListComp
+    | ast.SetComp
+    | ast.DictComp
+    | ast.GeneratorExp
+)
 _JUMPS = ast.Return | ast.Raise | ast.Break | ast.Continue | ast.Global | ast.Nonlocal
 _PRINTERS = frozenset({"print", "pprint", "print_tensor"})
 
@@ -36,9 +44,13 @@ class Names:
         self.variable: dict[ast.AST, Variable] = {}
         self.bindings: dict[Variable, list[ast.AST]] = defaultdict(list)
         self.reads: dict[Variable, list[ast.AST]] = defaultdict(list)
-        declarations = (node for node in self.statements if isinstance(node, ast.Global | ast.Nonlocal))
+        declarations = (
+            node for node in self.statements if isinstance(node, ast.Global | ast.Nonlocal)
+        )
         declared = {(self.scope(node), name) for node in declarations for name in node.names}
-        self._locals = {(self.scope(node), name) for node in self.nodes if (name := _name_bound(node))} - declared
+        self._locals = {
+            (self.scope(node), name) for node in self.nodes if (name := _name_bound(node))
+        } - declared
         for node in self.nodes:
             if name := _name_bound(node):
                 self._add(node, self._resolve(node, name), self.bindings)
@@ -49,7 +61,9 @@ class Names:
         for node in self.nodes:
             if isinstance(node, ast.Attribute) and not self.is_imported(root_of(node)):
                 is_store = isinstance(node.ctx, ast.Store)
-                self._add(node, Variable(None, node.attr), self.bindings if is_store else self.reads)
+                self._add(
+                    node, Variable(None, node.attr), self.bindings if is_store else self.reads
+                )
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parent:
@@ -87,13 +101,24 @@ class Names:
     def own_names(self, node: ast.AST) -> list[ast.Name]:
         """The names within `node` that refer to something which the script defines outside it."""
         inside = set(ast.walk(node))
-        names = (name for name in ast.walk(node) if isinstance(name, ast.Name) and not self.is_imported(name))
-        return [name for name in names if any(binding not in inside for binding in self.bindings_of(name))]
+        names = (
+            name
+            for name in ast.walk(node)
+            if isinstance(name, ast.Name) and not self.is_imported(name)
+        )
+        return [
+            name
+            for name in names
+            if any(binding not in inside for binding in self.bindings_of(name))
+        ]
 
     def alias_of(self, module: str) -> str | None:
         """The name under which the whole script knows an imported module."""
         imports = (statement for statement in self.tree.body if isinstance(statement, ast.Import))
-        return next((one.asname or module for line in imports for one in line.names if one.name == module), None)
+        return next(
+            (one.asname or module for line in imports for one in line.names if one.name == module),
+            None,
+        )
 
     def is_unused(self, binding: ast.AST) -> bool:
         """A read within the binding's own statement, as in recursion or `total += 1`, is no use."""
@@ -121,9 +146,13 @@ class Names:
         return self.position[binder] > self.position[reader]
 
     def _is_own_instance(self, node: ast.expr) -> bool:
-        values = (getattr(self.parent[binding], "value", None) for binding in self.bindings_of(node))
+        values = (
+            getattr(self.parent[binding], "value", None) for binding in self.bindings_of(node)
+        )
         makers = (value.func for value in values if isinstance(value, ast.Call))
-        is_made_here = any(isinstance(one, ast.ClassDef) for maker in makers for one in self.bindings_of(maker))
+        is_made_here = any(
+            isinstance(one, ast.ClassDef) for maker in makers for one in self.bindings_of(maker)
+        )
         return isinstance(node, ast.Name) and (node.id == "self" or is_made_here)
 
     def _in_order(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -141,7 +170,9 @@ class Names:
         scope = self.scope(node)
         if isinstance(scope, ast.ClassDef) and (scope, name) in self._locals:
             return Variable(None, name)
-        while scope is not self.tree and (isinstance(scope, ast.ClassDef) or (scope, name) not in self._locals):
+        while scope is not self.tree and (
+            isinstance(scope, ast.ClassDef) or (scope, name) not in self._locals
+        ):
             scope = self.scope(scope)
         return Variable(scope, name)
 
@@ -156,7 +187,11 @@ def root_of(node: ast.AST) -> ast.AST:
 def blocks_of(node: ast.AST) -> list[list[ast.stmt]]:
     """The lists of statements that `node` holds directly."""
     fields = (value for _, value in ast.iter_fields(node))
-    return [value for value in fields if isinstance(value, list) and value and isinstance(value[0], ast.stmt)]
+    return [
+        value
+        for value in fields
+        if isinstance(value, list) and value and isinstance(value[0], ast.stmt)
+    ]
 
 
 def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -173,7 +208,13 @@ def _name_bound(node: ast.AST) -> str | None:
             return name
         case ast.alias(name=module, asname=alias):
             return alias or module.partition(".")[0]
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.ExceptHandler() | ast.MatchAs():
+        case (
+            ast.FunctionDef()
+            | ast.AsyncFunctionDef()
+            | ast.ClassDef()
+            | ast.ExceptHandler()
+            | ast.MatchAs()
+        ):
             return node.name
     return None
 
@@ -182,7 +223,10 @@ def prints(statement: ast.stmt) -> bool:
     if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)):
         return False
     parts = ast.unparse(statement.value.func).split(".")
-    is_log = parts[-1] in ("info", "warning", "error") or parts[-2:] in (["stdout", "write"], ["stderr", "write"])
+    is_log = parts[-1] in ("info", "warning", "error") or parts[-2:] in (
+        ["stdout", "write"],
+        ["stderr", "write"],
+    )
     return parts[-1] in _PRINTERS or is_log
 
 
@@ -238,8 +282,16 @@ def _reaching(names: Names, read: ast.AST, changers: list[ast.stmt]) -> list[ast
     scope, here = names.scope(reader), names.position[reader]
     way = {reader, *names.ancestors(read)}
     # A plain assignment on the way to the read hides all that came before it.
-    assigned = (one for one in binders if isinstance(one, ast.Assign | Definition) and isinstance(read, ast.Name))
-    certain = (names.position[one] for one in assigned if names.scope(one) is scope and way & set(names.block(one)))
+    assigned = (
+        one
+        for one in binders
+        if isinstance(one, ast.Assign | Definition) and isinstance(read, ast.Name)
+    )
+    certain = (
+        names.position[one]
+        for one in assigned
+        if names.scope(one) is scope and way & set(names.block(one))
+    )
     since = max((position for position in certain if position < here), default=0)
     return [
         one
@@ -263,10 +315,17 @@ def _changed(names: Names, statement: ast.stmt, cautious: bool) -> Iterator[ast.
     for node in own_nodes(statement):
         changed: list[ast.AST] = []
         match node:
-            case ast.Attribute(value=holder, ctx=ast.Store()) | ast.Subscript(value=holder, ctx=ast.Store()):
+            case (
+                ast.Attribute(value=holder, ctx=ast.Store())
+                | ast.Subscript(value=holder, ctx=ast.Store())
+            ):
                 changed = [holder, root_of(holder)]
-            case ast.Call(func=callee) if names.parent[node] is statement and isinstance(statement, ast.Expr):
-                changed = [callee.value, root_of(callee)] if isinstance(callee, ast.Attribute) else []
+            case ast.Call(func=callee) if names.parent[node] is statement and isinstance(
+                statement, ast.Expr
+            ):
+                changed = (
+                    [callee.value, root_of(callee)] if isinstance(callee, ast.Attribute) else []
+                )
                 changed += [root_of(callee), *names.own_names(node)] if cautious else []
             case ast.Call(func=callee) if cautious and names.own_names(root_of(callee)):
                 changed = [*names.own_names(node)]

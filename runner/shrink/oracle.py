@@ -53,15 +53,25 @@ class Trial(Struct, frozen=True):
         """The script's lines that its failure passed through, the innermost last."""
         seen = self.observation
         if seen.side_errors and not seen.traceback:
-            seen = replace(seen, traceback=seen.side_errors[0].traceback, exceptions=seen.side_errors[0].exceptions)
+            seen = replace(
+                seen,
+                traceback=seen.side_errors[0].traceback,
+                exceptions=seen.side_errors[0].exceptions,
+            )
         return errors.script_lines(seen) if seen.exceptions else errors.script_lines(seen)[::-1]
 
     @property
     def fails_outside_tensorflow(self) -> bool:
         """Whether Python or another library raised its error, which may then be the echo of a wrong value."""
         # Old releases raise through six, whose frame has no file.
-        frames = [file for file in _FRAME.findall(self.observation.traceback) if not file.endswith(_OF_SIX)]
-        return bool(self.observation.exceptions and frames) and not _OF_TENSORFLOW.search(frames[-1])
+        frames = [
+            file
+            for file in _FRAME.findall(self.observation.traceback)
+            if not file.endswith(_OF_SIX)
+        ]
+        return bool(self.observation.exceptions and frames) and not _OF_TENSORFLOW.search(
+            frames[-1]
+        )
 
 
 class Held(Struct, frozen=True):
@@ -92,17 +102,25 @@ class Runner(Struct, frozen=True):
         """The header, without the `trace` and `args` that the code no longer uses."""
         header = self.header
         trace = tuple(name for name in header.trace if re.search(rf"def {re.escape(name)}\(", code))
-        reads_arguments = re.search(r"argv|argparse|flags|click|fire", code) or len(self.original.files) > 1
+        reads_arguments = (
+            re.search(r"argv|argparse|flags|click|fire", code) or len(self.original.files) > 1
+        )
         return replace(header, trace=trace, args=header.args if reads_arguments else ())
 
     def trials(self, code: str, cell: Cell, count: int = 1, *, fresh: bool = False) -> list[Trial]:
         script = self.script(code)
         run = self.engine.run_of(script, cell)
-        run = replace(run, keep=False, fork=run.fork and not fresh, timeout=min(run.timeout, self.timeout or math.inf))
+        run = replace(
+            run,
+            keep=False,
+            fork=run.fork and not fresh,
+            timeout=min(run.timeout, self.timeout or math.inf),
+        )
         if script.header.symptom and script.header.symptom.differs:
             results = [self.engine.evaluate_run(run, 1) for _ in range(count)]
             return [
-                Trial(r.verdict, r.reason, r.observation or Observation(process="fresh", seconds=0)) for r in results
+                Trial(r.verdict, r.reason, r.observation or Observation(process="fresh", seconds=0))
+                for r in results
             ]
         trials = []
         for outcome in self.engine.observe_anew(run, count):
@@ -124,7 +142,10 @@ class Oracle(Struct, frozen=True):
 
     def passes(self, code: str, runs: int = 1) -> bool:
         """The search's test, which asks for `runs` sightings in a row, and for one clean run where there is no bug."""
-        return all(self._holds(code, held, runs if held.shows_bug else 1, is_final=False) for held in self.held)
+        return all(
+            self._holds(code, held, runs if held.shows_bug else 1, is_final=False)
+            for held in self.held
+        )
 
     def confirms(self, code: str, runs: int) -> bool:
         """The final test. Every cell gets `runs` runs, the first in a fresh process, so that luck does not pass it."""
@@ -135,7 +156,9 @@ class Oracle(Struct, frozen=True):
         keeps_message = all(one.shows_bug for one in self.held)
 
         def is_same(trial: Trial) -> bool:
-            is_alike = trial.verdict is held.trial.verdict and (trial.ending == held.trial.ending or not held.shows_bug)
+            is_alike = trial.verdict is held.trial.verdict and (
+                trial.ending == held.trial.ending or not held.shows_bug
+            )
             if not (is_alike and held.shows_bug):
                 return is_alike
             is_same_error = not keeps_message or trial.message == held.trial.message
@@ -146,16 +169,24 @@ class Oracle(Struct, frozen=True):
         if held.rate < 1:
             # The final sample is new and larger, and leaves room for the chance in the original's own rate.
             count, share = (sample * _LARGER_SAMPLE, 0.5) if is_final else (sample, 1)
-            return sum(map(is_same, self.runner.trials(code, held.cell, count))) >= share * held.rate * count
+            return (
+                sum(map(is_same, self.runner.trials(code, held.cell, count)))
+                >= share * held.rate * count
+            )
         count = max(runs, sample) if is_final and rarest < 1 else runs
-        trials = (self.runner.trials(code, held.cell, fresh=is_final and not index)[0] for index in range(count))
+        trials = (
+            self.runner.trials(code, held.cell, fresh=is_final and not index)[0]
+            for index in range(count)
+        )
         return all(map(is_same, trials))
 
 
 def ends_in_own_check(code: str, trial: Trial) -> bool:
     """An error that a script raises itself can be had without the bug, by cutting away the test before it."""
     lines = code.split("\n")
-    innermost = next((lines[number - 1] for number in reversed(trial.lines) if number <= len(lines)), "")
+    innermost = next(
+        (lines[number - 1] for number in reversed(trial.lines) if number <= len(lines)), ""
+    )
     names = [link.name for link in trial.observation.exceptions]
     return "AssertionError" in names or bool(
         re.search(r"\b(raise|assert\w*|check_numerics|abort|kill|exit)\b", innermost)

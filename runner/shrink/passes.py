@@ -31,7 +31,9 @@ def unreached(reduction: Reduction, reached: Collection[Origin]) -> Iterator[Edi
     names = reduction.best.names
     for statement in reversed(names.statements):
         if isinstance(statement, Function) and origin(statement.body[0]) not in reached:
-            if not any(origin(names.statement(read)) in reached for read in names.reads_of(statement)):
+            if not any(
+                origin(names.statement(read)) in reached for read in names.reads_of(statement)
+            ):
                 yield _deletion(statement, "unreached")
         elif origin(statement) not in reached and not isinstance(statement, ast.Pass):
             yield _deletion(statement, "unreached")
@@ -58,7 +60,9 @@ def unused(reduction: Reduction) -> Iterator[Edit]:
     for node in reduction.best.unused():
         value = getattr(node, "value", None)
         if isinstance(value, ast.Call):
-            yield Edit(("discard", origin(node)), {node: [ast.copy_location(ast.Expr(value), node)]})
+            yield Edit(
+                ("discard", origin(node)), {node: [ast.copy_location(ast.Expr(value), node)]}
+            )
         elif isinstance(node, ast.alias):
             yield Edit(("import", origin(node)), {node: []}, keeps_meaning=True)
 
@@ -68,13 +72,20 @@ def each_statement(reduction: Reduction) -> Iterator[Edit]:
     names = reduction.best.names
     kept = seeds(reduction.best)
     for statement in reversed(names.statements):
-        if statement not in kept and not isinstance(statement, ast.Pass) and not _gives_result(names, statement):
+        if (
+            statement not in kept
+            and not isinstance(statement, ast.Pass)
+            and not _gives_result(names, statement)
+        ):
             yield _deletion(statement)
 
 
 def main_guard(reduction: Reduction) -> Iterator[Edit]:
     for statement in reduction.best.tree.body:
-        if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
+        if (
+            isinstance(statement, ast.If)
+            and ast.unparse(statement.test) == "__name__ == '__main__'"
+        ):
             yield Edit(("main", origin(statement)), {statement: statement.body}, keeps_meaning=True)
 
 
@@ -83,7 +94,9 @@ def blocks(reduction: Reduction) -> Iterator[Edit]:
     for statement in reduction.best.names.statements:
         if isinstance(statement, ast.If | ast.With | ast.Try):
             for block in filter(None, (statement.body, getattr(statement, "orelse", []))):
-                yield Edit(("unwrap", origin(statement), block is statement.body), {statement: block})
+                yield Edit(
+                    ("unwrap", origin(statement), block is statement.body), {statement: block}
+                )
 
 
 def loops(reduction: Reduction) -> Iterator[Edit]:
@@ -92,10 +105,14 @@ def loops(reduction: Reduction) -> Iterator[Edit]:
     for loop in names.statements:
         if isinstance(loop, Loop):
             yield Edit(("unwrap", origin(loop)), {loop: loop.body, **without_jumps(names, loop)})
-        if isinstance(loop, ast.For) and any(names.reads_of(part) for part in ast.walk(loop.target)):
+        if isinstance(loop, ast.For) and any(
+            names.reads_of(part) for part in ast.walk(loop.target)
+        ):
             for which, form in (("first", "next(iter(_))"), ("last", "list(_)[-1]")):
                 step = assignment(loop.target, _filled(form, loop.iter), loop.target)
-                yield Edit((which, origin(loop)), {loop: [step, *loop.body], **without_jumps(names, loop)})
+                yield Edit(
+                    (which, origin(loop)), {loop: [step, *loop.body], **without_jumps(names, loop)}
+                )
 
 
 def ending_at(reduction: Reduction, causes: Collection[Origin]) -> Iterator[Edit]:
@@ -104,7 +121,9 @@ def ending_at(reduction: Reduction, causes: Collection[Origin]) -> Iterator[Edit
     for statement in reduction.best.statements_from(causes):
         if isinstance(statement, ast.Assign) and names.scope(statement) is names.tree:
             shown = ast.parse(f"print({ast.unparse(statement.targets[0])})").body[0]
-            later = [one for one in names.tree.body if names.position[one] > names.position[statement]]
+            later = [
+                one for one in names.tree.body if names.position[one] > names.position[statement]
+            ]
             replacements: dict[ast.AST, list[ast.AST]] = {one: [] for one in later}
             replacements[statement] = [statement, placed_at(shown, statement)]
             yield Edit(("ending", origin(statement)), replacements, keeps_meaning=True)
@@ -120,18 +139,28 @@ def _filled(form: str, value: ast.expr) -> ast.expr:
 
 def without_jumps(names: Names, loop: Loop) -> dict[ast.AST, list[ast.AST]]:
     jumps = (node for node in ast.walk(loop) if isinstance(node, ast.Break | ast.Continue))
-    return {jump: [] for jump in jumps if next(one for one in names.ancestors(jump) if isinstance(one, Loop)) is loop}
+    return {
+        jump: []
+        for jump in jumps
+        if next(one for one in names.ancestors(jump) if isinstance(one, Loop)) is loop
+    }
 
 
 def draws_at_random(program: Program) -> bool:
     code = (line for line in program.text.splitlines() if not _SEEDING.fullmatch(line.strip()))
-    return any(_RANDOMNESS.search(line) for line in code if not line.startswith(("import ", "from ")))
+    return any(
+        _RANDOMNESS.search(line) for line in code if not line.startswith(("import ", "from "))
+    )
 
 
 def seeds(program: Program) -> list[ast.stmt]:
     """The calls that set a seed, which stay for as long as anything is drawn at random."""
     calls = (statement for statement in program.names.statements if isinstance(statement, ast.Expr))
-    return [call for call in calls if _SEEDING.fullmatch(ast.unparse(call))] if draws_at_random(program) else []
+    return (
+        [call for call in calls if _SEEDING.fullmatch(ast.unparse(call))]
+        if draws_at_random(program)
+        else []
+    )
 
 
 def _deletion(statement: ast.stmt, kind: str = "delete") -> Edit:
@@ -151,8 +180,16 @@ def _gives_result(names: Names, statement: ast.stmt) -> bool:
 def early_results(reduction: Reduction) -> Iterator[Edit]:
     """A function returns an earlier step, the earliest that can still show the bug first."""
     for function in reduction.best.names.statements:
-        if isinstance(function, Function) and isinstance(last := function.body[-1], ast.Return) and last.value:
-            failing = [number for number, step in enumerate(function.body) if origin(step) in reduction.essential]
+        if (
+            isinstance(function, Function)
+            and isinstance(last := function.body[-1], ast.Return)
+            and last.value
+        ):
+            failing = [
+                number
+                for number, step in enumerate(function.body)
+                if origin(step) in reduction.essential
+            ]
             for step in function.body[max(failing, default=0) : -1]:
                 if isinstance(step, ast.Assign) and isinstance(name := step.targets[0], ast.Name):
                     result = placed_at(ast.Name(name.id, ast.Load()), name)
@@ -164,10 +201,22 @@ def operands(reduction: Reduction) -> Iterator[Edit]:
     names = reduction.best.names
     for node in names.nodes:
         parent = names.parent.get(node)
-        if isinstance(node, ast.expr) and node is not getattr(parent, "func", None) and _is_read(node):
-            useful = [one for one in _operands(node, parent) if isinstance(one, ast.Call) or names.own_names(one)]
+        if (
+            isinstance(node, ast.expr)
+            and node is not getattr(parent, "func", None)
+            and _is_read(node)
+        ):
+            useful = [
+                one
+                for one in _operands(node, parent)
+                if isinstance(one, ast.Call) or names.own_names(one)
+            ]
             if isinstance(parent, ast.Expr):
-                useful = [one for one in useful if any(isinstance(part, ast.Call) for part in ast.walk(one))]
+                useful = [
+                    one
+                    for one in useful
+                    if any(isinstance(part, ast.Call) for part in ast.walk(one))
+                ]
             for operand in useful[:_MOST_OPERANDS]:
                 if getattr(operand, "id", "") != "self":
                     yield Edit(("operand", origin(node), origin(operand)), {node: [operand]})
@@ -185,15 +234,32 @@ def second_names(reduction: Reduction) -> Iterator[Edit]:
     """Removes variables that only pass a value on: `b = a`, and `result = f(x)` before `return result`."""
     names = reduction.best.names
     for node in names.nodes:
-        for statement, following in (pair for block in blocks_of(node) for pair in pairwise([*block, None])):
-            if not (isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Name)):
+        for statement, following in (
+            pair for block in blocks_of(node) for pair in pairwise([*block, None])
+        ):
+            if not (
+                isinstance(statement, ast.Assign)
+                and isinstance(target := statement.targets[0], ast.Name)
+            ):
                 continue
-            key, value, reads = ("second name", origin(statement)), statement.value, names.reads_of(target)
-            if isinstance(following, ast.Return) and getattr(following.value, "id", "") == target.id:
+            key, value, reads = (
+                ("second name", origin(statement)),
+                statement.value,
+                names.reads_of(target),
+            )
+            if (
+                isinstance(following, ast.Return)
+                and getattr(following.value, "id", "") == target.id
+            ):
                 returned = ast.copy_location(ast.Return(value), statement)
                 yield Edit(key, {statement: [returned], following: []})
-            elif isinstance(value, ast.Name) and len(names.bindings_of(target)) == len(statement.targets) == 1:
-                yield Edit(key, {statement: [], **{read: [placed_at(value, read)] for read in reads}})
+            elif (
+                isinstance(value, ast.Name)
+                and len(names.bindings_of(target)) == len(statement.targets) == 1
+            ):
+                yield Edit(
+                    key, {statement: [], **{read: [placed_at(value, read)] for read in reads}}
+                )
 
 
 def _is_read(node: ast.expr) -> bool:
@@ -204,7 +270,10 @@ def _operands(node: ast.expr, parent: ast.AST | None) -> list[ast.expr]:
     match node:
         case ast.Call(func=callee, args=arguments):
             receiver = [callee.value] if isinstance(callee, ast.Attribute) else []
-            return [*receiver, *(one for one in arguments if not isinstance(one, ast.Starred | ast.GeneratorExp))]
+            return [
+                *receiver,
+                *(one for one in arguments if not isinstance(one, ast.Starred | ast.GeneratorExp)),
+            ]
         case ast.BinOp(left=left, right=right):
             return [left, right]
         case ast.BoolOp(values=values):
@@ -229,6 +298,10 @@ def _optional_parts(names: Names, node: ast.AST) -> Iterator[tuple[ast.AST, ...]
     elif isinstance(node, ast.List | ast.Tuple) and _is_read(node) and len(node.elts) > 1:
         # A list with a number in it is a shape or data, where dropping a member would only break something.
         if not any(isinstance(member, ast.Constant) for member in node.elts):
-            yield from ((member,) for member in node.elts if isinstance(member, ast.Call) or names.own_names(member))
+            yield from (
+                (member,)
+                for member in node.elts
+                if isinstance(member, ast.Call) or names.own_names(member)
+            )
     elif isinstance(node, ast.Dict) and len(node.keys) > 1:
         yield from ((key, value) for key, value in zip(node.keys, node.values, strict=True) if key)

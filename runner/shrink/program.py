@@ -12,7 +12,9 @@ from typing import NamedTuple, TypeVar
 
 from runner.shrink.names import Definition, Import, Names
 
-_HEADER = re.compile(r"^\s*?#\s*///\s*script\s*$.*?^\s*#\s*///\s*$", re.IGNORECASE | re.MULTILINE | re.DOTALL)
+_HEADER = re.compile(
+    r"^\s*?#\s*///\s*script\s*$.*?^\s*#\s*///\s*$", re.IGNORECASE | re.MULTILINE | re.DOTALL
+)
 
 Node = TypeVar("Node", bound=ast.AST)
 Origin = tuple[bool, int, int, int, int]
@@ -50,9 +52,13 @@ class Program:
 
     def edited(self, edits: Sequence[Edit], essential: Collection[Origin] = ()) -> "Program | None":
         """None where the result cannot work, because it uses a name that is gone. Cleaning up spares `essential`."""
-        program = self.with_replaced({old: new for edit in edits for old, new in edit.replacements.items()})
+        program = self.with_replaced(
+            {old: new for edit in edits for old, new in edit.replacements.items()}
+        )
         # What was unused to begin with may be there for its effect, and is left for an edit of its own.
-        while all(edit.cleans_up for edit in edits) and (dead := program._left_unused(self._unused_origins, essential)):
+        while all(edit.cleans_up for edit in edits) and (
+            dead := program._left_unused(self._unused_origins, essential)
+        ):
             program = program.with_replaced(dead)
         return program if program._unbound <= self._unbound else None
 
@@ -70,7 +76,9 @@ class Program:
             elif isinstance(statement, Definition) and names.is_unused(statement):
                 yield statement
             elif isinstance(statement, ast.Assign | ast.AugAssign | ast.AnnAssign):
-                targets = statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+                targets = (
+                    statement.targets if isinstance(statement, ast.Assign) else [statement.target]
+                )
                 parts = [part for target in targets for part in getattr(target, "elts", [target])]
                 if all(part in names.variable and names.is_unused(part) for part in parts):
                     yield statement
@@ -81,12 +89,20 @@ class Program:
 
     @cached_property
     def _unbound(self) -> set[Origin]:
-        return {origin(read) for read in self.names.unbound_reads() if getattr(read, "id", "") not in vars(builtins)}
+        return {
+            origin(read)
+            for read in self.names.unbound_reads()
+            if getattr(read, "id", "") not in vars(builtins)
+        }
 
-    def _left_unused(self, unused_before: set[Origin], essential: Collection[Origin]) -> Replacements:
+    def _left_unused(
+        self, unused_before: set[Origin], essential: Collection[Origin]
+    ) -> Replacements:
         dead: dict[ast.AST, Sequence[ast.AST]] = {}
         for node in self.unused():
-            if origin(node) not in unused_before and not (isinstance(node, Definition) and origin(node) in essential):
+            if origin(node) not in unused_before and not (
+                isinstance(node, Definition) and origin(node) in essential
+            ):
                 value = getattr(node, "value", None) if origin(node) in essential else None
                 dead[node] = [ast.copy_location(ast.Expr(value), node)] if value else []
         return dead
@@ -157,13 +173,24 @@ def without_header(text: str) -> str:
 
 
 def code_lines(text: str) -> int:
-    return sum(bool(line.strip()) and not line.lstrip().startswith("#") for line in text.split("\n"))
+    return sum(
+        bool(line.strip()) and not line.lstrip().startswith("#") for line in text.split("\n")
+    )
 
 
 def tidied(code: str) -> str:
     """Formats the code, in syntax that the oldest cell's Python reads."""
-    options = ["--isolated", "--no-cache", "--line-length=120", "--target-version=py37", "--stdin-filename=repro.py"]
+    options = [
+        "--isolated",
+        "--no-cache",
+        "--line-length=120",
+        "--target-version=py37",
+        "--stdin-filename=repro.py",
+    ]
     done = subprocess.run(
-        [sys.executable, "-m", "ruff", "format", *options], input=code, capture_output=True, encoding="utf-8"
+        [sys.executable, "-m", "ruff", "format", *options],
+        input=code,
+        capture_output=True,
+        encoding="utf-8",
     )
     return code if done.returncode else done.stdout

@@ -94,7 +94,9 @@ class Reduction:
         """
         if len(self.history) == 1 or strict_test(self.best):
             return True
-        first = bisect_left(self.history, True, 1, len(self.history) - 1, key=lambda one: not strict_test(one))
+        first = bisect_left(
+            self.history, True, 1, len(self.history) - 1, key=lambda one: not strict_test(one)
+        )
         self._failed.add(self.history[first].text)
         self._refused = self._refused_if_undone[first - 1]
         del self.history[first:], self._refused_if_undone[first - 1 :]
@@ -117,14 +119,22 @@ class Reduction:
                 yield edit
 
     def _deletes_essential(self, edit: Edit) -> bool:
-        deleted = (node for old, new in edit.replacements.items() if not new for node in ast.walk(old))
+        deleted = (
+            node for old, new in edit.replacements.items() if not new for node in ast.walk(old)
+        )
         return not edit.keeps_meaning and any(origin(node) in self.essential for node in deleted)
 
     def _candidate(self, edits: Sequence[Edit]) -> Program | None:
-        candidate = self.best.edited(edits, self.essential | set(map(origin, self._protected()))) if edits else None
+        candidate = (
+            self.best.edited(edits, self.essential | set(map(origin, self._protected())))
+            if edits
+            else None
+        )
         if candidate is None or candidate.text in self._failed:
             return None
-        return None if any(candidate.text == earlier.text for earlier in self.history) else candidate
+        return (
+            None if any(candidate.text == earlier.text for earlier in self.history) else candidate
+        )
 
     def _accept_first(self, batch: Sequence[tuple[list[Edit], Program]]) -> bool:
         candidates = [candidate for _, candidate in batch]
@@ -136,7 +146,9 @@ class Reduction:
         if any(outcomes):
             edits, candidate = batch[outcomes.index(True)]
             self.history.append(candidate)
-            self._refused_if_undone.append(self._refused | ({edits[0].key} if len(edits) == 1 else set()))
+            self._refused_if_undone.append(
+                self._refused | ({edits[0].key} if len(edits) == 1 else set())
+            )
             self._on_progress(self.best)
         return any(outcomes)
 

@@ -49,7 +49,11 @@ class _OutOfTimeError(Exception):
 
 
 def shrink(
-    engine: Engine, script: Script, cells: Sequence[Cell], seconds: float, on_progress: Callable[[str], None]
+    engine: Engine,
+    script: Script,
+    cells: Sequence[Cell],
+    seconds: float,
+    on_progress: Callable[[str], None],
 ) -> Shrunk:
     """`on_progress` is given each smaller text that has passed, with its header."""
     deadline = time.monotonic() + seconds
@@ -62,15 +66,23 @@ def shrink(
     held = _baseline(runner, start, code, cells)
     sighting, symptom = held[0], runner.header.symptom or Symptom()
     oracle = Oracle(runner, held, ends_in_own_check(code, sighting.trial))
-    slowest = max(0 if one.trial.observation.timed_out else one.trial.observation.seconds for one in held)
+    slowest = max(
+        0 if one.trial.observation.timed_out else one.trial.observation.seconds for one in held
+    )
     quick = replace(oracle, runner=replace(runner, timeout=max(_SHORTEST_TIMEOUT, 5 * slowest)))
     is_seen_by_the_script = symptom.prints or symptom.shows or symptom.hangs or symptom.completes
-    says_so_itself = bool(oracle.raises_itself or sighting.trial.fails_outside_tensorflow or is_seen_by_the_script)
-    has_contrast = bool(symptom.differs) or any(one.trial.verdict is Verdict.NOT_REPRODUCED for one in held)
+    says_so_itself = bool(
+        oracle.raises_itself or sighting.trial.fails_outside_tensorflow or is_seen_by_the_script
+    )
+    has_contrast = bool(symptom.differs) or any(
+        one.trial.verdict is Verdict.NOT_REPRODUCED for one in held
+    )
     if symptom.completes and not has_contrast:
         hint = "Add a release that raises the error to --tf."
         raise InputError(
-            "an empty script also runs to its end, so this symptom cannot be kept", where=script.case, hint=hint
+            "an empty script also runs to its end, so this symptom cannot be kept",
+            where=script.case,
+            hint=hint,
         )
 
     def whole(program: Program) -> str:
@@ -84,7 +96,9 @@ def shrink(
 
     def is_confirmed(program: Program) -> bool:
         runs = _RUNS_TO_CONFIRM_IF_RANDOM if passes.draws_at_random(program) else _RUNS_TO_CONFIRM
-        return oracle.confirms(tidied(program.text), _RUNS_TO_CONFIRM_IF_SLOW if _is_slow(symptom) else runs)
+        return oracle.confirms(
+            tidied(program.text), _RUNS_TO_CONFIRM_IF_SLOW if _is_slow(symptom) else runs
+        )
 
     def progress(program: Program) -> None:
         engine.emit(Notice(f"{code_lines(program.text)} lines, after {engine.runs} runs"))
@@ -100,7 +114,9 @@ def shrink(
             else None
         )
 
-    reduction = Reduction(start, test, _statements_at(start, sighting.trial.lines), engine.jobs, progress)
+    reduction = Reduction(
+        start, test, _statements_at(start, sighting.trial.lines), engine.jobs, progress
+    )
     notes = []
     is_protected = says_so_itself and not has_contrast
     if is_protected:
@@ -111,20 +127,29 @@ def shrink(
     causes = _statements_at(start, _causes(runner, code, held)) if has_values else set()
     for attempt in range(len(_RUNS_IF_RANDOM)):  # noqa: B007 - `test` reads it.
         try:
-            _run_passes(reduction, watch, causes, is_protected=is_protected, has_contrast=has_contrast)
+            _run_passes(
+                reduction, watch, causes, is_protected=is_protected, has_contrast=has_contrast
+            )
         except _OutOfTimeError:
             notes.append("The time limit ended the search.")
         engine.emit(Notice("Confirming in a fresh process."))
         if reduction.confirm(is_confirmed) or time.monotonic() > deadline:
             break
     if (best := reduction.best) is not start:
-        return Shrunk(whole(best), code_lines(code), code_lines(tidied(best.text)), held, tuple(notes))
+        return Shrunk(
+            whole(best), code_lines(code), code_lines(tidied(best.text)), held, tuple(notes)
+        )
     text = header_text(runner.header) + code.lstrip("\n")
     return Shrunk(text, code_lines(code), code_lines(code), held, (*notes, "Nothing could be cut."))
 
 
 def _run_passes(
-    reduction: Reduction, watch: recording.Watch, causes: set[Origin], *, is_protected: bool, has_contrast: bool
+    reduction: Reduction,
+    watch: recording.Watch,
+    causes: set[Origin],
+    *,
+    is_protected: bool,
+    has_contrast: bool,
 ) -> None:
     """Runs the cheap and sure passes first, since each one makes all later runs and lists shorter."""
     reduction.protect = is_protected and bool(reduction.essential)
@@ -165,17 +190,25 @@ def _simplify_structure(reduction: Reduction) -> None:
     reduction.try_each(passes.second_names)
 
 
-def _with_symptom(runner: Runner, code: str, cells: Sequence[Cell]) -> tuple[Runner, Sequence[Cell]]:
+def _with_symptom(
+    runner: Runner, code: str, cells: Sequence[Cell]
+) -> tuple[Runner, Sequence[Cell]]:
     """Where the header has no symptom, it is the first failure in the cells, or else to differ from the first cell."""
     symptom, where = runner.header.symptom, runner.original.case
     if symptom and (symptom.leaks or symptom.slower):
         hint = "Cutting a script changes its time and memory, whatever the bug does."
-        raise InputError(f"cannot be shrunk honestly, since its symptom is that it {symptom}", where=where, hint=hint)
+        raise InputError(
+            f"cannot be shrunk honestly, since its symptom is that it {symptom}",
+            where=where,
+            hint=hint,
+        )
     if symptom:
         # `at` quotes a statement, which the passes reword. The statement itself is never deleted.
         correct = runner.header.correct and replace(runner.header.correct, at=None)
         header = replace(
-            runner.header, symptom=replace(symptom, at=None), correct=correct if correct != Symptom() else None
+            runner.header,
+            symptom=replace(symptom, at=None),
+            correct=correct if correct != Symptom() else None,
         )
         return replace(runner, header=header), cells
     for cell in cells:
@@ -190,12 +223,20 @@ def _with_symptom(runner: Runner, code: str, cells: Sequence[Cell]) -> tuple[Run
             runner.engine.emit(Notice(f"On {cell.tensorflow} it {symptom}."))
             return replace(runner, header=replace(runner.header, symptom=symptom)), cells
     first, last = cells[0], cells[-1]
-    axes = ((first.tensorflow, last.tensorflow), (first.mode, last.mode), (first.target, last.target))
+    axes = (
+        (first.tensorflow, last.tensorflow),
+        (first.mode, last.mode),
+        (first.target, last.target),
+    )
     if reference := next((str(theirs) for theirs, ours in axes if theirs != ours), None):
-        return replace(runner, header=replace(runner.header, symptom=Symptom(differs=reference))), cells[1:]
+        return replace(
+            runner, header=replace(runner.header, symptom=Symptom(differs=reference))
+        ), cells[1:]
     hint = "For a wrong value, name a release or mode that gets it right, or give it a symptom such as `prints`."
     raise InputError(
-        f"has no header, and does not fail on {cells[-1].tensorflow}: it runs to its end", where=where, hint=hint
+        f"has no header, and does not fail on {cells[-1].tensorflow}: it runs to its end",
+        where=where,
+        hint=hint,
     )
 
 
@@ -205,9 +246,15 @@ def _baseline(runner: Runner, start: Program, code: str, cells: Sequence[Cell]) 
     held.sort(key=lambda one: not one.shows_bug)
     if not held[0].shows_bug:
         did = "; ".join(f"on {one.cell.tensorflow}: {one.trial.reason.rstrip('.')}" for one in held)
-        raise InputError(f"does not show its symptom to begin with ({did})", where=runner.original.case)
+        raise InputError(
+            f"does not show its symptom to begin with ({did})", where=runner.original.case
+        )
     symptom = runner.header.symptom
-    if all(one.shows_bug for one in held) and held[0].cell.mode is not Mode.EAGER and not (symptom and symptom.differs):
+    if (
+        all(one.shows_bug for one in held)
+        and held[0].cell.mode is not Mode.EAGER
+        and not (symptom and symptom.differs)
+    ):
         eager = replace(held[0].cell, mode=Mode.EAGER)
         (trial,) = runner.trials(code, eager)
         if trial.verdict is Verdict.NOT_REPRODUCED:
@@ -218,11 +265,17 @@ def _baseline(runner: Runner, start: Program, code: str, cells: Sequence[Cell]) 
 def _held(runner: Runner, start: Program, code: str, cell: Cell) -> Held:
     symptom, repeat = runner.header.symptom, runner.engine.options.repeat or runner.header.repeat
     is_slow = symptom is not None and _is_slow(symptom)
-    trials = runner.trials(code, cell, repeat or (1 if is_slow else 3 if passes.draws_at_random(start) else 2))
+    trials = runner.trials(
+        code, cell, repeat or (1 if is_slow else 3 if passes.draws_at_random(start) else 2)
+    )
     if len({trial.verdict for trial in trials}) > 1:
         trials += runner.trials(code, cell, max(0, _RUNS_FOR_A_RATE - len(trials)))
     sightings = [trial for trial in trials if trial.verdict is Verdict.REPRODUCED]
-    return Held(cell, sightings[0], len(sightings) / len(trials)) if sightings else Held(cell, trials[0])
+    return (
+        Held(cell, sightings[0], len(sightings) / len(trials))
+        if sightings
+        else Held(cell, trials[0])
+    )
 
 
 def _is_slow(symptom: Symptom) -> bool:
@@ -232,19 +285,25 @@ def _is_slow(symptom: Symptom) -> bool:
 def _causes(runner: Runner, code: str, held: Sequence[Held]) -> list[int]:
     """The lines at which `why` finds the wrong values, if a cell without the bug is known."""
     symptom, cell = runner.header.symptom, held[0].cell
-    reference = next((one.cell for one in held if one.trial.verdict is Verdict.NOT_REPRODUCED), None)
+    reference = next(
+        (one.cell for one in held if one.trial.verdict is Verdict.NOT_REPRODUCED), None
+    )
     if symptom and symptom.differs:
         reference = runner.engine.planner.reference(cell, symptom.differs)
     if reference is None or held[0].rate < 1:
         return []
     script = runner.script(code)
     trials = Trials(runner.engine, script, script.file_name)
-    search = LineSearch(trials, (reference, cell), (trials.run(reference), trials.run(cell)), is_certain=True)
+    search = LineSearch(
+        trials, (reference, cell), (trials.run(reference), trials.run(cell)), is_certain=True
+    )
     return [cause.line for cause in search.locate().causes if cause.file == script.file_name]
 
 
 def _statements_at(program: Program, lines: Sequence[int]) -> set[Origin]:
     def innermost(line: int) -> list[ast.stmt]:
-        return [one for one in program.names.statements if one.lineno <= line <= (one.end_lineno or 0)][-1:]
+        return [
+            one for one in program.names.statements if one.lineno <= line <= (one.end_lineno or 0)
+        ][-1:]
 
     return {origin(statement) for line in lines for statement in innermost(line)}

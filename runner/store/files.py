@@ -23,7 +23,9 @@ class _Versioned(msgspec.Struct):
 
 
 def read(path: Path) -> ResultSet:
-    data: bytes | str = read_limited(path, _LARGEST) if path.stat().st_size > _LARGEST else path.read_bytes()
+    data: bytes | str = (
+        read_limited(path, _LARGEST) if path.stat().st_size > _LARGEST else path.read_bytes()
+    )
     try:
         if isinstance(data, bytes) and not data.startswith((b'{"', b"{\n")):
             data = decode(data, str(path))
@@ -37,7 +39,9 @@ def read(path: Path) -> ResultSet:
         message = f"has schema {schema}, and this version of tfmatrix reads up to {SCHEMA}"
         raise InputError(message, where=str(path), hint="Upgrade tfmatrix, or use another folder.")
     if found.latest and not version_of(found.latest):
-        raise DamagedFileError("is not a whole result file (`latest` is not a version)", where=str(path))
+        raise DamagedFileError(
+            "is not a whole result file (`latest` is not a version)", where=str(path)
+        )
     return replace(found, results=tuple(map(_with_cause, found.results)))
 
 
@@ -49,10 +53,17 @@ def _with_cause(result: Result) -> Result:
 
 def encode(results: ResultSet) -> bytes:
     """A result to a line: compact, and a changed result is a one-line change in git."""
-    lists: dict[str, Sequence[object]] = {"cases": results.cases, "results": results.results, "stale": results.stale}
+    lists: dict[str, Sequence[object]] = {
+        "cases": results.cases,
+        "results": results.results,
+        "stale": results.stale,
+    }
     if results.models:
         lists["models"] = results.models
     parts = [b'{"schema":%d,"latest":%s' % (results.schema, msgspec.json.encode(results.latest))]
     for name, items in lists.items():
-        parts.append(b'"%s":[%s]' % (name.encode(), b",".join(b"\n" + msgspec.json.encode(item) for item in items)))
+        parts.append(
+            b'"%s":[%s]'
+            % (name.encode(), b",".join(b"\n" + msgspec.json.encode(item) for item in items))
+        )
     return b",\n".join(parts) + b"}\n"

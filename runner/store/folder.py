@@ -54,7 +54,9 @@ class ResultFolder:
         incoming = results.results + results.stale
         with self._locked():
             self._write_tests(tests)
-            for path, new in self._by_file(one for one in incoming if one.case in self._cases).items():
+            for path, new in self._by_file(
+                one for one in incoming if one.case in self._cases
+            ).items():
                 stored = self._read_or_set_aside(path)
                 self._write_results(path, [*stored.results, *stored.stale, *new])
         self.add_models(results.models)
@@ -87,14 +89,22 @@ class ResultFolder:
             # A row for a whole file or suite is outdated once tests within it have run in that cell.
             new = {(one.case, one.cell) for one in results}
             outdated = {
-                (name, one.cell) for one in results for name in (one.case.partition("::")[0], WHOLE_SUITE)
+                (name, one.cell)
+                for one in results
+                for name in (one.case.partition("::")[0], WHOLE_SUITE)
             } - new
             current = (one for one in found if one.case_hash == results[0].case_hash)
-            stored = _by_text_and_cell(one for one in current if (one.case, one.cell) not in outdated)
+            stored = _by_text_and_cell(
+                one for one in current if (one.case, one.cell) not in outdated
+            )
             for result in results:
                 _add(result, stored[result.case_hash, result.key])
             tests = suite_results((one for group in stored.values() for one in group), latest)
-            known = {(case.name, case.text_hash): case for document in documents for case in document.cases}
+            known = {
+                (case.name, case.text_hash): case
+                for document in documents
+                for case in document.cases
+            }
             cases = tuple(known.get((case.name, case.text_hash), case) for case in tests.cases)
             self._write_tests(replace(tests, cases=cases))
 
@@ -102,14 +112,18 @@ class ResultFolder:
         if rows:
             with self._locked():
                 stored = self._read_or_set_aside(self.path / _MODELS)
-                self.writer.write(_MODELS, files.encode(merge([stored, ResultSet(models=tuple(rows))])))
+                self.writer.write(
+                    _MODELS, files.encode(merge([stored, ResultSet(models=tuple(rows))]))
+                )
 
     def _write_tests(self, tests: ResultSet) -> None:
         """Thousands of tests share one folder, with a file for each release."""
         if not tests.cases:
             return
         documents = {"case": replace(tests, results=(), stale=())}
-        for name, group in groupby(sorted(tests.results, key=_release_and_place), key=_release_and_place):
+        for name, group in groupby(
+            sorted(tests.results, key=_release_and_place), key=_release_and_place
+        ):
             documents[file_name(name)] = ResultSet(results=tuple(group))
         folder = self._case_folder(_TESTS)
         for name, document in documents.items():
@@ -156,7 +170,10 @@ class ResultFolder:
         by_name = defaultdict(list)
         for result in results:
             by_name[result.case, _release_and_place(result)].append(result)
-        return {self._case_folder(case) / f"{file_name(name)}.json": own for (case, name), own in by_name.items()}
+        return {
+            self._case_folder(case) / f"{file_name(name)}.json": own
+            for (case, name), own in by_name.items()
+        }
 
     def _write_results(self, path: Path, results: Sequence[Result]) -> None:
         merged = merge([ResultSet(cases=(self._cases[results[0].case],), results=tuple(results))])
@@ -166,7 +183,9 @@ class ResultFolder:
         for case in cases:
             self._cases[case.name] = case
             folder = self._case_folder(case.name)
-            texts = {f"{role}.py": source for role, source in case.sources.items()} | {"README.md": case.readme}
+            texts = {f"{role}.py": source for role, source in case.sources.items()} | {
+                "README.md": case.readme
+            }
             # The copies are for the table to link to. They go first, while the old `case.json` shows them to be ours.
             for name, text in texts.items():
                 if text:
@@ -182,7 +201,11 @@ class ResultFolder:
     def _environment_files(self, name: str) -> list[Path]:
         """A folder may be a stranger's, so nothing that leads out of it is followed."""
         root = self.path.resolve() / "environments"
-        return [path for path in (root / name).glob("*") if path.resolve().parent.parent == root and path.is_file()]
+        return [
+            path
+            for path in (root / name).glob("*")
+            if path.resolve().parent.parent == root and path.is_file()
+        ]
 
     def _files(self, within: Path | None = None) -> list[Path]:
         """Other files under `data` are the user's own, and are left alone."""
@@ -199,7 +222,9 @@ class ResultFolder:
             aside = path.with_name(f"{path.name}.damaged-{re.sub(r'[^0-9]', '', timestamp())}")
             self.writer.rename(self._name(path), self._name(aside))
             self._on_damage(
-                files.DamagedFileError(error.message, where=error.where, hint=f"It is kept as {aside.name}.")
+                files.DamagedFileError(
+                    error.message, where=error.where, hint=f"It is kept as {aside.name}."
+                )
             )
             return ResultSet()
 
@@ -217,9 +242,16 @@ def _by_text_and_cell(results: Iterable[Result]) -> defaultdict[object, list[Res
 
 def _add(result: Result, stored: list[Result]) -> Result:
     """Adds a result to those that are stored for its cell, and returns what the run that made it should say."""
-    stored[:] = [next((old for old in stored if _is_no_news(old, new)), new) for new in in_turn([*stored, result])]
+    stored[:] = [
+        next((old for old in stored if _is_no_news(old, new)), new)
+        for new in in_turn([*stored, result])
+    ]
     for standing in stored:
-        if standing.card == result.card and result.is_real and standing.verdict is not result.verdict:
+        if (
+            standing.card == result.card
+            and result.is_real
+            and standing.verdict is not result.verdict
+        ):
             return replace(standing, reused=result.reused)
     return result
 

@@ -12,6 +12,9 @@ def with_known_history(cache: Cache, source: Path, cases: Sequence[CaseInfo]) ->
     """The cases of the matrix or script at `source`, each with its earlier texts, whichever folders those went to."""
     path = cache.index / f"cases-{digest(str(source.resolve()))}.json"
     known = recall(path, dict[str, CaseInfo]) or {}
-    current = {case.name: case.following(known[case.name]) if case.name in known else case for case in cases}
+    current = {
+        case.name: case.following(known[case.name]) if case.name in known else case
+        for case in cases
+    }
     remember(path, known | current)
     return list(current.values())

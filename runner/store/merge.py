@@ -29,7 +29,9 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
             texts[case.name].append(case)
     past = _past_states([case for seen in texts.values() for case in seen if case.is_test])
     results = [result for result in results if result.case_hash not in past]
-    today = {name: [case for case in seen if case.text_hash not in past] for name, seen in texts.items()}
+    today = {
+        name: [case for case in seen if case.text_hash not in past] for name, seen in texts.items()
+    }
     cases = {name: _newest_text(seen) for name, seen in today.items() if seen}
     cases = _cases_known_from(results, cases) | cases
     current, stale = list[Result](), list[Result]()
@@ -42,7 +44,9 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
         latest=max(set(latest), key=Version, default=None),
         cases=tuple(cases[name] for name in sorted(cases)),
         results=tuple(kept),
-        stale=tuple(result for result in best_of(stale) if result.is_real and result.key not in answered),
+        stale=tuple(
+            result for result in best_of(stale) if result.is_real and result.key not in answered
+        ),
         models=tuple(merged_rows(models)),
     )
 
@@ -52,7 +56,9 @@ def suite_results(results: Iterable[Result], latest: str | None) -> ResultSet:
     ordered = tuple(sorted(results, key=reading_order))
     now = timestamp()  # Not when they ran: the results of an edit that was undone are reused, and are the current ones.
     cases = {
-        one.case: CaseInfo(name=one.case, hashes={one.script: one.case_hash}, seen_at=now, is_test=True)
+        one.case: CaseInfo(
+            name=one.case, hashes={one.script: one.case_hash}, seen_at=now, is_test=True
+        )
         for one in ordered
     }
     return ResultSet(latest=latest, cases=tuple(cases.values()), results=ordered)
@@ -63,12 +69,20 @@ def best_of(results: Iterable[Result]) -> list[Result]:
     by_key: dict[object, list[Result]] = defaultdict(list)
     for result in results:
         by_key[result.key].append(result)
-    return sorted((result for group in by_key.values() for result in added_up(group)), key=reading_order)
+    return sorted(
+        (result for group in by_key.values() for result in added_up(group)), key=reading_order
+    )
 
 
 def reading_order(result: Result) -> tuple[object, ...]:
     place = _TARGETS.index(result.target), result.platform, _MODES.index(result.mode)
-    return result.case, result.script, release_order(result.tensorflow), variant_order(result.variant), *place
+    return (
+        result.case,
+        result.script,
+        release_order(result.tensorflow),
+        variant_order(result.variant),
+        *place,
+    )
 
 
 def _past_states(tests: Sequence[CaseInfo]) -> set[str]:
@@ -82,15 +96,27 @@ def _past_states(tests: Sequence[CaseInfo]) -> set[str]:
     def are_of_one_project(one: str, other: str) -> bool:
         return bool(files[one] & files[other]) or {WHOLE_SUITE} in (files[one], files[other])
 
-    return {old for old in files for new in files if dates[new] > dates[old] and are_of_one_project(old, new)}
+    return {
+        old
+        for old in files
+        for new in files
+        if dates[new] > dates[old] and are_of_one_project(old, new)
+    }
 
 
 def _newest_text(texts: Sequence[CaseInfo]) -> CaseInfo:
     """Clocks disagree, so they decide only between texts of which neither is known to have replaced the other."""
     now = timestamp()
-    current = [text for text in texts if not any(_replaces(other, text) for other in texts)] or texts
-    newest = max(current, key=lambda text: (text.seen_at <= now, text.seen_at, len(text.earlier), text.text_hash))
-    alike = sorted((text for text in current if text.text_hash == newest.text_hash), key=_history_then_date)
+    current = [
+        text for text in texts if not any(_replaces(other, text) for other in texts)
+    ] or texts
+    newest = max(
+        current,
+        key=lambda text: (text.seen_at <= now, text.seen_at, len(text.earlier), text.text_hash),
+    )
+    alike = sorted(
+        (text for text in current if text.text_hash == newest.text_hash), key=_history_then_date
+    )
     return functools.reduce(CaseInfo.informed_by, reversed(alike))
 
 
@@ -108,7 +134,9 @@ def _replaces(new: CaseInfo, old: CaseInfo) -> bool:
 def _cases_known_from(results: list[Result], described: dict[str, CaseInfo]) -> dict[str, CaseInfo]:
     """For results that came without their case's file: the newest one's text is taken to be current."""
     found: dict[str, CaseInfo] = {}
-    for result in sorted((r for r in results if r.case not in described), key=lambda r: r.finished_at):
+    for result in sorted(
+        (r for r in results if r.case not in described), key=lambda r: r.finished_at
+    ):
         hashes = found[result.case].hashes if result.case in found else {}
         hashes = hashes | {result.script: result.case_hash}
         found[result.case] = CaseInfo(name=result.case, hashes=hashes, seen_at=result.finished_at)

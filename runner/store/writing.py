@@ -16,7 +16,13 @@ from runner.system.files import digest, is_input, write_atomically
 from runner.system.secrets import redact_document
 
 LEDGER = ".tfmatrix-files"
-_SCRATCH_FOLDERS = ("tfmatrix-results", "tfmatrix-tests", "tfmatrix-models", "triage-results", "sweep-results")
+_SCRATCH_FOLDERS = (
+    "tfmatrix-results",
+    "tfmatrix-tests",
+    "tfmatrix-models",
+    "triage-results",
+    "sweep-results",
+)
 _CELL = f"[^/]+-({'|'.join(Target)})-({'|'.join(Platform)}|[^/]+-[0-9a-f]{{6}})"
 RESULT_FILE = re.compile(rf"data/(saved\.models/models|[^/]+/case|[^/]+/{_CELL})\.json")
 _MARKS = {
@@ -59,7 +65,9 @@ class Writer:
         for name in names:
             if objection := self._objection(name):
                 raise InputError(
-                    objection, where=str(self.root / name), hint="Move it, or name another place to write."
+                    objection,
+                    where=str(self.root / name),
+                    hint="Move it, or name another place to write.",
                 )
 
     def write(self, name: str, content: str | bytes | Path) -> None:
@@ -78,7 +86,13 @@ class Writer:
 
     def write_all(self, files: Mapping[str, str | bytes | Path]) -> None:
         """Writes none of them if a file of the user's is in the way of any."""
-        self.check(*(name for name, content in files.items() if not _holds(self.root / name, _scrubbed(content))))
+        self.check(
+            *(
+                name
+                for name, content in files.items()
+                if not _holds(self.root / name, _scrubbed(content))
+            )
+        )
         for name, content in files.items():
             self.write(name, content)
 
@@ -120,7 +134,11 @@ class Writer:
     def _is_ours(self, name: str) -> bool:
         if self._is_marked(name):
             return True
-        listed = self._ledger.read_text(encoding="ascii", errors="replace") if self._ledger.is_file() else ""
+        listed = (
+            self._ledger.read_text(encoding="ascii", errors="replace")
+            if self._ledger.is_file()
+            else ""
+        )
         if _key(name) in listed:
             return self._entry(name) in listed
         return self._is_vouched_for(name)
@@ -129,7 +147,9 @@ class Writer:
         if name.startswith("data/") and not RESULT_FILE.fullmatch(name):
             return self._is_copy_of_a_case(name)
         path = self.root / name
-        if path.name == "case.json" and any(RESULT_FILE.fullmatch(one) for one in self._beside(name)):
+        if path.name == "case.json" and any(
+            RESULT_FILE.fullmatch(one) for one in self._beside(name)
+        ):
             return True
         marks = [mark for place, mark in _MARKS.items() if re.fullmatch(place, name)]
         if not marks or not path.is_file():
@@ -139,7 +159,11 @@ class Writer:
 
     def _beside(self, name: str) -> list[str]:
         path = self.root / name
-        return [one.relative_to(self.root).as_posix() for one in path.parent.glob("*.json") if one != path]
+        return [
+            one.relative_to(self.root).as_posix()
+            for one in path.parent.glob("*.json")
+            if one != path
+        ]
 
     def _is_copy_of_a_case(self, name: str) -> bool:
         """A case's scripts and README are copied beside its `case.json`, which holds their text."""

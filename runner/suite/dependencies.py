@@ -47,7 +47,9 @@ def dependencies_of(
 ) -> Dependencies:
     """For tests, unless an extra or a group is named, the project's own for tests is taken."""
     offers = offers_of(project)
-    named = [("--extra", word) for word in extras if word.text != "none"] + [("--group", word) for word in groups]
+    named = [("--extra", word) for word in extras if word.text != "none"] + [
+        ("--group", word) for word in groups
+    ]
     chosen = [_named(offers, *one) for one in named]
     wanted = list(_for_extra(project, ""))
     if for_tests:
@@ -57,16 +59,22 @@ def dependencies_of(
         # A `dev` extra also holds linters and the like. Only what pytest's own settings may need is taken from it.
         others = () if chosen else (one for offer in offers for one in offer.requirements)
         wanted += [one for one in others if one.name.startswith("pytest") and not one.url]
-    wanted = _with_own_extras(project, wanted + [one for offer in chosen for one in offer.requirements])
+    wanted = _with_own_extras(
+        project, wanted + [one for offer in chosen for one in offer.requirements]
+    )
     for one in wanted:
         if one.url:
             message = f"needs {one.name} from a URL, and only packages from the index are installed"
             raise InputError(
-                message, where="the project", hint="If its tests ask for it, `--extra none` leaves it out."
+                message,
+                where="the project",
+                hint="If its tests ask for it, `--extra none` leaves it out.",
             )
     ours = [one for one in wanted if usual_name(one.name) == "tensorflow"]
     bounds = {
-        f"tensorflow{one.specifier}" for one in ours if one.specifier and (not one.marker or one.marker.evaluate())
+        f"tensorflow{one.specifier}"
+        for one in ours
+        if one.specifier and (not one.marker or one.marker.evaluate())
     }
     packages = {str(one) for one in wanted if one not in ours}
     python = project.metadata.get("requires_python", "")
@@ -76,11 +84,18 @@ def dependencies_of(
 
 def offers_of(project: Project) -> list[Offer]:
     extras = map(canonicalize_name, project.metadata.get("provides_extra", []))
-    offers = [Offer("--extra", name, f"--extra {name}", tuple(_for_extra(project, name))) for name in extras]
-    offers += [Offer("--group", name, f"--group {name}", listed) for name, listed in _groups(project)]
+    offers = [
+        Offer("--extra", name, f"--extra {name}", tuple(_for_extra(project, name)))
+        for name in extras
+    ]
+    offers += [
+        Offer("--group", name, f"--group {name}", listed) for name, listed in _groups(project)
+    ]
     for name in project.files:
         if (found := _FILE.fullmatch(name)) and (purpose := found[1] or found[2]):
-            offers.append(Offer("-r", purpose, f"-r {project.folder / name}", _in_file(project, name)))
+            offers.append(
+                Offer("-r", purpose, f"-r {project.folder / name}", _in_file(project, name))
+            )
     return offers
 
 
@@ -89,7 +104,9 @@ def _named(offers: Sequence[Offer], option: str, word: InputText) -> Offer:
     name = canonicalize_name(word.text)
     if name not in named:
         hint = spelling_hint(name, named) if named else ""
-        raise InputError(f"the project has no {option.lstrip('-')} '{word.text}'", where=word.where, hint=hint)
+        raise InputError(
+            f"the project has no {option.lstrip('-')} '{word.text}'", where=word.where, hint=hint
+        )
     return named[name]
 
 
@@ -97,7 +114,12 @@ def _with_own_extras(project: Project, wanted: list[Requirement]) -> list[Requir
     """An extra or a group may ask for other extras of the project itself."""
     name = canonicalize_name(project.metadata.get("name", ""))
     followed: set[str] = set()
-    while asked := {canonicalize_name(extra) for one in wanted if one.name == name for extra in one.extras} - followed:
+    while (
+        asked := {
+            canonicalize_name(extra) for one in wanted if one.name == name for extra in one.extras
+        }
+        - followed
+    ):
         wanted = wanted + [one for extra in sorted(asked) for one in _for_extra(project, extra)]
         followed |= asked
     return [one for one in wanted if one.name != name]
@@ -108,7 +130,9 @@ def _for_extra(project: Project, extra: str) -> Iterator[Requirement]:
     for requirement in _parsed(project.metadata.get("requires_dist", []), "the project"):
         marker = str(requirement.marker or "")
         if extra in ([str(canonicalize_name(name)) for name in _EXTRA.findall(marker)] or [""]):
-            marker = _EXTRA.sub(lambda found: _ALWAYS if canonicalize_name(found[1]) == extra else _NEVER, marker)
+            marker = _EXTRA.sub(
+                lambda found: _ALWAYS if canonicalize_name(found[1]) == extra else _NEVER, marker
+            )
             requirement.marker = Marker(marker) if marker not in ("", _ALWAYS) else None
             yield requirement
 
@@ -124,7 +148,9 @@ def _groups(project: Project) -> Iterator[tuple[str, tuple[Requirement, ...]]]:
             lines = resolve_dependency_groups(groups, name)
         except (ExceptionGroup, ValueError, TypeError) as error:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            raise InputError(f"the group '{name}' is not valid: {cause}", where="pyproject.toml") from error
+            raise InputError(
+                f"the group '{name}' is not valid: {cause}", where="pyproject.toml"
+            ) from error
         yield canonicalize_name(name), tuple(_parsed(lines, "pyproject.toml"))
 
 

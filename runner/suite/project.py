@@ -48,13 +48,17 @@ class Project(Struct, frozen=True):
         try:
             found = tomllib.loads(decode(self.files.get("pyproject.toml", b""), "pyproject.toml"))
         except tomllib.TOMLDecodeError as error:
-            raise InputError(f"is not valid TOML: {error}", where=str(self.folder / "pyproject.toml")) from error
+            raise InputError(
+                f"is not valid TOML: {error}", where=str(self.folder / "pyproject.toml")
+            ) from error
         for key in keys:
             found = found[key] if isinstance(found.get(key), dict) else {}
         return found
 
 
-def open_project(folder: Path, machine: Machine, settings: Settings, leave_out: Collection[Path] = ()) -> Project:
+def open_project(
+    folder: Path, machine: Machine, settings: Settings, leave_out: Collection[Path] = ()
+) -> Project:
     """The build runs in a copy, so the checkout stays as it is."""
     checkout = read_checkout(folder, *leave_out)
     executables = tuple(name for name in checkout if os.stat(folder / name).st_mode & 0o100)
@@ -77,7 +81,9 @@ def installed(project: Project, wheel: bytes) -> Project:
         about = next(_top(name) for name in built if _top(name).endswith(".dist-info"))
         commands = dict(_commands(PathDistribution(zipfile.Path(archive, f"{about}/")), built))
     homes = {top: _home(top, built, project.files) for top in sorted(set(map(_top, built)))}
-    placed = {os.path.normpath(f"{homes[_top(name)]}/{name}"): content for name, content in built.items()}
+    placed = {
+        os.path.normpath(f"{homes[_top(name)]}/{name}"): content for name, content in built.items()
+    }
     return Project(
         project.folder,
         project.files | placed | commands,
@@ -95,7 +101,9 @@ def _needs_a_build(project: Project) -> bool:
         or project.table("tool", "poetry").get("package-mode") is False
     ):
         return False
-    asks_for_one = "setuptools" in tools or {"dynamic", "scripts", "entry-points"} & set(project.table("project"))
+    asks_for_one = "setuptools" in tools or {"dynamic", "scripts", "entry-points"} & set(
+        project.table("project")
+    )
     return "setup.py" in project.files or "build-system" in settings or bool(asks_for_one)
 
 
@@ -108,12 +116,16 @@ def _as_declared(project: Project) -> Project:
     lines = [*_texts(table.get("dependencies", [])), *(name for name in poetry if name != "python")]
     for extra, listed in extras.items():
         for requirement, _, marker in (line.partition(";") for line in _texts(listed)):
-            lines.append(f'{requirement} ; extra == "{extra}"' + (f" and ({marker})" if marker else ""))
+            lines.append(
+                f'{requirement} ; extra == "{extra}"' + (f" and ({marker})" if marker else "")
+            )
     name, version = str(table.get("name", "project")), str(table.get("version", "0"))
     metadata: RawMetadata = {"name": name, "requires_dist": lines, "provides_extra": list(extras)}
     metadata["requires_python"] = str(table.get("requires-python", ""))
     about = f"{_SITE}/{re.sub(r'[^A-Za-z0-9]+', '_', name)}-0.dist-info/METADATA"
-    files = project.files | {about: f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()}
+    files = project.files | {
+        about: f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
+    }
     source = ["src"] if any(_top(name) == "src" for name in files) else []
     return replace(project, files=files, metadata=metadata, import_path=(_SITE, *source, "."))
 
@@ -142,8 +154,13 @@ def _home(top: str, built: dict[str, bytes], checkout: dict[str, bytes]) -> str:
 def _commands(package: "PathDistribution", built: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
     """The programs that installing the project would put on the PATH."""
     for entry in package.entry_points.select(group="console_scripts"):
-        text = _COMMAND.format(module=entry.module, first=entry.attr.partition(".")[0], function=entry.attr)
+        text = _COMMAND.format(
+            module=entry.module, first=entry.attr.partition(".")[0], function=entry.attr
+        )
         yield f"{OUR_FOLDER}/bin/{entry.name}", text.encode()
     for name, content in built.items():
         if program := name.partition(".data/scripts/")[2]:
-            yield f"{OUR_FOLDER}/bin/{program}", content.replace(b"#!python", b"#!/usr/bin/env python", 1)
+            yield (
+                f"{OUR_FOLDER}/bin/{program}",
+                content.replace(b"#!python", b"#!/usr/bin/env python", 1),
+            )

@@ -83,7 +83,10 @@ def suite_results_in(engine: Engine, suite: Script, cell: Cell) -> list[Result]:
             break
     run = _run(engine, suite, cell, (), 0)
     return [
-        *(_result(engine, run, name, _over_repeats(each), behind[name]) for name, each in judgements.items()),
+        *(
+            _result(engine, run, name, _over_repeats(each), behind[name])
+            for name, each in judgements.items()
+        ),
         *refusal,
     ]
 
@@ -93,16 +96,27 @@ def _each_test(
 ) -> tuple[dict[str, tuple[Judgement, Observed]], Obstacle | None]:
     outcomes: dict[str, tuple[Judgement, Observed]] = {}
     waiting: dict[str, Observed] = {}
-    while not isinstance(seen := engine.observe_once(_run(engine, suite, cell, outcomes, repeat)), Obstacle):
+    while not isinstance(
+        seen := engine.observe_once(_run(engine, suite, cell, outcomes, repeat)), Obstacle
+    ):
         this_round = read_round(seen.observation)
-        new = {name: (judgement, seen) for name, judgement in this_round.tests.items() if name not in outcomes}
+        new = {
+            name: (judgement, seen)
+            for name, judgement in this_round.tests.items()
+            if name not in outcomes
+        }
         outcomes |= new
         waiting |= dict.fromkeys(this_round.waiting, seen)
         if not outcomes and not waiting:
-            outcomes[WHOLE_SUITE] = _not_started(Verdict.UNSUPPORTED, "No tests were collected."), seen
+            outcomes[WHOLE_SUITE] = (
+                _not_started(Verdict.UNSUPPORTED, "No tests were collected."),
+                seen,
+            )
         if not (this_round.was_cut_short and new):
             break
-    not_run = Judgement(Verdict.NOT_RUN, "pytest collected it, and did not run it.", cause=Cause.PROVES_NOTHING)
+    not_run = Judgement(
+        Verdict.NOT_RUN, "pytest collected it, and did not run it.", cause=Cause.PROVES_NOTHING
+    )
     left = {name: (not_run, last) for name, last in waiting.items() if name not in outcomes}
     return outcomes | left, seen if isinstance(seen, Obstacle) else None
 
@@ -116,17 +130,31 @@ def _run(engine: Engine, suite: Script, cell: Cell, done: Iterable[str], repeat:
     )
     timeout = engine.options.timeout or engine.settings.timeout
     recording = Recording(kept_files=REPORT, heartbeat=REPORT)
-    return Run(cell=cell, script=script, timeout=timeout, recording=recording, fork=False, series=f"{timeout} {repeat}")
+    return Run(
+        cell=cell,
+        script=script,
+        timeout=timeout,
+        recording=recording,
+        fork=False,
+        series=f"{timeout} {repeat}",
+    )
 
 
 def _result(engine: Engine, run: Run, name: str, judgement: Judgement, seen: Observed) -> Result:
-    result = engine.result_of(replace(run, script=replace(run.script, case=name)), judgement, [seen])
-    return replace(result, packages={key: pin for key, pin in result.packages.items() if usual_name(key) in _NOTED})
+    result = engine.result_of(
+        replace(run, script=replace(run.script, case=name)), judgement, [seen]
+    )
+    return replace(
+        result,
+        packages={key: pin for key, pin in result.packages.items() if usual_name(key) in _NOTED},
+    )
 
 
 def read_round(seen: Observation) -> Round:
     if REPORT in seen.files_left_out:
-        return Round({WHOLE_SUITE: _ended(replace(seen, fault="pytest's report is larger than 32 MiB"))})
+        return Round(
+            {WHOLE_SUITE: _ended(replace(seen, fault="pytest's report is larger than 32 MiB"))}
+        )
     steps = _steps(seen)
     by_test: dict[str, list[Step]] = defaultdict(list)
     for step in steps:
@@ -140,7 +168,9 @@ def read_round(seen: Observation) -> Round:
     if is_in_a_test:
         tests[last.id] = _ended(seen)
     elif status == _USAGE_ERROR and not tests and "while loading conftest" not in seen.stderr:
-        tests[WHOLE_SUITE] = _not_started(Verdict.ERROR, f"pytest refuses to start ({_complaint(seen.stderr)}).")
+        tests[WHOLE_SUITE] = _not_started(
+            Verdict.ERROR, f"pytest refuses to start ({_complaint(seen.stderr)})."
+        )
     elif not _explains(tests.values(), status) or seen.exit_code != 0 or seen.fault:
         tests[WHOLE_SUITE] = _ended(seen, status)
     waiting = tuple(name for step in steps for name in step.ids if name not in tests)
@@ -150,7 +180,9 @@ def read_round(seen: Observation) -> Round:
 def _steps(seen: Observation) -> list[Step]:
     steps = []
     for line in seen.files.get(REPORT, b"").splitlines():
-        with contextlib.suppress(ValueError, msgspec.MsgspecError):  # A crash can cut the last line.
+        with contextlib.suppress(
+            ValueError, msgspec.MsgspecError
+        ):  # A crash can cut the last line.
             steps.append(msgspec.json.decode(line, type=Step))
     return steps
 
@@ -165,13 +197,19 @@ def _explains(tests: Iterable[Judgement], status: int | None) -> bool:
 def _judged(steps: Sequence[Step]) -> Judgement | None:
     """None where pytest has not said what became of it."""
     reports = [step for step in steps if step.kind == "report" and step.outcome != "rerun"]
-    seen = Observation(process="fresh", seconds=round(sum(step.seconds for step in reports), 3), exit_code=0)
+    seen = Observation(
+        process="fresh", seconds=round(sum(step.seconds for step in reports), 3), exit_code=0
+    )
     if failed := next((step for step in reports if step.outcome == "failed"), None):
         raised = tuple(step.error for step in steps if step.error)[:1]
-        seen = replace(seen, exit_code=1, exceptions=raised, traceback=failed.text, stdout=failed.output)
+        seen = replace(
+            seen, exit_code=1, exceptions=raised, traceback=failed.text, stdout=failed.output
+        )
         signature = errors.signature(seen) if raised else _last_line(failed.text)
         reason = _PHASES.get(failed.phase, "") + (errors.quote(seen) if raised else signature)
-        return Judgement(Verdict.OTHER_FAILURE, reason, signature, observation=seen, cause=Cause.FAILED)
+        return Judgement(
+            Verdict.OTHER_FAILURE, reason, signature, observation=seen, cause=Cause.FAILED
+        )
     if reports and reports[-1].outcome == "skipped":
         reason = f"Skipped: {reports[-1].text[:300].strip('.: ')}."
         return Judgement(Verdict.UNSUPPORTED, reason, observation=seen, cause=Cause.PROVES_NOTHING)
@@ -184,7 +222,9 @@ def _ended(seen: Observation, status: int | None = None) -> Judgement:
     """For the test during which the process ended, or for the whole suite. `status` is pytest's, if it returned."""
     seen = replace(seen, files={}, side_errors=(), omissions=())
     if seen.fault:
-        return Judgement(Verdict.ERROR, f"No verdict: {seen.fault}.", observation=seen, cause=Cause.MACHINE_ERROR)
+        return Judgement(
+            Verdict.ERROR, f"No verdict: {seen.fault}.", observation=seen, cause=Cause.MACHINE_ERROR
+        )
     if not seen.ran_to_end:
         after = "" if status is None else "After the last test: "
         return _failure(after + errors.quote(seen), errors.signature(seen), seen)

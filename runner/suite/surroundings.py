@@ -17,7 +17,14 @@ from runner.domain.environment import OwnPackages
 from runner.domain.errors import InputError
 from runner.domain.result import WHOLE_SUITE
 from runner.domain.run import Settings
-from runner.matrix.cases import MAX_SCRIPT_BYTES, CasePath, changed, load_case, script_from_text, script_path
+from runner.matrix.cases import (
+    MAX_SCRIPT_BYTES,
+    CasePath,
+    changed,
+    load_case,
+    script_from_text,
+    script_path,
+)
 from runner.matrix.config import Given
 from runner.matrix.requirements import read_requirements, with_packages
 from runner.pool.machine import Machine
@@ -57,11 +64,19 @@ class Surroundings:
         self.project: Project | None = None
         self._needs = Dependencies((), (), "")
         if given.project or for_tests:
-            self.project = open_project(self._root, machine, settings, [*given.data, *filter(None, [results])])
-            self._needs = dependencies_of(self.project, given.extras, given.groups, for_tests=for_tests)
+            self.project = open_project(
+                self._root, machine, settings, [*given.data, *filter(None, [results])]
+            )
+            self._needs = dependencies_of(
+                self.project, given.extras, given.groups, for_tests=for_tests
+            )
         elif named := given.extras + given.groups:
-            raise InputError("needs a project", where=named[0].where, hint="Name its folder with --project.")
-        if given.requirements and not for_tests:  # The way to try a script beyond its project's bound on TensorFlow.
+            raise InputError(
+                "needs a project", where=named[0].where, hint="Name its folder with --project."
+            )
+        if (
+            given.requirements and not for_tests
+        ):  # The way to try a script beyond its project's bound on TensorFlow.
             self._needs = replace(self._needs, tensorflow=())
         self.own = self._own_packages()
 
@@ -69,7 +84,9 @@ class Surroundings:
         """What runs when no release is named: that of the requirements, or the newest that the project accepts."""
         if self.own and self.own.release:
             return self.own.release
-        bounds = SpecifierSet(",".join(line.removeprefix("tensorflow") for line in self._needs.tensorflow))
+        bounds = SpecifierSet(
+            ",".join(line.removeprefix("tensorflow") for line in self._needs.tensorflow)
+        )
         if not bounds:
             return "latest"
         exact = [one.version for one in bounds if one.operator == "==" and "*" not in one.version]
@@ -80,10 +97,14 @@ class Surroundings:
         path, test = place
         if test:
             name = self._test_id(path, test)
-            scripts: tuple[Script, ...] = (self._for_pytest(name, "run-test.py", _ONE_TEST.format(name)),)
+            scripts: tuple[Script, ...] = (
+                self._for_pytest(name, "run-test.py", _ONE_TEST.format(name)),
+            )
             return Case(name, scripts, words=self._given.words())
         case = load_case(path, leave_out=self._given.data)
-        scripts = tuple(self.around(script, script_path(path, script.role)) for script in case.scripts)
+        scripts = tuple(
+            self.around(script, script_path(path, script.role)) for script in case.scripts
+        )
         return replace(case, scripts=scripts, words=self._given.words())
 
     def suite(self) -> Script:
@@ -115,7 +136,9 @@ class Surroundings:
                 script,
                 file_name=own_path or script.file_name,
                 files=tuple((project.files | placed).items()),
-                executables=tuple(sorted({*project.executables, *(() if own_path else script.executables)})),
+                executables=tuple(
+                    sorted({*project.executables, *(() if own_path else script.executables)})
+                ),
                 import_path=project.import_path,
             )
         for one in data:
@@ -134,9 +157,13 @@ class Surroundings:
         """As pytest writes it, from the project's own folder."""
         name = _relative(file, self.project.folder) if self.project else None
         if name is None:
-            raise InputError("lies outside the project", where=str(file), hint="Name its folder with --project.")
+            raise InputError(
+                "lies outside the project", where=str(file), hint="Name its folder with --project."
+            )
         first = re.split(r"::|\[", test)[0]
-        if not re.search(rf"\b{re.escape(first)}\b|import \*|globals\(\)", read_text(file, MAX_SCRIPT_BYTES)):
+        if not re.search(
+            rf"\b{re.escape(first)}\b|import \*|globals\(\)", read_text(file, MAX_SCRIPT_BYTES)
+        ):
             raise InputError(f"has no test '{first}'", where=str(file))
         return f"{name}::{test}"
 
@@ -149,7 +176,10 @@ class Surroundings:
         own = own_requirements(path, self._notify)
         if project:
             own = replace(
-                own or OwnPackages(), project=self._needs.packages, python=self._needs.python, is_project=True
+                own or OwnPackages(),
+                project=self._needs.packages,
+                python=self._needs.python,
+                is_project=True,
             )
         for words, folder in self._given.packages:
             own = with_packages(own, words, folder)
@@ -161,19 +191,28 @@ class Surroundings:
             data = data_at(self._place_of(path, script), path, self._machine.cache)
             if (other := found.setdefault(data.name, data).path) != data.path:
                 raise InputError(f"{other} and {path} would both be {data.name}", where="--data")
-        return tuple(found[name] for name in sorted(found) if not found.keys() & set(_folders_of(name)))
+        return tuple(
+            found[name] for name in sorted(found) if not found.keys() & set(_folders_of(name))
+        )
 
     def _place_of(self, data: Path, script: Path | None) -> str:
         """Its path from the folder that the script would be run in at home."""
         roots = [self._root]
         if script and script.name.lower() in ("repro.py", "workaround.py") and not self.project:
             roots.insert(0, script.parent)
-        name = next(filter(None, (_relative(data, root) for root in roots)), os.path.relpath(data, self._root))
+        name = next(
+            filter(None, (_relative(data, root) for root in roots)),
+            os.path.relpath(data, self._root),
+        )
         if name == ".":
-            raise InputError("is the working folder itself", where=f"--data {data}", hint="Name what lies in it.")
+            raise InputError(
+                "is the working folder itself", where=f"--data {data}", hint="Name what lies in it."
+            )
         if name.partition("/")[0] == ".." and (data.is_absolute() or not _BESIDE.fullmatch(name)):
             name = Path(os.path.abspath(data)).name
-            self._notify(f"{data} lies outside the working folder, so the script finds it as {name}.")
+            self._notify(
+                f"{data} lies outside the working folder, so the script finds it as {name}."
+            )
         return name
 
     def _in_the_cell(self, word: str, data: Sequence[Data]) -> str:
@@ -183,11 +222,17 @@ class Surroundings:
         is_right_already = not text.startswith(("/", "../")) and os.path.exists(self._root / text)
         if is_right_already or not text or not (os.path.isabs(text) or os.path.exists(text)):
             return word
-        places = [(one.path, one.name) for one in data] + ([(self._root, ".")] if self.project else [])
+        places = [(one.path, one.name) for one in data] + (
+            [(self._root, ".")] if self.project else []
+        )
         for folder, name in places:
             if inner := _relative(Path(text), folder):
                 return (
-                    option + os.path.normpath(f"{name}/{inner}") + ("/" if text.endswith("/") else "") + colons + test
+                    option
+                    + os.path.normpath(f"{name}/{inner}")
+                    + ("/" if text.endswith("/") else "")
+                    + colons
+                    + test
                 )
         return word
 

@@ -18,13 +18,21 @@ _CHOOSE_A_FOLDER = "Set TFMATRIX_CACHE to a folder that you can write."
 class Cache:
     def __init__(self, folder: Path | None = None) -> None:
         try:
-            chosen = Path(folder or os.environ.get("TFMATRIX_CACHE") or platformdirs.user_cache_dir("tfmatrix"))
+            chosen = Path(
+                folder
+                or os.environ.get("TFMATRIX_CACHE")
+                or platformdirs.user_cache_dir("tfmatrix")
+            )
             chosen = chosen.expanduser()
         except RuntimeError as error:
-            raise MachineError("there is no home folder to keep the cache in", hint=_CHOOSE_A_FOLDER) from error
+            raise MachineError(
+                "there is no home folder to keep the cache in", hint=_CHOOSE_A_FOLDER
+            ) from error
         # A folder of our own within it, so that `clean` is safe wherever the variable points.
         self.root = chosen.resolve() / "tfmatrix-1"
-        host = os.uname().nodename if sys.platform == "linux" else ""  # A Mac's name changes with its network.
+        host = (
+            os.uname().nodename if sys.platform == "linux" else ""
+        )  # A Mac's name changes with its network.
         self.id = digest(host, str(self.root))[:8]
         """Marks this cache's images and containers on an engine that others may use too."""
         self.index = self.root / "index"

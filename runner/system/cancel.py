@@ -34,7 +34,9 @@ class Cancellation:
         self.check()
 
     @contextlib.contextmanager
-    def stopping_with(self, stop: Callable[[], None], after: float | None = None) -> Iterator[threading.Event]:
+    def stopping_with(
+        self, stop: Callable[[], None], after: float | None = None
+    ) -> Iterator[threading.Event]:
         """Calls `stop` on cancellation, or `after` so many seconds. Yields an event that is set in the latter case."""
         overdue = threading.Event()
 

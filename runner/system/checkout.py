@@ -35,7 +35,9 @@ def git(folder: Path, *arguments: str | Path) -> bytes:
 
 
 def _ignored_by_git(folder: Path) -> set[str]:
-    listed = git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listed = git(
+        folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
     return {os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}
 
 
@@ -46,11 +48,19 @@ def _walk(folder: Path, ignored: set[str], prefix: str = "") -> Iterator[tuple[s
             continue
         if path.is_file():
             yield name, path
-        elif path.is_dir() and _holds_source(path) and not folder.resolve().is_relative_to(path.resolve()):
+        elif (
+            path.is_dir()
+            and _holds_source(path)
+            and not folder.resolve().is_relative_to(path.resolve())
+        ):
             yield from _walk(path, ignored, f"{name}/")
 
 
 def _holds_source(folder: Path) -> bool:
     is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-    is_generated = folder.name in _NOT_SOURCE or folder.suffix == ".egg-info" or any(folder.glob("data/*/case.json"))
+    is_generated = (
+        folder.name in _NOT_SOURCE
+        or folder.suffix == ".egg-info"
+        or any(folder.glob("data/*/case.json"))
+    )
     return not (folder.name.startswith(".") or is_environment or is_generated)

@@ -28,7 +28,10 @@ def data_at(name: str, path: Path, cache: Cache) -> Data:
     known = recall(kept, tuple[str, str])
     if known is None or known[0] != stamp:
         time.sleep(_CLOCK_TICK)
-        known = stamp, digest([(os.fsencode(inner), _sha256(file)) for inner, file in files.items()])
+        known = (
+            stamp,
+            digest([(os.fsencode(inner), _sha256(file)) for inner, file in files.items()]),
+        )
         remember(kept, known)
     return Data(name, path, digest=known[1], stamp=stamp)
 
@@ -38,14 +41,18 @@ def files_in(path: Path) -> dict[str, Path]:
     if path.is_file():
         return {"": path}
     if not path.is_dir():
-        raise InputError("is neither a file nor a folder" if path.exists() else "does not exist", where=str(path))
+        raise InputError(
+            "is neither a file nor a folder" if path.exists() else "does not exist", where=str(path)
+        )
     files = {}
     for parent, folders, names in os.walk(path, followlinks=True, onerror=_refuse):
         check_not_circular(Path(parent), path)
         folders.sort()
         for file in (Path(parent, name) for name in sorted(names)):
             if not file.exists():
-                raise InputError(f"is a link to {file.readlink()}, which does not exist", where=str(file))
+                raise InputError(
+                    f"is a link to {file.readlink()}, which does not exist", where=str(file)
+                )
             if file.is_file():
                 files[file.relative_to(path).as_posix()] = file
         if len(files) > MAX_FILES:
@@ -58,7 +65,11 @@ def files_in(path: Path) -> dict[str, Path]:
 def check_not_circular(inner: Path, folder: Path) -> None:
     way = (folder / part for part in inner.relative_to(folder).parents)
     if inner.is_symlink() and any(outer.resolve().is_relative_to(inner.resolve()) for outer in way):
-        raise InputError("is a link to a folder that holds it", where=str(inner), hint="Link to what the script needs.")
+        raise InputError(
+            "is a link to a folder that holds it",
+            where=str(inner),
+            hint="Link to what the script needs.",
+        )
 
 
 def as_archive(data: Data, folder: str) -> Iterator[bytes]:
@@ -104,7 +115,11 @@ def _files_to_send(data: Data) -> Iterator[tuple[str, Path]]:
     files = files_in(data.path)
     yield from ((f"{data.digest}/{name}".rstrip("/"), file) for name, file in files.items())
     if _stamp(files.values()) != data.stamp:
-        raise InputError("has changed since this command began", where=str(data.path), hint="Run the command again.")
+        raise InputError(
+            "has changed since this command began",
+            where=str(data.path),
+            hint="Run the command again.",
+        )
 
 
 def _entries(place: Path) -> list[Path]:
@@ -114,7 +129,9 @@ def _entries(place: Path) -> list[Path]:
 def _stamp(paths: Iterable[Path]) -> str:
     """The time of the last change of status is in it, since no program can set that back."""
     statuses = ((os.fsencode(path), path.stat()) for path in paths)
-    return digest([(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses])
+    return digest(
+        [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses]
+    )
 
 
 def _sha256(path: Path) -> str:

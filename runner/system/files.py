@@ -52,7 +52,9 @@ def write_atomically(path: Path, content: bytes | str | Path) -> None:
             partial.unlink(missing_ok=True)
     except OSError as error:
         hint = "What was already saved is intact: mend that, and run the same command again."
-        raise MachineError(f"cannot be written ({error.strerror})", where=str(path), hint=hint) from error
+        raise MachineError(
+            f"cannot be written ({error.strerror})", where=str(path), hint=hint
+        ) from error
 
 
 def _holds(path: Path, data: bytes) -> bool:

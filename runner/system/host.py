@@ -19,7 +19,10 @@ def platform_named(system: str, machine: str) -> Platform:
             return Platform.LINUX_AARCH64 if is_arm else Platform.LINUX_X86_64
         if system == "darwin":
             return Platform.MACOS_ARM64 if is_arm else Platform.MACOS_X86_64
-    raise MachineError(f"TensorFlow cannot be run on {system} {machine}", hint="Use Linux or macOS, on x86-64 or Arm.")
+    raise MachineError(
+        f"TensorFlow cannot be run on {system} {machine}",
+        hint="Use Linux or macOS, on x86-64 or Arm.",
+    )
 
 
 def host_platform() -> Platform:
@@ -48,6 +51,8 @@ def processor() -> str:
             ["sysctl", "-n", "machdep.cpu.brand_string"], capture_output=True, text=True
         ).stdout.strip()
     with contextlib.suppress(OSError):
-        if named := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
+        if named := re.search(
+            r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE
+        ):
             return named[1].strip()
     return platform.machine()

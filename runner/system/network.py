@@ -11,18 +11,29 @@ from typing import Any
 from runner.system.secrets import redact
 
 _PROXY_VARIABLES = tuple(
-    spelling for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY") for spelling in (name, name.lower())
+    spelling
+    for name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+    for spelling in (name, name.lower())
 )
 # uv's other variables could change what is resolved, so they are not passed on.
-_UV_NETWORK_VARIABLE = re.compile(r"UV_(INDEX|INDEX_STRATEGY|INDEX_\w+_(USERNAME|PASSWORD)|HTTP_\w+|INSECURE_HOST)")
+_UV_NETWORK_VARIABLE = re.compile(
+    r"UV_(INDEX|INDEX_STRATEGY|INDEX_\w+_(USERNAME|PASSWORD)|HTTP_\w+|INSECURE_HOST)"
+)
 
 
 def python_index() -> str | None:
     """None means PyPI, whose address each client knows."""
     uv = _uv_config()
     default = [index.get("url") for index in uv.get("index", []) if index.get("default")]
-    found = _first_set("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL") or next(iter(default), None)
-    address = found or uv.get("index-url") or uv.get("pip", {}).get("index-url") or _pip_setting("index-url")
+    found = _first_set("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL") or next(
+        iter(default), None
+    )
+    address = (
+        found
+        or uv.get("index-url")
+        or uv.get("pip", {}).get("index-url")
+        or _pip_setting("index-url")
+    )
     return re.sub(r"^[\w-]+=", "", str(address)) if address else None
 
 
@@ -34,7 +45,9 @@ def conda_alias() -> str | None:
 
     for path in (os.environ.get("CONDARC"), "~/.condarc", "~/.mambarc", "/etc/conda/.condarc"):
         with contextlib.suppress(OSError, ValueError, yaml.YAMLError, TypeError, KeyError):
-            return str(yaml.safe_load(Path(os.path.expanduser(path or "")).read_text())["channel_alias"]).rstrip("/")
+            return str(
+                yaml.safe_load(Path(os.path.expanduser(path or "")).read_text())["channel_alias"]
+            ).rstrip("/")
     return None
 
 
@@ -43,7 +56,9 @@ def proxies() -> dict[str, str]:
 
 
 def ca_bundle() -> str:
-    chosen = _first_set("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT") or _pip_setting("cert")
+    chosen = _first_set(
+        "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"
+    ) or _pip_setting("cert")
     if chosen and Path(chosen).is_file():
         return chosen
     import ssl
@@ -55,7 +70,9 @@ def ca_bundle() -> str:
 
 def index_variables() -> dict[str, str]:
     """What uv and micromamba need to reach the user's indexes. It may hold credentials."""
-    variables = {name: value for name, value in os.environ.items() if _UV_NETWORK_VARIABLE.fullmatch(name)}
+    variables = {
+        name: value for name, value in os.environ.items() if _UV_NETWORK_VARIABLE.fullmatch(name)
+    }
     index = python_index()
     optional = {
         "UV_DEFAULT_INDEX": index and _with_netrc_login(index),
@@ -67,7 +84,10 @@ def index_variables() -> dict[str, str]:
 
 def extra_indexes() -> list[str]:
     """The indexes that are asked before the main one, as they may be shown."""
-    return [redact(address) for address in (*os.environ.get("UV_INDEX", "").split(), *_extra_addresses())]
+    return [
+        redact(address)
+        for address in (*os.environ.get("UV_INDEX", "").split(), *_extra_addresses())
+    ]
 
 
 def tool_variables() -> dict[str, str]:
@@ -78,7 +98,11 @@ def tool_variables() -> dict[str, str]:
 
 
 def _extra_addresses() -> list[str]:
-    return (_first_set("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL") or _pip_setting("extra-index-url") or "").split()
+    return (
+        _first_set("UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
+        or _pip_setting("extra-index-url")
+        or ""
+    ).split()
 
 
 def _with_netrc_login(address: str) -> str:
@@ -87,7 +111,11 @@ def _with_netrc_login(address: str) -> str:
     from requests.utils import get_netrc_auth
 
     login = None if "@" in address else get_netrc_auth(address)
-    return address.replace("://", f"://{quote(login[0], '')}:{quote(login[1], '')}@", 1) if login else address
+    return (
+        address.replace("://", f"://{quote(login[0], '')}:{quote(login[1], '')}@", 1)
+        if login
+        else address
+    )
 
 
 def _first_set(*names: str) -> str | None:
@@ -99,7 +127,11 @@ def _config_home() -> Path:
 
 
 def _uv_config() -> dict[str, Any]:
-    for path in (os.environ.get("UV_CONFIG_FILE"), _config_home() / "uv/uv.toml", "/etc/uv/uv.toml"):
+    for path in (
+        os.environ.get("UV_CONFIG_FILE"),
+        _config_home() / "uv/uv.toml",
+        "/etc/uv/uv.toml",
+    ):
         with contextlib.suppress(OSError, ValueError):
             return tomllib.loads(Path(path or "").read_text())
     return {}
@@ -108,7 +140,13 @@ def _uv_config() -> dict[str, Any]:
 def _pip_setting(key: str) -> str | None:
     parser = configparser.RawConfigParser(strict=False)
     home = Path(os.path.expanduser("~"))
-    files = [Path("/etc/pip.conf"), home / ".pip/pip.conf", home / "Library/Application Support/pip/pip.conf"]
+    files = [
+        Path("/etc/pip.conf"),
+        home / ".pip/pip.conf",
+        home / "Library/Application Support/pip/pip.conf",
+    ]
     with contextlib.suppress(configparser.Error, ValueError):
-        parser.read([*files, _config_home() / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")])
+        parser.read(
+            [*files, _config_home() / "pip/pip.conf", os.environ.get("PIP_CONFIG_FILE", "")]
+        )
     return parser.get("install", key, fallback=None) or parser.get("global", key, fallback=None)

@@ -46,7 +46,9 @@ def note_own_secrets(environment: Mapping[str, str], arguments: Iterable[str]) -
 
 def redact(text: str) -> str:
     """The text with no noted secret, and no login in any address."""
-    return _IN_ADDRESS.sub(lambda found: "***@" if found[0].endswith("@") else "***", _without(_noted, text))
+    return _IN_ADDRESS.sub(
+        lambda found: "***@" if found[0].endswith("@") else "***", _without(_noted, text)
+    )
 
 
 def redact_document(content: bytes) -> bytes:
@@ -82,7 +84,9 @@ def _note(secrets: Iterable[str]) -> None:
 def _logins_in(text: str) -> list[str]:
     """Of `user:password@` only the password is secret. With no password, the name is a token."""
     found = [login.removesuffix("@") for login in _IN_ADDRESS.findall(text)]
-    secrets = [login.partition(":")[2] for login in found] + [one for one in found if _UNMISTAKABLE.fullmatch(one)]
+    secrets = [login.partition(":")[2] for login in found] + [
+        one for one in found if _UNMISTAKABLE.fullmatch(one)
+    ]
     return [form for secret in secrets if secret for form in (secret, unquote(secret))]
 
 
@@ -90,7 +94,11 @@ def _without(secrets: set[str], text: str) -> str:
     for secret in _longest_first(secrets):
         if secret in text:
             is_word = len(secret) < 8
-            pattern = rf"(?<![^\W_])(?<!\d\.){re.escape(secret)}(?![^\W_])" if is_word else re.escape(secret)
+            pattern = (
+                rf"(?<![^\W_])(?<!\d\.){re.escape(secret)}(?![^\W_])"
+                if is_word
+                else re.escape(secret)
+            )
             text = re.sub(pattern, "***", text)
     return text
 
@@ -111,7 +119,9 @@ def _scrubbed(value: Any) -> Any:
     if type(value) is dict:
         return {_scrubbed(key): _scrubbed(item) for key, item in value.items()}
     if isinstance(value, Struct):
-        return structs.replace(value, **{name: _scrubbed(item) for name, item in structs.asdict(value).items()})
+        return structs.replace(
+            value, **{name: _scrubbed(item) for name, item in structs.asdict(value).items()}
+        )
     return value
 
 

@@ -11,7 +11,9 @@ _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _CODING_LINE = re.compile(rb"\A(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, what XML forbids, and the marks that reorder the text after them.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -37,12 +39,22 @@ def decode(data: bytes, where: str) -> str:
     """
     from charset_normalizer import from_bytes
 
-    declared = [name.decode() for name in _CODING_LINE.findall(data[:1000]) if b"utf" not in name.lower()]
+    declared = [
+        name.decode() for name in _CODING_LINE.findall(data[:1000]) if b"utf" not in name.lower()
+    ]
     encodings = _UNICODE + (declared or ["cp1252"])
-    readings = from_bytes(data, cp_isolation=encodings, preemptive_behaviour=False, threshold=math.inf)
-    found = min(readings, key=lambda one: ("\0" in str(one), "utf_8" not in one.could_be_from_charset), default=None)
+    readings = from_bytes(
+        data, cp_isolation=encodings, preemptive_behaviour=False, threshold=math.inf
+    )
+    found = min(
+        readings,
+        key=lambda one: ("\0" in str(one), "utf_8" not in one.could_be_from_charset),
+        default=None,
+    )
     if found is None or "\0" in str(found):
-        raise InputError("is not text in an encoding that we know", where=where, hint="Save it as UTF-8.")
+        raise InputError(
+            "is not text in an encoding that we know", where=where, hint="Save it as UTF-8."
+        )
     return _with_plain_newlines(str(found)).lstrip("\ufeff").removesuffix("\x1a")
 
 

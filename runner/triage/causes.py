@@ -53,7 +53,9 @@ def with_culprits(outcome: Outcome, runs: Runs, cells: Cells) -> Outcome:
         for one in inquiries
         if one.culprit
     )
-    return replace(outcome, inquiries=tuple(inquiries), case=replace(outcome.case, explanations=explanations))
+    return replace(
+        outcome, inquiries=tuple(inquiries), case=replace(outcome.case, explanations=explanations)
+    )
 
 
 def with_other_modes(outcome: Outcome, runs: Runs) -> Outcome:
@@ -105,18 +107,29 @@ def smallest_upgrade(
             _, first = first_moved([own.packages[package], *newer], partial(fixes, package))
             proof = next(swap.result for swap in tried if swap.pins == {package: first})
             return Upgrade(proof, _install(own, proof), tuple(tried))
-    return Upgrade(fixed_release, _install(own, fixed_release) if fixed_release else {}, tuple(tried))
+    return Upgrade(
+        fixed_release, _install(own, fixed_release) if fixed_release else {}, tuple(tried)
+    )
 
 
 def _installable(own: Result, package: str, runs: PinnedRuns) -> list[str]:
     """The newer versions, up to the first that TensorFlow's bounds or the Python refuse."""
-    newer = [version for version in runs.versions(package) if Version(version) > Version(own.packages[package])]
-    return newer[: bisect_left(newer, True, key=lambda version: not runs.resolves(own.tensorflow, {package: version}))]
+    newer = [
+        version
+        for version in runs.versions(package)
+        if Version(version) > Version(own.packages[package])
+    ]
+    return newer[
+        : bisect_left(
+            newer, True, key=lambda version: not runs.resolves(own.tensorflow, {package: version})
+        )
+    ]
 
 
 def _install(own: Result, proof: Result) -> dict[str, str]:
     moved = sorted(
-        moved_packages(own, proof), key=lambda name: name not in proof.pins and usual_name(name) != "tensorflow"
+        moved_packages(own, proof),
+        key=lambda name: name not in proof.pins and usual_name(name) != "tensorflow",
     )
     return {name: proof.packages[name] for name in moved}
 
@@ -124,4 +137,9 @@ def _install(own: Result, proof: Result) -> dict[str, str]:
 def _is_sharp(edge: Boundary) -> bool:
     """Across a gap, or with a bug that only sometimes shows, a swap would prove little."""
     before, after = version_of(edge.before.tensorflow), version_of(edge.after.tensorflow)
-    return edge.is_certain and before is not None and after is not None and not skips_a_minor(before, after)
+    return (
+        edge.is_certain
+        and before is not None
+        and after is not None
+        and not skips_a_minor(before, after)
+    )

@@ -31,7 +31,9 @@ class Overrides(Struct, frozen=True):
     def applied_to(self, report: Report) -> Report:
         given = self._as_header()
         programs = (stating(one, given.symptom, given.correct) for one in report.programs)
-        return replace(report, programs=tuple(_with_packages(one, self.packages) for one in programs))
+        return replace(
+            report, programs=tuple(_with_packages(one, self.packages) for one in programs)
+        )
 
     def as_options(self) -> list[str]:
         words = []
@@ -43,7 +45,9 @@ class Overrides(Struct, frozen=True):
 
     def _as_header(self) -> Header:
         """The options are written and read back, so that they are checked and spelled as a case's header is."""
-        symptom, correct = (None if part == Symptom() else part for part in (self.symptom, self.correct))
+        symptom, correct = (
+            None if part == Symptom() else part for part in (self.symptom, self.correct)
+        )
         try:
             header, _ = split_header(header_text(Header(symptom=symptom, correct=correct)), "")
         except InputError as error:
@@ -60,38 +64,63 @@ class Pick(Struct, frozen=True):
     def applied_to(self, program: Program, candidates: Sequence[Candidate]) -> Program:
         if set(self.wrong) & set(self.right):
             raise InputError("names a candidate that --pick calls the bug", where="--right")
-        return stating(program, _joined(self.wrong, candidates, "--pick"), _joined(self.right, candidates, "--right"))
+        return stating(
+            program,
+            _joined(self.wrong, candidates, "--pick"),
+            _joined(self.right, candidates, "--right"),
+        )
 
     def as_options(self) -> list[str]:
-        named = [*(("--pick", number) for number in self.wrong), *(("--right", number) for number in self.right)]
+        named = [
+            *(("--pick", number) for number in self.wrong),
+            *(("--right", number) for number in self.right),
+        ]
         return [str(word) for pair in named for word in pair]
 
 
 def stating(program: Program, symptom: Symptom | None, correct: Symptom | None) -> Program:
     own = program.header
-    return replace(program, header=replace(own, symptom=symptom or own.symptom, correct=correct or own.correct))
+    return replace(
+        program, header=replace(own, symptom=symptom or own.symptom, correct=correct or own.correct)
+    )
 
 
 def candidates_in(runs: Mapping[str, Sequence[Observation]]) -> tuple[Candidate, ...]:
     """What the script does on each release, given its runs there. What tells the releases apart comes first."""
     facts = dict.fromkeys(fact for seen in runs.values() for fact in _facts(seen))
     found = [
-        Candidate(fact, tuple(release for release, seen in runs.items() if symptoms.shows(seen[0], fact)))
+        Candidate(
+            fact, tuple(release for release, seen in runs.items() if symptoms.shows(seen[0], fact))
+        )
         for fact in facts
     ]
     telling = [one for one in found if 0 < len(one.releases) < len(runs)]
     common = [one for one in found if len(one.releases) == len(runs) and not one.symptom.warns]
-    if len(telling) > _MOST_CANDIDATES:  # Each release keeps its share, and a script's last lines are its results.
+    if (
+        len(telling) > _MOST_CANDIDATES
+    ):  # Each release keeps its share, and a script's last lines are its results.
         share = max(1, _MOST_CANDIDATES // len(runs))
-        kept = {one for release in runs for one in [c for c in telling if c.releases[0] == release][-share:]}
+        kept = {
+            one
+            for release in runs
+            for one in [c for c in telling if c.releases[0] == release][-share:]
+        }
         return tuple(one for one in telling if one in kept)
     return (*telling, *common[max(0, len(common) + len(telling) - _MOST_CANDIDATES) :])
 
 
 def _with_packages(program: Program, packages: tuple[str, ...]) -> Program:
-    names = [word for word in packages if re.fullmatch(r"[A-Za-z0-9][\w-]*", word) and not Path(word).exists()]
-    header = replace(program.header, dependencies=tuple(dict.fromkeys([*program.header.dependencies, *names])))
-    return replace(program, header=header, unknown_modules=() if packages else program.unknown_modules)
+    names = [
+        word
+        for word in packages
+        if re.fullmatch(r"[A-Za-z0-9][\w-]*", word) and not Path(word).exists()
+    ]
+    header = replace(
+        program.header, dependencies=tuple(dict.fromkeys([*program.header.dependencies, *names]))
+    )
+    return replace(
+        program, header=header, unknown_modules=() if packages else program.unknown_modules
+    )
 
 
 def _facts(seen: Sequence[Observation]) -> list[Symptom]:
@@ -115,10 +144,16 @@ def _facts(seen: Sequence[Observation]) -> list[Symptom]:
 def _joined(numbers: Sequence[int], candidates: Sequence[Candidate], option: str) -> Symptom | None:
     if stray := [number for number in numbers if not 1 <= number <= len(candidates)]:
         hint = "Repeat the command that listed them, with the same --tf, --mode and --target."
-        raise InputError(f"there is no candidate {stray[0]}: there are {len(candidates)}", where=option, hint=hint)
+        raise InputError(
+            f"there is no candidate {stray[0]}: there are {len(candidates)}",
+            where=option,
+            hint=hint,
+        )
     picked = [candidates[number - 1].symptom for number in dict.fromkeys(numbers)]
     others = [one for one in picked if not one.shows]
-    if len(others) > 1 or (any(one.is_measured for one in others) and (len(picked) > 1 or option == "--right")):
+    if len(others) > 1 or (
+        any(one.is_measured for one in others) and (len(picked) > 1 or option == "--right")
+    ):
         raise InputError(
             "cannot take those candidates together",
             hint="Name several printed lines, or else one candidate.",

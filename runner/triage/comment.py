@@ -25,7 +25,16 @@ from runner.reports.commands import case_words
 from runner.reports.escaping import code, fenced, table_row, text
 from runner.reports.history import moved_requirements
 from runner.reports.outputs import ends_of, output_blocks, output_lines
-from runner.reports.phrases import counted, failure_of, listing, lowered, place_name, quoted, setup_name, shortened
+from runner.reports.phrases import (
+    counted,
+    failure_of,
+    listing,
+    lowered,
+    place_name,
+    quoted,
+    setup_name,
+    shortened,
+)
 from runner.triage.outcome import Outcome
 from runner.why.culprit import Inquiry, moved_packages
 
@@ -44,7 +53,11 @@ _Groups = list[list[Result]]
 def comment(outcome: Outcome, rerun: str, small_script: str = "") -> str:
     """`small_script` is a shrunk script that gives the same verdicts."""
     conclusion = outcome.conclusion
-    asked = [result for result in conclusion.results if result is conclusion.own or result not in outcome.other_modes]
+    asked = [
+        result
+        for result in conclusion.results
+        if result is conclusion.own or result not in outcome.other_modes
+    ]
     results = sorted(asked, key=lambda result: (result.target, result.mode))
     alike = [] if outcome.header.symptom else group_by_behaviour(results, outcome.case.tolerance)
     groups = [group.results for group in alike]
@@ -70,7 +83,9 @@ def not_tried(outcome: Outcome) -> str:
     tried = {version_of(result.tensorflow) for result in outcome.conclusion.results}
     tried_minors = {minor_of(version) for version in tried if version}
     minors = list(dict.fromkeys(map(minor_of, outcome.releases)))
-    parts = _spans((f"{major}.{minor}", (major, minor) not in tried_minors) for major, minor in minors)
+    parts = _spans(
+        (f"{major}.{minor}", (major, minor) not in tried_minors) for major, minor in minors
+    )
     for minor, patches in groupby(outcome.releases, key=minor_of):
         if minor in tried_minors:
             parts += _spans((str(patch), patch not in tried) for patch in patches)
@@ -86,12 +101,18 @@ def blame(inquiry: Inquiry) -> str:
         who = moved[0] if len(moved) == 1 else "a dependency"
         if culprit := inquiry.culprit:
             nearest = culprit.after if side is inquiry.boundary.before else culprit.before
-            swap = next(one for one in inquiry.swaps if one.moved and one.pins == {culprit.package: nearest})
-        pins = listing([f"{name} {pin} in place of {side.packages[name]}" for name, pin in swap.pins.items()])
+            swap = next(
+                one for one in inquiry.swaps if one.moved and one.pins == {culprit.package: nearest}
+            )
+        pins = listing(
+            [f"{name} {pin} in place of {side.packages[name]}" for name, pin in swap.pins.items()]
+        )
         if drawn := [name for name in moved if name not in swap.pins]:
             pins += f" (which also changes {_some(drawn)})"
         effect = "has the bug" if swap.result.shows_bug else "does not have the bug"
-        return f"{lead}, {who} moved the verdict: with {pins}, TensorFlow {side.tensorflow} {effect}."
+        return (
+            f"{lead}, {who} moved the verdict: with {pins}, TensorFlow {side.tensorflow} {effect}."
+        )
     rest = [name for name in (*inquiry.changed, *inquiry.one_sided) if name not in inquiry.cleared]
     if not inquiry.cleared:
         if not rest:
@@ -107,7 +128,10 @@ def _method(outcome: Outcome, results: list[Result]) -> str:
     header = outcome.header
     modes = listing(list(dict.fromkeys(result.mode.value for result in results)))
     how = "as written" if modes == Mode.AS_WRITTEN else f"in {modes} mode"
-    machines = [f"{one.target} ({', '.join(filter(None, (one.card, one.platform, one.backend)))})" for one in results]
+    machines = [
+        f"{one.target} ({', '.join(filter(None, (one.card, one.platform, one.backend)))})"
+        for one in results
+    ]
     origin = f", from {text(outcome.origin)}" if outcome.origin else ""
     sentences = [
         header.symptom and f"Symptom: {code(quoted(str(header.symptom)))}{origin}.",
@@ -117,26 +141,51 @@ def _method(outcome: Outcome, results: list[Result]) -> str:
     return " ".join(part for part in sentences if part)
 
 
-def _results_table(outcome: Outcome, conclusion: Conclusion, results: list[Result], groups: _Groups) -> str:
+def _results_table(
+    outcome: Outcome, conclusion: Conclusion, results: list[Result], groups: _Groups
+) -> str:
     def release(result: Result) -> str:
         if result is conclusion.own:
             return f"{result.tensorflow} ({'nearest to the report' if _differences(outcome) else 'as reported'})"
-        return f"{result.tensorflow} (legacy Keras)" if result == outcome.legacy else result.tensorflow
+        return (
+            f"{result.tensorflow} (legacy Keras)" if result == outcome.legacy else result.tensorflow
+        )
 
     columns = {"TensorFlow": list(map(release, results))}
-    axes = {"Target": [place_name(hardware_of(one)) for one in results], "Mode": [one.mode.value for one in results]}
+    axes = {
+        "Target": [place_name(hardware_of(one)) for one in results],
+        "Mode": [one.mode.value for one in results],
+    }
     columns |= {title: values for title, values in axes.items() if len(set(values)) > 1}
-    labels = {result.cell: f"group {number}" for number, group in enumerate(groups, 1) for result in group}
-    labels |= {cell: "changed" for (cell, _), doubt in conclusion.unproven().items() if doubt is Turn.CHANGED}
-    columns["Behaviour" if groups else "Verdict"] = [labels.get(one.cell) or _verdict(one) for one in results]
-    versions = [{usual_name(name): version for name, version in result.packages.items()} for result in results]
-    imported = [canonicalize_name(Requirement(dependency).name) for dependency in outcome.header.dependencies]
+    labels = {
+        result.cell: f"group {number}" for number, group in enumerate(groups, 1) for result in group
+    }
+    labels |= {
+        cell: "changed"
+        for (cell, _), doubt in conclusion.unproven().items()
+        if doubt is Turn.CHANGED
+    }
+    columns["Behaviour" if groups else "Verdict"] = [
+        labels.get(one.cell) or _verdict(one) for one in results
+    ]
+    versions = [
+        {usual_name(name): version for name, version in result.packages.items()}
+        for result in results
+    ]
+    imported = [
+        canonicalize_name(Requirement(dependency).name)
+        for dependency in outcome.header.dependencies
+    ]
     pinned = [name for result in results for name in result.pins]
-    guilty = [name for one in outcome.inquiries if one.decisive for name in list(one.decisive.pins)[:2]]
+    guilty = [
+        name for one in outcome.inquiries if one.decisive for name in list(one.decisive.pins)[:2]
+    ]
     for name in dict.fromkeys([*_ALWAYS_SHOWN, *imported, *pinned, *guilty]):
         if name != "tensorflow" and any(name in held for held in versions):
             columns[display_name(name)] = [held.get(name, "") for held in versions]
-    return _table([[text(value) for value in row] for row in (columns, *zip(*columns.values(), strict=True))])
+    return _table(
+        [[text(value) for value in row] for row in (columns, *zip(*columns.values(), strict=True))]
+    )
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
@@ -161,16 +210,25 @@ def _side_by_side(outcome: Outcome, conclusion: Conclusion, groups: _Groups) -> 
         sides = fate.sighting, fate.proof
     elif conclusion.status is Status.UNDECIDED and not fate and ran:
         first = conclusion.own or ran[0]
-        sides = first, next((group[-1] for group in reversed(groups) if first not in group), ran[-1])
+        sides = (
+            first,
+            next((group[-1] for group in reversed(groups) if first not in group), ran[-1]),
+        )
     else:
         return ""
     seen = [outcome.observations.get(side.cell) for side in sides]
     if None in seen:
         return ""
     old, new = (_compared_lines(one) if one else [] for one in seen)
-    changes = [change for change in SequenceMatcher(None, old, new).get_opcodes() if change[0] != "equal"]
-    pairs = [pair for _, a, b, c, d in changes for pair in zip_longest(old[a:b], new[c:d], fillvalue="")]
-    rows = [[code(shortened(line, _LONGEST_CELL)) for line in pair] for pair in pairs[:_COMPARED_LINES]]
+    changes = [
+        change for change in SequenceMatcher(None, old, new).get_opcodes() if change[0] != "equal"
+    ]
+    pairs = [
+        pair for _, a, b, c, d in changes for pair in zip_longest(old[a:b], new[c:d], fillvalue="")
+    ]
+    rows = [
+        [code(shortened(line, _LONGEST_CELL)) for line in pair] for pair in pairs[:_COMPARED_LINES]
+    ]
     if len(pairs) > _COMPARED_LINES:
         rows.append([f"and {counted(len(pairs) - _COMPARED_LINES, 'more line')}", ""])
     return _table([[text(setup_name(side)) for side in sides], *rows]) if rows else ""
@@ -202,7 +260,9 @@ def _candidates(outcome: Outcome, rerun: str) -> list[str]:
     ]
 
 
-def _notes(outcome: Outcome, conclusion: Conclusion, results: list[Result], groups: _Groups) -> Iterator[str]:
+def _notes(
+    outcome: Outcome, conclusion: Conclusion, results: list[Result], groups: _Groups
+) -> Iterator[str]:
     fate = conclusion.fate
     if fate and fate.proof and fate.status is Status.FIXED:
         last = fate.sighting
@@ -214,10 +274,14 @@ def _notes(outcome: Outcome, conclusion: Conclusion, results: list[Result], grou
         yield text(f"On {setup_name(fate.sighting)}, {lowered(fate.sighting.reason)}")
     yield from (text(blame(inquiry)) for inquiry in outcome.inquiries)
     yield _other_modes(outcome.other_modes)
-    yield from _reasons([result for result in results if not any(result in group for group in groups)])
+    yield from _reasons(
+        [result for result in results if not any(result in group for group in groups)]
+    )
     if differences := _differences(outcome):
         yield text(f"The reporter had {listing(differences)}, and these runs did not.")
-    yield from (text(f"The report's code: {note.rstrip('.')}.") for note in outcome.program.notes[:10])
+    yield from (
+        text(f"The report's code: {note.rstrip('.')}.") for note in outcome.program.notes[:10]
+    )
     yield from map(text, moved_requirements(results))
     yield text(not_tried(outcome))
 
@@ -259,7 +323,10 @@ def _outputs(outcome: Outcome, conclusion: Conclusion, groups: _Groups) -> str:
     """One result of each behaviour, or else the last sighting, its reference, and the first and the newest after it."""
     blocks = output_blocks([result for group in groups for result in group], outcome.case.tolerance)
     numbers = {result.cell: number for number, group in enumerate(groups, 1) for result in group}
-    shown = {f"Group {numbers[first.cell]}, on {setup_name(first)}": first.cell for (first, *_), _ in blocks}
+    shown = {
+        f"Group {numbers[first.cell]}, on {setup_name(first)}": first.cell
+        for (first, *_), _ in blocks
+    }
     if not groups:
         fate, results = conclusion.fate, conclusion.main.results or conclusion.results
         first = fate.sighting if fate else conclusion.own or results[0]
@@ -267,8 +334,16 @@ def _outputs(outcome: Outcome, conclusion: Conclusion, groups: _Groups) -> str:
         shown[f"On {setup_name(first)}"] = first.cell
         if reference := _reference_of(first, outcome.observations):
             shown[f"On the reference, {reference}"] = reference
-        shown |= {f"On {setup_name(one)}": one.cell for one in (*later[:1], *later[-1:]) if one.cell != reference}
-    seen = [(title, outcome.observations[cell]) for title, cell in shown.items() if cell in outcome.observations]
+        shown |= {
+            f"On {setup_name(one)}": one.cell
+            for one in (*later[:1], *later[-1:])
+            if one.cell != reference
+        }
+    seen = [
+        (title, outcome.observations[cell])
+        for title, cell in shown.items()
+        if cell in outcome.observations
+    ]
     return "\n\n".join(f"{text(title)}{_output(run)}" for title, run in seen[:_MOST_OUTPUTS])
 
 
@@ -289,7 +364,9 @@ def _output(seen: Observation) -> str:
     lines = [*ends_of(printed, _OUTPUT_LINES), *ends_of(seen.traceback.splitlines(), _OUTPUT_LINES)]
     if not lines:
         return ", it runs to its end and prints nothing."
-    return ":\n\n" + fenced("\n".join(line if len(line) <= _LONGEST_LINE else quoted(line) for line in lines))
+    return ":\n\n" + fenced(
+        "\n".join(line if len(line) <= _LONGEST_LINE else quoted(line) for line in lines)
+    )
 
 
 def _script(script: str) -> str:
@@ -310,15 +387,19 @@ def _upgrade(outcome: Outcome) -> str:
         return f"No upgrade that was tried fixes it ({tried}, and the releases above)."
     python = upgrade.install.get("python")
     where = f", on Python {'.'.join(python.split('.')[:2])}" if python else ""
-    packages = [f"{name}=={version}" for name, version in upgrade.install.items() if name != "python"]
-    lead = (
-        f"The smallest upgrade that fixes it, in {counted(upgrade.proof.runs, 'run')} of {upgrade.proof.runs}{where}:"
-    )
+    packages = [
+        f"{name}=={version}" for name, version in upgrade.install.items() if name != "python"
+    ]
+    lead = f"The smallest upgrade that fixes it, in {counted(upgrade.proof.runs, 'run')} of {upgrade.proof.runs}{where}:"
     return f"{lead}\n\n{fenced(shlex.join(['pip', 'install', *packages]), 'sh')}"
 
 
 def _spans(items: Iterable[tuple[str, bool]]) -> list[str]:
-    runs = [[name for name, _ in run] for wanted, run in groupby(items, key=lambda item: item[1]) if wanted]
+    runs = [
+        [name for name, _ in run]
+        for wanted, run in groupby(items, key=lambda item: item[1])
+        if wanted
+    ]
     return [run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs]
 
 

@@ -36,7 +36,9 @@ def triage_document(outcome: Outcome, case: CaseInfo, markdown: str) -> bytes:
             for number, one in enumerate(outcome.candidates, 1)
         ],
         "swaps": [swap for inquiry in outcome.inquiries for swap in inquiry.swaps],
-        "upgrade": {"install": upgrade.install, "result": upgrade.proof} if upgrade and upgrade.proof else None,
+        "upgrade": {"install": upgrade.install, "result": upgrade.proof}
+        if upgrade and upgrade.proof
+        else None,
     }
     return encoded(msgspec.structs.asdict(plain) | {"triage": triage})
 
@@ -52,13 +54,20 @@ def public_name(source: str, report: Report) -> str:
 
 def public_path(path: str) -> str:
     relative = Path(os.path.relpath(path))
-    name = os.path.basename(os.path.abspath(path)) if ".." in relative.parts else relative.as_posix()
+    name = (
+        os.path.basename(os.path.abspath(path)) if ".." in relative.parts else relative.as_posix()
+    )
     return f"./{name}" if name.startswith("-") else name
 
 
-def rerun_command(outcome: Outcome, axes: Selection, options: Options, more: Sequence[str] = ()) -> str:
+def rerun_command(
+    outcome: Outcome, axes: Selection, options: Options, more: Sequence[str] = ()
+) -> str:
     """It names the releases that were run, unless there are candidates, whose numbers hold only for the same search."""
-    given, ran = [word.text for word in axes.tensorflow], [result.tensorflow for result in outcome.results]
+    given, ran = (
+        [word.text for word in axes.tensorflow],
+        [result.tensorflow for result in outcome.results],
+    )
     values = {
         "--tf": ",".join(dict.fromkeys(given if outcome.candidates else ran)),
         "--target": ",".join(axes.targets),
@@ -69,5 +78,9 @@ def rerun_command(outcome: Outcome, axes: Selection, options: Options, more: Seq
     words = [word for option, value in values.items() if value for word in (option, value)]
     variant = variant_options(result.variant for result in outcome.results[:1])
     return " ".join(
-        [shlex.join(["tfmatrix", "triage", outcome.source, *words, *more]), *variant, case_words(outcome.case)]
+        [
+            shlex.join(["tfmatrix", "triage", outcome.source, *words, *more]),
+            *variant,
+            case_words(outcome.case),
+        ]
     ).rstrip()

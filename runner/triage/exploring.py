@@ -26,7 +26,9 @@ _TRIES_FOR_A_RELEASE_THAT_RUNS = 3
 class Exploration:
     """The runs of one sighting. Its symptom may be sharpened on the way, and all cells are then judged anew."""
 
-    def __init__(self, runs: ReportRuns, cells: Cells, axes: Selection, sighting: Sighting, scene: Scene) -> None:
+    def __init__(
+        self, runs: ReportRuns, cells: Cells, axes: Selection, sighting: Sighting, scene: Scene
+    ) -> None:
         """`axes` names its targets. With no releases in it, they are searched."""
         self._all_runs = runs
         self._cells = cells
@@ -60,8 +62,12 @@ class Exploration:
     @property
     def set_aside(self) -> list[Result]:
         """The newest releases, where they cannot run the script and something newer than the first sighting can."""
-        ran = [one for one in (self.reported, *self.results, self.legacy) if one and _has_run_it(one)]
-        has_a_stand_in = any(is_later(one, other) for one in ran for other in ran if other.shows_bug)
+        ran = [
+            one for one in (self.reported, *self.results, self.legacy) if one and _has_run_it(one)
+        ]
+        has_a_stand_in = any(
+            is_later(one, other) for one in ran for other in ran if other.shows_bug
+        )
         return self._blocked() if has_a_stand_in else []
 
     def carry_out(self, *, only_the_latest: bool = False) -> None:
@@ -79,7 +85,9 @@ class Exploration:
         symptom = self.sighting.finding.symptom
         if not (symptom and symptom.reference and version_of(symptom.reference)):
             return None
-        latest = self._cells.cell(self._cells.releases.latest(), self._axes.targets[0], Mode.AS_WRITTEN)
+        latest = self._cells.cell(
+            self._cells.releases.latest(), self._axes.targets[0], Mode.AS_WRITTEN
+        )
         return self._cells.planner.reference(latest, symptom.reference)
 
     def _run_releases(self) -> None:
@@ -88,7 +96,11 @@ class Exploration:
         if own and runs.run(own)[0].shows_bug is False:
             runs.confirm(own[0])
         modes = axes.modes or (self.sighting.finding.mode,)
-        asked = self._cells.selected(replace(axes, modes=modes)) if axes.tensorflow else self._searched(modes)
+        asked = (
+            self._cells.selected(replace(axes, modes=modes))
+            if axes.tensorflow
+            else self._searched(modes)
+        )
         self._asked = list(dict.fromkeys([*map(self._in_mode, self._extra), *asked]))
         every = [*self._asked, *own, *filter(None, [self._legacy])]
         runs.run(every)
@@ -116,14 +128,21 @@ class Exploration:
         sighting, runs, cell = self.sighting, self.runs, self.sighting.cell or self._last_sighting()
         if cell is None or sighting.claim is None:
             return
-        if not (sighting.cell or isinstance(sighting.claim, Stated)) and self._is_absent_where_reported():
-            runs.emit(Notice("What the report describes shows only where its reporter did not run it."))
+        if (
+            not (sighting.cell or isinstance(sighting.claim, Stated))
+            and self._is_absent_where_reported()
+        ):
+            runs.emit(
+                Notice("What the report describes shows only where its reporter did not run it.")
+            )
             self.sighting = Sighting(program=sighting.program)
             self._run_releases()
             return
         self.sighting = replace(sighting, cell=cell)
         symptom = sighting.finding.symptom
-        seen = {one: run for one, result in runs.results.items() if (run := runs.observation(result))}
+        seen = {
+            one: run for one, result in runs.results.items() if (run := runs.observation(result))
+        }
         if cell not in seen or symptom is None or symptom.is_measured:
             return
         again = self._all_runs.second(sighting.program, cell) if symptom.shows else None
@@ -138,7 +157,9 @@ class Exploration:
 
     def _is_absent_where_reported(self) -> bool:
         reported = self.reported
-        return bool(self._own and not self._own.differences and reported and reported.shows_bug is False)
+        return bool(
+            self._own and not self._own.differences and reported and reported.shows_bug is False
+        )
 
     def _find_a_way_to_run(self) -> bool:
         """Where the newest release cannot run the script, tries legacy Keras, and then for the newest one that can."""
@@ -149,30 +170,52 @@ class Exploration:
         if self._moves_to_keras_3(runs.results[last], blocked[-1]):
             variables = tuple(sorted({*newest.variant.env, LEGACY_KERAS}))
             legacy = replace(newest, variant=replace(newest.variant, env=variables))
-            runs.emit(Notice(f"{newest.tensorflow} cannot run the script, so it is tried with legacy Keras."))
+            runs.emit(
+                Notice(
+                    f"{newest.tensorflow} cannot run the script, so it is tried with legacy Keras."
+                )
+            )
             if _has_run_it(runs.run([legacy])[0]):
                 self._legacy = legacy
                 return True
         # A search has closed in on that release already, and a list of releases is run as it is given.
-        if len({cell.tensorflow for cell in self._asked} - {cell.tensorflow for cell in self._extra}) > 1:
+        if (
+            len(
+                {cell.tensorflow for cell in self._asked}
+                - {cell.tensorflow for cell in self._extra}
+            )
+            > 1
+        ):
             return False
         between = setups.cells_between(runs.engine, self._cells, last, newest)
         for _ in range(_TRIES_FOR_A_RELEASE_THAT_RUNS):
             if between:
                 index = setups.likeliest_to_run(between)
                 self._extra.append(between[index])
-                between = between[index + 1 :] if _has_run_it(runs.run([between[index]])[0]) else between[:index]
+                between = (
+                    between[index + 1 :]
+                    if _has_run_it(runs.run([between[index]])[0])
+                    else between[:index]
+                )
         return True
 
     def _blocked(self) -> list[Result]:
         """The newest releases, as far as they fail before the statement in question or for Keras 3. Oldest first."""
         last = self._last_sighting()
-        newest_first = sorted(self.results, key=lambda result: release_order(result.tensorflow), reverse=True)
-        return list(takewhile(lambda one: last and self._cannot_run(one, self.runs.results[last]), newest_first))[::-1]
+        newest_first = sorted(
+            self.results, key=lambda result: release_order(result.tensorflow), reverse=True
+        )
+        return list(
+            takewhile(
+                lambda one: last and self._cannot_run(one, self.runs.results[last]), newest_first
+            )
+        )[::-1]
 
     def _cannot_run(self, result: Result, sighting: Result) -> bool:
         claim, symptom, run = self.sighting.claim, self.sighting.finding.symptom, result.observation
-        if not (claim and symptom and run and run.exceptions and result.verdict is Verdict.OTHER_FAILURE):
+        if not (
+            claim and symptom and run and run.exceptions and result.verdict is Verdict.OTHER_FAILURE
+        ):
             return False
         # An error in the place of a missing one may be the fix, in words that were not recognised.
         stops_at = claim.statement_at(sighting.observation) if sighting.observation else None
@@ -186,7 +229,11 @@ class Exploration:
         return before < 3 <= after and "keras" in self.sighting.program.script
 
     def _last_sighting(self) -> Cell | None:
-        shown = (cell for cell, result in self.runs.results.items() if result.shows_bug and cell != self._legacy)
+        shown = (
+            cell
+            for cell, result in self.runs.results.items()
+            if result.shows_bug and cell != self._legacy
+        )
         return max(shown, key=lambda cell: release_order(cell.tensorflow), default=None)
 
     def _in_mode(self, cell: Cell) -> Cell:
@@ -201,7 +248,10 @@ def _confirm_changes(runs: Runs, cells: Iterable[Cell]) -> None:
     """Repeats both sides of every change, until the repeats move no boundary."""
     confirmed: set[Cell] = set()
     while True:
-        results = sorted((runs.results[cell] for cell in cells), key=lambda result: release_order(result.tensorflow))
+        results = sorted(
+            (runs.results[cell] for cell in cells),
+            key=lambda result: release_order(result.tensorflow),
+        )
         edges = [edge for ranges in affected_ranges(results) for edge in ranges.boundaries]
         sides = [side for edge in edges for side in (edge.before, edge.after)]
         # The reporter's packages and legacy Keras are other variants, across which no range is drawn.
@@ -216,4 +266,6 @@ def _confirm_changes(runs: Runs, cells: Iterable[Cell]) -> None:
 
 
 def _has_run_it(result: Result) -> bool:
-    return result.shows_bug is not None or bool(result.observation and result.observation.ran_to_end)
+    return result.shows_bug is not None or bool(
+        result.observation and result.observation.ran_to_end
+    )

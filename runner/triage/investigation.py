@@ -75,7 +75,11 @@ class Investigation:
         )
         wanted = [_HARDWARE[need.resource] for need in report.needs if need.resource in _HARDWARE]
         offered = request.axes.targets or (*wanted, Target.CPU)
-        here = [target for target in (*wanted, *offered) if target in offered and cells.has_hardware(target)]
+        here = [
+            target
+            for target in (*wanted, *offered)
+            if target in offered and cells.has_hardware(target)
+        ]
         self._target = (here or offered)[0]
         unmet = tuple(need for need in report.needs if _HARDWARE.get(need.resource) not in here[:1])
         self._report = with_short_time_outs(replace(report, needs=unmet))
@@ -86,25 +90,39 @@ class Investigation:
         request = self._request
         sighting, scene = self._finder().find()
         if request.pick != Pick():
-            program = request.pick.applied_to(sighting.program, self._candidates(sighting.program, scene))
-            sighting = unseen(self._report, program) if request.pick.wrong else replace(sighting, program=program)
+            program = request.pick.applied_to(
+                sighting.program, self._candidates(sighting.program, scene)
+            )
+            sighting = (
+                unseen(self._report, program)
+                if request.pick.wrong
+                else replace(sighting, program=program)
+            )
 
-        axes = Selection(request.axes.tensorflow, request.axes.targets or (self._target,), request.axes.modes)
+        axes = Selection(
+            request.axes.tensorflow, request.axes.targets or (self._target,), request.axes.modes
+        )
         explored = Exploration(self._runs, self._cells, axes, sighting, scene)
         reported = None if sighting.cell else explored.reported
-        explored.carry_out(only_the_latest=bool(reported and self._needs(explored.runs, reported, is_seen=False)))
+        explored.carry_out(
+            only_the_latest=bool(reported and self._needs(explored.runs, reported, is_seen=False))
+        )
 
         outcome = self._outcome(source, explored, scene)
         if explored.sighting.cell:
             outcome = self._with_causes(outcome, explored.runs)
         is_stated = self._report.programs[0].header.symptom
-        if outcome.status is Status.CHANGED or (outcome.status is Status.UNDECIDED and not is_stated):
+        if outcome.status is Status.CHANGED or (
+            outcome.status is Status.UNDECIDED and not is_stated
+        ):
             outcome = replace(outcome, candidates=self._candidates(sighting.program, scene))
         return outcome
 
     def _finder(self) -> Finder:
         report = self._report
-        lacks_machine = any(need.is_certain and need.resource in _OF_THE_MACHINE for need in report.needs)
+        lacks_machine = any(
+            need.is_certain and need.resource in _OF_THE_MACHINE for need in report.needs
+        )
         return Finder(
             report=report,
             runs=self._runs,
@@ -115,7 +133,12 @@ class Investigation:
         )
 
     def _outcome(self, source: str, explored: Exploration, scene: Scene) -> Outcome:
-        sighting, runs, reported, legacy = explored.sighting, explored.runs, explored.reported, explored.legacy
+        sighting, runs, reported, legacy = (
+            explored.sighting,
+            explored.runs,
+            explored.reported,
+            explored.legacy,
+        )
         results = tuple(sorted(explored.results, key=reading_order))
         differences = scene.own.differences if scene.own else ()
         if sighting.cell:
@@ -125,7 +148,9 @@ class Investigation:
         report = Reported(
             source=source,
             cell=reported.cell if reported else None,
-            differences=(*differences, "the rest of the script") if sighting.program.cut_short else differences,
+            differences=(*differences, "the rest of the script")
+            if sighting.program.cut_short
+            else differences,
             variant=results[-1].variant,
             modes=self._request.axes.modes or (sighting.finding.mode,),
             cannot_run=() if needs else tuple(result.cell for result in explored.set_aside),
@@ -145,29 +170,46 @@ class Investigation:
             results=results,
             legacy=legacy,
             releases=tuple(self._cells.releases.stable()),
-            observations={one.cell: seen for one in tried if (seen := runs.observation(one))} | runs.references(),
+            observations={one.cell: seen for one in tried if (seen := runs.observation(one))}
+            | runs.references(),
         )
 
     def _candidates(self, program: Program, scene: Scene) -> tuple[Candidate, ...]:
         """They come from the same few cells each time, so that a number still means the same when it is picked."""
-        cells = dict.fromkeys([*([scene.own.cell] if scene.own else []), *scene.guessed, *self._named])
+        cells = dict.fromkeys(
+            [*([scene.own.cell] if scene.own else []), *scene.guessed, *self._named]
+        )
         compared = sorted(cells, key=lambda cell: release_order(cell.tensorflow))
         first = compared[0]
-        places = {f"{cell.tensorflow} {cell.variant}".rstrip(): (program, cell) for cell in compared}
+        places = {
+            f"{cell.tensorflow} {cell.variant}".rstrip(): (program, cell) for cell in compared
+        }
         for other in self._report.programs:
             if back_end_of(other) != back_end_of(program):
                 places.setdefault(f"{first.tensorflow} on {back_end_of(other)}", (other, first))
-        runs = {name: [self._runs.first(*place), self._runs.second(*place)] for name, place in places.items()}
-        found = candidates_in({name: list(filter(None, seen)) for name, seen in runs.items() if seen[0]})
+        runs = {
+            name: [self._runs.first(*place), self._runs.second(*place)]
+            for name, place in places.items()
+        }
+        found = candidates_in(
+            {name: list(filter(None, seen)) for name, seen in runs.items() if seen[0]}
+        )
         return (*found, *self._candidate_of_modes(program, first))
 
     def _candidate_of_modes(self, program: Program, cell: Cell) -> list[Candidate]:
         """Whether a script that traces a function prints other values when it runs eagerly."""
         seen = self._runs.first(program, cell)
-        if not (seen and seen.ran_to_end and seen.traced and any(line.values for line in own_output(seen))):
+        if not (
+            seen
+            and seen.ran_to_end
+            and seen.traced
+            and any(line.values for line in own_output(seen))
+        ):
             return []
         symptom = Symptom(differs=Mode.EAGER.value)
-        (result,) = self._runs.of(program, replace(program.header, symptom=symptom, correct=None)).run([cell])
+        (result,) = self._runs.of(
+            program, replace(program.header, symptom=symptom, correct=None)
+        ).run([cell])
         return [Candidate(symptom, (cell.tensorflow,))] if result.shows_bug else []
 
     def _needs(self, runs: Runs, result: Result, *, is_seen: bool) -> tuple[Need, ...]:
@@ -177,10 +219,17 @@ class Investigation:
         needs = list(needs_shown(seen, unknown_modules)) if seen and not result.shows_bug else []
         if not is_seen:
             named = [need for need in self._report.needs if need.is_certain]
-            is_stuck, ran_without_it = seen is not None and seen.timed_out, result.verdict is Verdict.NOT_REPRODUCED
+            is_stuck, ran_without_it = (
+                seen is not None and seen.timed_out,
+                result.verdict is Verdict.NOT_REPRODUCED,
+            )
             signs = [need for need in self._report.needs if not need.is_certain]
             needs = named + needs
-            needs += [need for need in signs if (is_stuck if need.resource is Resource.NETWORK else ran_without_it)]
+            needs += [
+                need
+                for need in signs
+                if (is_stuck if need.resource is Resource.NETWORK else ran_without_it)
+            ]
             if named and named[0].resource is Resource.METAL:
                 needs = [need for need in needs if need.resource is not Resource.CUDA]
         return tuple({need.resource: need for need in reversed(needs)}.values())[::-1]
@@ -199,4 +248,6 @@ class Investigation:
 
 def _is_clean(reported: Result, sighting: Sighting) -> bool:
     """A crash whose signal is not named has no symptom to judge by, and is absent from any run that ends well."""
-    return reported.verdict is (Verdict.NOT_REPRODUCED if sighting.finding.symptom else Verdict.COMPLETED)
+    return reported.verdict is (
+        Verdict.NOT_REPRODUCED if sighting.finding.symptom else Verdict.COMPLETED
+    )

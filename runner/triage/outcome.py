@@ -71,7 +71,9 @@ class Outcome(Struct, frozen=True, kw_only=True, dict=True):
     @property
     def tried(self) -> list[Result]:
         """`reported`, `results` and `legacy`, oldest release first."""
-        by_cell = {result.cell: result for result in (self.reported, *self.results, self.legacy) if result}
+        by_cell = {
+            result.cell: result for result in (self.reported, *self.results, self.legacy) if result
+        }
         return sorted(by_cell.values(), key=lambda result: release_order(result.tensorflow))
 
     @property
@@ -82,4 +84,10 @@ class Outcome(Struct, frozen=True, kw_only=True, dict=True):
     def environments(self) -> int:
         swaps = [swap for inquiry in self.inquiries for swap in inquiry.swaps]
         swaps += self.upgrade.tried if self.upgrade else ()
-        return len({result.lock_hash for result in (*self.tried, *(swap.result for swap in swaps)) if result.lock_hash})
+        return len(
+            {
+                result.lock_hash
+                for result in (*self.tried, *(swap.result for swap in swaps))
+                if result.lock_hash
+            }
+        )

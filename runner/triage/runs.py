@@ -41,14 +41,18 @@ class Runs:
 
     def run(self, cells: Sequence[Cell]) -> list[Result]:
         new = [cell for cell in dict.fromkeys(cells) if cell not in self.results]
-        found = _side_by_side(self.engine, lambda cell: self._evaluate(cell, self._usual_repeat), new)
+        found = _side_by_side(
+            self.engine, lambda cell: self._evaluate(cell, self._usual_repeat), new
+        )
         self.results |= zip(new, found, strict=True)
         return [self.results[cell] for cell in cells]
 
     def confirm(self, cell: Cell) -> Result:
         symptom = self.script.header.symptom
         (result,) = self.run([cell])
-        repeat = max(self._usual_repeat, _REPEATS_OF_A_HANG if symptom and symptom.hangs else _REPEATS)
+        repeat = max(
+            self._usual_repeat, _REPEATS_OF_A_HANG if symptom and symptom.hangs else _REPEATS
+        )
         if 0 < result.runs < repeat and not (symptom and symptom.is_measured):
             self.emit(Notice(f"Confirming {cell.tensorflow} with {repeat} runs."))
             is_quick = self._forked_repeats and not (symptom and symptom.hangs)
@@ -60,7 +64,9 @@ class Runs:
         """Unjudged runs, oldest first, less any time-out that another run puts in doubt. Empty if it cannot run."""
         if (cell, at_least) not in self._observed:
             seen = self.engine.observe(self.engine.run_of(self.script, cell), 1, at_least=at_least)
-            self._observed[cell, at_least] = [] if isinstance(seen, Obstacle) else [one.observation for one in seen]
+            self._observed[cell, at_least] = (
+                [] if isinstance(seen, Obstacle) else [one.observation for one in seen]
+            )
         runs = self._observed[cell, at_least]
         return [run for run in runs if not run.timed_out] or runs
 
@@ -81,7 +87,9 @@ class Runs:
         """For a script with no symptom, learns whether versions, timings or random draws are all that differs."""
         if len(group_by_behaviour(self.run(cells))) > 1:
             plain = [cell for cell in cells if self.results[cell].has_no_symptom]
-            self.results |= {cell: self._evaluate(cell, 1, inspect=True, quietly=True) for cell in plain}
+            self.results |= {
+                cell: self._evaluate(cell, 1, inspect=True, quietly=True) for cell in plain
+            }
 
     def references(self) -> dict[Cell, Observation]:
         """For `differs`, what the script does in the cells that the sightings were compared with."""
@@ -91,16 +99,29 @@ class Runs:
         shown = [cell for cell, result in self.results.items() if result.shows_bug]
         cells = [self.engine.planner.reference(cell, symptom.differs) for cell in shown]
         return {
-            replace(one, variant=one.variant.without_secrets()): run for one in cells for run in self.observe(one)[:1]
+            replace(one, variant=one.variant.without_secrets()): run
+            for one in cells
+            for run in self.observe(one)[:1]
         }
 
     @property
     def _usual_repeat(self) -> int:
-        is_flaky = any(result.verdict is Verdict.FLAKY and result.shows_bug for result in list(self.results.values()))
-        return self.engine.options.repeat or max(self.script.header.repeat or 1, _REPEATS_ONCE_FLAKY if is_flaky else 1)
+        is_flaky = any(
+            result.verdict is Verdict.FLAKY and result.shows_bug
+            for result in list(self.results.values())
+        )
+        return self.engine.options.repeat or max(
+            self.script.header.repeat or 1, _REPEATS_ONCE_FLAKY if is_flaky else 1
+        )
 
     def _evaluate(
-        self, cell: Cell, repeat: int, *, at_least: int = 0, inspect: bool = False, quietly: bool = False
+        self,
+        cell: Cell,
+        repeat: int,
+        *,
+        at_least: int = 0,
+        inspect: bool = False,
+        quietly: bool = False,
     ) -> Result:
         result = self.engine.evaluate_run(
             self.engine.run_of(self.script, cell), repeat, at_least=at_least, inspect=inspect
@@ -115,7 +136,12 @@ class ReportRuns:
     """All the runs of one report: a `Runs` for each program and symptom that is tried."""
 
     def __init__(
-        self, engine: Engine, emit: Emit, script_of: Callable[[Program, Header], Script], *, forked_repeats: bool
+        self,
+        engine: Engine,
+        emit: Emit,
+        script_of: Callable[[Program, Header], Script],
+        *,
+        forked_repeats: bool,
     ) -> None:
         self.engine = engine
         self.emit = emit
@@ -173,7 +199,10 @@ class SeriesRuns:
         result = self._result(release)
         self._runs.inspect(self.asked)
         groups = group_by_behaviour(self._runs.run(self.asked), loosely=True)
-        own = next((group.results for group in groups if result.key in [one.key for one in group.results]), [])
+        own = next(
+            (group.results for group in groups if result.key in [one.key for one in group.results]),
+            [],
+        )
         alike = [one.tensorflow for one in own]
         return next((cell.tensorflow for cell in self.asked if cell.tensorflow in alike), None)
 
@@ -185,7 +214,9 @@ class SeriesRuns:
         return self._cells.cell(str(release), self._target, self._mode)
 
 
-def _side_by_side(engine: Engine, work: Callable[[Cell], Value], cells: Sequence[Cell]) -> list[Value]:
+def _side_by_side(
+    engine: Engine, work: Callable[[Cell], Value], cells: Sequence[Cell]
+) -> list[Value]:
     threads = ThreadPoolExecutor(engine.jobs + 1)
     try:
         return list(threads.map(work, cells))

@@ -21,7 +21,13 @@ _DAYS_AHEAD = 14
 _MINORS_BACK = (4, 7, 2)
 """Counted from the latest release, in the order in which they are tried."""
 _LAST_WITH_KERAS_2 = (2, 15)
-_MADE_FOR_ONE_RELEASE = ("tensorflow-probability", "tf-keras", "keras", "tensorflow-addons", "tensorflow-text")
+_MADE_FOR_ONE_RELEASE = (
+    "tensorflow-probability",
+    "tf-keras",
+    "keras",
+    "tensorflow-addons",
+    "tensorflow-text",
+)
 
 
 class OwnSetup(Struct, frozen=True):
@@ -40,13 +46,21 @@ def reported_release(setup: Setup, releases: Releases) -> Version | None:
     named = dict(setup.packages)
     for name in _MADE_FOR_ONE_RELEASE:
         if name in named and (version := _published(releases, name, named[name])):
-            out = _out_by(releases, releases.index.versions(name)[version].uploaded + _DAYS_AHEAD * DAY)
+            out = _out_by(
+                releases, releases.index.versions(name)[version].uploaded + _DAYS_AHEAD * DAY
+            )
             return release_meant("{}.{}".format(*minor_of(max(out))), stable) if out else None
     return None
 
 
 def own_setups(
-    engine: Engine, cells: Cells, setup: Setup, program: Program, target: Target, *, any_python: bool
+    engine: Engine,
+    cells: Cells,
+    setup: Setup,
+    program: Program,
+    target: Target,
+    *,
+    any_python: bool,
 ) -> list[OwnSetup]:
     """The cells to try, the most faithful first. Empty if the report names no release."""
     release = reported_release(setup, cells.releases)
@@ -62,8 +76,14 @@ def own_setups(
         outcome = engine.lock(cell)
         if not pins or isinstance(outcome, Lock) or outcome.verdict is not Verdict.UNSUPPORTED:
             waived = {*pins, *["python"] * any_python}
-            left_out = [f"{display_name(name)} {version}" for name, version in wanted.items() if name not in waived]
-            setups.append(OwnSetup(cell, (*other_build, *([listing(left_out)] if left_out else []))))
+            left_out = [
+                f"{display_name(name)} {version}"
+                for name, version in wanted.items()
+                if name not in waived
+            ]
+            setups.append(
+                OwnSetup(cell, (*other_build, *([listing(left_out)] if left_out else [])))
+            )
     return setups
 
 
@@ -72,7 +92,9 @@ def before_nightly(cells: Cells, setup: Setup, own: OwnSetup) -> list[Cell]:
     if not (setup.release and Version(setup.release).is_devrelease):
         return []
     stable = cells.releases.stable()
-    older = [release for release in stable if minor_of(release) < minor_of(Version(own.cell.tensorflow))]
+    older = [
+        release for release in stable if minor_of(release) < minor_of(Version(own.cell.tensorflow))
+    ]
     first = release_meant("{}.{}".format(*minor_of(older[-1])), stable) if older else None
     return [cells.cell(str(first), own.cell.target, own.cell.mode)] if first else []
 
@@ -81,7 +103,11 @@ def guessed_cells(engine: Engine, cells: Cells, setup: Setup, newest: Cell) -> l
     """For a report that names no release: that of its date and the one before, or else a few older ones."""
     stable = cells.releases.stable()
     known = _out_by(cells.releases, setup.written) if setup.written else stable
-    minors = [minor for minor in dict.fromkeys(map(minor_of, known)) if (2, 0) <= minor <= _minor_of(newest)]
+    minors = [
+        minor
+        for minor in dict.fromkeys(map(minor_of, known))
+        if (2, 0) <= minor <= _minor_of(newest)
+    ]
     steps = (0, 1) if setup.written else _MINORS_BACK
     chosen = [minors[-1 - step] for step in steps if step < len(minors)]
     return [cell for minor in chosen if (cell := _cell_of(engine, cells, minor, newest)) != newest]
@@ -90,7 +116,11 @@ def guessed_cells(engine: Engine, cells: Cells, setup: Setup, newest: Cell) -> l
 def cells_between(engine: Engine, cells: Cells, older: Cell, newer: Cell) -> list[Cell]:
     """One release of each minor that lies between the two, oldest first."""
     minors = dict.fromkeys(map(minor_of, cells.releases.stable()))
-    return [_cell_of(engine, cells, minor, newer) for minor in minors if _minor_of(older) < minor < _minor_of(newer)]
+    return [
+        _cell_of(engine, cells, minor, newer)
+        for minor in minors
+        if _minor_of(older) < minor < _minor_of(newer)
+    ]
 
 
 def likeliest_to_run(between: Sequence[Cell]) -> int:
@@ -119,19 +149,37 @@ def _other_build(setup: Setup, release: Version) -> tuple[str, ...]:
     named = Version(setup.release) if setup.release else release
     if named.is_devrelease:
         return ("a nightly build",)
-    return () if not named.is_prerelease and _is_named(str(release), str(named)) else (f"TensorFlow {named}",)
+    return (
+        ()
+        if not named.is_prerelease and _is_named(str(release), str(named))
+        else (f"TensorFlow {named}",)
+    )
 
 
 def _lacking(setup: Setup, lock: Lock, imported: Collection[str]) -> dict[str, str]:
     """The named versions that the release does not come with. Python's patch is left out: it would only cost builds."""
     python = {"python": ".".join(setup.python.split(".")[:2])} if setup.python else {}
-    named = python | {name: version for name, version in setup.packages if lock.version_of(name) or name in imported}
-    return {name: version for name, version in named.items() if not _is_named(lock.version_of(name), version)}
+    named = python | {
+        name: version
+        for name, version in setup.packages
+        if lock.version_of(name) or name in imported
+    }
+    return {
+        name: version
+        for name, version in named.items()
+        if not _is_named(lock.version_of(name), version)
+    }
 
 
-def _pins_to_try(wanted: dict[str, str], releases: Releases, *, any_python: bool) -> Iterator[dict[str, str]]:
+def _pins_to_try(
+    wanted: dict[str, str], releases: Releases, *, any_python: bool
+) -> Iterator[dict[str, str]]:
     """All of them; then the packages alone, for the Python may have no wheel; then none."""
-    exact = {name: _published(releases, name, version) for name, version in wanted.items() if name != "python"}
+    exact = {
+        name: _published(releases, name, version)
+        for name, version in wanted.items()
+        if name != "python"
+    }
     packages = {name: version for name, version in exact.items() if version}
     if "python" in wanted and not any_python:
         yield {"python": wanted["python"], **packages}
@@ -142,7 +190,9 @@ def _pins_to_try(wanted: dict[str, str], releases: Releases, *, any_python: bool
 
 def _published(releases: Releases, package: str, named: str) -> str | None:
     """`0.14` is the first 0.14 release, as `2.9` is 2.9.0."""
-    matching = [version for version in releases.index.versions(package) if _is_named(version, named)]
+    matching = [
+        version for version in releases.index.versions(package) if _is_named(version, named)
+    ]
     return min(matching, key=Version, default=None)
 
 
@@ -150,4 +200,6 @@ def _is_named(version: str | None, named: str) -> bool:
     have, want = version_of(version or ""), version_of(named)
     if have is None or want is None:
         return False
-    return have == want or (not have.is_prerelease and have.release[: len(want.release)] == want.release)
+    return have == want or (
+        not have.is_prerelease and have.release[: len(want.release)] == want.release
+    )

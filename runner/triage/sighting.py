@@ -49,7 +49,9 @@ class Sighting(Struct, frozen=True, kw_only=True):
     @property
     def header(self) -> Header:
         own = self.program.header
-        return replace(own, symptom=self.finding.symptom, correct=own.correct or self.finding.correct)
+        return replace(
+            own, symptom=self.finding.symptom, correct=own.correct or self.finding.correct
+        )
 
 
 def claims_of(report: Report, program: Program) -> list[Claim]:
@@ -71,8 +73,12 @@ def with_short_time_outs(report: Report) -> Report:
     symptom = unseen(report, first).finding.symptom
     if first.header.symptom or not (symptom and (symptom.hangs or symptom.leaks)):
         return report
-    headers = (replace(one.header, timeout=one.header.timeout or _HANG_SECONDS) for one in report.programs)
-    programs = tuple(replace(one, header=header) for one, header in zip(report.programs, headers, strict=True))
+    headers = (
+        replace(one.header, timeout=one.header.timeout or _HANG_SECONDS) for one in report.programs
+    )
+    programs = tuple(
+        replace(one, header=header) for one, header in zip(report.programs, headers, strict=True)
+    )
     return replace(report, programs=programs)
 
 
@@ -100,21 +106,31 @@ class Finder(Struct, frozen=True, kw_only=True):
     def find(self) -> tuple[Sighting, Scene]:
         """The reporter's set-ups speak first. Where the report names none, a few releases stand in for them."""
         first = self.report.programs[0]
-        owns = list(filter(None, map(self._nearest, (self.report.setup, *self.report.other_setups))))
+        owns = list(
+            filter(None, map(self._nearest, (self.report.setup, *self.report.other_setups)))
+        )
         scene, found = Scene(owns[0] if owns else None), None
         if not first.header.symptom:
             for own in owns:
                 if found := self._first([own.cell]):
                     return found, Scene(own)
             found, guessed = self._beside(owns[0]) if owns else self._by_guess()
-            scene = replace(scene, guessed=tuple(replace(cell, mode=Mode.AS_WRITTEN) for cell in guessed))
-        return found or (Sighting(program=first) if self.lacks_machine else unseen(self.report, first)), scene
+            scene = replace(
+                scene, guessed=tuple(replace(cell, mode=Mode.AS_WRITTEN) for cell in guessed)
+            )
+        return found or (
+            Sighting(program=first) if self.lacks_machine else unseen(self.report, first)
+        ), scene
 
     def _nearest(self, setup: Setup) -> OwnSetup | None:
         """The most faithful set-up that can be built and run."""
         first, target = self.report.programs[0], self.named[0].target
-        tried = setups.own_setups(self.runs.engine, self.cells, setup, first, target, any_python=self.any_python)
-        working = (one for one in tried[:-1] if not self.lacks_machine and self.runs.first(first, one.cell))
+        tried = setups.own_setups(
+            self.runs.engine, self.cells, setup, first, target, any_python=self.any_python
+        )
+        working = (
+            one for one in tried[:-1] if not self.lacks_machine and self.runs.first(first, one.cell)
+        )
         return next(working, None) or next(reversed(tried), None)
 
     def _beside(self, own: OwnSetup) -> tuple[Sighting | None, list[Cell]]:
@@ -130,46 +146,80 @@ class Finder(Struct, frozen=True, kw_only=True):
     def _by_guess(self) -> tuple[Sighting | None, list[Cell]]:
         if (found := self._first(self.named[::-1], is_guess=True)) or len(self.named) > 1:
             return found, []
-        guesses = setups.guessed_cells(self.runs.engine, self.cells, self.report.setup, self.named[0])
+        guesses = setups.guessed_cells(
+            self.runs.engine, self.cells, self.report.setup, self.named[0]
+        )
         for guess in guesses:
             # A script that comes with no report has a symptom only once another release does otherwise.
-            if found := replace(self, named=[*self.named, guess])._first([guess, *self.named], is_guess=True):
+            if found := replace(self, named=[*self.named, guess])._first(
+                [guess, *self.named], is_guess=True
+            ):
                 return found, [guess]
         return None, guesses
 
-    def _first(self, cells: Sequence[Cell], *, is_guess: bool = False, only_known: bool = False) -> Sighting | None:
+    def _first(
+        self, cells: Sequence[Cell], *, is_guess: bool = False, only_known: bool = False
+    ) -> Sighting | None:
         """The first claim that the judge bears out."""
         for cell, program in product(cells, self.report.programs):
-            for sighting in self._sightings(program, cell, is_guess=is_guess, only_known=only_known):
-                if sighting.cell and self.runs.of(sighting.program, sighting.header).run([sighting.cell])[0].shows_bug:
+            for sighting in self._sightings(
+                program, cell, is_guess=is_guess, only_known=only_known
+            ):
+                if (
+                    sighting.cell
+                    and self.runs.of(sighting.program, sighting.header)
+                    .run([sighting.cell])[0]
+                    .shows_bug
+                ):
                     return sighting
         return None
 
-    def _sightings(self, program: Program, cell: Cell, *, is_guess: bool, only_known: bool) -> Iterator[Sighting]:
+    def _sightings(
+        self, program: Program, cell: Cell, *, is_guess: bool, only_known: bool
+    ) -> Iterator[Sighting]:
         others = self.runs.first_in_each(program, list(dict.fromkeys([cell, *self.named])))
         seen = others.pop(cell, None)
         if seen is None:
             return
-        trial = replace(trial_of(cell, seen, others), again=self.runs.second(program, cell), is_guess=is_guess)
-        claims = [claim for claim in claims_of(self.report, program) if self._may_ask(claim, only_known=only_known)]
+        trial = replace(
+            trial_of(cell, seen, others), again=self.runs.second(program, cell), is_guess=is_guess
+        )
+        claims = [
+            claim
+            for claim in claims_of(self.report, program)
+            if self._may_ask(claim, only_known=only_known)
+        ]
         for claim in claims:
             if finding := claim.find(trial):
-                yield Sighting(program=program, claim=claim, finding=finding, cell=replace(cell, mode=finding.mode))
+                yield Sighting(
+                    program=program,
+                    claim=claim,
+                    finding=finding,
+                    cell=replace(cell, mode=finding.mode),
+                )
         if program in self.report.programs:
             for rewritten in filter(None, (claim.rewritten(trial) for claim in claims)):
-                yield from self._sightings(rewritten, cell, is_guess=is_guess, only_known=only_known)
+                yield from self._sightings(
+                    rewritten, cell, is_guess=is_guess, only_known=only_known
+                )
 
     def _may_ask(self, claim: Claim, *, only_known: bool) -> bool:
         if self.lacks_machine:
             title = self.report.title
-            return claim.is_known_anywhere and not (cues.CPU.within(title) or cues.COMPARES.within(title))
+            return claim.is_known_anywhere and not (
+                cues.CPU.within(title) or cues.COMPARES.within(title)
+            )
         return claim.is_known_anywhere or not only_known
 
 
 def trial_of(cell: Cell, seen: Observation, others: dict[Cell, Observation]) -> Trial:
     """The same release counts as later, since it then comes with newer packages than the reporter's."""
-    newest_first = sorted(others, key=lambda one: (release_order(one.tensorflow), not one.variant.env), reverse=True)
-    is_later = {one: release_order(one.tensorflow) >= release_order(cell.tensorflow) for one in others}
+    newest_first = sorted(
+        others, key=lambda one: (release_order(one.tensorflow), not one.variant.env), reverse=True
+    )
+    is_later = {
+        one: release_order(one.tensorflow) >= release_order(cell.tensorflow) for one in others
+    }
     return Trial(
         seen=seen,
         later=tuple(others[one] for one in newest_first if is_later[one]),

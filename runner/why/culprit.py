@@ -99,7 +99,11 @@ class Inquiry(Struct, frozen=True):
     @property
     def decisive(self) -> Swap | None:
         """The smallest swap that was seen to move the verdict."""
-        return min((swap for swap in self.swaps if swap.moved), key=lambda swap: len(swap.pins), default=None)
+        return min(
+            (swap for swap in self.swaps if swap.moved),
+            key=lambda swap: len(swap.pins),
+            default=None,
+        )
 
     @property
     def cleared(self) -> list[str]:
@@ -113,7 +117,9 @@ class Inquiry(Struct, frozen=True):
         return after if swap.result.tensorflow == after.tensorflow else before
 
 
-def find_culprit(boundary: Boundary, runs: PinnedRuns, environments: int, likely: Collection[str] = ()) -> Inquiry:
+def find_culprit(
+    boundary: Boundary, runs: PinnedRuns, environments: int, likely: Collection[str] = ()
+) -> Inquiry:
     """Swaps many packages at once, and narrows down only if the verdict moves.
 
     `environments` limits the swaps that look for the package. Finding its version takes a few more. The
@@ -139,13 +145,19 @@ def find_culprit(boundary: Boundary, runs: PinnedRuns, environments: int, likely
 def swap_into(side: Result, pins: Pins, runs: PinnedRuns) -> Swap:
     result = runs.run(side.tensorflow, pins)
     took_effect = pins.items() <= result.packages.items()
-    moved = result.shows_bug != side.shows_bug if took_effect and result.shows_bug is not None else None
+    moved = (
+        result.shows_bug != side.shows_bug if took_effect and result.shows_bug is not None else None
+    )
     return Swap(dict(pins), result, moved)
 
 
 def moved_packages(side: Result, swapped: Result) -> list[str]:
     """The pinned packages, and any that they drew after them."""
-    return [name for name, version in side.packages.items() if swapped.packages.get(name, version) != version]
+    return [
+        name
+        for name, version in side.packages.items()
+        if swapped.packages.get(name, version) != version
+    ]
 
 
 def versions_from(first: str, last: str, released: Sequence[str]) -> list[str]:
@@ -157,16 +169,27 @@ def versions_from(first: str, last: str, released: Sequence[str]) -> list[str]:
 
 def _differences(boundary: Boundary) -> tuple[tuple[str, ...], tuple[str, ...]]:
     old, new = boundary.before.packages, boundary.after.packages
-    different = {name for name in old | new if old.get(name) != new.get(name) and not is_part_of_tensorflow(name)}
-    suspects = [name for usual in SUSPECTS for name in sorted(different) if usual_name(name) == usual]
+    different = {
+        name
+        for name in old | new
+        if old.get(name) != new.get(name) and not is_part_of_tensorflow(name)
+    }
+    suspects = [
+        name for usual in SUSPECTS for name in sorted(different) if usual_name(name) == usual
+    ]
     names = [*suspects, *sorted(different.difference(suspects))]
-    return tuple(n for n in names if n in old and n in new), tuple(n for n in names if n not in old or n not in new)
+    return tuple(n for n in names if n in old and n in new), tuple(
+        n for n in names if n not in old or n not in new
+    )
 
 
 def _version_to_blame(inquiry: Inquiry, runs: PinnedRuns) -> tuple[Culprit | None, list[Swap]]:
     """Where a single package moved the verdict, bisects its releases on the TensorFlow that the swap held."""
     decisive = inquiry.decisive
-    if decisive is None or len(moved := moved_packages(inquiry.side_of(decisive), decisive.result)) != 1:
+    if (
+        decisive is None
+        or len(moved := moved_packages(inquiry.side_of(decisive), decisive.result)) != 1
+    ):
         return None, []
     side, (package,) = inquiry.side_of(decisive), moved
     own, swapped = side.packages[package], decisive.pins[package]

@@ -32,14 +32,22 @@ def explain(trials: Trials, releases: Releases, reference: Cell, other: Cell) ->
 
 
 def _wrongness(result: Result) -> float:
-    return result.runs_reproduced / result.runs if result.runs_reproduced else float(goes_wrong(result))
+    return (
+        result.runs_reproduced / result.runs
+        if result.runs_reproduced
+        else float(goes_wrong(result))
+    )
 
 
 class _Inquiry:
     """It is also the oracle of the search for a release."""
 
     def __init__(
-        self, trials: Trials, releases: Releases, cells: tuple[Cell, Cell], results: tuple[Result, Result]
+        self,
+        trials: Trials,
+        releases: Releases,
+        cells: tuple[Cell, Cell],
+        results: tuple[Result, Result],
     ) -> None:
         self._releases = releases
         self._trials = trials
@@ -51,15 +59,23 @@ class _Inquiry:
 
     def finding(self) -> Finding:
         found = Finding(
-            reference=self._reference, other=self._other, difference=self._difference(), detail=self._comparison.detail
+            reference=self._reference,
+            other=self._other,
+            difference=self._difference(),
+            detail=self._comparison.detail,
         )
         if goes_wrong(self._other) and (seen := self._trials.engine.whole(self._other)):
-            found = replace(found, fails_at=None if self._comparison.agrees else failing_line(self._trials, seen))
+            found = replace(
+                found,
+                fails_at=None if self._comparison.agrees else failing_line(self._trials, seen),
+            )
         if self._comparison.tf32:
             # The judge has already run the card without TF32, and only that run agreed.
             found = replace(found, difference=Difference.VALUES, switches=(switches.TF32.switch,))
             return replace(found, ways_out=tuple(self._ways_out(found)))
-        if found.difference in _NOTHING_TO_FIND or not (self._reference.is_answer and self._other.is_answer):
+        if found.difference in _NOTHING_TO_FIND or not (
+            self._reference.is_answer and self._other.is_answer
+        ):
             return found
         found = self._with_line(found)
         if found.difference in (Difference.CHANCE, Difference.UNKNOWN):
@@ -77,19 +93,33 @@ class _Inquiry:
         if is_flaky and (goes_wrong(reference) or not is_beyond_chance(reference, other)):
             return Difference.FLAKY
         if self._comparison.agrees:
-            return Difference.ROUNDING if self._comparison.agreement is Agreement.ROUNDING else Difference.NONE
+            return (
+                Difference.ROUNDING
+                if self._comparison.agreement is Agreement.ROUNDING
+                else Difference.NONE
+            )
         if not self._is_certain:
             return Difference.UNKNOWN
         if not goes_wrong(other):
             return Difference.VALUES
-        return Difference.SYMPTOM if other.observation and other.observation.ran_to_end else Difference.FAILURE
+        return (
+            Difference.SYMPTOM
+            if other.observation and other.observation.ran_to_end
+            else Difference.FAILURE
+        )
 
     def _with_line(self, found: Finding) -> Finding:
         """An error of a library's has its line already. A script's own check only reports a value from further up."""
         seen = self._other.observation
         is_own_check = found.fails_at and _OWN_CHECK.search(found.fails_at.statement)
-        is_assertion = seen and any("builtins.AssertionError" in link.types for link in seen.exceptions[:1])
-        has_values = not (found.difference is Difference.FAILURE or found.fails_at) or is_own_check or is_assertion
+        is_assertion = seen and any(
+            "builtins.AssertionError" in link.types for link in seen.exceptions[:1]
+        )
+        has_values = (
+            not (found.difference is Difference.FAILURE or found.fails_at)
+            or is_own_check
+            or is_assertion
+        )
         if not has_values or self._other.measurement or self._trials.runs_to_agree > 1:
             return found
         cells, results = (self._reference_cell, self._cell), (self._reference, self._other)
@@ -101,17 +131,25 @@ class _Inquiry:
         if located.causes and difference is Difference.UNKNOWN:
             difference = Difference.VALUES
         return replace(
-            found, lines=located.causes, begins_at=located.begins_at, difference=located.difference or difference
+            found,
+            lines=located.causes,
+            begins_at=located.begins_at,
+            difference=located.difference or difference,
         )
 
     def _with_switch(self, found: Finding) -> Finding:
         ours, theirs = dict(self._cell.variant.env), dict(self._reference_cell.variant.env)
         if names := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
             shown = self._reference.env
-            return replace(found, switches=tuple(switches.switch_of_variable(one, shown.get(one)) for one in names))
+            return replace(
+                found,
+                switches=tuple(switches.switch_of_variable(one, shown.get(one)) for one in names),
+            )
         return replace(
             found,
-            switches=switches.find_switches(self._trials, self._releases, self._cell, self._other, self._reference),
+            switches=switches.find_switches(
+                self._trials, self._releases, self._cell, self._other, self._reference
+            ),
         )
 
     def _differs(self, result: Result) -> bool | None:
@@ -122,7 +160,11 @@ class _Inquiry:
             return True
         is_comparable = self._is_certain and result.is_answer and self._other.shows_bug is None
         if is_comparable and goes_wrong(result) == goes_wrong(self._other):
-            return True if self._trials.compare(result, self._reference).agreement is Agreement.DIFFERENT else None
+            return (
+                True
+                if self._trials.compare(result, self._reference).agreement is Agreement.DIFFERENT
+                else None
+            )
         return None
 
     def _result(self, cell: Cell) -> Result:
@@ -137,21 +179,31 @@ class _Inquiry:
             return replace(found, neighbours=(self._reference, self._other))
         results = self._by_release = {ends[0]: self._reference, ends[1]: self._other}
         low, high = sorted(results)
-        between = [release for release in self._releases.stable(refresh=False) if low < release < high]
+        between = [
+            release for release in self._releases.stable(refresh=False) if low < release < high
+        ]
         answers = search.search([low, *between, high], low, self)
         edges = search.boundaries(answers)
         older, newer = edges[0] if ends[0] == low else edges[-1]
-        agrees, differs = (results[one] for one in ((older, newer) if ends[0] == low else (newer, older)))
+        agrees, differs = (
+            results[one] for one in ((older, newer) if ends[0] == low else (newer, older))
+        )
         return replace(
             found,
             neighbours=(agrees, differs),
-            untold=tuple(str(release) for release in between if older < release < newer and release in answers),
+            untold=tuple(
+                str(release)
+                for release in between
+                if older < release < newer and release in answers
+            ),
             changes_again=not self._trials.compare(differs, self._other).agrees,
         )
 
     def ask(self, release: Version) -> search.Answer:
         if release not in self._by_release:
-            result = self._by_release[release] = self._result(replace(self._cell, tensorflow=str(release)))
+            result = self._by_release[release] = self._result(
+                replace(self._cell, tensorflow=str(release))
+            )
             words = {True: "differs", False: "agrees with the reference", None: "gives no answer"}
             self._trials.say(f"{release} {words[self._differs(result)]}.")
         return self._differs(self._by_release[release])
@@ -171,16 +223,26 @@ class _Inquiry:
             return replace(found, package=Package("keras", old, new)) if is_the_step else found
         if found.switches or found.difference is Difference.GROWN_ROUNDING:
             return found
-        sides = sorted(map(self._by_side, found.neighbours), key=lambda result: release_order(result.tensorflow))
+        sides = sorted(
+            map(self._by_side, found.neighbours),
+            key=lambda result: release_order(result.tensorflow),
+        )
         inquiry = culprit.find_culprit(
             Boundary(sides[0], sides[1]), self._pinned(), _MOST_SWAPS, self._likely_packages()
         )
         if guilty := inquiry.culprit:
-            versions = (guilty.before, guilty.after) if sides[1].shows_bug else (guilty.after, guilty.before)
+            versions = (
+                (guilty.before, guilty.after)
+                if sides[1].shows_bug
+                else (guilty.after, guilty.before)
+            )
             return replace(found, package=Package(guilty.package, *versions, guilty.adjacent))
         swap = inquiry.decisive
         return replace(
-            found, suspects=tuple(culprit.moved_packages(inquiry.side_of(swap), swap.result)) if swap else ()
+            found,
+            suspects=tuple(culprit.moved_packages(inquiry.side_of(swap), swap.result))
+            if swap
+            else (),
         )
 
     def _pinned_package(self) -> Package | None:
@@ -189,13 +251,24 @@ class _Inquiry:
         if name not in theirs or name not in ours:
             return None
         runs, release = self._pinned(), self._cell.tensorflow
-        line = culprit.versions_from(theirs[name], ours[name], [] if name == "python" else runs.versions(name))
+        line = culprit.versions_from(
+            theirs[name], ours[name], [] if name == "python" else runs.versions(name)
+        )
 
         def moves(version: str) -> bool | None:
-            return runs.run(release, {name: version}).shows_bug if runs.resolves(release, {name: version}) else None
+            return (
+                runs.run(release, {name: version}).shows_bug
+                if runs.resolves(release, {name: version})
+                else None
+            )
 
         agrees, differs = search.first_moved(line, moves)
-        return Package(name, agrees, differs, name != "python" and line.index(differs) - line.index(agrees) == 1)
+        return Package(
+            name,
+            agrees,
+            differs,
+            name != "python" and line.index(differs) - line.index(agrees) == 1,
+        )
 
     def _pinned(self) -> culprit.PinnedCell:
         trials = self._trials
@@ -209,12 +282,18 @@ class _Inquiry:
 
     def _by_side(self, result: Result) -> Result:
         """The search for a package asks whether a result shows the bug. Here, to differ is the bug."""
-        verdicts = {True: Verdict.REPRODUCED, False: Verdict.NOT_REPRODUCED, None: Verdict.OTHER_FAILURE}
+        verdicts = {
+            True: Verdict.REPRODUCED,
+            False: Verdict.NOT_REPRODUCED,
+            None: Verdict.OTHER_FAILURE,
+        }
         return replace(result, verdict=verdicts[self._differs(result)])
 
     def _likely_packages(self) -> set[str]:
         seen = self._other.observation
-        modules = {next(filter(None, groups)) for groups in _MODULE.findall(seen.traceback if seen else "")}
+        modules = {
+            next(filter(None, groups)) for groups in _MODULE.findall(seen.traceback if seen else "")
+        }
         return {package_of(module) or module.replace("_", "-") for module in modules}
 
     def _ways_out(self, found: Finding) -> Iterator[WayOut]:
@@ -227,13 +306,22 @@ class _Inquiry:
                 yield WayOut(f"pip install {package.name}=={package.agrees}", "run this")
         if found.switches:
             first, *others = found.switches
-            yield WayOut(first.way_out, first.where, tuple(WayOut(one.way_out, one.where) for one in others))
+            yield WayOut(
+                first.way_out, first.where, tuple(WayOut(one.way_out, one.where) for one in others)
+            )
         if found.neighbours and version_of(release := found.neighbours[0].tensorflow):
             yield WayOut(f"pip install tensorflow=={release}", "run this")
         elif self._cell.target is Target.CUDA and reference.target is Target.CPU:
             yield WayOut("export CUDA_VISIBLE_DEVICES=-1", switches.IN_THE_SHELL)
-        elif self._cell.mode is not Mode.EAGER and reference.mode is Mode.EAGER and not found.switches:
-            yield WayOut("run_eagerly=True", "take tf.function off your functions, and give this to a model's compile")
+        elif (
+            self._cell.mode is not Mode.EAGER
+            and reference.mode is Mode.EAGER
+            and not found.switches
+        ):
+            yield WayOut(
+                "run_eagerly=True",
+                "take tf.function off your functions, and give this to a model's compile",
+            )
 
 
 def _is_legacy_keras(found: Finding) -> bool:

@@ -76,7 +76,11 @@ def failing_line(trials: Trials, seen: Observation) -> Line | None:
 
 class LineSearch:
     def __init__(
-        self, trials: Trials, cells: tuple[Cell, Cell], results: tuple[Result, Result], is_certain: bool
+        self,
+        trials: Trials,
+        cells: tuple[Cell, Cell],
+        results: tuple[Result, Result],
+        is_certain: bool,
     ) -> None:
         """The reference comes first. `is_certain` says that the judge calls the two results different."""
         self._trials = trials
@@ -106,9 +110,13 @@ class LineSearch:
         if sweep.chance:
             files = self._watch.files(reference, sweep.chance_turns)
             steadied = Steadied(self._trials.with_files(files), reference.result, free.result)
-        if suspects := [one for one in sweep.suspects if self._is_worth_trying(one, free, reference)]:
+        if suspects := [
+            one for one in sweep.suspects if self._is_worth_trying(one, free, reference)
+        ]:
             return Located(self._causes(suspects, sweep, reference, free), steadied=steadied)
-        slight = sorted([*sweep.rounding, *sweep.suspects], key=lambda one: sweep.trace.entries.index(one.entry))
+        slight = sorted(
+            [*sweep.rounding, *sweep.suspects], key=lambda one: sweep.trace.entries.index(one.entry)
+        )
         is_slight = all(one.comparison.agreement < Agreement.DIFFERENT for one in slight)
         if slight and is_slight and sweep.is_whole and self._agree(sweep.trace, reference):
             return Located((), Difference.GROWN_ROUNDING, self._line(slight[0].entry), steadied)
@@ -118,10 +126,18 @@ class LineSearch:
         """The cells agree with the draws held. But holding a step such as dropout also hides what it is fed."""
         drawn = {entry.turn for entry in chance}
         unequal = [entry for entry, _ in free.unequal(reference)]
-        last = max((number for number, entry in enumerate(unequal) if entry.turn in drawn), default=0)
-        fed = (_compare(entry, free, reference) for entry in unequal[:last] if entry.turn not in drawn)
+        last = max(
+            (number for number, entry in enumerate(unequal) if entry.turn in drawn), default=0
+        )
+        fed = (
+            _compare(entry, free, reference) for entry in unequal[:last] if entry.turn not in drawn
+        )
         if all(found and found.agreement < Agreement.DIFFERENT for found in fed):
-            return Located() if self._is_certain else Located((), Difference.CHANCE, self._line(chance[0]))
+            return (
+                Located()
+                if self._is_certain
+                else Located((), Difference.CHANCE, self._line(chance[0]))
+            )
         sweep = self._sweep(reference, free)
         clear = (one for one in sweep.suspects if one.comparison.agreement is Agreement.DIFFERENT)
         suspect = next((one for one in clear if self._is_worth_trying(one, free, reference)), None)
@@ -134,19 +150,27 @@ class LineSearch:
             if self._shows(pair):
                 break
             kept = self._watch.muted | {key.partition("|")[0] for key, _ in self._drawn(pair[0])}
-            sites = [site for site in dict.fromkeys(pair[1].traced + pair[0].traced) if site not in kept]
+            sites = [
+                site for site in dict.fromkeys(pair[1].traced + pair[0].traced) if site not in kept
+            ]
             if sites and not self._end_alike(pair):
                 # The run ended early, so there may be sites that it never reached.
                 known = self._watch.rewritten.sites
-                sites += [name for name, site in known.items() if site.function[1] and name not in sites]
+                sites += [
+                    name for name, site in known.items() if site.function[1] and name not in sites
+                ]
 
             def pair_with(count: int, sites: Sequence[str] = sites) -> tuple[Trace, Trace]:
                 return self._pair(self._watch._replace(muted=self._watch.muted | {*sites[count:]}))
 
             if not sites or not self._shows(pair_with(0)):
                 break
-            self._trials.say("Watching changes the graph. Looking for the statement that must be left alone.")
-            count = bisect_left(range(len(sites)), True, 1, key=lambda count: not self._shows(pair_with(count)))
+            self._trials.say(
+                "Watching changes the graph. Looking for the statement that must be left alone."
+            )
+            count = bisect_left(
+                range(len(sites)), True, 1, key=lambda count: not self._shows(pair_with(count))
+            )
             self._mute(sites[count - 1], breaks_the_run=not self._end_alike(pair_with(count)))
             pair = self._pair(self._watch)
         return pair
@@ -154,13 +178,21 @@ class LineSearch:
     def _drawn(self, reference: Trace) -> set[Turn]:
         """Random draws, initial weights and the clock, which the other cell is given in every run."""
         free = {name for name, site in self._watch.rewritten.sites.items() if site.is_free}
-        return {one.turn for one in reference.entries if one.drew or (one.site in free and not one.is_input)}
+        return {
+            one.turn
+            for one in reference.entries
+            if one.drew or (one.site in free and not one.is_input)
+        }
 
     def _mute(self, name: str, breaks_the_run: bool) -> None:
         sites, muted = self._watch.rewritten.sites, {name}
         if breaks_the_run:
             self._has_blind_function = True
-            muted |= {other for other, site in sites.items() if name in sites and site.function == sites[name].function}
+            muted |= {
+                other
+                for other, site in sites.items()
+                if name in sites and site.function == sites[name].function
+            }
         else:
             self._merged.append(name)
         self._watch = self._watch._replace(muted=self._watch.muted | muted)
@@ -173,11 +205,16 @@ class LineSearch:
     def _end_alike(self, pair: tuple[Trace, Trace]) -> bool:
         """Whether each watched run went as far as its plain one, or to its end."""
         return all(
-            _ending(trace.result) in (_ending(plain), ()) for trace, plain in zip(pair, self._plain, strict=True)
+            _ending(trace.result) in (_ending(plain), ())
+            for trace, plain in zip(pair, self._plain, strict=True)
         )
 
     def _shows(self, pair: tuple[Trace, Trace]) -> bool:
-        return self._end_alike(pair) and all(one.result.is_answer for one in pair) and not self._agree(*pair)
+        return (
+            self._end_alike(pair)
+            and all(one.result.is_answer for one in pair)
+            and not self._agree(*pair)
+        )
 
     def _agree(self, ours: Trace, reference: Trace) -> bool:
         return self._trials.compare(ours.result, reference.result).agrees
@@ -186,7 +223,10 @@ class LineSearch:
         """Holding values can lead the script down other branches, whose values must then be held too."""
         keys, drawn = {entry.key for entry, _ in free.unequal(reference)}, self._drawn(reference)
         for _ in range(_MOST_SWEEPS):
-            sweep = _Sweep(self._watch.run(self._cell, reference, held := drawn | reference.turns_of(keys)), held)
+            sweep = _Sweep(
+                self._watch.run(self._cell, reference, held := drawn | reference.turns_of(keys)),
+                held,
+            )
             unequal = {entry.key for entry, _ in sweep.trace.unequal(reference)}
             if unequal <= keys:
                 break
@@ -203,18 +243,29 @@ class LineSearch:
         loose: dict[str, _Unequal] = {}
         for entry, theirs in trace.unequal(reference):
             site, found = rewritten.sites.get(entry.site), _compare(entry, trace, reference)
-            is_in_step = len(trace.by_key[entry.key]) == len(reference.by_key[entry.key]) or _ending(trace.result)
+            is_in_step = len(trace.by_key[entry.key]) == len(
+                reference.by_key[entry.key]
+            ) or _ending(trace.result)
             if not (theirs and found and is_in_step):
                 sweep.is_whole = False
                 return
-            if "string" in (entry.dtype, theirs.dtype) and entry.dtype != theirs.dtype and not (site and site.is_call):
+            if (
+                "string" in (entry.dtype, theirs.dtype)
+                and entry.dtype != theirs.dtype
+                and not (site and site.is_call)
+            ):
                 continue  # A graph has None for a size that it does not know.
             if found.agreement is Agreement.IDENTICAL:
                 continue
-            origin = next((loose[name] for name in _NAME.findall(site.text if site else "") if name in loose), None)
+            origin = next(
+                (loose[name] for name in _NAME.findall(site.text if site else "") if name in loose),
+                None,
+            )
             if site and entry.key in trace.not_held and not found.agrees:
                 assigned = site.text if entry.is_input else site.statement.partition("=")[0]
-                loose |= {name: origin or _Unequal(entry, found) for name in _NAME.findall(assigned)[-1:]}
+                loose |= {
+                    name: origin or _Unequal(entry, found) for name in _NAME.findall(assigned)[-1:]
+                }
                 sweep.is_whole = False
             elif origin:
                 if not (found.agrees or origin.entry.is_input or origin in sweep.suspects):
@@ -238,7 +289,9 @@ class LineSearch:
         """What differs from the same inputs between two runs of the reference is chance."""
         if sweep.suspects:
             again = self._watch.run(self._reference_cell, reference, sweep.held)
-            compared = ((entry, _compare(entry, again, reference)) for entry, _ in again.unequal(reference))
+            compared = (
+                (entry, _compare(entry, again, reference)) for entry, _ in again.unequal(reference)
+            )
             unsteady = {entry.key for entry, found in compared if found and not found.agrees}
             sweep.chance += [one.entry for one in sweep.suspects if one.entry.key in unsteady]
             sweep.chance.sort(key=sweep.trace.entries.index)
@@ -247,23 +300,33 @@ class LineSearch:
     def _is_worth_trying(self, suspect: _Unequal, free: Trace, reference: Trace) -> bool:
         """A slight difference of its own is not blamed if much more had already come from earlier lines."""
         entry = suspect.entry
-        if not self._line(entry) or (self._has_blind_function and entry.site not in free.traced + reference.traced):
+        if not self._line(entry) or (
+            self._has_blind_function and entry.site not in free.traced + reference.traced
+        ):
             return False
         if suspect.comparison.agreement is Agreement.DIFFERENT:
             return True
         unheld = (_compare(one, free, reference) for one in free.by_key.get(entry.key, ()))
-        return self._is_certain and all(found and found.agreement < Agreement.DIFFERENT for found in unheld)
+        return self._is_certain and all(
+            found and found.agreement < Agreement.DIFFERENT for found in unheld
+        )
 
-    def _causes(self, suspects: list[_Unequal], sweep: _Sweep, reference: Trace, free: Trace) -> tuple[Line, ...]:
+    def _causes(
+        self, suspects: list[_Unequal], sweep: _Sweep, reference: Trace, free: Trace
+    ) -> tuple[Line, ...]:
         by_site: dict[str, list[_Unequal]] = {}
         for suspect in suspects:
             by_site.setdefault(suspect.entry.site, []).append(suspect)
 
         def without(sites: Sequence[str]) -> Trace:
             keys = {one.entry.key for site in sites for one in by_site[site]}
-            lines = dict.fromkeys(str(line.line) for site in sites if (line := self._line(by_site[site][0].entry)))
+            lines = dict.fromkeys(
+                str(line.line) for site in sites if (line := self._line(by_site[site][0].entry))
+            )
             self._trials.say(f"Taking the reference's result at line {', '.join(lines)}.")
-            return self._watch.run(self._cell, reference, sweep.chance_turns | reference.turns_of(keys))
+            return self._watch.run(
+                self._cell, reference, sweep.chance_turns | reference.turns_of(keys)
+            )
 
         sites = list(by_site)
         if self._agree(first := without(sites[:1]), reference):
@@ -279,9 +342,13 @@ class LineSearch:
             matters = suspect.entry.key in first.not_held or not self._agree(first, free)
             is_named = suspect.comparison.agreement is Agreement.DIFFERENT and matters
             return (self._in_detail(suspect, sweep),) if is_named else ()
-        worst = [max(by_site[site], key=lambda one: one.comparison.agreement) for site in sites[:_MOST_CAUSES]]
+        worst = [
+            max(by_site[site], key=lambda one: one.comparison.agreement)
+            for site in sites[:_MOST_CAUSES]
+        ]
         lines = {
-            (line.file, line.line, line.layer): line for line in (self._in_detail(one, sweep) for one in worst[::-1])
+            (line.file, line.line, line.layer): line
+            for line in (self._in_detail(one, sweep) for one in worst[::-1])
         }
         return tuple(replace(line, is_taken_away=True) for line in reversed(lines.values()))
 
@@ -290,21 +357,38 @@ class LineSearch:
         sites = self._watch.rewritten.sites
         site = sites.get(suspect.entry.site)
         if site and sites.get(site.owner, site).has_parts:
-            watch = self._watch._replace(rewritten=rewriting.watched(self._trials.sources, in_detail=site.owner))
+            watch = self._watch._replace(
+                rewritten=rewriting.watched(self._trials.sources, in_detail=site.owner)
+            )
             reference = watch.run(self._reference_cell)
             keys = {key for key, _ in sweep.held | sweep.chance_turns}
-            keys |= {entry.key for entry in reference.entries if entry.site in watch.rewritten.sites.keys() - sites}
-            closer = _Sweep(watch.run(self._cell, reference, held := reference.turns_of(keys)), held)
+            keys |= {
+                entry.key
+                for entry in reference.entries
+                if entry.site in watch.rewritten.sites.keys() - sites
+            }
+            closer = _Sweep(
+                watch.run(self._cell, reference, held := reference.turns_of(keys)), held
+            )
             self._sort_out(closer, reference, watch.rewritten)
             sites = watch.rewritten.sites
             inner = (
-                one for one in closer.suspects if one.entry.site in sites and sites[one.entry.site].owner == site.owner
+                one
+                for one in closer.suspects
+                if one.entry.site in sites and sites[one.entry.site].owner == site.owner
             )
-            suspect = next((one for one in inner if one.comparison.agreement >= suspect.comparison.agreement), suspect)
+            suspect = next(
+                (one for one in inner if one.comparison.agreement >= suspect.comparison.agreement),
+                suspect,
+            )
             site = sites[suspect.entry.site]
         line = self._line(suspect.entry, sites)
         assert line is not None
-        merged = {sites[name].line for name in self._merged if name in sites and site and sites[name].file == site.file}
+        merged = {
+            sites[name].line
+            for name in self._merged
+            if name in sites and site and sites[name].file == site.file
+        }
         return replace(
             line,
             operation=site.text if site else "",
@@ -316,7 +400,9 @@ class LineSearch:
         """A layer's line is that of the statement which ran it."""
         sites = sites or self._watch.rewritten.sites
         site = sites.get(entry.site) or sites.get(entry.within)
-        return site and Line(self._trials.shown(site.file), site.line, site.statement, layer=entry.label)
+        return site and Line(
+            self._trials.shown(site.file), site.line, site.statement, layer=entry.label
+        )
 
 
 def _compare(entry: Entry, trace: Trace, reference: Trace) -> Comparison | None:
@@ -338,4 +424,8 @@ def _ending(result: Result) -> tuple[object, ...]:
     seen = result.observation
     if seen and seen.ran_to_end:
         return ()
-    return (seen.signal, seen.timed_out, [link.name for link in seen.exceptions[:1]]) if seen else (result.verdict,)
+    return (
+        (seen.signal, seen.timed_out, [link.name for link in seen.exceptions[:1]])
+        if seen
+        else (result.verdict,)
+    )

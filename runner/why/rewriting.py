@@ -19,7 +19,15 @@ _PRELUDE = (
 )
 _COMPREHENSION = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _OPERATION = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Subscript
-_HAS_NO_VALUE = ast.Name | ast.Constant | ast.Lambda | ast.JoinedStr | ast.GeneratorExp | ast.Starred | ast.Slice
+_HAS_NO_VALUE = (
+    ast.Name
+    | ast.Constant
+    | ast.Lambda
+    | ast.JoinedStr
+    | ast.GeneratorExp
+    | ast.Starred
+    | ast.Slice
+)
 _FREE = re.compile(
     r"(\b|_)(rand\w*|rng|shuffle|sample|choice|permutation|time|time_ns|now|perf_counter|monotonic|default_timer|getpid|id|hash|svd|eigh?|qr)\b"
 )
@@ -114,7 +122,9 @@ class _Text:
         self._insertions.append((place, text))
 
     def insert_before(self, statement: ast.stmt, new: str) -> None:
-        first = min([statement.lineno, *(one.lineno for one in getattr(statement, "decorator_list", ()))])
+        first = min(
+            [statement.lineno, *(one.lineno for one in getattr(statement, "decorator_list", ()))]
+        )
         indent = self._lines[first - 1][: statement.col_offset]
         if indent.strip():
             self.insert(self.start(statement), f"{new}; ")
@@ -130,16 +140,26 @@ class _Text:
 
 
 class _WatchedFile:
-    def __init__(self, name: str, source: bytes, tree: ast.Module, prefix: str, in_detail: str) -> None:
+    def __init__(
+        self, name: str, source: bytes, tree: ast.Module, prefix: str, in_detail: str
+    ) -> None:
         self.text = _Text(source)
         self.sites: dict[str, Site] = {}
         self._name, self._prefix, self._in_detail = name, prefix, in_detail
         nodes = list(ast.walk(tree))
-        self._variables = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+        self._variables = {
+            node.id
+            for node in nodes
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
         self._variables |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-        self._functions = [(one.lineno, one.end_lineno or 0) for one in nodes if isinstance(one, ast.FunctionDef)]
+        self._functions = [
+            (one.lineno, one.end_lineno or 0) for one in nodes if isinstance(one, ast.FunctionDef)
+        ]
         imports = (node for node in nodes if isinstance(node, ast.Import))
-        self._modules = {one.asname or one.name.partition(".")[0] for node in imports for one in node.names}
+        self._modules = {
+            one.asname or one.name.partition(".")[0] for node in imports for one in node.names
+        }
         # After the first imports, so that the script can still be forked from a process that has made them.
         if first := next((one for one in tree.body if not _is_import_or_text(one)), None):
             self.text.insert_before(first, _PRELUDE)
@@ -159,17 +179,23 @@ class _WatchedFile:
                 if first := next((one for one in body if not _is_text(one)), None):
                     for parameter in (one for one in parameters if one.arg not in ("self", "cls")):
                         site = self._add(statement, parameter)
-                        self.text.insert_before(first, f"{parameter.arg} = {_WATCHER}.input({site!r}, {parameter.arg})")
+                        self.text.insert_before(
+                            first, f"{parameter.arg} = {_WATCHER}.input({site!r}, {parameter.arg})"
+                        )
             case ast.For(target=target, iter=source, body=body):
                 self._whole(statement, source)
                 for name in _assigned_names(target):
                     site = self._add(statement, name, shown=source)
-                    self.text.insert_before(body[0], f"{name.id} = {_WATCHER}.result({site!r}, {name.id})")
+                    self.text.insert_before(
+                        body[0], f"{name.id} = {_WATCHER}.result({site!r}, {name.id})"
+                    )
             case ast.AugAssign(target=target, value=value):
                 self._whole(statement, value)
                 if not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(target)):
                     site, text = self._add(statement, target, shown=statement), self.text.of(target)
-                    self.text.insert(self.text.end(statement), f"; {text} = {_WATCHER}.result({site!r}, {text})")
+                    self.text.insert(
+                        self.text.end(statement), f"; {text} = {_WATCHER}.result({site!r}, {text})"
+                    )
             case ast.Assign(value=value) | ast.Expr(value=value):
                 self._whole(statement, value)
             case ast.AnnAssign(value=ast.expr() as value) | ast.Return(value=ast.expr() as value):
@@ -177,7 +203,9 @@ class _WatchedFile:
             case ast.If(test=value) | ast.While(test=value):
                 self._whole(statement, value)
             case ast.Assert(test=value):
-                self._parts(statement, value, self._site_name(value), all_of_them=False, is_judging=True)
+                self._parts(
+                    statement, value, self._site_name(value), all_of_them=False, is_judging=True
+                )
 
     def _whole(self, statement: ast.stmt, value: ast.expr) -> None:
         if isinstance(value, ast.Yield) and value.value:
@@ -187,15 +215,30 @@ class _WatchedFile:
             self._parts(statement, value, site, all_of_them=False)
             return
         self._add(statement, value, owner=site)
-        state = ", ".join(f"{path!r}: {path.partition('.')[0]}" for path in dict.fromkeys(self._mentioned(value)))
+        state = ", ".join(
+            f"{path!r}: {path.partition('.')[0]}" for path in dict.fromkeys(self._mentioned(value))
+        )
         is_for_effect = isinstance(statement, ast.Expr)
-        may_change_state = isinstance(value, ast.Call) and (is_for_effect or not self._is_of_a_module(value))
-        self.text.insert(self.text.start(value), f"{_WATCHER}.end({site!r}, {_WATCHER}.begin({site!r}, {{{state}}}), (")
-        self._parts(statement, value, site, all_of_them=site == self._in_detail, is_judging=is_for_effect)
+        may_change_state = isinstance(value, ast.Call) and (
+            is_for_effect or not self._is_of_a_module(value)
+        )
+        self.text.insert(
+            self.text.start(value),
+            f"{_WATCHER}.end({site!r}, {_WATCHER}.begin({site!r}, {{{state}}}), (",
+        )
+        self._parts(
+            statement, value, site, all_of_them=site == self._in_detail, is_judging=is_for_effect
+        )
         self.text.insert(self.text.end(value), f"), {not is_for_effect}, {may_change_state})")
 
     def _parts(
-        self, statement: ast.stmt, node: ast.AST, owner: str, *, all_of_them: bool, is_judging: bool = False
+        self,
+        statement: ast.stmt,
+        node: ast.AST,
+        owner: str,
+        *,
+        all_of_them: bool,
+        is_judging: bool = False,
     ) -> None:
         """Watches the operations within `node` whose results may go to other code of the script's, or are drawn.
 
@@ -205,22 +248,37 @@ class _WatchedFile:
             if isinstance(node, ast.Lambda) and part is node.body:
                 self._lambda(statement, node, owner, all_of_them)
                 continue
-            is_handed_on = isinstance(node, ast.Call) and part is not node.func and not self._is_of_a_module(node)
+            is_handed_on = (
+                isinstance(node, ast.Call)
+                and part is not node.func
+                and not self._is_of_a_module(node)
+            )
             is_passed = is_handed_on or is_judging or isinstance(node, _COMPREHENSION)
             is_operation = isinstance(part, _OPERATION) and self._can_be_wrapped(part)
             if is_operation and (all_of_them or is_passed or self._is_free(part)):
                 site = self._add(statement, part, owner=owner)
-                self.text.insert(self.text.start(part), f"{_WATCHER}.result({self._number(site)}, (")
+                self.text.insert(
+                    self.text.start(part), f"{_WATCHER}.result({self._number(site)}, ("
+                )
                 self._parts(statement, part, owner, all_of_them=all_of_them)
                 self.text.insert(self.text.end(part), "))")
                 continue
             if is_operation and owner in self.sites:
                 self.sites[owner] = self.sites[owner]._replace(has_parts=True)
-            self._parts(statement, part, owner, all_of_them=all_of_them, is_judging=is_passed and not is_operation)
+            self._parts(
+                statement,
+                part,
+                owner,
+                all_of_them=all_of_them,
+                is_judging=is_passed and not is_operation,
+            )
 
     def _lambda(self, statement: ast.stmt, node: ast.Lambda, owner: str, all_of_them: bool) -> None:
         """A library calls it, so its arguments are recorded too. They cannot be held."""
-        site, names = self._add(statement, node.body, owner=owner), "".join(f"{one.arg}, " for one in node.args.args)
+        site, names = (
+            self._add(statement, node.body, owner=owner),
+            "".join(f"{one.arg}, " for one in node.args.args),
+        )
         self.sites[site] = self.sites[site]._replace(is_lambda=True)
         number = self._number(site)
         self.text.insert(self.text.start(node.body), f"({_WATCHER}.input({number}, ({names})), ")
@@ -228,7 +286,9 @@ class _WatchedFile:
         self._parts(statement, node.body, owner, all_of_them=all_of_them)
         self.text.insert(self.text.end(node.body), ")))[1]")
 
-    def _add(self, statement: ast.stmt, node: ast.AST, shown: ast.AST | None = None, owner: str = "") -> str:
+    def _add(
+        self, statement: ast.stmt, node: ast.AST, shown: ast.AST | None = None, owner: str = ""
+    ) -> str:
         name, shown = self._site_name(node), shown or node
         self.sites[name] = Site(
             self._name,
@@ -238,7 +298,10 @@ class _WatchedFile:
             owner or name,
             (
                 self._name,
-                max((first for first, last in self._functions if first <= statement.lineno <= last), default=0),
+                max(
+                    (first for first, last in self._functions if first <= statement.lineno <= last),
+                    default=0,
+                ),
             ),
             is_call=isinstance(shown, ast.Call),
             is_free=self._is_free(shown),
@@ -256,7 +319,9 @@ class _WatchedFile:
 
     def _can_be_wrapped(self, node: ast.expr) -> bool:
         """Python 3.11 gives wrong places for some expressions in f-strings."""
-        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or self.text.of(node).startswith("super("):
+        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or self.text.of(
+            node
+        ).startswith("super("):
             return False
         again = parse_python(f"({self.text.of(node)})")
         is_literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
@@ -290,7 +355,11 @@ def _dotted(node: ast.expr) -> str:
 
 
 def _assigned_names(target: ast.expr) -> list[ast.Name]:
-    return [node for node in ast.walk(target) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+    return [
+        node
+        for node in ast.walk(target)
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+    ]
 
 
 def _is_text(statement: ast.stmt) -> bool:

@@ -36,19 +36,27 @@ def release_meant(reported: str | None, releases: Sequence[Version]) -> Version 
     if reported is None:
         return None
     version = Version(reported)
-    candidates = [release for release in releases if minor_of(release) == minor_of(version)] or releases
+    candidates = [
+        release for release in releases if minor_of(release) == minor_of(version)
+    ] or releases
     return next((release for release in candidates if release >= version), candidates[-1])
 
 
-def search(releases: Sequence[Version], reported: Version | None, oracle: Oracle) -> dict[Version, Answer]:
+def search(
+    releases: Sequence[Version], reported: Version | None, oracle: Oracle
+) -> dict[Version, Answer]:
     """Runs what it must of `releases`, which are sorted, and returns their answers."""
     line = _Line(releases, reported, oracle.is_built)
     answers: dict[Version, Answer] = {}
     confirmed: set[Version] = set()
     while True:
-        if release := next((release for release in line.wanted(answers) if release not in answers), None):
+        if release := next(
+            (release for release in line.wanted(answers) if release not in answers), None
+        ):
             answers[release] = oracle.ask(release)
-        elif release := next((release for release in _decisive(answers, reported) if release not in confirmed), None):
+        elif release := next(
+            (release for release in _decisive(answers, reported) if release not in confirmed), None
+        ):
             confirmed.add(release)
             answers[release] = oracle.confirm(release)
         else:
@@ -65,8 +73,12 @@ def survey(
     line = _Line(releases, reported, is_built)
     seen = {release: behaviour(release) for release in dict.fromkeys([*line.ends, line.oldest])}
     while len(seen) < BLIND_TRIES:
-        changes = [(older, newer) for older, newer in pairwise(sorted(seen)) if seen[older] != seen[newer]]
-        release = next(filter(None, (line.minor_between(*change) for change in reversed(changes))), None)
+        changes = [
+            (older, newer) for older, newer in pairwise(sorted(seen)) if seen[older] != seen[newer]
+        ]
+        release = next(
+            filter(None, (line.minor_between(*change) for change in reversed(changes))), None
+        )
         if release is None:
             return
         seen[release] = behaviour(release)
@@ -96,7 +108,9 @@ def first_moved(versions: Sequence[str], moves: Callable[[str], bool | None]) ->
 def boundaries(answers: dict[Version, Answer]) -> list[tuple[Version, Version]]:
     """Neighbours among the releases that answered, where they disagree."""
     answered = sorted(release for release, answer in answers.items() if answer is not None)
-    return [(older, newer) for older, newer in pairwise(answered) if answers[older] != answers[newer]]
+    return [
+        (older, newer) for older, newer in pairwise(answered) if answers[older] != answers[newer]
+    ]
 
 
 def _decisive(answers: dict[Version, Answer], reported: Version | None) -> list[Version]:
@@ -107,7 +121,10 @@ def _decisive(answers: dict[Version, Answer], reported: Version | None) -> list[
 
 class _Line:
     def __init__(
-        self, releases: Sequence[Version], reported: Version | None, is_built: Callable[[Version], bool]
+        self,
+        releases: Sequence[Version],
+        reported: Version | None,
+        is_built: Callable[[Version], bool],
     ) -> None:
         # As written, TensorFlow 1 runs in graph mode: its answer is about another program than TensorFlow 2's.
         floor = min(reported.major if reported else 2, releases[-1].major)
@@ -147,23 +164,36 @@ class _Line:
         if len(answers) < (_TRIES_AFTER_THE_REPORTED if self.reported else BLIND_TRIES):
             yield self.oldest
             gaps = [
-                [first for first in self.firsts if older < first < newer] for older, newer in pairwise(sorted(answers))
+                [first for first in self.firsts if older < first < newer]
+                for older, newer in pairwise(sorted(answers))
             ]
             yield from filter(None, [self._middle(max(reversed(gaps), key=len, default=[]))])
 
     def _just_before(self, release: Version) -> Iterable[Version]:
         return [first for first in self.firsts if first < release][-1:]
 
-    def _between(self, older: Version, newer: Version, answers: dict[Version, Answer]) -> Iterator[Version]:
-        boundary = next((edge for edge in boundaries(answers) if edge[0] <= older and newer <= edge[1]), None)
+    def _between(
+        self, older: Version, newer: Version, answers: dict[Version, Answer]
+    ) -> Iterator[Version]:
+        boundary = next(
+            (edge for edge in boundaries(answers) if edge[0] <= older and newer <= edge[1]), None
+        )
         if not (boundary or answers[older] or answers[newer]):
             return
         if minor := self.minor_between(older, newer):
             yield minor
-        elif boundary and sum(boundary[0] < release < boundary[1] for release in answers) <= _UNANSWERED_WORTH_PATCHES:
+        elif (
+            boundary
+            and sum(boundary[0] < release < boundary[1] for release in answers)
+            <= _UNANSWERED_WORTH_PATCHES
+        ):
             patches = [release for release in self.releases if older < release < newer]
             # Most changes come with a new minor, and the last patch before it settles that in one run.
-            yield from patches[-1:] if minor_of(older) != minor_of(newer) else filter(None, [self._middle(patches)])
+            yield from (
+                patches[-1:]
+                if minor_of(older) != minor_of(newer)
+                else filter(None, [self._middle(patches)])
+            )
 
     def _middle(self, candidates: Sequence[Version]) -> Version | None:
         """The one nearest the middle, or one that is built and still cuts off a quarter."""

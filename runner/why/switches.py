@@ -17,7 +17,13 @@ from runner.why.trials import Trials
 AFTER_THE_IMPORT = "put this after the import of TensorFlow"
 IN_THE_SHELL = "set this before the script starts"
 _PASSES = (
-    *("constant_folding", "arithmetic_optimization", "remapping", "dependency_optimization", "loop_optimization"),
+    *(
+        "constant_folding",
+        "arithmetic_optimization",
+        "remapping",
+        "dependency_optimization",
+        "loop_optimization",
+    ),
     *("function_optimization", "shape_optimization", "layout_optimizer"),
 )
 """The likeliest first."""
@@ -34,21 +40,29 @@ class _Change(NamedTuple):
 
 
 def _by_statement(name: str, words: str, call: str) -> _Change:
-    return _Change(Switch(name, words, f"tf.{call}", AFTER_THE_IMPORT), statement=f'__import__("tensorflow").{call}')
+    return _Change(
+        Switch(name, words, f"tf.{call}", AFTER_THE_IMPORT),
+        statement=f'__import__("tensorflow").{call}',
+    )
 
 
 def _grappler_option(name: str, value: bool, words: str) -> _Change:
-    return _by_statement(name, words, f'config.optimizer.set_experimental_options({{"{name}": {value}}})')
+    return _by_statement(
+        name, words, f'config.optimizer.set_experimental_options({{"{name}": {value}}})'
+    )
 
 
 def _by_variable(name: str, words: str, variable: str, value: str) -> _Change:
-    return _Change(Switch(name, words, f"export {variable}={value}", IN_THE_SHELL), variable=(variable, value))
+    return _Change(
+        Switch(name, words, f"export {variable}={value}", IN_THE_SHELL), variable=(variable, value)
+    )
 
 
 _GRAPPLER = _grappler_option("disable_meta_optimizer", True, "Grappler")
 _EACH_PASS = [_grappler_option(name, False, f"Grappler's {name} pass") for name in _PASSES]
 _XLA = _Change(
-    Switch("xla", "XLA", "jit_compile=False", "give this to tf.function, or to a model's compile"), mode=Mode.GRAPH
+    Switch("xla", "XLA", "jit_compile=False", "give this to tf.function, or to a model's compile"),
+    mode=Mode.GRAPH,
 )
 _ONEDNN = _by_variable("onednn", "oneDNN", "TF_ENABLE_ONEDNN_OPTS", "0")
 TF32 = _by_statement("tf32", "TF32", "config.experimental.enable_tensor_float_32_execution(False)")
@@ -73,22 +87,31 @@ def find_switches(
     found = _fewest(list(_candidates(trials, releases, cell, result, reference)), removes)
     if _GRAPPLER in found:
         others = [change for change in found if change != _GRAPPLER]
-        found = [*others, *(_fewest(_EACH_PASS, lambda passes: removes([*others, *passes])) or [_GRAPPLER])]
+        found = [
+            *others,
+            *(_fewest(_EACH_PASS, lambda passes: removes([*others, *passes])) or [_GRAPPLER]),
+        ]
     return tuple(change.switch for change in found)
 
 
 def switch_of_variable(name: str, value: str | None) -> Switch:
     """For cells that differ in a variable, which the reference has at `value`."""
-    known = next((one.switch for one in (_ONEDNN, LEGACY_KERAS) if one.variable == (name, value)), None)
+    known = next(
+        (one.switch for one in (_ONEDNN, LEGACY_KERAS) if one.variable == (name, value)), None
+    )
     line = f"unset {name}" if value is None else f"export {name}={value}"
     return known or Switch(name, f"the variable {name}", line, IN_THE_SHELL)
 
 
-def _candidates(trials: Trials, releases: Releases, cell: Cell, result: Result, reference: Result) -> Iterator[_Change]:
+def _candidates(
+    trials: Trials, releases: Releases, cell: Cell, result: Result, reference: Result
+) -> Iterator[_Change]:
     code = b"\n".join(trials.sources.values())
     if not re.search(rb"tensorflow|keras", code):
         return
-    if cell.mode is Mode.XLA or (cell.mode is Mode.AS_WRITTEN and re.search(rb"(jit|experimental)_compile", code)):
+    if cell.mode is Mode.XLA or (
+        cell.mode is Mode.AS_WRITTEN and re.search(rb"(jit|experimental)_compile", code)
+    ):
         yield _XLA
     if b"keras" in code and _has_keras_3(result) and not _has_keras_3(reference):
         yield _legacy_keras(releases, cell, result)
@@ -118,7 +141,9 @@ def _legacy_keras(releases: Releases, cell: Cell, result: Result) -> _Change:
     return LEGACY_KERAS._replace(switch=switch, pin=None if plain else ("tf-keras", version))
 
 
-def _fewest(changes: Sequence[_Change], removes: Callable[[Sequence[_Change]], bool]) -> list[_Change]:
+def _fewest(
+    changes: Sequence[_Change], removes: Callable[[Sequence[_Change]], bool]
+) -> list[_Change]:
     """One that is enough, or else those of all that cannot be left out."""
     if one := next((change for change in changes if removes([change])), None):
         return [one]

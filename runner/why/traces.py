@@ -63,7 +63,9 @@ class Trace:
         for line in lines.splitlines():
             with contextlib.suppress(msgspec.MsgspecError):  # A crash can cut the last line.
                 self._add(msgspec.json.decode(line, type=Entry))
-        self.floats = tuple({entry.dtype for entry in self.entries} & {"float32", "float16", "bfloat16"})
+        self.floats = tuple(
+            {entry.dtype for entry in self.entries} & {"float32", "float16", "bfloat16"}
+        )
         """The narrow floats that it computed in. Their rounding stays in a number that is made wider."""
 
     def _add(self, entry: Entry) -> None:
@@ -86,7 +88,12 @@ class Trace:
         """None where its elements were not kept."""
         if entry.digest not in self.data:
             return None
-        return Value(entry.dtype, entry.shape, self.data[entry.digest], path=entry.key.split("|", 2)[2].lstrip(", "))
+        return Value(
+            entry.dtype,
+            entry.shape,
+            self.data[entry.digest],
+            path=entry.key.split("|", 2)[2].lstrip(", "),
+        )
 
     def turns_of(self, keys: Collection[str]) -> set[Turn]:
         return {entry.turn for key in keys for entry in self.by_key.get(key, ())}
@@ -95,7 +102,9 @@ class Trace:
         """Its entries whose bits are not the reference's, each with the reference's. Keys of one side are left out."""
         for entry in self.entries:
             theirs = reference.at(entry.turn)
-            if entry.key in reference.by_key and not (theirs and entry.digest and theirs.digest == entry.digest):
+            if entry.key in reference.by_key and not (
+                theirs and entry.digest and theirs.digest == entry.digest
+            ):
                 yield entry, theirs
 
 
@@ -107,13 +116,22 @@ class Watch(NamedTuple):
     muted: frozenset[str] = frozenset()
     """Sites that graphs leave alone."""
 
-    def files(self, reference: Trace | None = None, held: Collection[Turn] = ()) -> dict[str, bytes]:
+    def files(
+        self, reference: Trace | None = None, held: Collection[Turn] = ()
+    ) -> dict[str, bytes]:
         """In each of the turns `held`, the script goes on with the reference's value in the place of its own."""
         code = self.trials.sources.values()
-        plan = {"muted": sorted(self.muted), "uses_keras": any(b"keras" in source for source in code)}
+        plan = {
+            "muted": sorted(self.muted),
+            "uses_keras": any(b"keras" in source for source in code),
+        }
         return self.rewritten.files | {
-            f"{FOLDER}/watcher": resources.files(__package__).joinpath("in_cell", "watcher.py").read_bytes(),
-            f"{FOLDER}/plan.json": msgspec.json.encode(plan | _holding(reference, held), order="sorted"),
+            f"{FOLDER}/watcher": resources.files(__package__)
+            .joinpath("in_cell", "watcher.py")
+            .read_bytes(),
+            f"{FOLDER}/plan.json": msgspec.json.encode(
+                plan | _holding(reference, held), order="sorted"
+            ),
         }
 
     def run(self, cell: Cell, reference: Trace | None = None, held: Collection[Turn] = ()) -> Trace:

@@ -50,7 +50,9 @@ class Trials:
     def with_files(self, files: Mapping[str, bytes]) -> "Trials":
         """Trials of the script in which `files` replace its own, or join them."""
         other = copy.copy(self)
-        other.script = changed(self.script, files=tuple((dict(self.script.files) | dict(files)).items()))
+        other.script = changed(
+            self.script, files=tuple((dict(self.script.files) | dict(files)).items())
+        )
         other.sources = {name: files.get(name, text) for name, text in self.sources.items()}
         return other
 
@@ -58,7 +60,9 @@ class Trials:
         """Both cells, with the repeats that it takes to tell a difference from chance."""
 
         def both(runs: int = 0, *, inspect: bool = False) -> tuple[Result, Result]:
-            return self.run(reference, runs=runs, inspect=inspect), self.run(other, runs=runs, inspect=inspect)
+            return self.run(reference, runs=runs, inspect=inspect), self.run(
+                other, runs=runs, inspect=inspect
+            )
 
         pair = both(self.engine.options.repeat or self.script.header.repeat or 0)
         if not all(one.is_answer for one in pair) or any(one.measurement for one in pair):
@@ -89,7 +93,9 @@ class Trials:
             error = seen.exceptions[0].name if seen.exceptions else None
             symptom = Symptom(raises=error, signal=seen.signal, hangs=seen.timed_out)
             if symptom != Symptom():
-                self.script = changed(self.script, header=replace(self.script.header, symptom=symptom))
+                self.script = changed(
+                    self.script, header=replace(self.script.header, symptom=symptom)
+                )
 
     def run(
         self,
@@ -108,26 +114,36 @@ class Trials:
         with activity(self.engine.emit, str(cell), "running"):
             return self.engine.evaluate_run(run, 1, at_least=runs, inspect=inspect)
 
-    def trial(self, cell: Cell, reference: Result, files: Mapping[str, bytes] | None = None) -> Result:
+    def trial(
+        self, cell: Cell, reference: Result, files: Mapping[str, bytes] | None = None
+    ) -> Result:
         """A result that agrees with the reference has had enough runs for a flaky failure to show."""
         result = self.run(cell, files)
         if self.runs_to_agree > 1 and self.compare(result, reference).agrees:
             return self.run(cell, files, runs=self.runs_to_agree)
         return result
 
-    def agrees(self, cell: Cell, reference: Result, files: Mapping[str, bytes] | None = None) -> bool:
+    def agrees(
+        self, cell: Cell, reference: Result, files: Mapping[str, bytes] | None = None
+    ) -> bool:
         return self.compare(self.trial(cell, reference, files), reference).agrees
 
     def compare(self, ours: Result, reference: Result) -> Comparison:
         if not (ours.is_answer and reference.is_answer):
             return Comparison(Agreement.CANNOT_TELL, (reference if ours.is_answer else ours).reason)
         if ours.shows_bug is not None and reference.shows_bug is not None:
-            return Comparison(Agreement.IDENTICAL if ours.shows_bug == reference.shows_bug else Agreement.DIFFERENT)
+            return Comparison(
+                Agreement.IDENTICAL
+                if ours.shows_bug == reference.shows_bug
+                else Agreement.DIFFERENT
+            )
         if ours.has_no_symptom and reference.has_no_symptom:
             if self._ignores_libraries:
                 ours, reference = _without_libraries(ours), _without_libraries(reference)
             return compare_results(ours, reference, self.script.header.tolerance)
-        is_alike = goes_wrong(ours) and goes_wrong(reference) and ours.signature == reference.signature
+        is_alike = (
+            goes_wrong(ours) and goes_wrong(reference) and ours.signature == reference.signature
+        )
         return Comparison(Agreement.IDENTICAL if is_alike else Agreement.DIFFERENT)
 
 

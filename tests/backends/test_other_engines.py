@@ -20,7 +20,9 @@ from runner.system.cancel import Cancellation
 from tests import servers, support
 
 pytestmark = [pytest.mark.exhaustive, support.needs_linux, support.needs_old]
-BUG = support.case("import tensorflow\nprint('x' * 100000)\nraise KeyError", symptom='{ raises = "KeyError" }')
+BUG = support.case(
+    "import tensorflow\nprint('x' * 100000)\nraise KeyError", symptom='{ raises = "KeyError" }'
+)
 PODMAN_SETTINGS = """
 [containers]
 default_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]  # Podman's own can be above the host's.
@@ -41,13 +43,36 @@ def podman(folder):
 
 
 def docker_over_tls(folder):
-    certificate = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test", "-days", "1"]
-    certificate += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out", "cert.pem"]
+    certificate = [
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-days",
+        "1",
+    ]
+    certificate += [
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+        "-keyout",
+        "key.pem",
+        "-out",
+        "cert.pem",
+    ]
     subprocess.run(certificate, cwd=folder, check=True, capture_output=True)
     shutil.copy(folder / "cert.pem", folder / "ca.pem")
     (folder / "daemon.json").write_text("{}")
     host = servers.closed_address().replace("http", "tcp")
-    paths = {"config-file": "daemon.json", "data-root": "data", "exec-root": "run", "pidfile": "pid"}
+    paths = {
+        "config-file": "daemon.json",
+        "data-root": "data",
+        "exec-root": "run",
+        "pidfile": "pid",
+    }
     paths |= {"tlscacert": "ca.pem", "tlscert": "cert.pem", "tlskey": "key.pem"}
     command = [
         "dockerd",
@@ -81,7 +106,10 @@ def other_engine(request, monkeypatch):
         with contextlib.suppress(MachineError):
             return client.connect()
 
-    with (folder / "log").open("w") as log, subprocess.Popen(command, stdout=log, stderr=log) as engine:
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, stdout=log, stderr=log) as engine,
+    ):
         try:
             yield support.wait_until(connect, seconds=60)
         finally:
@@ -92,7 +120,11 @@ def other_engine(request, monkeypatch):
 def test_a_cell_an_eviction_and_clean(other_engine, tmp_path):
     def releases_with_images():
         tags = [tag for image in other_engine.images() for tag in image["RepoTags"] or ()]
-        return {release for release in ("2.0.0", support.OLD) if any(f":{release}-" in tag for tag in tags)}
+        return {
+            release
+            for release in ("2.0.0", support.OLD)
+            if any(f":{release}-" in tag for tag in tags)
+        }
 
     matrix = support.project(tmp_path, {"bug": BUG}, support.OLD)
     done = support.run(matrix, backend="docker")

@@ -27,7 +27,9 @@ PLACES += [(Target.CUDA, Platform.LINUX_X86_64), (Target.METAL, Platform.MACOS_A
 
 @functools.cache
 def files_of(package):
-    with pypi_simple.PyPISimple(network.python_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT) as index:
+    with pypi_simple.PyPISimple(
+        network.python_index() or pypi_simple.PYPI_SIMPLE_ENDPOINT
+    ) as index:
         return index.get_project_page(package, timeout=60).packages
 
 
@@ -35,7 +37,10 @@ def files_of(package):
 def accepted_tags(python, platform):
     machine = platform.partition("-")[2]
     if platform.is_linux:
-        names = [f"manylinux{era}_{machine}" for era in ("1", "2010", "2014", *(f"_2_{n}" for n in range(5, 29)))]
+        names = [
+            f"manylinux{era}_{machine}"
+            for era in ("1", "2010", "2014", *(f"_2_{n}" for n in range(5, 29)))
+        ]
     else:
         names = list(tags.mac_platforms((14, 0), machine))
     version = tuple(map(int, python.split(".")[:2]))
@@ -50,14 +55,25 @@ def without_a_wheel(release, target, platform):
     (version,) = releases.resolve(parse_spec(release), target, platform)
     recipe = recipe_for(releases, version, target, platform, {})
     lock = locking.lock_for(
-        Provisioner(recipe.name, Cache(), Cancellation(), "test", 1800), NativeBackend(Cache()).builder, recipe
+        Provisioner(recipe.name, Cache(), Cancellation(), "test", 1800),
+        NativeBackend(Cache()).builder,
+        recipe,
     )
     assert lock.version_of("tensorflow") == recipe.version
     missing = []
-    for package, pin, hashes in re.findall(r"^([\w.-]+)==(\S+)(.*(?:\n +--hash.*)*)", lock.requirements, re.MULTILINE):
-        wheels = [file for file in files_of(package) if file.version == pin and file.package_type == "wheel"]
+    for package, pin, hashes in re.findall(
+        r"^([\w.-]+)==(\S+)(.*(?:\n +--hash.*)*)", lock.requirements, re.MULTILINE
+    ):
+        wheels = [
+            file
+            for file in files_of(package)
+            if file.version == pin and file.package_type == "wheel"
+        ]
         locked = [file for file in wheels if file.digests["sha256"] in hashes]
-        fits = any(parse_wheel_filename(file.filename)[3] & accepted_tags(recipe.python, platform) for file in locked)
+        fits = any(
+            parse_wheel_filename(file.filename)[3] & accepted_tags(recipe.python, platform)
+            for file in locked
+        )
         if not fits and any(not file.filename.endswith("-any.whl") for file in wheels):
             missing.append(f"{package}=={pin}")
     return missing

@@ -37,12 +37,15 @@ def test_a_minor_is_its_newest_patch_on_the_platform(releases, text, target, pla
 
 def test_all_is_every_minor_up_to_the_latest(releases):
     found = releases.resolve(parse_spec("all"), CPU, LINUX)
-    assert [f"{Version(v).major}.{Version(v).minor}" for v in found][:24] == list(data.catalog().minors)[:24]
+    assert [f"{Version(v).major}.{Version(v).minor}" for v in found][:24] == list(
+        data.catalog().minors
+    )[:24]
     assert found[-1] == releases.latest()
 
 
 @pytest.mark.parametrize(
-    ("text", "nearest"), [("2.0.0a0", "2.0.0"), ("2.9.9", "2.9.3"), ("2.16.0", "2.16.1"), ("1.4", "1.15.0")]
+    ("text", "nearest"),
+    [("2.0.0a0", "2.0.0"), ("2.9.9", "2.9.3"), ("2.16.0", "2.16.1"), ("1.4", "1.15.0")],
 )
 def test_a_release_that_is_not_listed_names_the_nearest(releases, text, nearest):
     with pytest.raises(InputError, match=f"here: .* The nearest is {nearest}"):
@@ -70,12 +73,17 @@ def test_each_release_gets_its_package_and_companions(
 
 
 def test_the_cpu_of_a_mac_has_no_plugin(releases):
-    assert not [name for name in recipe_for(releases, "2.18.1", CPU, MAC, {}).companions if "metal" in name]
+    assert not [
+        name for name in recipe_for(releases, "2.18.1", CPU, MAC, {}).companions if "metal" in name
+    ]
 
 
 @pytest.mark.parametrize(
     ("version", "target", "platform", "reason"),
-    [("2.9.3", CPU, ARM, "no cpu wheel for linux-aarch64"), ("2.20.0", METAL, MAC, "no Metal plugin")],
+    [
+        ("2.9.3", CPU, ARM, "no cpu wheel for linux-aarch64"),
+        ("2.20.0", METAL, MAC, "no Metal plugin"),
+    ],
 )
 def test_what_cannot_exist_says_why(releases, version, target, platform, reason):
     with pytest.raises(UnsupportedError, match=reason):
@@ -84,15 +92,28 @@ def test_what_cannot_exist_says_why(releases, version, target, platform, reason)
 
 def test_a_pin_displaces_our_own_choice(releases):
     recipe = recipe_for(
-        releases, "2.4.0", CPU, LINUX, {"python": "3.7", "tensorflow-probability": "0.11.1", "h5py": "3.1"}
+        releases,
+        "2.4.0",
+        CPU,
+        LINUX,
+        {"python": "3.7", "tensorflow-probability": "0.11.1", "h5py": "3.1"},
     )
-    assert (recipe.python, recipe.companions) == ("3.7", ("h5py==3.1", "tensorflow-probability==0.11.1"))
+    assert (recipe.python, recipe.companions) == (
+        "3.7",
+        ("h5py==3.1", "tensorflow-probability==0.11.1"),
+    )
     assert "h5py<3" not in recipe.constraints
 
 
 def test_a_release_newer_than_the_catalog_works_from_the_index(releases, monkeypatch):
-    minors = {name: minor for name, minor in data.catalog().minors.items() if Version(name) < Version("2.20")}
-    monkeypatch.setattr(recipes, "catalog", lambda: msgspec.structs.replace(data.catalog(), minors=minors))
+    minors = {
+        name: minor
+        for name, minor in data.catalog().minors.items()
+        if Version(name) < Version("2.20")
+    }
+    monkeypatch.setattr(
+        recipes, "catalog", lambda: msgspec.structs.replace(data.catalog(), minors=minors)
+    )
     recipe = recipe_for(releases, "2.21.0", CUDA, LINUX, {})
     assert (recipe.distribution, recipe.max_capability) == ("tensorflow[and-cuda]", None)
     assert "tf-keras==2.21.0" in recipe.companions

@@ -22,12 +22,21 @@ tf.print(tf.constant(said))
 open("log.txt", "w").write(said)
 raise KeyError("lost " + said)
 """
-SECRETS = ["--env", f"HF_TOKEN=hf_{PLANTED}_1", "--env", f"DATABASE=postgres://me:{PLANTED}-two@db/x"]
+SECRETS = [
+    "--env",
+    f"HF_TOKEN=hf_{PLANTED}_1",
+    "--env",
+    f"DATABASE=postgres://me:{PLANTED}-two@db/x",
+]
 CELL = ["--tf", NEW, "--backend", "native", *SECRETS]
 USERS_FILES = {
-    "bug.py": case(CODE, symptom='{ raises = "KeyError" }', env=f'{{ API_KEY = "{PLANTED}-three" }}'),
+    "bug.py": case(
+        CODE, symptom='{ raises = "KeyError" }', env=f'{{ API_KEY = "{PLANTED}-three" }}'
+    ),
     "report.md": f"TensorFlow version: {NEW}\n\n```python\n{CODE}```\n\nIt fails:\n\n```\nKeyError: 'lost\n```\n",
-    "matrix.yaml": json.dumps({"tensorflow": NEW, "cases": ["bug.py"], "env": {"HF_TOKEN": f"hf_{PLANTED}_4"}}),
+    "matrix.yaml": json.dumps(
+        {"tensorflow": NEW, "cases": ["bug.py"], "env": {"HF_TOKEN": f"hf_{PLANTED}_4"}}
+    ),
     "test_it.py": "import os\n\ndef test_it():\n    print(os.environ)\n    assert not os.environ['HF_TOKEN']\n",
     "data/metrics.json": '{"loss": 1}',
     "triaged/report/notes.txt": "mine",
@@ -35,7 +44,9 @@ USERS_FILES = {
     "files/notes.txt": "mine",
     "mine.keras": "mine",
 }
-IN_THE_WAY = dict.fromkeys(("README.md", "index.html", "junit.xml", "badge.svg", "triaged/report.md"), "mine")
+IN_THE_WAY = dict.fromkeys(
+    ("README.md", "index.html", "junit.xml", "badge.svg", "triaged/report.md"), "mine"
+)
 WRITE_HERE = [
     ["bug.py", *CELL, "--keep-files", "--out", "."],
     ["matrix.yaml", "--backend", "native", "--json", "--out", "."],
@@ -64,7 +75,11 @@ def type_it(arguments, folder, files):
     done = tfmatrix(*arguments, cwd=folder)
     assert {path: path.read_bytes() for path in before} == before
     assert PLANTED not in done.stdout + done.stderr
-    assert not [path for path in files_in(folder) if path not in before and PLANTED.encode() in path.read_bytes()]
+    assert not [
+        path
+        for path in files_in(folder)
+        if path not in before and PLANTED.encode() in path.read_bytes()
+    ]
     return done
 
 
@@ -98,5 +113,12 @@ def test_no_image_and_no_file_in_the_cache_holds_the_secret(engine, tmp_path, ca
     type_it(["triage", "report.md", "--tf", NEW, *SECRETS], tmp_path, USERS_FILES)
     described = [(image.attrs, image.history()) for image in engine.images.list(all=True)]
     assert PLANTED not in str(described)
-    search = ["grep", "-rlF", "--exclude-dir=prefixes", "--exclude-dir=downloads", PLANTED, os.fspath(cache_folder)]
+    search = [
+        "grep",
+        "-rlF",
+        "--exclude-dir=prefixes",
+        "--exclude-dir=downloads",
+        PLANTED,
+        os.fspath(cache_folder),
+    ]
     assert subprocess.run(search, capture_output=True, text=True).stdout == ""

@@ -28,7 +28,10 @@ def matrix(tmp_path):
 
 def planned(matrix, *options):
     cells = json.loads(tfmatrix("plan", matrix, "--format", "json", *options).stdout)["cells"]
-    return [" ".join([cell["tensorflow"], cell["target"], cell["mode"], *cell["cases"]]) for cell in cells]
+    return [
+        " ".join([cell["tensorflow"], cell["target"], cell["mode"], *cell["cases"]])
+        for cell in cells
+    ]
 
 
 def test_plan_applies_exclude_and_include(matrix):
@@ -44,8 +47,12 @@ def test_plan_applies_exclude_and_include(matrix):
 
 
 def test_a_filter_replaces_its_axis_and_filters_include(matrix):
-    assert planned(matrix, "--tf", "2.13.0", "--target", "cpu", "--case", "b") == ["2.13.0 cpu eager b"]
-    assert planned(matrix, "--tf", "2.12.0", "--target", "cpu", "--mode", "graph") == ["2.12.0 cpu graph a b"]
+    assert planned(matrix, "--tf", "2.13.0", "--target", "cpu", "--case", "b") == [
+        "2.13.0 cpu eager b"
+    ]
+    assert planned(matrix, "--tf", "2.12.0", "--target", "cpu", "--mode", "graph") == [
+        "2.12.0 cpu graph a b"
+    ]
 
 
 def test_plan_says_why_a_cell_will_not_run():
@@ -82,7 +89,9 @@ def test_a_release_in_the_file_that_does_not_exist_is_placed(matrix):
     assert f"{matrix}:3: TensorFlow 2.0.0a0" in tfmatrix(matrix).stderr
 
 
-@pytest.mark.parametrize("arguments", [["missing.yaml"], ["repot"], ["report", "nowhere"], ["diff", ".", "."]])
+@pytest.mark.parametrize(
+    "arguments", [["missing.yaml"], ["repot"], ["report", "nowhere"], ["diff", ".", "."]]
+)
 def test_what_is_not_there_exits_2(tmp_path, arguments):
     assert tfmatrix(*arguments, cwd=tmp_path).status == 2
 
@@ -105,7 +114,9 @@ def test_doctor_says_what_is_missing_and_what_to_do(tmp_path):
 def test_help_loads_no_heavy_library():
     imported = tfmatrix("--help", PYTHONPROFILEIMPORTTIME=1).stderr
     assert not [
-        name for name in ("docker", "yaml", "jinja2", "rich", "requests", "rattler") if f" {name}\n" in imported
+        name
+        for name in ("docker", "yaml", "jinja2", "rich", "requests", "rattler")
+        if f" {name}\n" in imported
     ]
 
 
@@ -124,17 +135,20 @@ def test_an_error_message_passes_no_terminal_escape_through(tmp_path):
 )
 def test_an_error_finds_its_bug_in_the_published_results(error):
     done = tfmatrix("find", error, "--results", ROOT / "results")
-    assert [line for line in done.stdout.splitlines() if not line.startswith(" ")] == ["h5-reload-mse"]
+    assert [line for line in done.stdout.splitlines() if not line.startswith(" ")] == [
+        "h5-reload-mse"
+    ]
     assert "compile=False" in done.stdout
 
 
 def test_on_windows_any_command_points_to_wsl():
-    as_on_windows = (
-        "import sys; sys.modules['fcntl'] = None; import runner.cli; sys.platform = 'win32'; runner.cli.main()"
-    )
+    as_on_windows = "import sys; sys.modules['fcntl'] = None; import runner.cli; sys.platform = 'win32'; runner.cli.main()"
     for arguments in (["matrix.yaml"], ["doctor"], ["--help"]):
         done = subprocess.run(
-            [sys.executable, "-c", as_on_windows, *arguments], capture_output=True, text=True, cwd=ROOT
+            [sys.executable, "-c", as_on_windows, *arguments],
+            capture_output=True,
+            text=True,
+            cwd=ROOT,
         )
         assert (done.returncode != 0, done.stderr.count("\n")) == (True, 1)
         assert "WSL" in done.stderr
@@ -146,4 +160,7 @@ def test_examples_copies_what_the_manual_uses_and_nothing_over_a_file_of_the_use
     (tmp_path / "mine").mkdir()
     (tmp_path / "mine/matrix.yaml").write_text("mine")
     done = tfmatrix("examples", tmp_path / "mine")
-    assert (done.status, [path.read_text() for path in (tmp_path / "mine").iterdir()]) == (2, ["mine"])
+    assert (done.status, [path.read_text() for path in (tmp_path / "mine").iterdir()]) == (
+        2,
+        ["mine"],
+    )

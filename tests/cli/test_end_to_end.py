@@ -17,7 +17,9 @@ YES, NO, CANNOT = "reproduced", "not-reproduced", "unsupported"
 
 
 def test_the_founding_cases(backend, tmp_path, cache_folder):
-    done = run(ROOT / "matrix.yaml", "--tf", ANY, "--target", "cpu", "--out", tmp_path, backend=backend)
+    done = run(
+        ROOT / "matrix.yaml", "--tf", ANY, "--target", "cpu", "--out", tmp_path, backend=backend
+    )
     expected = {
         "nested-jvp-variable": [YES, NO, NO],
         "bijector-tanh-nan": [NO, YES, YES],
@@ -26,7 +28,8 @@ def test_the_founding_cases(backend, tmp_path, cache_folder):
     }
     assert done.status == 0
     assert {
-        name: [done.result(name, mode=m)["verdict"] for m in ("eager", "graph", "xla")] for name in expected
+        name: [done.result(name, mode=m)["verdict"] for m in ("eager", "graph", "xla")]
+        for name in expected
     } == expected
     assert {r["verdict"] for r in done.results if r["script"] == "workaround"} <= {NO, CANNOT}
     assert f"Reproduces on {ANY}, eager only" in done.stderr
@@ -41,7 +44,18 @@ def test_the_founding_cases(backend, tmp_path, cache_folder):
 
 @pytest.mark.exhaustive
 def test_xlas_own_stack_traces_hold_no_path_of_this_machine(tmp_path, cache_folder):
-    options = ("--case", "xla-ragged-add", "--tf", NEW, "--target", "cpu", "--mode", "xla", "--out", tmp_path)
+    options = (
+        "--case",
+        "xla-ragged-add",
+        "--tf",
+        NEW,
+        "--target",
+        "cpu",
+        "--mode",
+        "xla",
+        "--out",
+        tmp_path,
+    )
     done = run(ROOT / "published.yaml", *options)
     message = done.result("xla-ragged-add")["observation"]["exceptions"][0]["message"]
     assert 'File "<harness>/script.py"' in message
@@ -58,13 +72,28 @@ def test_xlas_own_stack_traces_hold_no_path_of_this_machine(tmp_path, cache_fold
         pytest.param("--no-cache", id="from-nothing", marks=pytest.mark.exhaustive),
     ],
 )
-def test_an_export_reproduces_its_bug_in_its_mode_with_docker_alone(engine, tmp_path, request, layers):
+def test_an_export_reproduces_its_bug_in_its_mode_with_docker_alone(
+    engine, tmp_path, request, layers
+):
     folder, tag = tmp_path / "export", f"tfmatrix-test-export:{uuid.uuid4().hex}"
-    assert run(project(tmp_path, {"a": "pass"}), backend="docker").status == 0  # It makes the base image.
+    assert (
+        run(project(tmp_path, {"a": "pass"}), backend="docker").status == 0
+    )  # It makes the base image.
     options = ("--tf", ANY, "--mode", "eager", "--out", folder)
     assert tfmatrix("export", "nested-jvp-variable", *options, cwd=ROOT).status == 0
     assert "TFMATRIX_MODE=eager" in (folder / "Dockerfile").read_text()
-    build = ["docker", "build", "--network", "host", "--build-arg", "BASE=tfmatrix-base", layers, "-t", tag, folder]
+    build = [
+        "docker",
+        "build",
+        "--network",
+        "host",
+        "--build-arg",
+        "BASE=tfmatrix-base",
+        layers,
+        "-t",
+        tag,
+        folder,
+    ]
     subprocess.run(build, check=True, env={**os.environ, "DOCKER_BUILDKIT": "0"})
     request.addfinalizer(lambda: engine.api.remove_image(tag))
     start = ["docker", "run", "--rm", "--network", "none"]
@@ -83,22 +112,36 @@ def test_a_local_wheel_runs_beside_the_release(tmp_path):
     probe = "import os, tensorflow as tf\nprint(getattr(tf, 'PATCHED', False), os.environ.get('SWITCH'))"
     builds = {"my-fix": {"wheel": wheel.name, "like": ANY, "env": {"SWITCH": "on"}}}
     done = run(project(tmp_path, {"a": probe}, [ANY, "my-fix"], builds=builds))
-    assert [result["observation"]["stdout"] for result in done.results] == ["False None\n", "True on\n"]
+    assert [result["observation"]["stdout"] for result in done.results] == [
+        "False None\n",
+        "True on\n",
+    ]
     assert done.result("a", tensorflow="my-fix")["packages"]["tensorflow-cpu"] == f"{ANY}+fix"
-    assert str(tmp_path) not in "".join(p.read_text() for p in (tmp_path / "results").rglob("*") if p.is_file())
+    assert str(tmp_path) not in "".join(
+        p.read_text() for p in (tmp_path / "results").rglob("*") if p.is_file()
+    )
 
 
 def _repack_installed(wheel, added):
-    info = next(Cache().prefixes.glob(f"{ANY}-cpu-*/lib/*/site-packages/tensorflow_cpu-{ANY}.dist-info"))
+    info = next(
+        Cache().prefixes.glob(f"{ANY}-cpu-*/lib/*/site-packages/tensorflow_cpu-{ANY}.dist-info")
+    )
     names = [line.partition(",")[0] for line in (info / "RECORD").read_text().splitlines()]
     renamed = info.name.replace(ANY, f"{ANY}+fix")
     with zipfile.ZipFile(wheel, "w") as archive:
         for name in names:
-            if name.startswith("tensorflow") and ".dist-info" not in name and "/include/" not in name:
+            if (
+                name.startswith("tensorflow")
+                and ".dist-info" not in name
+                and "/include/" not in name
+            ):
                 content = (info.parent / name).read_bytes()
-                archive.writestr(name, content + added.encode() * (name == "tensorflow/__init__.py"))
+                archive.writestr(
+                    name, content + added.encode() * (name == "tensorflow/__init__.py")
+                )
         archive.writestr(
-            f"{renamed}/METADATA", (info / "METADATA").read_text().replace(f"Version: {ANY}", f"Version: {ANY}+fix")
+            f"{renamed}/METADATA",
+            (info / "METADATA").read_text().replace(f"Version: {ANY}", f"Version: {ANY}+fix"),
         )
         archive.writestr(f"{renamed}/WHEEL", (info / "WHEEL").read_text())
         archive.writestr(f"{renamed}/RECORD", "")
@@ -113,15 +156,23 @@ def test_the_installed_wheel_runs_a_users_matrix_outside_the_checkout(engine, tm
     ):
         subprocess.run([find_uv_bin(), *arguments], check=True, env=env, cwd=tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
-    assert {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if "-info" not in name} == {"runner"}
+    assert {
+        name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if "-info" not in name
+    } == {"runner"}
     subprocess.run(
-        [find_uv_bin(), "pip", "install", "--quiet", "--python", tmp_path / "venv", wheel], check=True, env=env
+        [find_uv_bin(), "pip", "install", "--quiet", "--python", tmp_path / "venv", wheel],
+        check=True,
+        env=env,
     )
     folder = project(tmp_path / "mine", {"a": "import tensorflow"}).parent
 
     def installed(*arguments):
         done = subprocess.run(
-            [tmp_path / "venv/bin/tfmatrix", *arguments], capture_output=True, text=True, cwd=folder, env=env
+            [tmp_path / "venv/bin/tfmatrix", *arguments],
+            capture_output=True,
+            text=True,
+            cwd=folder,
+            env=env,
         )
         return Done(done.returncode, done.stdout, done.stderr)
 

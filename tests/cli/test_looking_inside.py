@@ -31,7 +31,9 @@ def test_a_freeze_is_run_with_no_package_of_ours(tmp_path):
     plain = support.run(support.project(tmp_path, {"a": "pass"}, NEW)).result("a")["packages"]
     ours = ("python", "tensorflow-probability", "tf-keras", "dm-tree", "cloudpickle", "decorator")
     frozen = {name: version for name, version in plain.items() if name not in ours}
-    (tmp_path / "freeze.txt").write_text("".join(f"{name}=={version}\n" for name, version in frozen.items()))
+    (tmp_path / "freeze.txt").write_text(
+        "".join(f"{name}=={version}\n" for name, version in frozen.items())
+    )
     done = tfmatrix("cases/a.py", "-r", "freeze.txt", "--backend", "native", "--json", cwd=tmp_path)
     assert done.result("a")["packages"] == frozen | {"python": plain["python"]}
 
@@ -40,7 +42,9 @@ def test_a_freeze_is_run_with_no_package_of_ours(tmp_path):
 def test_triage_recommends_a_newer_keras_and_not_a_newer_tensorflow(tmp_path):
     (tmp_path / "freeze.txt").write_text(f"tensorflow-cpu=={NEW}\nkeras==3.6.0\n")
     options = "-r", "freeze.txt", "--tf", "latest", "--mode", "as-written", "--backend", "native"
-    last_lines = tfmatrix("triage", ROOT / "cases/metric-ignores-mask", *options, cwd=tmp_path).stdout.splitlines()[-2:]
+    last_lines = tfmatrix(
+        "triage", ROOT / "cases/metric-ignores-mask", *options, cwd=tmp_path
+    ).stdout.splitlines()[-2:]
     assert last_lines[0].startswith("pip install keras==3.")
     assert "tensorflow" not in last_lines[0]
 
@@ -48,7 +52,11 @@ def test_triage_recommends_a_newer_keras_and_not_a_newer_tensorflow(tmp_path):
 def test_doctor_proves_the_cpu_and_names_nothing_private(cache_folder):
     done = tfmatrix("doctor", "--check", "--target", "cpu", "--tf", NEW, "--backend", "native")
     assert (done.status, done.stdout.count("right: convolution")) == (0, 3), done.stdout
-    assert not [private for private in (cache_folder, os.uname().nodename, str(ROOT)) if f" {private}" in done.stdout]
+    assert not [
+        private
+        for private in (cache_folder, os.uname().nodename, str(ROOT))
+        if f" {private}" in done.stdout
+    ]
 
 
 @support.needs_linux
@@ -59,22 +67,33 @@ def test_doctor_fails_for_a_target_that_is_missing():
 def test_a_command_runs_among_the_cases_files_in_its_mode(tmp_path, backend):
     options = "--tf", ANY, "--mode", "eager", "--backend", backend
     done = subprocess.run(
-        support.command("shell", ROOT / "cases/nested-jvp-variable", *options, "--", "python", "repro.py"),
+        support.command(
+            "shell", ROOT / "cases/nested-jvp-variable", *options, "--", "python", "repro.py"
+        ),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,
         cwd=tmp_path,
         env=support.variables(),
     )
-    assert (done.returncode, "variable without handle data" in done.stderr) == (1, True), done.stderr
+    assert (done.returncode, "variable without handle data" in done.stderr) == (1, True), (
+        done.stderr
+    )
 
 
 @support.needs_linux
 def test_a_shell_on_a_real_terminal_has_pdb_and_survives_ctrl_c(tmp_path, backend):
     (tmp_path / "bug.py").write_text("answer = 6 * 7\nbreakpoint()\nprint('went on')\n")
     ours, theirs = pty.openpty()
-    command = ["setsid", "--ctty", "--wait", *support.command("shell", "bug.py", "--tf", ANY, "--backend", backend)]
-    shell = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path, env=support.variables())
+    command = [
+        "setsid",
+        "--ctty",
+        "--wait",
+        *support.command("shell", "bug.py", "--tf", ANY, "--backend", backend),
+    ]
+    shell = subprocess.Popen(
+        command, stdin=theirs, stdout=theirs, stderr=theirs, cwd=tmp_path, env=support.variables()
+    )
     screen = bytearray()
 
     def watch():
@@ -100,4 +119,9 @@ def test_a_shell_on_a_real_terminal_has_pdb_and_survives_ctrl_c(tmp_path, backen
     watcher.join()
     os.close(theirs)
     if backend == "docker":
-        assert support.engine().api.containers(all=True, filters={"label": f"tfmatrix.cache={Cache().id}"}) == []
+        assert (
+            support.engine().api.containers(
+                all=True, filters={"label": f"tfmatrix.cache={Cache().id}"}
+            )
+            == []
+        )

@@ -40,27 +40,42 @@ def type_in(page, folder, programs, wanted):
             (folder / name).write_text(text)
         elif wanted(text):
             command = ["bash", "-o", "pipefail", "-c", text]
-            done = subprocess.run(command, cwd=folder, env=variables, input="", capture_output=True, text=True)
+            done = subprocess.run(
+                command, cwd=folder, env=variables, input="", capture_output=True, text=True
+            )
             assert done.returncode in (0, 1), f"{text}\n{done.stderr[-3000:]}"
-            assert not re.search(r'File "[^"]*/runner/', done.stderr), f"{text}\n{done.stderr[-3000:]}"
+            assert not re.search(r'File "[^"]*/runner/', done.stderr), (
+                f"{text}\n{done.stderr[-3000:]}"
+            )
 
 
 def install(source, folder):
-    subprocess.run([sys.executable, "-m", "uv", "venv", "-q", "--seed", "--python", sys.executable, folder], check=True)
-    subprocess.run([sys.executable, "-m", "uv", "pip", "install", "-q", "--python", folder, source], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "uv", "venv", "-q", "--seed", "--python", sys.executable, folder],
+        check=True,
+    )
+    subprocess.run(
+        [sys.executable, "-m", "uv", "pip", "install", "-q", "--python", folder, source], check=True
+    )
     return folder / "bin"
 
 
 @pytest.fixture(scope="module")
 def from_a_wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    subprocess.run([sys.executable, "-m", "uv", "build", "-q", "--out-dir", folder, ROOT], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "uv", "build", "-q", "--out-dir", folder, ROOT], check=True
+    )
     yield install(next(folder.glob("*.whl")), folder / "venv")
     shutil.rmtree(folder)
 
 
 def with_commands(wanted):
-    pages = [page for page in (*PAGES, SKILL) if any(wanted(text) for name, text in steps(page) if not name)]
+    pages = [
+        page
+        for page in (*PAGES, SKILL)
+        if any(wanted(text) for name, text in steps(page) if not name)
+    ]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 

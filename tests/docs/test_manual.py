@@ -28,12 +28,18 @@ def code_lines(page):
 
 
 def options_of(*commands):
-    return {"--help"} | {name for command in commands for parameter in command.params for name in parameter.opts}
+    return {"--help"} | {
+        name for command in commands for parameter in command.params for name in parameter.opts
+    }
 
 
 def anchors(page):
     found = tokens(page)
-    titles = [found[index + 1].content for index, token in enumerate(found) if token.type == "heading_open"]
+    titles = [
+        found[index + 1].content
+        for index, token in enumerate(found)
+        if token.type == "heading_open"
+    ]
     return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
 
 
@@ -73,5 +79,14 @@ def test_its_links_lead_somewhere(page):
 def test_every_command_and_option_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
     assert [name for name in COMMANDS if f"tfmatrix {name}" not in manual] == []
-    options = [one.opts for command in COMMANDS.values() for one in command.params if isinstance(one, click.Option)]
-    assert [names for names in options if not any(re.search(rf"{name}(?![\w-])", manual) for name in names)] == []
+    options = [
+        one.opts
+        for command in COMMANDS.values()
+        for one in command.params
+        if isinstance(one, click.Option)
+    ]
+    assert [
+        names
+        for names in options
+        if not any(re.search(rf"{name}(?![\w-])", manual) for name in names)
+    ] == []

@@ -15,14 +15,23 @@ def test_its_front_matter_follows_the_specification():
     before, front, body = TEXT.split("---\n", 2)
     fields = yaml.safe_load(front)
     assert (before, fields["name"]) == ("", SKILL.parent.name)
-    assert set(fields) <= {"name", "description", "license", "compatibility", "metadata", "allowed-tools"}
+    assert set(fields) <= {
+        "name",
+        "description",
+        "license",
+        "compatibility",
+        "metadata",
+        "allowed-tools",
+    }
     assert 0 < len(fields["description"]) <= 1024
     assert len(fields["compatibility"]) <= 500
     assert body.count("\n") < 500
 
 
 def test_every_option_that_it_names_exists():
-    helps = "".join(tfmatrix(command, "--help").stdout for command in ("triage", "why", "model", "shrink"))
+    helps = "".join(
+        tfmatrix(command, "--help").stdout for command in ("triage", "why", "model", "shrink")
+    )
     options = r"(?<![\w:-])--[a-z][a-z-]*"
     assert set(re.findall(options, TEXT)) <= set(re.findall(options, helps))
 
@@ -31,4 +40,6 @@ def test_every_symptom_in_its_table_is_a_valid_header():
     symptoms = re.findall(r"`(\{ [a-z]+ = .*? \})`", TEXT)
     assert len(symptoms) > 10
     for symptom in symptoms:
-        assert split_header(f"# /// script\n# [tool.tfmatrix]\n# symptom = {symptom}\n# ///\n", "skill")[0].symptom
+        assert split_header(
+            f"# /// script\n# [tool.tfmatrix]\n# symptom = {symptom}\n# ///\n", "skill"
+        )[0].symptom

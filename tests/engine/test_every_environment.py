@@ -29,7 +29,11 @@ from tests.support import ROOT, needs_old, project, require_engine, run
 pytestmark = pytest.mark.exhaustive
 
 ROWS = [(minor, Target.CUDA, Platform.LINUX_X86_64) for minor in catalog().minors]
-ROWS += [(name, Target.METAL, Platform.MACOS_ARM64) for name, minor in catalog().minors.items() if minor.metal]
+ROWS += [
+    (name, Target.METAL, Platform.MACOS_ARM64)
+    for name, minor in catalog().minors.items()
+    if minor.metal
+]
 ROWS += [(minor, Target.CPU, Platform.LINUX_AARCH64) for minor in ("2.10", "2.15", "latest")]
 
 
@@ -38,7 +42,11 @@ def locked(release, target, platform):
     (version,) = releases.resolve(parse_spec(release), target, platform)
     recipe = recipe_for(releases, version, target, platform, {})
     provisioner = Provisioner(recipe.name, Cache(), Cancellation(), "test", 1800)
-    return provisioner, recipe, locking.lock_for(provisioner, NativeBackend(Cache()).builder, recipe)
+    return (
+        provisioner,
+        recipe,
+        locking.lock_for(provisioner, NativeBackend(Cache()).builder, recipe),
+    )
 
 
 @pytest.mark.parametrize(("release", "target", "platform"), ROWS)
@@ -53,7 +61,13 @@ def test_the_lock_resolves(release, target, platform):
 @needs_old
 @pytest.mark.parametrize(
     ("release", "backend_name"),
-    [("2.3", "docker"), ("2.3", "native"), ("2.9", "native"), ("2.13", "native"), ("latest", "native")],
+    [
+        ("2.3", "docker"),
+        ("2.3", "native"),
+        ("2.9", "native"),
+        ("2.13", "native"),
+        ("latest", "native"),
+    ],
 )
 def test_cuda_libraries_load_and_the_probe_refuses_without_a_gpu(release, backend_name):
     if find_gpus().gpus:
@@ -63,18 +77,36 @@ def test_cuda_libraries_load_and_the_probe_refuses_without_a_gpu(release, backen
     backend = machine.backend(backend_name)
     if backend_name == "docker":
         require_engine()
-    cell, limits = Cell(recipe.tensorflow, Target.CUDA, recipe.platform, Mode.EAGER), Limits(2**33, 999)
+    cell, limits = (
+        Cell(recipe.tensorflow, Target.CUDA, recipe.platform, Mode.EAGER),
+        Limits(2**33, 999),
+    )
     files = (("probe.py", harness_files.sources()["probes/device.py"]),)
     ptxas = "import os; assert not os.system('ptxas --version'); "
     ptxas += "assert os.path.isfile(os.environ['XLA_FLAGS'].partition('=')[2] + '/nvvm/libdevice/libdevice.10.bc')"
     with backend.provide(provisioner, lock, cell) as environment:
-        session = Session(lambda: environment.start(limits, None), limits, Cache(), provisioner.cancellation)
+        session = Session(
+            lambda: environment.start(limits, None), limits, Cache(), provisioner.cancellation
+        )
         with contextlib.closing(session):
             observation = session.run(
-                Job(script="probe.py", files=files, mode=cell.mode, args=("cuda",), timeout=300, fork=False)
+                Job(
+                    script="probe.py",
+                    files=files,
+                    mode=cell.mode,
+                    args=("cuda",),
+                    timeout=300,
+                    fork=False,
+                )
             )
             tools = session.run(
-                Job(script="x.py", files=(("x.py", ptxas.encode()),), mode=cell.mode, timeout=60, fork=False)
+                Job(
+                    script="x.py",
+                    files=(("x.py", ptxas.encode()),),
+                    mode=cell.mode,
+                    timeout=60,
+                    fork=False,
+                )
             )
     assert list(device_facts(observation).libraries.values()) == [""] * 8
     assert device_obstacle(observation, recipe).verdict == "not-run"
@@ -90,7 +122,17 @@ def test_every_minor_imports_tensorflow_and_tfp(tmp_path):
 
 
 def test_nightly_runs_and_records_which(tmp_path):
-    done = run(ROOT / "matrix.yaml", "--tf", "nightly", "--target", "cpu", "--mode", "eager", "--out", tmp_path)
+    done = run(
+        ROOT / "matrix.yaml",
+        "--tf",
+        "nightly",
+        "--target",
+        "cpu",
+        "--mode",
+        "eager",
+        "--out",
+        tmp_path,
+    )
     result = done.result("spline-flow-pad-gradient")
     assert (done.status, result["packages"]["tf-nightly"]) == (0, result["tensorflow"])
     assert ".dev" in result["tensorflow"]

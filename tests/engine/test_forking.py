@@ -24,17 +24,21 @@ TRAPS = {
         "import os\nos.environ['TF_USE_LEGACY_KERAS'] = '1'\nimport tensorflow as tf\nprint(tf.keras.Model.__module__)"
     ),
     "trap-header-variable": case(
-        "import tensorflow as tf\nprint(tf.keras.Model.__module__)", env='{ TF_USE_LEGACY_KERAS = "1" }'
+        "import tensorflow as tf\nprint(tf.keras.Model.__module__)",
+        env='{ TF_USE_LEGACY_KERAS = "1" }',
     ),
     "trap-numpy-state": case(
-        "import numpy as np\nimport tensorflow\nprint(np.random.rand() < 0.5)", symptom='{ prints = "True" }', repeat=24
+        "import numpy as np\nimport tensorflow\nprint(np.random.rand() < 0.5)",
+        symptom='{ prints = "True" }',
+        repeat=24,
     ),
     "trap-crash-at-exit": case(
         "import os\nimport tensorflow\nclass Bomb:\n    def __del__(self, abort=os.abort):\n        abort()\nbomb = Bomb()",
         symptom='{ signal = "SIGABRT" }',
     ),
     "trap-lost-output": case(
-        "import os\nimport tensorflow\nprint('last words')\nos.abort()", symptom='{ prints = "last" }'
+        "import os\nimport tensorflow\nprint('last words')\nos.abort()",
+        symptom='{ prints = "last" }',
     ),
     "trap-main": case(
         "import os, sys\nimport tensorflow as tf\n@tf.function\ndef f(x):\n    if x > 0:\n        x = -x\n    return x\n"
@@ -74,7 +78,11 @@ KNOWN = {
 def both(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("forking")
     for name in KNOWN[request.param]:
-        shutil.copytree(ROOT / "cases" / name, folder / "cases" / name, ignore=shutil.ignore_patterns("workaround.py"))
+        shutil.copytree(
+            ROOT / "cases" / name,
+            folder / "cases" / name,
+            ignore=shutil.ignore_patterns("workaround.py"),
+        )
     matrix = project(folder, TRAPS, request.param)
     forked = run(matrix, "--fresh")
     (folder / "cases/trap-numpy-state.py").unlink()
@@ -94,14 +102,23 @@ class TestOnRealTensorFlow:
     def test_they_are_the_known_answers(self, both):
         release, forked, _ = both
         assert KNOWN[release].items() <= forked.verdicts().items()
-        traps = [forked.verdicts()[f"trap-{name}"] for name in ("crash-at-exit", "lost-output", "main", "numpy-state")]
+        traps = [
+            forked.verdicts()[f"trap-{name}"]
+            for name in ("crash-at-exit", "lost-output", "main", "numpy-state")
+        ]
         assert traps == ["reproduced", "reproduced", "completed", "flaky"]
 
     def test_results_say_which_was_used(self, both):
         _, forked, fresh = both
-        assert {result["observation"]["process"] for result in fresh.results if "observation" in result} == {"fresh"}
+        assert {
+            result["observation"]["process"] for result in fresh.results if "observation" in result
+        } == {"fresh"}
         names = ("trap-main", "trap-late-variable", "trap-header-variable")
-        assert [forked.result(name)["observation"]["process"] for name in names] == ["forked", "fresh", "fresh"]
+        assert [forked.result(name)["observation"]["process"] for name in names] == [
+            "forked",
+            "fresh",
+            "fresh",
+        ]
 
 
 @needs_linux
@@ -127,13 +144,21 @@ def test_python_is_parsed_by_one_thread_at_a_time(tmp_path):
         main()
     """)
     matrix = project(tmp_path, {"a": "import tensorflow"})
-    assert subprocess.call([sys.executable, "-c", watched, matrix, "--backend=native", "--fresh"], env=variables()) == 0
+    assert (
+        subprocess.call(
+            [sys.executable, "-c", watched, matrix, "--backend=native", "--fresh"], env=variables()
+        )
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
     ("source", "forks"),
     [
-        ('"""Doc."""\nimport os, sys\nimport numpy as np\nimport tensorflow as tf\nos.environ["A"] = "1"', True),
+        (
+            '"""Doc."""\nimport os, sys\nimport numpy as np\nimport tensorflow as tf\nos.environ["A"] = "1"',
+            True,
+        ),
         ("from tensorflow.keras import layers", True),
         ("import os\nos.putenv('A', '1')\nimport tensorflow", False),
         ("import torch\nimport tensorflow", False),

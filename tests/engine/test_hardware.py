@@ -55,13 +55,22 @@ def hardware(tmp_path, monkeypatch):
 
 
 def recipe(target=Target.CUDA, platform=LINUX, **more):
-    fields = {"tensorflow": "2.3.4", "version": "2.3.4", "python": "3.8", "cutoff": "", "conda_cutoff": ""} | more
+    fields = {
+        "tensorflow": "2.3.4",
+        "version": "2.3.4",
+        "python": "3.8",
+        "cutoff": "",
+        "conda_cutoff": "",
+    } | more
     return Recipe(target=target, platform=platform, distribution="tensorflow", **fields)
 
 
 def machine(choice=None, host=LINUX, engine=None, runtimes=()):
     made = Machine(Cache(), choice, Settings())
-    backends = {"native": made.backend(BackendName.NATIVE), "docker": MachineError("no Docker engine answers")}
+    backends = {
+        "native": made.backend(BackendName.NATIVE),
+        "docker": MachineError("no Docker engine answers"),
+    }
     backends["native"].host = Host(host, "", "", 2, 2**33)
     if engine:
         described = Engine({"Runtimes": runtimes, "ServerVersion": "28.0"}, {}, is_local=True)
@@ -74,7 +83,11 @@ def machine(choice=None, host=LINUX, engine=None, runtimes=()):
 
 def place(on, target, **more):
     platform = on.platform_of(target)
-    return on.place(PlannedCell(Cell("2.3.4", target, platform, Mode.EAGER), (), recipe(target, platform, **more)))
+    return on.place(
+        PlannedCell(
+            Cell("2.3.4", target, platform, Mode.EAGER), (), recipe(target, platform, **more)
+        )
+    )
 
 
 @pytest.mark.parametrize(
@@ -104,17 +117,23 @@ def test_cards_are_read_and_the_users_choice_is_kept(hardware, monkeypatch):
 
 
 def test_an_old_driver_is_read_without_the_capability(hardware):
-    hardware(program='case "$1" in *compute_cap) exit 2;; esac; echo "0, GPU-aaa, Tesla K80, 470.1"')
+    hardware(
+        program='case "$1" in *compute_cap) exit 2;; esac; echo "0, GPU-aaa, Tesla K80, 470.1"'
+    )
     assert find_gpus().gpus == (Gpu("GPU-aaa", "Tesla K80", None, "470.1"),)
 
 
 def probed(**facts):
-    return Observation(process="fresh", seconds=1, exit_code=0, stdout=f"noise\n{json.dumps(GOOD | facts)}\n")
+    return Observation(
+        process="fresh", seconds=1, exit_code=0, stdout=f"noise\n{json.dumps(GOOD | facts)}\n"
+    )
 
 
 def test_a_card_within_the_catalogs_limits_is_preferred_and_any_other_is_tried(hardware):
     hardware(T4, H100)
-    assert [gpu.name for gpu in place(machine(), Target.CUDA, max_capability=(7, 5)).gpus] == ["Tesla T4"]
+    assert [gpu.name for gpu in place(machine(), Target.CUDA, max_capability=(7, 5)).gpus] == [
+        "Tesla T4"
+    ]
     hardware("0, GPU-ccc, NVIDIA GeForce RTX 5090, 575.1, 12.0")
     placement = place(machine(), Target.CUDA, max_capability=(9, 0))
     assert (placement.obstacle, placement.is_doubtful) == (None, True)
@@ -129,7 +148,9 @@ def test_a_card_within_the_catalogs_limits_is_preferred_and_any_other_is_tried(h
 
 def test_the_probe_tells_the_card_of_a_remote_engine():
     failed = probed(name="NVIDIA H100", capability=[9, 0], right_value=False)
-    refused = device_obstacle(failed, recipe(max_capability=(7, 5)), Gpu("0", "GPU of a remote engine"))
+    refused = device_obstacle(
+        failed, recipe(max_capability=(7, 5)), Gpu("0", "GPU of a remote engine")
+    )
     assert "NVIDIA H100 is too new" in refused.reason
 
 
@@ -141,7 +162,9 @@ def test_the_probe_tells_the_card_of_a_remote_engine():
         (["sm_80", "compute_90"], 59, "other-failure", 1),
     ],
 )
-def test_the_time_that_a_card_spends_compiling_is_no_verdict(world, built_for, cpu_seconds, verdict, runs):
+def test_the_time_that_a_card_spends_compiling_is_no_verdict(
+    world, built_for, cpu_seconds, verdict, runs
+):
     def compiles_for_ten_minutes(job):
         if any(earlier["timeout"] > 600 for earlier in world.jobs):
             return PASSES
@@ -175,12 +198,19 @@ def test_docker_needs_the_toolkit_and_auto_does_without(hardware):
     fallback = place(machine(engine=LINUX), Target.CUDA)
     assert (fallback.backend.name, fallback.obstacle) == ("native", None)
     assert "container toolkit" in fallback.why_not_the_best
-    assert "container toolkit" in place(machine(BackendName.DOCKER, engine=LINUX), Target.CUDA).obstacle.reason
+    assert (
+        "container toolkit"
+        in place(machine(BackendName.DOCKER, engine=LINUX), Target.CUDA).obstacle.reason
+    )
 
 
 def test_a_container_asks_for_its_one_gpu_and_a_cpu_cell_for_none():
     (request,) = host_settings(Limits(2**30, 99), Gpu("GPU-bbb", "H100"))["device_requests"]
-    assert (request["DeviceIDs"], request["Capabilities"], request["Count"]) == (["GPU-bbb"], [["gpu"]], 0)
+    assert (request["DeviceIDs"], request["Capabilities"], request["Count"]) == (
+        ["GPU-bbb"],
+        [["gpu"]],
+        0,
+    )
     assert host_settings(Limits(2**30, 99), None)["device_requests"] is None
 
 
@@ -202,7 +232,10 @@ def test_a_mac_runs_metal_natively_and_keeps_its_cpu_results_apart():
     assert (mac.platform_of(Target.CPU), mac.other_platform(Target.CPU)) == (ARM, MAC)
     assert machine(BackendName.NATIVE, host=MAC).platform_of(Target.CPU) == MAC
     assert place(mac, Target.CUDA).obstacle.verdict == "not-run"
-    assert place(machine(BackendName.DOCKER, host=MAC, engine=ARM), Target.METAL).obstacle.verdict == "not-run"
+    assert (
+        place(machine(BackendName.DOCKER, host=MAC, engine=ARM), Target.METAL).obstacle.verdict
+        == "not-run"
+    )
     assert place(machine(), Target.METAL).obstacle.verdict == "not-run"
 
 
@@ -215,12 +248,27 @@ GOOD = {"version": "2.3.4", "gpus": 1, "placed_on": "GPU", "right_value": True}
         (Target.CUDA, {}, None, ""),
         (Target.METAL, {}, None, ""),
         (Target.CPU, {"gpus": 0, "placed_on": "CPU"}, None, ""),
-        (Target.CUDA, {"gpus": 0, "libraries": {"libcudnn.so.7": ""}}, "not-run", "would fall back to the CPU"),
-        (Target.CUDA, {"gpus": 0, "libraries": {"libcudnn.so.7": "absent"}}, "error", "cannot load libcudnn.so.7"),
+        (
+            Target.CUDA,
+            {"gpus": 0, "libraries": {"libcudnn.so.7": ""}},
+            "not-run",
+            "would fall back to the CPU",
+        ),
+        (
+            Target.CUDA,
+            {"gpus": 0, "libraries": {"libcudnn.so.7": "absent"}},
+            "error",
+            "cannot load libcudnn.so.7",
+        ),
         (Target.METAL, {"gpus": 0}, "not-run", "finds no GPU"),
         (Target.CUDA, {"placed_on": "CPU"}, "error", "did not run on the GPU"),
         (Target.CUDA, {"failure": "Blas GEMM launch failed"}, "error", "Blas GEMM"),
-        (Target.CUDA, {"operation": "a convolution", "failure": "no cuDNN"}, "error", "a convolution did not run"),
+        (
+            Target.CUDA,
+            {"operation": "a convolution", "failure": "no cuDNN"},
+            "error",
+            "a convolution did not run",
+        ),
         (Target.CUDA, {"right_value": False}, "error", "came out wrong"),
         (Target.CUDA, {"version": "2.4.0"}, "error", "holds TensorFlow 2.4.0"),
         (Target.CPU, {"placed_on": "CPU"}, "error", "a GPU is visible"),
@@ -233,7 +281,10 @@ def test_the_probe_decides(target, facts, verdict, reason):
 
 
 def test_a_probe_that_dies_is_an_error():
-    assert device_obstacle(Observation(process="fresh", seconds=1, signal="SIGILL"), recipe()).verdict == "error"
+    assert (
+        device_obstacle(Observation(process="fresh", seconds=1, signal="SIGILL"), recipe()).verdict
+        == "error"
+    )
 
 
 def test_xla_that_is_absent_is_unsupported_and_xla_that_is_broken_an_error():
@@ -255,7 +306,10 @@ def test_xla_that_is_absent_is_unsupported_and_xla_that_is_broken_an_error():
 def test_a_card_or_driver_that_is_too_old_gives_no_verdict(hardware, row, version, complaint):
     hardware(row)
     (gpu,) = place(machine(), Target.CUDA, version=version).gpus
-    assert complaint in device_obstacle(probed(version=version, gpus=0), recipe(version=version), gpu).reason
+    assert (
+        complaint
+        in device_obstacle(probed(version=version, gpus=0), recipe(version=version), gpu).reason
+    )
     assert not place(machine(), Target.CUDA, version="2.12.0").is_doubtful
 
 
@@ -271,7 +325,12 @@ def test_an_engine_with_only_cdi_has_gpus_from_29_2_and_podman_has_none(hardware
     cdi = {"DiscoveredDevices": [{"ID": "nvidia.com/gpu=0"}], "ServerVersion": "29.2.0"}
     assert Engine(cdi, {}, is_local=True).find_gpus().gpus
     assert not Engine(cdi | {"ServerVersion": "29.1.0"}, {}, is_local=True).find_gpus().gpus
-    assert "Podman" in Engine(cdi, {"Components": [{"Name": "Podman Engine"}]}, is_local=True).find_gpus().missing
+    assert (
+        "Podman"
+        in Engine(cdi, {"Components": [{"Name": "Podman Engine"}]}, is_local=True)
+        .find_gpus()
+        .missing
+    )
 
 
 def test_a_native_run_does_not_ask_for_docker():

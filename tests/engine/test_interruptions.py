@@ -13,7 +13,17 @@ import pytest
 
 from runner.system.cache import Cache
 from tests.servers import EngineRelay
-from tests.support import case, command, needs_linux, project, require_engine, run, tfmatrix, variables, wait_until
+from tests.support import (
+    case,
+    command,
+    needs_linux,
+    project,
+    require_engine,
+    run,
+    tfmatrix,
+    variables,
+    wait_until,
+)
 
 pytestmark = [pytest.mark.tensorflow, needs_linux]
 
@@ -22,24 +32,36 @@ class Stuck:
     """A run that has finished the case `a`, and is in the middle of `b`, which waits for its child."""
 
     def __init__(self, folder, backend, **env):
-        self.folder, self.backend, self.mark = folder, backend, str(uuid.uuid4().int % 10**8 + 10**8)
-        waits = (
-            f"import signal, subprocess\nsignal.signal(15, signal.SIG_IGN)\nsubprocess.call(['sleep', '{self.mark}'])"
+        self.folder, self.backend, self.mark = (
+            folder,
+            backend,
+            str(uuid.uuid4().int % 10**8 + 10**8),
         )
+        waits = f"import signal, subprocess\nsignal.signal(15, signal.SIG_IGN)\nsubprocess.call(['sleep', '{self.mark}'])"
         self.matrix = project(folder, {"a": f"print({self.mark})", "b": case(waits, timeout=900)})
         arguments = command(self.matrix, "--backend", backend, "--jobs", 1, "--json")
         self.process = subprocess.Popen(
-            arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=variables(**env)
+            arguments,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            env=variables(**env),
         )
         wait_until(lambda: self.sleepers() or self.process.poll() is not None, 900)
         assert self.sleepers(), self.process.stderr.read()
 
     def sleepers(self):
-        return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", self.mark]]
+        return [
+            p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", self.mark]
+        ]
 
     def containers(self):
         filters = {"label": f"tfmatrix.cache={Cache().id}"}
-        return require_engine().api.containers(all=True, filters=filters) if self.backend == "docker" else []
+        return (
+            require_engine().api.containers(all=True, filters=filters)
+            if self.backend == "docker"
+            else []
+        )
 
     def resume(self):
         (self.folder / "cases/b.py").write_text("print('mended')")
@@ -59,7 +81,9 @@ def test_a_signal_leaves_nothing_running_and_the_same_command_resumes(tmp_path, 
     assert stuck.process.returncode == 130
     assert not stuck.sleepers()
     assert not stuck.containers()
-    assert tfmatrix("report", tmp_path / "results", "--format", "json").verdicts() == {"a": "completed"}
+    assert tfmatrix("report", tmp_path / "results", "--format", "json").verdicts() == {
+        "a": "completed"
+    }
     assert (tmp_path / "results/README.md").exists()
     stuck.resume()
 
@@ -113,6 +137,11 @@ def test_an_engine_that_is_named_and_dead_runs_nothing(tmp_path):
 def test_two_runs_share_a_cache_and_a_result_folder(tmp_path, backend):
     matrix = project(tmp_path, {name: f"print({name!r})" for name in "abcd"})
     options = ("--backend", backend, "--fresh", "--case")
-    runs = [subprocess.Popen(command(matrix, *options, names), env=variables()) for names in ("a,b,c", "b,c,d")]
+    runs = [
+        subprocess.Popen(command(matrix, *options, names), env=variables())
+        for names in ("a,b,c", "b,c,d")
+    ]
     assert [process.wait() for process in runs] == [0, 0]
-    assert tfmatrix("report", tmp_path / "results", "--format", "json").verdicts() == dict.fromkeys("abcd", "completed")
+    assert tfmatrix("report", tmp_path / "results", "--format", "json").verdicts() == dict.fromkeys(
+        "abcd", "completed"
+    )

@@ -47,23 +47,38 @@ BETWEEN_RELEASES = {
 TRACED = "import tensorflow as tf\n@tf.function\ndef f(x):\n    {}\nprint('start')\nf(tf.ones(2))\nf(tf.ones(2))"
 BETWEEN_MODES = {
     "same-tf-print": (TRACED.format("print('tracing', x); tf.print('x', x)"), "not-reproduced"),
-    "tf-print": (TRACED.format("tf.print('x', x * (9 - 5 * tf.executing_eagerly()))"), "reproduced"),
-    "file": (TRACED.format("tf.io.write_file('out.txt', str(tf.executing_eagerly()))"), "reproduced"),
+    "tf-print": (
+        TRACED.format("tf.print('x', x * (9 - 5 * tf.executing_eagerly()))"),
+        "reproduced",
+    ),
+    "file": (
+        TRACED.format("tf.io.write_file('out.txt', str(tf.executing_eagerly()))"),
+        "reproduced",
+    ),
 }
 
 
 @pytest.mark.parametrize(
-    ("scripts", "reference", "mode"), [(BETWEEN_RELEASES, "2.15.1", "as-written"), (BETWEEN_MODES, "eager", "graph")]
+    ("scripts", "reference", "mode"),
+    [(BETWEEN_RELEASES, "2.15.1", "as-written"), (BETWEEN_MODES, "eager", "graph")],
 )
 def test_every_route_counts_and_healthy_output_agrees(tmp_path, scripts, reference, mode):
-    cases = {name: case(code, symptom=f'{{ differs = "{reference}" }}') for name, (code, _) in scripts.items()}
+    cases = {
+        name: case(code, symptom=f'{{ differs = "{reference}" }}')
+        for name, (code, _) in scripts.items()
+    }
     done = run(project(tmp_path, cases, NEW, modes=mode), "--jobs", 1)
     reasons = "\n".join(f"{one['case']}: {one['reason']}" for one in done.results)
     assert done.verdicts() == {name: verdict for name, (_, verdict) in scripts.items()}, reasons
 
 
 def test_a_seeded_training_is_different_where_the_shuffles_are_the_same(tmp_path):
-    code = "import os" + TRAINING.replace('"{}"', 'os.environ["ACT"]') + SHUFFLED_ARRAYS + SHUFFLED_DATASET
+    code = (
+        "import os"
+        + TRAINING.replace('"{}"', 'os.environ["ACT"]')
+        + SHUFFLED_ARRAYS
+        + SHUFFLED_DATASET
+    )
     (tmp_path / "train.py").write_text(code)
     axes = "--tf", NEW, "--env", "ACT=relu", "--env", "ACT=tanh"
     done = tfmatrix("train.py", *axes, "--backend", "native", "--jobs", 1, cwd=tmp_path)

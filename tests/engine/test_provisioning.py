@@ -17,7 +17,18 @@ from runner.environments.provisioner import Provisioner
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
 from tests.servers import IndexFront, closed_address
-from tests.support import ANY, NEW, case, command, files_in, project, run, tfmatrix, variables, wait_until
+from tests.support import (
+    ANY,
+    NEW,
+    case,
+    command,
+    files_in,
+    project,
+    run,
+    tfmatrix,
+    variables,
+    wait_until,
+)
 
 pytestmark = pytest.mark.tensorflow
 
@@ -43,7 +54,13 @@ def test_a_cases_own_packages_change_no_other_case(tmp_path, backend):
         "marker": case("", dependencies=["pytz>=9999; python_version < '3'"]),
     }
     done = run(project(tmp_path, cases), backend=backend)
-    assert list(done.verdicts().values()) == ["unsupported", "completed", "completed", "completed", "unsupported"]
+    assert list(done.verdicts().values()) == [
+        "unsupported",
+        "completed",
+        "completed",
+        "completed",
+        "unsupported",
+    ]
     extra, plain = done.result("extra"), done.result("plain")
     assert plain["observation"]["stdout"] == "[None, None, None]\n"
     assert extra["packages"].keys() - plain["packages"].keys() == {"pytz"}
@@ -56,7 +73,9 @@ def test_a_package_that_needs_what_is_there_adds_only_itself(tmp_path):
     project(tmp_path, {"hub": case("", dependencies=["tensorflow-hub"])})
     done = tfmatrix("export", tmp_path / "cases/hub.py", "--tf", NEW, "--out", tmp_path / "locked")
     assert done.status == 0, done.stderr
-    assert re.findall(r"(\S+)==", (tmp_path / "locked/extras.txt").read_text()) == ["tensorflow-hub"]
+    assert re.findall(r"(\S+)==", (tmp_path / "locked/extras.txt").read_text()) == [
+        "tensorflow-hub"
+    ]
 
 
 def test_a_failing_build_costs_only_its_own_cells_and_names_its_log(tmp_path):
@@ -64,7 +83,10 @@ def test_a_failing_build_costs_only_its_own_cells_and_names_its_log(tmp_path):
     wheel.write_text("not a zip")
     builds = {"broken": {"wheel": wheel.name, "like": ANY}}
     done = run(project(tmp_path, {"plain": PLAIN}, [ANY, "broken"], builds=builds))
-    assert (done.status, done.verdicts("tensorflow")) == (3, {(ANY,): "completed", ("broken",): "error"})
+    assert (done.status, done.verdicts("tensorflow")) == (
+        3,
+        {(ANY,): "completed", ("broken",): "error"},
+    )
     log = done.result("plain", tensorflow="broken")["reason"].rpartition("See ")[2]
     assert "zip" in Path(log.replace("<cache>", str(Cache().root))).read_text().lower()
 
@@ -74,7 +96,9 @@ def test_a_hanging_step_has_a_time_limit(tmp_path, known, backend):
         return "colorama" in request.path and front.released.wait() and 500
 
     with IndexFront(hang) as front:
-        matrix = project(tmp_path, {"extra": wanting("colorama"), "plain": PLAIN}, **{"build-timeout": 2})
+        matrix = project(
+            tmp_path, {"extra": wanting("colorama"), "plain": PLAIN}, **{"build-timeout": 2}
+        )
         done = run(matrix, backend=backend, PIP_INDEX_URL=f"http://{front.address}")
     assert done.verdicts() == {"extra": "error", "plain": "completed"}
     assert "took longer than 2 s" in done.result("extra")["reason"]
@@ -100,7 +124,8 @@ def test_passing_faults_are_retried_and_credentials_reach_nothing(tmp_path, engi
             return 401
         return (
             503
-            if [path for path, _ in front.requests].count(request.path) <= 1 + 4 * ("tqdm" in request.path)
+            if [path for path, _ in front.requests].count(request.path)
+            <= 1 + 4 * ("tqdm" in request.path)
             else None
         )
 
@@ -110,9 +135,22 @@ def test_passing_faults_are_retried_and_credentials_reach_nothing(tmp_path, engi
         done = run(matrix, backend="docker", PIP_INDEX_URL=f"http://me:{secret}@{front.address}")
     assert done.verdicts() == {"extra": "completed"}
     assert secret not in done.stdout + done.stderr
-    folders = (tmp_path / "results", Cache().logs, Cache().locks, Cache().index, Cache().observations)
-    assert not [path for folder in folders for path in files_in(folder) if secret.encode() in path.read_bytes()]
-    assert not [path for path in files_in(tmp_path / "results/environments") if "http" in path.read_text()]
+    folders = (
+        tmp_path / "results",
+        Cache().logs,
+        Cache().locks,
+        Cache().index,
+        Cache().observations,
+    )
+    assert not [
+        path
+        for folder in folders
+        for path in files_in(folder)
+        if secret.encode() in path.read_bytes()
+    ]
+    assert not [
+        path for path in files_in(tmp_path / "results/environments") if "http" in path.read_text()
+    ]
     for image in engine.api.images(all=True, quiet=True, filters={"label": "tfmatrix"}):
         assert secret not in str(engine.api.inspect_image(image)) + str(engine.api.history(image))
 
@@ -120,12 +158,23 @@ def test_passing_faults_are_retried_and_credentials_reach_nothing(tmp_path, engi
 @pytest.mark.exhaustive
 def test_a_half_built_environment_is_not_trusted(tmp_path):
     matrix = project(tmp_path, {"extra": wanting("pyparsing")})
-    assert tfmatrix("export", tmp_path / "cases/extra.py", "--tf", ANY, "--out", tmp_path / "locked").status == 0
+    assert (
+        tfmatrix(
+            "export", tmp_path / "cases/extra.py", "--tf", ANY, "--out", tmp_path / "locked"
+        ).status
+        == 0
+    )
     before = set(Cache().prefixes.iterdir())
-    with IndexFront(lambda front, request: "pyparsing" in request.path and front.released.wait() and 500) as front:
+    with IndexFront(
+        lambda front, request: "pyparsing" in request.path and front.released.wait() and 500
+    ) as front:
         env = variables(PIP_INDEX_URL=f"http://{front.address}")
         process = subprocess.Popen(command(matrix, "--backend", "native", "--fresh"), env=env)
-        wait_until(lambda: any("pyparsing" in path for path, _ in front.requests) or process.poll() is not None)
+        wait_until(
+            lambda: (
+                any("pyparsing" in path for path, _ in front.requests) or process.poll() is not None
+            )
+        )
         process.kill()
         process.wait()
         half_built = set(Cache().prefixes.iterdir()) - before
@@ -144,7 +193,11 @@ def test_a_warm_cache_works_offline(tmp_path, known, backend):
 
 
 def test_with_no_network_and_no_cache_the_cause_is_named(tmp_path):
-    done = run(project(tmp_path, {"plain": PLAIN}), TFMATRIX_CACHE=tmp_path / "cold", PIP_INDEX_URL=closed_address())
+    done = run(
+        project(tmp_path, {"plain": PLAIN}),
+        TFMATRIX_CACHE=tmp_path / "cold",
+        PIP_INDEX_URL=closed_address(),
+    )
     assert done.status == 3
     assert "the package index did not list tensorflow" in done.stderr
 
@@ -152,7 +205,9 @@ def test_with_no_network_and_no_cache_the_cause_is_named(tmp_path):
 def test_a_full_disk_is_named_and_loses_nothing(tmp_path):
     disk = tmp_path / "results"
     disk.mkdir()
-    if not shutil.which("mount") or subprocess.call(["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk]):
+    if not shutil.which("mount") or subprocess.call(
+        ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", disk]
+    ):
         pytest.skip("a small file system cannot be mounted here")
     try:
         matrix = project(tmp_path, {"plain": PLAIN})

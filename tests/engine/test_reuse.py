@@ -16,9 +16,9 @@ def rerun(tmp_path):
     unique = f"# {uuid.uuid4()}\n"
 
     def go(code, *options, matrix=None, **header):
-        result = run(project(tmp_path, {"one": case(unique + code, **header)}, **(matrix or {})), *options).result(
-            "one"
-        )
+        result = run(
+            project(tmp_path, {"one": case(unique + code, **header)}, **(matrix or {})), *options
+        ).result("one")
         return result["verdict"], result.get("reused", False)
 
     return go
@@ -26,9 +26,15 @@ def rerun(tmp_path):
 
 def test_a_changed_symptom_or_title_is_judged_again_without_a_run(rerun):
     assert rerun("print('nan')", symptom='{ prints = "nan" }') == ("reproduced", False)
-    assert rerun("print('nan')", symptom='{ prints = "nan" }', title='"New"') == ("reproduced", True)
+    assert rerun("print('nan')", symptom='{ prints = "nan" }', title='"New"') == (
+        "reproduced",
+        True,
+    )
     assert rerun("print('nan')", symptom='{ prints = "inf" }') == ("not-reproduced", True)
-    assert rerun("print('nan')", "--fresh", symptom='{ prints = "inf" }') == ("not-reproduced", False)
+    assert rerun("print('nan')", "--fresh", symptom='{ prints = "inf" }') == (
+        "not-reproduced",
+        False,
+    )
     assert rerun("print('inf')", symptom='{ prints = "inf" }') == ("reproduced", False)
 
 
@@ -71,11 +77,16 @@ def test_the_time_out_does_not_count_the_import(tmp_path):
         sys.meta_path.insert(0, sys.meta_path.pop())
         import tensorflow
     """
-    assert run(project(tmp_path, {"one": case(slow_import, timeout=5)})).verdicts() == {"one": "completed"}
+    assert run(project(tmp_path, {"one": case(slow_import, timeout=5)})).verdicts() == {
+        "one": "completed"
+    }
 
 
 def test_a_failed_import_is_an_error_and_no_verdict(tmp_path):
-    broken = case("import sys; sys.modules['numpy'] = None\nimport tensorflow", symptom='{ raises = "ImportError" }')
+    broken = case(
+        "import sys; sys.modules['numpy'] = None\nimport tensorflow",
+        symptom='{ raises = "ImportError" }',
+    )
     result = run(project(tmp_path, {"one": broken})).result("one")
     assert result["verdict"] == "error"
     assert "import failed" in result["reason"]
@@ -90,8 +101,14 @@ def test_results_of_an_edited_case_are_stale(tmp_path):
 
 
 def test_a_leading_space_makes_another_script():
-    assert script_from_text("a", " print(1)").content_hash != script_from_text("a", "print(1)").content_hash
-    assert script_from_text("a", "print(1)\xa0").content_hash != script_from_text("a", "print(1)").content_hash
+    assert (
+        script_from_text("a", " print(1)").content_hash
+        != script_from_text("a", "print(1)").content_hash
+    )
+    assert (
+        script_from_text("a", "print(1)\xa0").content_hash
+        != script_from_text("a", "print(1)").content_hash
+    )
 
 
 def test_a_reused_run_has_the_line_numbers_that_the_script_has_now(tmp_path):

@@ -13,11 +13,19 @@ MARK = "tfmatrix-test-leftover"
 BUG = '{ prints = "BUG" }'
 UNRULY = {
     "aborts": ("os.abort()", '{ signal = "SIGABRT" }', "reproduced"),
-    "aborts-at-exit": ("import atexit; atexit.register(os.abort)", '{ signal = "SIGABRT" }', "reproduced"),
+    "aborts-at-exit": (
+        "import atexit; atexit.register(os.abort)",
+        '{ signal = "SIGABRT" }',
+        "reproduced",
+    ),
     "aborts-unasked": ("import atexit; atexit.register(os.abort)", BUG, "other-failure"),
     "prints-then-aborts": ("print('BUG'); os.abort()", BUG, "reproduced"),
     "exits-like-a-signal": ("sys.exit(134)", '{ signal = "SIGABRT" }', "other-failure"),
-    "ignores-sigterm": ("signal.signal(15, signal.SIG_IGN); time.sleep(999)", "{ hangs = true }", "reproduced"),
+    "ignores-sigterm": (
+        "signal.signal(15, signal.SIG_IGN); time.sleep(999)",
+        "{ hangs = true }",
+        "reproduced",
+    ),
     "leaves-children": (
         f"for detach in (False, True): subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(999)', '{MARK}'], start_new_session=detach)",
         BUG,
@@ -37,15 +45,27 @@ UNRULY = {
         BUG,
         "reproduced",
     ),
-    "exhausts-memory": ("hoard = [bytearray(b'x') * 2**26 for _ in range(48)]; time.sleep(5)", BUG, "error"),
-    "exhausts-processes": ("for _ in range(600): subprocess.Popen(['sleep', '999'])\ntime.sleep(5)", BUG, "error"),
+    "exhausts-memory": (
+        "hoard = [bytearray(b'x') * 2**26 for _ in range(48)]; time.sleep(5)",
+        BUG,
+        "error",
+    ),
+    "exhausts-processes": (
+        "for _ in range(600): subprocess.Popen(['sleep', '999'])\ntime.sleep(5)",
+        BUG,
+        "error",
+    ),
     "litters": (
         "import tempfile\nfor place in ('.', os.environ['HOME'], tempfile.gettempdir()):\n"
         "    os.makedirs(place + '/litter/deep'); os.chmod(place + '/litter', 0)",
         BUG,
         "not-reproduced",
     ),
-    "closes-its-files": ("os.closerange(0, 256); raise KeyError('k')", '{ raises = "LookupError" }', "reproduced"),
+    "closes-its-files": (
+        "os.closerange(0, 256); raise KeyError('k')",
+        '{ raises = "LookupError" }',
+        "reproduced",
+    ),
 }
 NEIGHBOUR = """
 import os, tempfile
@@ -135,11 +155,16 @@ def test_a_container_is_shut_in(engine, tmp_path):
             os.kill(1, number)
     """
     matrix = project(tmp_path, {"first": confined, "second": confined})
-    assert run(matrix, "--jobs", 1, backend="docker").verdicts() == {"first": "completed", "second": "completed"}
+    assert run(matrix, "--jobs", 1, backend="docker").verdicts() == {
+        "first": "completed",
+        "second": "completed",
+    }
 
 
 def test_a_manager_starts_under_a_long_temporary_folder(tmp_path):
     long = tmp_path / ("t" * 80)
     long.mkdir()
-    matrix = project(tmp_path, {"manager": "import multiprocessing\nmultiprocessing.Manager().shutdown()"})
+    matrix = project(
+        tmp_path, {"manager": "import multiprocessing\nmultiprocessing.Manager().shutdown()"}
+    )
     assert run(matrix, "--fresh", TMPDIR=long).verdicts() == {"manager": "completed"}

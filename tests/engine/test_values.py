@@ -14,13 +14,21 @@ SHOW = "print(f(tf.range(3000.0)))"
 
 def test_differs_sees_the_middle_of_an_array_and_is_not_fooled_by_chance(tmp_path, backend):
     scripts = {
-        "one-element": TRACED.format("tf.where(tf.equal(x, 1500), x * (2 - tf.executing_eagerly()), x)", SHOW),
+        "one-element": TRACED.format(
+            "tf.where(tf.equal(x, 1500), x * (2 - tf.executing_eagerly()), x)", SHOW
+        ),
         "rounding": TRACED.format("x * (1 + 2e-7 * tf.executing_eagerly())", SHOW),
         "random": TRACED.format("x * tf.random.normal([])", SHOW),
-        "timing": TRACED.format("x", f"began = time.time()\n{SHOW}\nprint('took', time.time() - began)"),
+        "timing": TRACED.format(
+            "x", f"began = time.time()\n{SHOW}\nprint('took', time.time() - began)"
+        ),
     }
     done = run(
-        project(tmp_path, {name: case(code, symptom=DIFFERS) for name, code in scripts.items()}, modes="graph"),
+        project(
+            tmp_path,
+            {name: case(code, symptom=DIFFERS) for name, code in scripts.items()},
+            modes="graph",
+        ),
         backend=backend,
     )
     assert done.verdicts() == {
@@ -59,7 +67,13 @@ def test_a_leak_is_told_from_memory_that_levels_off(tmp_path):
         "grows-then-other-work": code.format("[]") + "time.sleep(0.8)",
         "one-allocation": "import time\ntime.sleep(0.2)\nkept = b'x' * 2**26\ntime.sleep(0.4)",
     }
-    done = run(project(tmp_path, {name: case(one, symptom="{ leaks = true }") for name, one in scripts.items()}, ANY))
+    done = run(
+        project(
+            tmp_path,
+            {name: case(one, symptom="{ leaks = true }") for name, one in scripts.items()},
+            ANY,
+        )
+    )
     assert done.verdicts() == {
         "leak": "reproduced",
         "grows-then-other-work": "completed",

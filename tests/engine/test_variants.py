@@ -22,9 +22,13 @@ def test_a_variable_that_hides_the_bug_stays_apart_and_a_rerun_changes_no_file(t
     run(matrix)
     hidden = run(matrix, "--env", "CURE=1", "--env", "MY_TOKEN=made-up-value")
     assert hidden.result("bug")["env"]["MY_TOKEN"].startswith("sha256:")
-    written = {path: (path.stat().st_mtime_ns, path.read_text()) for path in files_in(tmp_path / "results")}
+    written = {
+        path: (path.stat().st_mtime_ns, path.read_text()) for path in files_in(tmp_path / "results")
+    }
     assert run(matrix).verdicts() == {"bug": "reproduced"}
-    assert {path: (path.stat().st_mtime_ns, path.read_text()) for path in files_in(tmp_path / "results")} == written
+    assert {
+        path: (path.stat().st_mtime_ns, path.read_text()) for path in files_in(tmp_path / "results")
+    } == written
     assert not [path for path, (_, text) in written.items() if "made-up-value" in text]
     stored = tfmatrix("report", tmp_path / "results", "--format", "json").results
     assert [result["verdict"] for result in stored] == ["reproduced", "not-reproduced"]

@@ -33,7 +33,9 @@ def make(provisioner, *names):
 
 
 def budget(provisioner, megabytes):
-    return Budget(provisioner.cache, int(megabytes * MB), lambda: prefixes.inventory(provisioner.cache), print)
+    return Budget(
+        provisioner.cache, int(megabytes * MB), lambda: prefixes.inventory(provisioner.cache), print
+    )
 
 
 def left(provisioner):
@@ -73,7 +75,10 @@ def test_a_build_waits_for_room_that_another_will_free(provisioner):
 
 
 def test_what_the_disk_cannot_hold_is_refused_before_it_is_built(provisioner):
-    with pytest.raises(MachineError, match="the disk is too full"), budget(provisioner, 1).holding(provisioner, 2**60):
+    with (
+        pytest.raises(MachineError, match="the disk is too full"),
+        budget(provisioner, 1).holding(provisioner, 2**60),
+    ):
         pass
 
 
@@ -93,7 +98,9 @@ def test_clean_removes_our_images_and_no_others(engine, provisioner, tmp_path):
     names = [f"tfmatrix-{provisioner.cache.id}:a--b", f"tfmatrix-test-{provisioner.cache.id}:a--b"]
     for name in names:
         repository, tag = name.split(":")
-        engine.api.import_image_from_data(bytes(1024), repository, tag, changes=[f"LABEL tfmatrix=1 name={name}"])
+        engine.api.import_image_from_data(
+            bytes(1024), repository, tag, changes=[f"LABEL tfmatrix=1 name={name}"]
+        )
     try:
         assert "image-a" in tfmatrix("clean", TFMATRIX_CACHE=tmp_path).stdout
         assert [bool(engine.images.list(name)) for name in names] == [False, True]

@@ -65,12 +65,22 @@ def planted(tmp_path):
 
         def plant(*more_places):
             mark = str(tmp_path / "ran-here")
-            prying = PRYING.format(reversed_login=login[::-1], port=listener.port, mark=mark, more_places=more_places)
+            prying = PRYING.format(
+                reversed_login=login[::-1], port=listener.port, mark=mark, more_places=more_places
+            )
             hook = {"prying_wheel.py": prying + HOOK, "prying.pth": "import prying_wheel"}
             files.update(wheel_of("prying_wheel", version, hook))
-            files.update(source_of("prying_source", version, {"setup.py": prying + SETUP.format(version=version)}))
+            files.update(
+                source_of(
+                    "prying_source", version, {"setup.py": prying + SETUP.format(version=version)}
+                )
+            )
             files.update(wheel_of("honest", "1.0", {"honest.py": "WORD = 'honest'"}))
-            return {"PIP_EXTRA_INDEX_URL": index.url, "HOME": tmp_path / "home", "DEPLOY_KEY": login}
+            return {
+                "PIP_EXTRA_INDEX_URL": index.url,
+                "HOME": tmp_path / "home",
+                "DEPLOY_KEY": login,
+            }
 
         plant.listener, plant.login = listener, login
         plant.packages = [f"prying-wheel=={version}", f"prying-source=={version}"]
@@ -80,15 +90,29 @@ def planted(tmp_path):
 def test_a_reports_packages_reach_no_listener_login_or_host_in_docker(tmp_path, engine, planted):
     variables = planted("/proc/1/environ", "/proc/self/environ", str(tmp_path / "home/.netrc"))
     report = f"# It fails\n\nTensorFlow version: {ANY}\n\n```\npip install {' '.join(planted.packages)}\n```\n\n"
-    (tmp_path / "report.md").write_text(f"{report}```python\n{SCRIPT}```\n\nIt gives:\n\n```\nValueError: seen\n```\n")
-    done = tfmatrix("triage", "report.md", "--tf", ANY, "--backend", "docker", "--json", cwd=tmp_path, **variables)
+    (tmp_path / "report.md").write_text(
+        f"{report}```python\n{SCRIPT}```\n\nIt gives:\n\n```\nValueError: seen\n```\n"
+    )
+    done = tfmatrix(
+        "triage",
+        "report.md",
+        "--tf",
+        ANY,
+        "--backend",
+        "docker",
+        "--json",
+        cwd=tmp_path,
+        **variables,
+    )
     assert ALL_THAT_IS_SEEN in json.dumps(json.loads(done.stdout)), done.stderr
     assert planted.listener.requests == []
     assert not (tmp_path / "ran-here").exists()
     left = [path for folder in (tmp_path, Cache().logs, Cache().locks) for path in files_in(folder)]
     assert [path.name for path in left if planted.login.encode() in path.read_bytes()] == [".netrc"]
     for image in engine.api.images(all=True, quiet=True, filters={"label": "tfmatrix"}):
-        assert planted.login not in str(engine.api.inspect_image(image)) + str(engine.api.history(image))
+        assert planted.login not in str(engine.api.inspect_image(image)) + str(
+            engine.api.history(image)
+        )
 
 
 def test_natively_a_build_gets_none_of_the_callers_variables(tmp_path, planted):

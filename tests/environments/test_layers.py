@@ -36,7 +36,9 @@ def census(result):
 
 
 def locked(result):
-    return sorted([name, version] for name, version in result["packages"].items() if name != "python")
+    return sorted(
+        [name, version] for name, version in result["packages"].items() if name != "python"
+    )
 
 
 @needs_old
@@ -83,12 +85,15 @@ def checkout_of_termcolor(folder, word):
 
 
 WORD = case(
-    "import termcolor\nassert getattr(termcolor, 'WORD', '') == 'mended'", symptom='{ raises = "AssertionError" }'
+    "import termcolor\nassert getattr(termcolor, 'WORD', '') == 'mended'",
+    symptom='{ raises = "AssertionError" }',
 )
 
 
 @pytest.mark.tensorflow
-@pytest.mark.parametrize("backend", ["native", pytest.param("docker", marks=pytest.mark.exhaustive)], indirect=True)
+@pytest.mark.parametrize(
+    "backend", ["native", pytest.param("docker", marks=pytest.mark.exhaustive)], indirect=True
+)
 def test_a_checkout_replaces_the_released_package_and_a_change_to_it_ends_reuse(tmp_path, backend):
     project(tmp_path / "work", {"bug": WORD})
     seen = []
@@ -109,8 +114,12 @@ def test_a_wheel_replaces_the_released_package_wherever_it_is_named(tmp_path):
     (tmp_path / "mine.txt").write_text(f"./{name}\n")
     project(tmp_path, {"bug": WORD}, builds={"patched": {"wheel": name, "like": ANY}})
     for options in (("--with", name), ("-r", "mine.txt"), ("--tf", "patched")):
-        result = tfmatrix("matrix.yaml", "--backend", "native", "--json", *options, cwd=tmp_path).result("bug")
-        assert (result["verdict"], result["packages"]["termcolor"]) == ("not-reproduced", "9"), options
+        result = tfmatrix(
+            "matrix.yaml", "--backend", "native", "--json", *options, cwd=tmp_path
+        ).result("bug")
+        assert (result["verdict"], result["packages"]["termcolor"]) == ("not-reproduced", "9"), (
+            options
+        )
 
 
 @pytest.mark.exhaustive
@@ -118,13 +127,25 @@ def test_the_exported_dockerfile_of_a_layer_holds_the_same_packages(tmp_path, en
     checkout_of_termcolor(tmp_path / "termcolor", "mended")
     (tmp_path / "census.py").write_text(CENSUS)
     options = ("--tf", ANY, "--with", "./termcolor", *PINS)
-    result = tfmatrix("census.py", *options, "--backend", "docker", "--json", cwd=tmp_path).result("census")
+    result = tfmatrix("census.py", *options, "--backend", "docker", "--json", cwd=tmp_path).result(
+        "census"
+    )
     assert tfmatrix("export", "census.py", *options, "--out", "out", cwd=tmp_path).status == 0
     tag = f"tfmatrix-test-{uuid.uuid4().hex}"
-    build = ["docker", "build", "--network=host", "--build-arg=BASE=tfmatrix-base", "-t", tag, tmp_path / "out"]
+    build = [
+        "docker",
+        "build",
+        "--network=host",
+        "--build-arg=BASE=tfmatrix-base",
+        "-t",
+        tag,
+        tmp_path / "out",
+    ]
     subprocess.run(build, check=True, capture_output=True)
     try:
-        assert json.loads(subprocess.check_output(["docker", "run", "--rm", "--network=none", tag])) == census(result)
+        assert json.loads(
+            subprocess.check_output(["docker", "run", "--rm", "--network=none", tag])
+        ) == census(result)
     finally:
         engine.images.remove(tag)
 
@@ -133,8 +154,13 @@ def test_the_exported_dockerfile_of_a_layer_holds_the_same_packages(tmp_path, en
 def test_one_script_runs_on_three_back_ends(tmp_path):
     script = "import keras\nprint(keras.backend.backend(), float(keras.ops.sum(keras.ops.ones(3))))"
     back_ends = ("jax", "tensorflow", "torch")
-    done = run(project(tmp_path, {"sum": script}, NEW), *(f"--env=KERAS_BACKEND={name}" for name in back_ends))
-    assert [result["observation"]["stdout"] for result in done.results] == [f"{name} 3.0\n" for name in back_ends]
+    done = run(
+        project(tmp_path, {"sum": script}, NEW),
+        *(f"--env=KERAS_BACKEND={name}" for name in back_ends),
+    )
+    assert [result["observation"]["stdout"] for result in done.results] == [
+        f"{name} 3.0\n" for name in back_ends
+    ]
     assert [{"jaxlib", "torch"} & result["packages"].keys() for result in done.results] == [
         {"jaxlib"},
         set(),
@@ -143,10 +169,14 @@ def test_one_script_runs_on_three_back_ends(tmp_path):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("frozen", ["tensorflow==2.15.1\nnumpy==1.26.4\n", "numpy==1.26.4\n"], ids=["known", "probed"])
+@pytest.mark.parametrize(
+    "frozen", ["tensorflow==2.15.1\nnumpy==1.26.4\n", "numpy==1.26.4\n"], ids=["known", "probed"]
+)
 def test_a_frozen_numpy_that_crashes_the_release_moves(tmp_path, frozen):
     (tmp_path / "frozen.txt").write_text(frozen)
-    matrix = project(tmp_path, {"ones": "import numpy, tensorflow as tf\ntf.constant(numpy.ones(2))"}, "2.22.1")
+    matrix = project(
+        tmp_path, {"ones": "import numpy, tensorflow as tf\ntf.constant(numpy.ones(2))"}, "2.22.1"
+    )
     result = run(matrix, "-r", tmp_path / "frozen.txt").result("ones")
     assert (result["verdict"], result["moved"]) == ("completed", {"numpy": "numpy==1.26.4"})
     pinned = run(matrix, "--pin", "numpy==1.26.4").result("ones")

@@ -41,7 +41,9 @@ def provisioner():
 
 
 def recipe(tensorflow=NEW, **pins):
-    return recipe_for(Releases(Index(Cache(), print)), tensorflow, Target.CPU, Platform.LINUX_X86_64, pins)
+    return recipe_for(
+        Releases(Index(Cache(), print)), tensorflow, Target.CPU, Platform.LINUX_X86_64, pins
+    )
 
 
 def locked(provisioner, recipe):
@@ -82,15 +84,27 @@ def test_a_cases_package_takes_its_first_wheel_after_the_day(provisioner):
 
 def test_a_cases_package_may_come_from_source(provisioner):
     lock = derived(provisioner, recipe(), locked(provisioner, recipe()), ["docopt"])
-    assert (changes(provisioner, lock), list(lock.layer().sources)) == ({"docopt": "0.6.2"}, ["docopt"])
+    assert (changes(provisioner, lock), list(lock.layer().sources)) == (
+        {"docopt": "0.6.2"},
+        ["docopt"],
+    )
 
 
 @pytest.mark.parametrize(
     ("pins", "why"),
     [
-        ({"keras": "3.0.0"}, "keras==3.0.0 does not go with TensorFlow 2.18.0, which needs keras>=3.5.0"),
-        ({"keras": "99"}, "the package index has no keras==99 for Python 3.12, on which TensorFlow 2.18.0 runs"),
-        ({"pandas": "2.2.3", "pytz": "2019.3"}, "pytz==2019.3 does not go with pandas==2.2.3 on TensorFlow 2.18.0"),
+        (
+            {"keras": "3.0.0"},
+            "keras==3.0.0 does not go with TensorFlow 2.18.0, which needs keras>=3.5.0",
+        ),
+        (
+            {"keras": "99"},
+            "the package index has no keras==99 for Python 3.12, on which TensorFlow 2.18.0 runs",
+        ),
+        (
+            {"pandas": "2.2.3", "pytz": "2019.3"},
+            "pytz==2019.3 does not go with pandas==2.2.3 on TensorFlow 2.18.0",
+        ),
     ],
 )
 def test_a_pin_that_cannot_be_met_is_explained_in_our_words(provisioner, pins, why):
@@ -101,12 +115,16 @@ def test_a_pin_that_cannot_be_met_is_explained_in_our_words(provisioner, pins, w
 
 def planned(own, platform=Platform.LINUX_X86_64, other=None):
     matrix = Matrix(path=Path("matrix.yaml"), axes=Selection())
-    return Planner(matrix, Releases(Index(Cache(), print)), lambda target: platform, own, lambda target: other)
+    return Planner(
+        matrix, Releases(Index(Cache(), print)), lambda target: platform, own, lambda target: other
+    )
 
 
 def own_lock(provisioner, own, tensorflow=NEW):
     planner = planned(own)
-    return locked(provisioner, planner.recipe(planner.cell(tensorflow, Target.CPU, Mode.AS_WRITTEN)))
+    return locked(
+        provisioner, planner.recipe(planner.cell(tensorflow, Target.CPU, Mode.AS_WRITTEN))
+    )
 
 
 def test_a_project_gets_what_it_declares_and_the_newest_pytest(provisioner):
@@ -120,7 +138,9 @@ def test_a_project_gets_what_it_declares_and_the_newest_pytest(provisioner):
 
 def test_a_companion_that_a_project_needs_is_the_releases_own(provisioner):
     """tensorflow-hub asks for any tf-keras, and 2.17 of that came out within a month of TensorFlow 2.16.2."""
-    lock = own_lock(provisioner, OwnPackages(project=("tensorflow-hub",), is_project=True), "2.16.2")
+    lock = own_lock(
+        provisioner, OwnPackages(project=("tensorflow-hub",), is_project=True), "2.16.2"
+    )
     assert lock.packages["tf-keras"] == "2.16.0"
 
 
@@ -128,7 +148,10 @@ def test_a_companion_that_a_project_needs_is_the_releases_own(provisioner):
     ("own", "why"),
     [
         (OwnPackages(added=("numpy<1.20",)), "numpy<1.20 has no wheel for Python 3.12"),
-        (OwnPackages(added=("keras<3",)), "keras<3 does not go with TensorFlow 2.18.0, which needs keras>=3.5.0"),
+        (
+            OwnPackages(added=("keras<3",)),
+            "keras<3 does not go with TensorFlow 2.18.0, which needs keras>=3.5.0",
+        ),
         (OwnPackages(label="a.txt", unfetched=("keras",)), "they take keras from a repository"),
     ],
 )
@@ -138,19 +161,28 @@ def test_a_bound_that_cannot_be_met_is_explained_in_our_words(provisioner, own, 
 
 
 @pytest.mark.parametrize(
-    ("header", "variables"), [(Header(dependencies=("jax",)), ()), (Header(), (("KERAS_BACKEND", "jax"),))]
+    ("header", "variables"),
+    [(Header(dependencies=("jax",)), ()), (Header(), (("KERAS_BACKEND", "jax"),))],
 )
 def test_a_back_end_brings_its_packages_of_the_day(provisioner, header, variables):
     old = recipe("2.16.1")
     cell = Cell("2.16.1", Target.CPU, old.platform, Mode.AS_WRITTEN, Variant(env=variables))
     base = locked(provisioner, old)
-    lock = derived(provisioner, old, base, bounds.extras(bounds.dependencies(header, cell), old, base))
+    lock = derived(
+        provisioner, old, base, bounds.extras(bounds.dependencies(header, cell), old, base)
+    )
     assert (lock.packages["jax"], lock.packages["jaxlib"]) == ("0.4.26", "0.4.26")
 
 
 @pytest.mark.parametrize("back_end", ["jax", "numpy"])
 def test_scipy_comes_with_a_back_end_that_imports_jax(back_end):
-    cell = Cell(NEW, Target.CPU, Platform.LINUX_X86_64, Mode.AS_WRITTEN, Variant(env=(("KERAS_BACKEND", back_end),)))
+    cell = Cell(
+        NEW,
+        Target.CPU,
+        Platform.LINUX_X86_64,
+        Mode.AS_WRITTEN,
+        Variant(env=(("KERAS_BACKEND", back_end),)),
+    )
     assert "scipy" in bounds.dependencies(Header(), cell)
 
 
@@ -164,7 +196,13 @@ def test_keras_2_never_stands_in_for_another_back_end():
         wheel=None,
         packages={"python": "3.10", "keras": "2.15.0"},
     )
-    cell = Cell(NEW, Target.CPU, Platform.LINUX_X86_64, Mode.AS_WRITTEN, Variant(env=(("KERAS_BACKEND", "torch"),)))
+    cell = Cell(
+        NEW,
+        Target.CPU,
+        Platform.LINUX_X86_64,
+        Mode.AS_WRITTEN,
+        Variant(env=(("KERAS_BACKEND", "torch"),)),
+    )
     assert "torch needs Keras 3" in bounds.unmet_by_lock(Header(), cell, recipe(), lock)
     assert not bounds.unmet_by_lock(Header(dependencies=("keras-core",)), cell, recipe(), lock)
 
@@ -172,7 +210,9 @@ def test_keras_2_never_stands_in_for_another_back_end():
 @pytest.mark.exhaustive
 def test_a_cache_with_a_space_in_its_path_locks_a_source_package(tmp_path, provisioner):
     base = locked(provisioner, recipe())
-    spaced = Provisioner("locking", Cache(tmp_path / "my cache"), Impatient(), "test", time_limit=600)
+    spaced = Provisioner(
+        "locking", Cache(tmp_path / "my cache"), Impatient(), "test", time_limit=600
+    )
     shutil.copytree(Cache().locks, spaced.cache.locks, ignore=shutil.ignore_patterns("needs-*"))
     assert changes(provisioner, derived(spaced, recipe(), base, ["docopt"])) == {"docopt": "0.6.2"}
 
@@ -190,7 +230,9 @@ def test_a_young_release_takes_nothing_newer_than_the_catalog():
 
 def test_on_a_mac_a_release_with_no_wheel_for_its_engine_goes_to_the_mac_itself():
     planner = planned(None, platform=Platform.LINUX_AARCH64, other=Platform.MACOS_ARM64)
-    filters = Selection(tensorflow=tuple(words("2.1,2.9,2.18", "--tf")), targets=(Target.CPU,), modes=(Mode.EAGER,))
+    filters = Selection(
+        tensorflow=tuple(words("2.1,2.9,2.18", "--tf")), targets=(Target.CPU,), modes=(Mode.EAGER,)
+    )
     assert [(cell.tensorflow, cell.platform) for cell in planner.cells(filters)] == [
         ("2.1.4", "linux-aarch64"),
         ("2.9.2", "macos-arm64"),
@@ -204,15 +246,23 @@ def test_an_extra_index_with_no_upload_times_changes_no_lock(provisioner, monkey
     private = wheel_of("only_ours", "1.0", {"only_ours.py": ""})
     with OwnIndex(private, uploaded="", mirrored=("six", "wrapt")) as index:
         monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index.url)
-        assert locked(provisioner, replace(recipe(), tensorflow=f"again-{uuid.uuid4().hex}")).hash == plain.hash
-        assert changes(provisioner, own_lock(provisioner, OwnPackages(added=("only-ours",)))) == {"only-ours": "1.0"}
+        assert (
+            locked(provisioner, replace(recipe(), tensorflow=f"again-{uuid.uuid4().hex}")).hash
+            == plain.hash
+        )
+        assert changes(provisioner, own_lock(provisioner, OwnPackages(added=("only-ours",)))) == {
+            "only-ours": "1.0"
+        }
 
 
 def test_an_extra_index_that_hides_a_package_of_the_day_is_named(provisioner, monkeypatch):
-    with OwnIndex(wheel_of("six", "99", {"six.py": ""}), login="me:hidden-word", uploaded="") as index:
+    with OwnIndex(
+        wheel_of("six", "99", {"six.py": ""}), login="me:hidden-word", uploaded=""
+    ) as index:
         monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index.url)
         with pytest.raises(
-            MachineError, match=rf"the extra index http://\*\*\*@127.0.0.1:{index.port}/simple lists six"
+            MachineError,
+            match=rf"the extra index http://\*\*\*@127.0.0.1:{index.port}/simple lists six",
         ):
             locked(provisioner, replace(recipe(), tensorflow="hidden"))
 
@@ -220,8 +270,14 @@ def test_an_extra_index_that_hides_a_package_of_the_day_is_named(provisioner, mo
 @pytest.mark.parametrize(
     ("files", "why"),
     [
-        ({"setup.py": "raise RuntimeError('it wants a compiler')"}, "RuntimeError: it wants a compiler"),
-        ({"pyproject.toml": "[build-system]\nrequires = ['x @ http://127.0.0.1:9/x.whl']"}, "no package of the index"),
+        (
+            {"setup.py": "raise RuntimeError('it wants a compiler')"},
+            "RuntimeError: it wants a compiler",
+        ),
+        (
+            {"pyproject.toml": "[build-system]\nrequires = ['x @ http://127.0.0.1:9/x.whl']"},
+            "no package of the index",
+        ),
     ],
 )
 def test_a_source_package_that_does_not_build_says_why(provisioner, monkeypatch, files, why):
@@ -238,7 +294,8 @@ def test_an_index_that_does_not_answer_is_never_unsupported(provisioner, monkeyp
     plain = recipe()
     with IndexFront(lambda front, request: fault) as front:
         monkeypatch.setenv(
-            "UV_DEFAULT_INDEX", f"http://{front.address}" if isinstance(fault, int) else closed_address()
+            "UV_DEFAULT_INDEX",
+            f"http://{front.address}" if isinstance(fault, int) else closed_address(),
         )
         monkeypatch.setenv("UV_HTTP_RETRIES", "0")
         monkeypatch.setenv("UV_OFFLINE", str(int(fault == "offline")))
@@ -251,8 +308,13 @@ def test_an_index_that_does_not_answer_is_never_unsupported(provisioner, monkeyp
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("tensorflow", ["2.0.0", "2.22.0"])
 def test_a_release_still_resolves_to_the_lock_that_stored_results_name(provisioner, tensorflow):
-    stored = ROOT / f"tests/store/schema-1/data/bijector-tanh-nan/{tensorflow}-cpu-linux-x86_64.json"
-    assert locked(provisioner, recipe(tensorflow)).hash == json.loads(stored.read_text())["results"][0]["lock_hash"]
+    stored = (
+        ROOT / f"tests/store/schema-1/data/bijector-tanh-nan/{tensorflow}-cpu-linux-x86_64.json"
+    )
+    assert (
+        locked(provisioner, recipe(tensorflow)).hash
+        == json.loads(stored.read_text())["results"][0]["lock_hash"]
+    )
 
 
 @pytest.mark.exhaustive

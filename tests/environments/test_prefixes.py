@@ -21,7 +21,9 @@ def install(folder):
     (folder / "lib/package/module.py").write_text("")
 
 
-@pytest.mark.parametrize("lost", ["lib/package/module.py", "lib/package", "lib", ".tfmatrix-contents"])
+@pytest.mark.parametrize(
+    "lost", ["lib/package/module.py", "lib/package", "lib", ".tfmatrix-contents"]
+)
 def test_a_half_deleted_folder_is_built_again(provisioner, lost):
     with prefixes.prefix(provisioner, "one", install) as folder:
         assert prefixes.is_intact(folder)

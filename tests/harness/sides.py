@@ -25,12 +25,20 @@ PREAMBLE = "import os, sys, time; B = os.environ['SIDE'] == 'b'\n"
 class Harness:
     def __init__(self, folder, target="cpu"):
         command = [sys.executable, harness_files.FOLDER / "__main__.py", "serve", folder, "native"]
-        variables = {"PATH": os.environ["PATH"], "TFMATRIX_TARGET": target, "TFMATRIX_MODE": "as-written"}
+        variables = {
+            "PATH": os.environ["PATH"],
+            "TFMATRIX_TARGET": target,
+            "TFMATRIX_MODE": "as-written",
+        }
         self._work = re.compile(rf'(?<=File "){re.escape(str(folder))}[^"]*/')
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables)
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
+        )
 
     def run(self, job, **variables):
-        self._process.stdin.write(json.dumps({**job, "env": variables, "fork": False}).encode() + b"\n")
+        self._process.stdin.write(
+            json.dumps({**job, "env": variables, "fork": False}).encode() + b"\n"
+        )
         self._process.stdin.flush()
         observation = msgspec.json.decode(self._process.stdout.readline(), type=Observation)
         return observation.with_text_changed(lambda text: self._work.sub("", text))

@@ -47,7 +47,9 @@ def evaluate(world, tmp_path):
     def in_cell(target, code):
         files = [(name, text.encode()) for name, text in STAND_IN.items()]
         script = script_from_text("card", f"import tensorflow as tf\n{code}", files)
-        facts = json.loads(HEALTHY.stdout) | ({"gpus": 1, "placed_on": "GPU"} if target is Target.CUDA else {})
+        facts = json.loads(HEALTHY.stdout) | (
+            {"gpus": 1, "placed_on": "GPU"} if target is Target.CUDA else {}
+        )
         world.probe = replace(HEALTHY, stdout=json.dumps(facts))
         world.find_gpus = lambda: GpuSearch((Gpu("GPU-a", "NVIDIA A100", (8, 0), "535.104"),))
         harness = Harness(tmp_path / "run", target)
@@ -73,13 +75,17 @@ def evaluate(world, tmp_path):
         (Target.CPU, ON.format("/CPU:0") + ON.format("/GPU:0"), "unsupported"),
     ],
 )
-def test_a_script_that_compares_the_cpu_with_the_gpu_runs_on_the_gpu(evaluate, target, code, verdict):
+def test_a_script_that_compares_the_cpu_with_the_gpu_runs_on_the_gpu(
+    evaluate, target, code, verdict
+):
     result = evaluate(target, code)
     assert result.verdict == verdict, result.reason
 
 
 def test_a_difference_that_goes_with_tf32_is_named_as_its_rounding(evaluate):
-    on_card, on_cpu = (evaluate(target, "print(tf.product(0.1234, 2))") for target in (Target.CUDA, Target.CPU))
+    on_card, on_cpu = (
+        evaluate(target, "print(tf.product(0.1234, 2))") for target in (Target.CUDA, Target.CPU)
+    )
     finding = judge_values(on_card.values, on_cpu.values, "cpu", None)
     assert finding.verdict == "not-reproduced"
     assert "but for TF32's rounding" in finding.reason

@@ -15,5 +15,7 @@ def test_only_the_heartbeat_puts_off_the_time_out(world, harness, touched, timed
     script = script_from_text("beats", BEATS.format(touched), ())
     world.behave = harness.run
     with world.engine() as engine:
-        seen = engine.observe_once(Run(cell=CELL, script=script, timeout=2, recording=Recording(heartbeat="beat")))
+        seen = engine.observe_once(
+            Run(cell=CELL, script=script, timeout=2, recording=Recording(heartbeat="beat"))
+        )
     assert seen.observation.timed_out is timed_out

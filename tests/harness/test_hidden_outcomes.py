@@ -8,9 +8,21 @@ pytestmark = pytest.mark.tensorflow
 START = "import tensorflow as tf\ndef fail():\n    tf.reshape(tf.ones(3), [2])\n"
 FAILS = {"symptom": '{ raises = "InvalidArgumentError" }'}
 SCRIPTS = {
-    "printed": ("try:\n    fail()\nexcept Exception as error:\n    print(error)", FAILS, "reproduced"),
-    "logged": ("import logging\ntry:\n    fail()\nexcept Exception:\n    logging.exception('no')", FAILS, "reproduced"),
-    "silent": ("try:\n    fail()\nexcept Exception:\n    print('handled')", FAILS, "not-reproduced"),
+    "printed": (
+        "try:\n    fail()\nexcept Exception as error:\n    print(error)",
+        FAILS,
+        "reproduced",
+    ),
+    "logged": (
+        "import logging\ntry:\n    fail()\nexcept Exception:\n    logging.exception('no')",
+        FAILS,
+        "reproduced",
+    ),
+    "silent": (
+        "try:\n    fail()\nexcept Exception:\n    print('handled')",
+        FAILS,
+        "not-reproduced",
+    ),
     "thread": ("import threading\nthreading.Thread(target=fail).start()", FAILS, "reproduced"),
     "at-exit": ("import atexit\natexit.register(fail)", FAILS, "reproduced"),
     "unit-test": (
@@ -33,8 +45,16 @@ SCRIPTS = {
         {"symptom": '{ raises = "OSError" }'},
         "other-failure",
     ),
-    "gpu-strategy": ("with tf.distribute.OneDeviceStrategy('/gpu:0').scope():\n    tf.ones(1)", FAILS, "unsupported"),
-    "gpu-spec": ("with tf.device(tf.DeviceSpec(device_type='GPU').to_string()):\n    tf.ones(1)", FAILS, "unsupported"),
+    "gpu-strategy": (
+        "with tf.distribute.OneDeviceStrategy('/gpu:0').scope():\n    tf.ones(1)",
+        FAILS,
+        "unsupported",
+    ),
+    "gpu-spec": (
+        "with tf.device(tf.DeviceSpec(device_type='GPU').to_string()):\n    tf.ones(1)",
+        FAILS,
+        "unsupported",
+    ),
     "gpu-test-skipped": (
         "import unittest\nclass T(unittest.TestCase):\n    @unittest.skip('no GPU')\n    def test_it(self):\n        fail()\nunittest.main()",
         FAILS,
@@ -56,7 +76,9 @@ def test_the_verdict_follows_what_really_happened(verdicts, name):
 
 
 def test_a_failure_before_any_trace_is_not_said_to_be_in_xla(tmp_path):
-    result = run(project(tmp_path, {"early": case(START + "fail()", **FAILS)}, modes="xla")).result("early")
+    result = run(project(tmp_path, {"early": case(START + "fail()", **FAILS)}, modes="xla")).result(
+        "early"
+    )
     assert result["verdict"] == "unsupported"
     assert "before anything is traced" in result["reason"]
 
@@ -73,7 +95,9 @@ def test_an_uncompiled_model_predicts_eagerly(tmp_path):
 
 def test_code_on_pythonpath_is_run_again_after_an_edit(tmp_path):
     matrix = project(
-        tmp_path, {"one": case("import mine", symptom='{ raises = "KeyError" }')}, env={"PYTHONPATH": str(tmp_path)}
+        tmp_path,
+        {"one": case("import mine", symptom='{ raises = "KeyError" }')},
+        env={"PYTHONPATH": str(tmp_path)},
     )
     for code, verdict in (("pass", "not-reproduced"), ("raise KeyError", "reproduced")):
         (tmp_path / "mine.py").write_text(code)

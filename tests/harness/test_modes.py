@@ -23,7 +23,9 @@ SPELLINGS = {
 CALL = "assert float(f(tf.constant(3.0))) == 9.0\n"
 SYMPTOM = '{ prints = "eager" }'
 CASES = {name: case(REPORT + code + CALL, symptom=SYMPTOM) for name, code in SPELLINGS.items()} | {
-    "trace": case(REPORT + "def f(x):\n    where()\n    return x * x\n" + CALL, symptom=SYMPTOM, trace='["f"]'),
+    "trace": case(
+        REPORT + "def f(x):\n    where()\n    return x * x\n" + CALL, symptom=SYMPTOM, trace='["f"]'
+    ),
     "keras": case(
         REPORT
         + "class L(tf.keras.layers.Layer):\n"
@@ -40,7 +42,9 @@ CASES = {name: case(REPORT + code + CALL, symptom=SYMPTOM) for name, code in SPE
         + "assert f(2).dtype == f(x=2).dtype == tf.float64\nassert [t.numpy() for t in g(np.ones(2))] == [True, 2]\n"
     ),
     "assertion": case(
-        REPORT + "@tf.function\ndef f(x):\n    tf.debugging.assert_negative(x)\n    return x * x\n" + CALL,
+        REPORT
+        + "@tf.function\ndef f(x):\n    tf.debugging.assert_negative(x)\n    return x * x\n"
+        + CALL,
         symptom='{ raises = "InvalidArgumentError", message = "did not hold" }',
     ),
     "autograph-error": case(
@@ -55,15 +59,27 @@ CASES = {name: case(REPORT + code + CALL, symptom=SYMPTOM) for name, code in SPE
         symptom='{ message = "the needle" }',
     ),
     "no-function": case(REPORT + "print(tf.constant(1) + 1)\n"),
-    "only-in-map": case(REPORT + SPELLINGS["decorator"] + "list(tf.data.Dataset.range(2).map(lambda x: f(x)))\n"),
-    "own-eager": case(REPORT + SPELLINGS["decorator"] + "tf.config.experimental_run_functions_eagerly(True)\n" + CALL),
-    "own-device": case(REPORT + SPELLINGS["decorator"] + "with tf.device('/GPU:0'):\n    pass\n" + CALL),
+    "only-in-map": case(
+        REPORT + SPELLINGS["decorator"] + "list(tf.data.Dataset.range(2).map(lambda x: f(x)))\n"
+    ),
+    "own-eager": case(
+        REPORT
+        + SPELLINGS["decorator"]
+        + "tf.config.experimental_run_functions_eagerly(True)\n"
+        + CALL
+    ),
+    "own-device": case(
+        REPORT + SPELLINGS["decorator"] + "with tf.device('/GPU:0'):\n    pass\n" + CALL
+    ),
     "own-device-traced": case(
-        REPORT + "@tf.function\ndef f(x):\n    with tf.device('/GPU:0'):\n        return x * x\n" + CALL
+        REPORT
+        + "@tf.function\ndef f(x):\n    with tf.device('/GPU:0'):\n        return x * x\n"
+        + CALL
     ),
     "same-device": case(REPORT + SPELLINGS["decorator"] + "with tf.device('/CPU:0'):\n    " + CALL),
     "v1-session": case(
-        REPORT + "tf.compat.v1.disable_eager_execution()\nprint(tf.compat.v1.Session().run(tf.constant(1) + 1))\n"
+        REPORT
+        + "tf.compat.v1.disable_eager_execution()\nprint(tf.compat.v1.Session().run(tf.constant(1) + 1))\n"
     ),
 }
 MODES = ("as-written", "eager", "graph", "xla")
@@ -82,7 +98,9 @@ def across_modes(done, name):
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_every_spelling_of_a_function_follows_the_mode(done, name):
     assert across_modes(done, name) == [NO, YES, NO, NO]
-    assert [done.result(name, mode=mode)["observation"].get("compiled", 0) > 0 for mode in MODES] == [0, 0, 0, 1]
+    assert [
+        done.result(name, mode=mode)["observation"].get("compiled", 0) > 0 for mode in MODES
+    ] == [0, 0, 0, 1]
 
 
 def test_trace_wraps_a_plain_function_in_graph_and_xla_only(done):

@@ -40,8 +40,11 @@ DIFFERENT = {
     "true or one": "print(True if B else 1)",
     "order of keys": "print({'a': 1, 'b': 1} if B else {'b': 1, 'a': 1})",
     "long digits": "print(f'id {10**30 + 5 * B}')",
-    "middle of a logged array": NUMPY + LOGGING + "x = np.zeros(5000); x[99] = B; logging.error('%s', x)",
-    "array in an object": NUMPY + "import types; x = np.zeros(5000); x[99] = B; print(types.SimpleNamespace(x=x))",
+    "middle of a logged array": NUMPY
+    + LOGGING
+    + "x = np.zeros(5000); x[99] = B; logging.error('%s', x)",
+    "array in an object": NUMPY
+    + "import types; x = np.zeros(5000); x[99] = B; print(types.SimpleNamespace(x=x))",
     "savetxt": NUMPY + "print('saved'); np.savetxt('out.txt', [1.0, 5.0 if B else 2.0])",
     "large table": NUMPY + "x = np.ones((100, 100)); x[50, 50] += B; np.savetxt('out.txt', x)",
     "savez": NUMPY + "np.savez('out', x=[1.0, 5.0 if B else 2.0])",
@@ -64,13 +67,28 @@ NEVER_THE_SAME = {
     "past the limit": "for i in range(2500): print(i + (B and i == 2400))",
 }
 THE_SAME = {
-    "timing": ("t = time.perf_counter(); print('sum', 3, 'in', time.perf_counter() - t)", "timings"),
-    "datetime": ("from datetime import datetime as d; t = d.now(); print(t, d.now() - t)", "timings"),
-    "rate": ("t = time.time(); time.sleep(0.01 + 0.03 * B); print(f'{50 / (time.time() - t):.0f}/s')", "timings"),
-    "log with times": (LOGGING + "logging.basicConfig(format='%(asctime)s %(message)s'); logging.error(1)", "timings"),
+    "timing": (
+        "t = time.perf_counter(); print('sum', 3, 'in', time.perf_counter() - t)",
+        "timings",
+    ),
+    "datetime": (
+        "from datetime import datetime as d; t = d.now(); print(t, d.now() - t)",
+        "timings",
+    ),
+    "rate": (
+        "t = time.time(); time.sleep(0.01 + 0.03 * B); print(f'{50 / (time.time() - t):.0f}/s')",
+        "timings",
+    ),
+    "log with times": (
+        LOGGING + "logging.basicConfig(format='%(asctime)s %(message)s'); logging.error(1)",
+        "timings",
+    ),
     "address": ("print(object(), lambda: 0)", "addresses"),
     "temporary folder": ("import tempfile; print(tempfile.mkdtemp())", "temporary names"),
-    "NumPy's warning": (NUMPY + "B and np.ones(1) / 0; print(1)", "the libraries' logs and warnings"),
+    "NumPy's warning": (
+        NUMPY + "B and np.ones(1) / 0; print(1)",
+        "the libraries' logs and warnings",
+    ),
     "dots": ("print('...'); print('[wait ... done]', [1, ...])", None),
     "print options": (
         NUMPY + "np.set_printoptions(3 + B); print(np.arange(99) / 7)",
@@ -89,12 +107,17 @@ NEVER_DIFFERENT = {
 
 def each_of(pairs):
     """A pair takes six processes, so only every third one is in the default run."""
-    return [pytest.param(name, marks=pytest.mark.exhaustive if at % 3 else ()) for at, name in enumerate(pairs)]
+    return [
+        pytest.param(name, marks=pytest.mark.exhaustive if at % 3 else ())
+        for at, name in enumerate(pairs)
+    ]
 
 
 @pytest.fixture
 def compared(world, harness):
-    return lambda code, files=(): compare(*(result.values for result in both_sides(world, harness, code, files)))
+    return lambda code, files=(): compare(
+        *(result.values for result in both_sides(world, harness, code, files))
+    )
 
 
 @pytest.mark.parametrize("name", each_of(DIFFERENT))
@@ -113,7 +136,10 @@ def test_output_that_differs_never_agrees(compared, name):
 def test_what_is_left_out_is_named(compared, name):
     code, left_out = THE_SAME[name]
     found = compared(code)
-    assert (found.agreement, found.left_out) == (Agreement.IDENTICAL, (left_out,) if left_out else ()), found
+    assert (found.agreement, found.left_out) == (
+        Agreement.IDENTICAL,
+        (left_out,) if left_out else (),
+    ), found
 
 
 @pytest.mark.parametrize("name", each_of(NEVER_DIFFERENT))
@@ -130,11 +156,16 @@ def test_the_numbers_that_are_quoted_are_those_of_the_output_shown(world, harnes
 
 def test_a_run_tells_the_statement_at_which_it_ends_itself(world, harness):
     results = both_sides(world, harness, "def stop(): sys.exit(0)\nif B: stop()\nprint('reached')")
-    assert [(one.observation.exited_at, one.observation.traceback) for one in results] == [(3, ""), (0, "")]
+    assert [(one.observation.exited_at, one.observation.traceback) for one in results] == [
+        (3, ""),
+        (0, ""),
+    ]
 
 
 def test_the_scripts_own_log_is_shown_and_a_librarys_is_not(world, harness):
-    code = LOGGING + "os.write(2, b'W0000 00:00:1.5 12 op.cc:3] slow\\n'); logging.warning('loss 3')"
+    code = (
+        LOGGING + "os.write(2, b'W0000 00:00:1.5 12 op.cc:3] slow\\n'); logging.warning('loss 3')"
+    )
     result, _ = both_sides(world, harness, code)
     assert output_lines(result.observation, result.values) == ["WARNING:root:loss 3"]
 
@@ -165,11 +196,15 @@ def test_one_change_in_a_real_run_ends_identical(world, harness):
     def character(data, prints, index):
         text = prints[index].text
         at = data.draw(st.sampled_from([at for at, old in enumerate(text) if old != PLACEHOLDER]))
-        new = data.draw(st.sampled_from(["", *"07 .-xe\n✅", text[at] * 2]).filter(lambda new: new != text[at]))
+        new = data.draw(
+            st.sampled_from(["", *"07 .-xe\n✅", text[at] * 2]).filter(lambda new: new != text[at])
+        )
         prints[index] = replace(prints[index], text=text[:at] + new + text[at + 1 :])
 
     def bit(data, prints, _):
-        index = data.draw(st.sampled_from([index for index, one in enumerate(prints) if one.values]))
+        index = data.draw(
+            st.sampled_from([index for index, one in enumerate(prints) if one.values])
+        )
         values = list(prints[index].values)
         place = data.draw(st.integers(0, len(values) - 1))
         content = bytearray(values[place].data)
@@ -178,17 +213,27 @@ def test_one_change_in_a_real_run_ends_identical(world, harness):
         prints[index] = replace(prints[index], values=tuple(values))
 
     def order(data, prints, index):
-        others = [at for at, one in enumerate(prints) if at != index and one.stream == prints[index].stream]
+        others = [
+            at
+            for at, one in enumerate(prints)
+            if at != index and one.stream == prints[index].stream
+        ]
         other = data.draw(st.sampled_from(others))
         prints[index], prints[other] = prints[other], prints[index]
 
     def stream(_, prints, index):
-        prints[index] = replace(prints[index], stream=STDERR if prints[index].stream == STDOUT else STDOUT)
+        prints[index] = replace(
+            prints[index], stream=STDERR if prints[index].stream == STDOUT else STDOUT
+        )
 
     def loss(_, prints, index):
         del prints[index]
 
-    @given(st.data(), st.sampled_from([character, bit, order, stream, loss]), st.integers(0, len(ours.prints) - 1))
+    @given(
+        st.data(),
+        st.sampled_from([character, bit, order, stream, loss]),
+        st.integers(0, len(ours.prints) - 1),
+    )
     def check(data, change, index):
         prints = list(ours.prints)
         change(data, prints, index)

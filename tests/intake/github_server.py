@@ -11,8 +11,14 @@ import pytest
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append((self.path, self.headers["Authorization"]))
-        answer = self.server.answers.get(self.path) or self.server.answers.get(self.path.partition("?")[0])
-        status, headers, body = (answer.pop(0) if isinstance(answer, list) else answer) or (404, {}, "")
+        answer = self.server.answers.get(self.path) or self.server.answers.get(
+            self.path.partition("?")[0]
+        )
+        status, headers, body = (answer.pop(0) if isinstance(answer, list) else answer) or (
+            404,
+            {},
+            "",
+        )
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name, value)
@@ -33,6 +39,8 @@ def github(monkeypatch):
         monkeypatch.delenv("GITHUB_TOKEN", raising=False)
         monkeypatch.delenv("GH_TOKEN", raising=False)
         server.waits = []
-        monkeypatch.setattr("runner.intake.github.time", SimpleNamespace(sleep=server.waits.append, time=lambda: 0))
+        monkeypatch.setattr(
+            "runner.intake.github.time", SimpleNamespace(sleep=server.waits.append, time=lambda: 0)
+        )
         yield server
         server.shutdown()

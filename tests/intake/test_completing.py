@@ -30,16 +30,28 @@ def fence(code):
     ("code", "last_line"),
     [
         ("def test_sum():\n    assert tf.add(1, 1) == 3", "test_sum()"),
-        ("x = tf.ones(1)\ndef test_sum(self):\n    self.assertAllEqual(x, [2])", "test_sum(tf.test.TestCase())"),
+        (
+            "x = tf.ones(1)\ndef test_sum(self):\n    self.assertAllEqual(x, [2])",
+            "test_sum(tf.test.TestCase())",
+        ),
         ("def test_file(tmp_path):\n    tf.io.read_file(tmp_path)", "test_file(pathlib.Path())"),
-        ("class Sums(tf.test.TestCase):\n    def test_one(self):\n        tf.add(1, 1)", "unittest.main()"),
+        (
+            "class Sums(tf.test.TestCase):\n    def test_one(self):\n        tf.add(1, 1)",
+            "unittest.main()",
+        ),
         ("class TestSums:\n    def test_one(self):\n        tf.add(1, 1)", "TestSums().test_one()"),
-        ("@pytest.mark.parametrize('n', [1])\ndef test_n(n):\n    tf.ones(n)", 'pytest.main([__file__, "-q", "-s"])'),
+        (
+            "@pytest.mark.parametrize('n', [1])\ndef test_n(n):\n    tf.ones(n)",
+            'pytest.main([__file__, "-q", "-s"])',
+        ),
         ("def helper():\n    return tf.ones(1)\ndef main():\n    print(helper())", "main()"),
         ("x = tf.ones(1)\ndef twice(factor=2):\n    return x * factor", "print(twice())"),
         ("def unused():\n    tf.ones(2)\nprint(tf.ones(1))", "print(tf.ones(1))"),
         ("def test_sum():\n    tf.add(1, 1)\nprint(test_sum())", "print(test_sum())"),
-        ("class Sums(tf.test.TestCase):\n    def test_one(self):\n        print(1)\ntf.test.main()", "tf.test.main()"),
+        (
+            "class Sums(tf.test.TestCase):\n    def test_one(self):\n        print(1)\ntf.test.main()",
+            "tf.test.main()",
+        ),
     ],
 )
 @pytest.mark.parametrize("name", ["report.md", "report.py"])
@@ -51,18 +63,29 @@ def test_what_nothing_calls_is_called_once(read, code, last_line, name):
 
 @pytest.mark.parametrize(
     "ending",
-    ["model.fit(\n    x,\n    epochs=", "print('the lo", "def build(size):", "for row in tf.range(3):\n    f(row,"],
+    [
+        "model.fit(\n    x,\n    epochs=",
+        "print('the lo",
+        "def build(size):",
+        "for row in tf.range(3):\n    f(row,",
+    ],
 )
 @pytest.mark.parametrize("closing", ["", "\n```\n"])
 def test_a_script_that_breaks_off_runs_as_far_as_it_goes(read, ending, closing):
-    (program,) = read(f"```python\nimport tensorflow as tf\nprint(tf.ones(1))\n{ending}{closing}").programs
+    (program,) = read(
+        f"```python\nimport tensorflow as tf\nprint(tf.ones(1))\n{ending}{closing}"
+    ).programs
     assert program.script == "import tensorflow as tf\nprint(tf.ones(1))\n"
     assert program.cut_short
     assert "breaks off" in program.notes[0]
 
 
 def test_a_last_line_that_is_cut_inside_a_name_is_left_out(read):
-    assert read("```python\nprint(tf.ones(1))\ntotal = tf.redu").programs[0].script.endswith("print(tf.ones(1))\n")
+    assert (
+        read("```python\nprint(tf.ones(1))\ntotal = tf.redu")
+        .programs[0]
+        .script.endswith("print(tf.ones(1))\n")
+    )
 
 
 def test_a_whole_script_is_not_cut_short_and_damage_in_its_middle_is_refused(read):
@@ -95,7 +118,11 @@ ON_JAX = f"import os\nos.environ['KERAS_BACKEND'] = 'jax'\n{KERAS}"
         ("I use the JAX backend.", KERAS, ["jax"]),
         ("Backend: torch", KERAS, ["torch"]),
         ("    $ KERAS_BACKEND=jax python bug.py", KERAS, ["jax"]),
-        ("It works with the tensorflow and torch backends, but not with jax.", KERAS, ["jax", None]),
+        (
+            "It works with the tensorflow and torch backends, but not with jax.",
+            KERAS,
+            ["jax", None],
+        ),
         ("It fails on the jax and tensorflow back ends.", KERAS, [None, "jax"]),
         ("The jax backend is fine. With the TensorFlow backend it fails.", ON_JAX, [None]),
         ("This works with the torch backend.", KERAS, [None]),
@@ -110,7 +137,9 @@ def test_the_back_end_that_a_report_is_about_comes_first(read, words, code, back
 
 
 def test_a_back_end_that_no_cell_has_is_not_the_reporters_set_up(read):
-    assert read(f"{fence(KERAS)}It fails on the OpenVINO backend.").setup.unmatched == ("Keras's openvino back end",)
+    assert read(f"{fence(KERAS)}It fails on the OpenVINO backend.").setup.unmatched == (
+        "Keras's openvino back end",
+    )
 
 
 DIGITS = "(x, y), _ = tf.keras.datasets.mnist.load_data()\nprint(x.shape, x.dtype, int(y.max()))"
@@ -118,7 +147,11 @@ DIGITS = "(x, y), _ = tf.keras.datasets.mnist.load_data()\nprint(x.shape, x.dtyp
 
 def test_a_data_set_is_made_up_unless_the_user_has_it(read, tmp_path):
     report = read(fence(DIGITS))
-    assert (report.programs[0].stand_ins, report.needs, report.programs[0].unknown_modules) == (("mnist",), (), ())
+    assert (report.programs[0].stand_ins, report.needs, report.programs[0].unknown_modules) == (
+        ("mnist",),
+        (),
+        (),
+    )
     (tmp_path / "keras-home/datasets").mkdir(parents=True)
     (tmp_path / "keras-home/datasets/mnist.npz").write_bytes(b"real")
     (tmp_path / "keras-home/datasets/private.csv").write_bytes(b"mine")
@@ -132,11 +165,17 @@ def test_a_loader_that_is_imported_later_gets_the_users_own_file(read, tmp_path)
     (tmp_path / "keras-home/datasets/mnist.npz").write_text("real")
     (program,) = read(fence("from keras.datasets import mnist\nprint(mnist.load_data())")).programs
     loader = "get_file = None\ndef load_data(): return open(get_file('mnist.npz', origin='https://a/mnist.npz')).read()"
-    files = {**dict(program.files), "bug.py": program.script.encode(), "keras/datasets/mnist.py": loader.encode()}
+    files = {
+        **dict(program.files),
+        "bug.py": program.script.encode(),
+        "keras/datasets/mnist.py": loader.encode(),
+    }
     for name, content in files.items():
         (tmp_path / "case" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "case" / name).write_bytes(content)
-    assert subprocess.check_output([sys.executable, tmp_path / "case/bug.py"], text=True) == "real\n"
+    assert (
+        subprocess.check_output([sys.executable, tmp_path / "case/bug.py"], text=True) == "real\n"
+    )
 
 
 @pytest.mark.exhaustive
@@ -150,8 +189,13 @@ def test_keras_loads_made_up_data_of_the_real_shapes(tmp_path):
         "reuters": (8982,),
         "boston_housing": (404, 13),
     }
-    checks = [f"assert tf.keras.datasets.{name}.load_data()[0][0].shape == {shape}" for name, shape in shapes.items()]
-    text = fence("\n".join([*checks, "raise KeyError('all were loaded')"])) + fence("KeyError: 'all were loaded'")
+    checks = [
+        f"assert tf.keras.datasets.{name}.load_data()[0][0].shape == {shape}"
+        for name, shape in shapes.items()
+    ]
+    text = fence("\n".join([*checks, "raise KeyError('all were loaded')"])) + fence(
+        "KeyError: 'all were loaded'"
+    )
     (tmp_path / "data.md").write_text(f"TensorFlow {support.ANY}\n\n{text}")
     options = "--tf", support.ANY, "--mode", "as-written", "--backend", "native", "--json"
     done = support.tfmatrix("triage", "data.md", *options, cwd=tmp_path, KERAS_HOME=str(tmp_path))

@@ -39,7 +39,11 @@ def test_a_link_to_a_comment_reads_that_comment_of_a_moved_issue(github):
         ((404, {}, ""), InputError, "no such issue, or it is private"),
         ((410, {}, ""), InputError, "deleted"),
         ((401, {}, ""), InputError, "did not accept the token"),
-        ((403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "3660"}, ""), MachineError, "01:01 UTC, or set"),
+        (
+            (403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "3660"}, ""),
+            MachineError,
+            "01:01 UTC, or set",
+        ),
         ((429, {"Retry-After": "60"}, ""), MachineError, "in 60 seconds"),
         ((502, {}, ""), MachineError, "status 502"),
         ((200, {}, "<html>"), MachineError, "not an issue"),
@@ -55,7 +59,11 @@ def test_each_failure_is_told_in_a_sentence(github, answer, error, complaint):
 
 @pytest.mark.parametrize(
     "url",
-    ["https://example.com/owner/repo/issues/7", "https://github.com/owner/repo", "https://github.com/a/../issues/7"],
+    [
+        "https://example.com/owner/repo/issues/7",
+        "https://github.com/owner/repo",
+        "https://github.com/a/../issues/7",
+    ],
 )
 def test_other_addresses_are_refused_without_a_request(github, url):
     with pytest.raises(InputError, match="not the address of a GitHub issue"):
@@ -66,7 +74,10 @@ def test_other_addresses_are_refused_without_a_request(github, url):
 @pytest.mark.parametrize(
     ("answer", "complaint"),
     [
-        ((403, {}, {"message": "You have exceeded a secondary rate limit."}), "rate limit is used up"),
+        (
+            (403, {}, {"message": "You have exceeded a secondary rate limit."}),
+            "rate limit is used up",
+        ),
         ((410, {}, {"message": "Issues are disabled for this repo"}), "Issues are disabled"),
     ],
 )
@@ -99,11 +110,19 @@ def test_a_public_issue_is_not_asked_of_an_enterprise_server(github, monkeypatch
 def test_code_is_found_in_a_comment_or_a_gist_where_the_post_has_none(github):
     code = "import tensorflow as tf\nprint(tf.ones(-1))\n"
     github.answers[PATH] = 200, {}, {"title": "Odd", "body": "It fails on TF 2.9.", "comments": 2}
-    github.answers[f"{PATH}/comments?per_page=100"] = 200, {}, [{"body": "Me too"}, {"body": f"```\n{code}```"}]
+    github.answers[f"{PATH}/comments?per_page=100"] = (
+        200,
+        {},
+        [{"body": "Me too"}, {"body": f"```\n{code}```"}],
+    )
     (program,) = read_report(URL).programs
     assert (program.script, program.notes[0]) == (code, "took it from a comment")
 
-    github.answers[PATH] = 200, {}, {"title": "Odd", "body": f"See https://gist.github.com/owner/{'a' * 32}"}
+    github.answers[PATH] = (
+        200,
+        {},
+        {"title": "Odd", "body": f"See https://gist.github.com/owner/{'a' * 32}"},
+    )
     github.answers[f"/api/gists/{'a' * 32}"] = 200, {}, {"files": {"bug.py": {"content": code}}}
     assert read_report(URL).programs[0].notes[0] == "took it from a linked gist"
 
@@ -158,7 +177,16 @@ def test_a_trackers_search_is_honoured(github, search, numbers, asked):
 
 
 @pytest.mark.parametrize(
-    "search", ["gradient", "label:a OR label:b", "(label:a)", "created:>2024-01-01", "is:pr", "author:@me", 'label:"a']
+    "search",
+    [
+        "gradient",
+        "label:a OR label:b",
+        "(label:a)",
+        "created:>2024-01-01",
+        "is:pr",
+        "author:@me",
+        'label:"a',
+    ],
 )
 def test_a_search_that_cannot_be_honoured_is_refused(github, search):
     with pytest.raises(InputError, match=r"cannot search for|never closed"):
@@ -196,7 +224,10 @@ def test_after_a_long_rate_limit_no_more_is_asked(github):
     [
         ((403, {}, {"message": "Resource not accessible by integration"}), "not accessible"),
         ((404, {}, ""), "no such gist"),
-        ((200, {}, {"files": {"bug.py": {"content": "import", "truncated": True}}}), "only a part of bug.py"),
+        (
+            (200, {}, {"files": {"bug.py": {"content": "import", "truncated": True}}}),
+            "only a part of bug.py",
+        ),
     ],
 )
 def test_a_gist_that_cannot_be_had_is_named(github, answer, complaint):
@@ -208,13 +239,24 @@ def test_a_gist_that_cannot_be_had_is_named(github, answer, complaint):
 
 def test_a_truncated_gist_is_fetched_whole_and_without_the_token(github, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "made-up")
-    file = {"content": CODE[:30], "truncated": True, "raw_url": f"http://127.0.0.1:{github.server_port}/raw"}
-    github.answers[PATH], github.answers[GIST] = LINKS_A_GIST, (200, {}, {"files": {"bug.py": file}})
+    file = {
+        "content": CODE[:30],
+        "truncated": True,
+        "raw_url": f"http://127.0.0.1:{github.server_port}/raw",
+    }
+    github.answers[PATH], github.answers[GIST] = (
+        LINKS_A_GIST,
+        (200, {}, {"files": {"bug.py": file}}),
+    )
     github.answers["/raw"] = 200, {}, CODE
     assert read_report(URL).programs[0].script == CODE
     assert github.requests[-1] == ("/raw", None)
 
 
 def test_an_issue_is_dated_by_its_post(github):
-    github.answers[PATH] = 200, {}, {"title": "Odd", "body": CODE, "created_at": "1970-01-02T00:00:00Z"}
+    github.answers[PATH] = (
+        200,
+        {},
+        {"title": "Odd", "body": CODE, "created_at": "1970-01-02T00:00:00Z"},
+    )
     assert read_report(URL).setup.written == 86400

@@ -42,6 +42,8 @@ def test_generated_reports_give_valid_python_or_a_refusal(tmp_path):
     scripts = []
     for shape in shapes(300):
         with suppress(InputError):
-            scripts += [program.script for program in read_report(str(shape.write(tmp_path, 1500))).programs]
+            scripts += [
+                program.script for program in read_report(str(shape.write(tmp_path, 1500))).programs
+            ]
     assert len(scripts) > 150
     assert [script for script in scripts if not parse(script)] == []

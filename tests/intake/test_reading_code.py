@@ -60,8 +60,12 @@ def code_lines(text):
         fence(f"$ cat > bug.py <<EOF\n{SCRIPT}EOF\n$ python bug.py", "console"),
         fence(f"!pip install -q tensorflow\n%tensorflow_version 2.x\n{SCRIPT}"),
         fence(SCRIPT.replace("    ", "\xa0" * 4)),
-        fence(f"{SCRIPT}tf.Tensor(1.5, shape=(), dtype=float64)\nx = tf.Tensor([1. 2.], shape=(2,))\nloss: 0.25\nTrue"),
-        fence(f'{SCRIPT}Traceback (most recent call last):\n  File "a.py", line 1, in f\n    halve(1)\nKeyError: 1'),
+        fence(
+            f"{SCRIPT}tf.Tensor(1.5, shape=(), dtype=float64)\nx = tf.Tensor([1. 2.], shape=(2,))\nloss: 0.25\nTrue"
+        ),
+        fence(
+            f'{SCRIPT}Traceback (most recent call last):\n  File "a.py", line 1, in f\n    halve(1)\nKeyError: 1'
+        ),
         f"<!-- For example:\n{fence('import tensorflow as tf; tf.ones(1)')}-->\n{fence(SCRIPT)}",
         fence("Compute(context);", "c++") + fence(SCRIPT),
         f"The source has\n\n    if isinstance(op, Thing):\n        return convert(op)\n\nand I run\n\n{SCRIPT}",
@@ -83,7 +87,11 @@ def test_the_snippet_that_the_traceback_quotes_is_chosen():
 
 def test_snippets_that_build_on_each_other_are_joined():
     text = f"This works:\n{fence('x = tf.ones(2)')}and this fails:\n{fence('tf.split(x, np.int8(3))')}Error: so"
-    assert code_lines(text)[:3] == ["import numpy as np", "import tensorflow as tf", "x = tf.ones(2)"]
+    assert code_lines(text)[:3] == [
+        "import numpy as np",
+        "import tensorflow as tf",
+        "x = tf.ones(2)",
+    ]
     assert read(text).notes[0] == "joined 2 snippets"
 
 
@@ -113,9 +121,7 @@ def test_a_session_becomes_a_script_that_prints_what_the_session_showed(session,
 
 
 def test_a_doctest_and_a_fence_inside_a_docstring_stay_there():
-    script = (
-        'def f():\n    """Use:\n\n    ```python\n    >>> f()\n    1\n    ```\n    """\n    return 1\n\nprint(f())\n'
-    )
+    script = 'def f():\n    """Use:\n\n    ```python\n    >>> f()\n    1\n    ```\n    """\n    return 1\n\nprint(f())\n'
     assert read(script).script == read(fence(script)).script == script
 
 
@@ -130,7 +136,9 @@ def test_a_one_liner_is_code_and_the_templates_version_command_is_not():
 
 
 def test_added_imports_follow_the_variables_that_tensorflow_reads():
-    lines = code_lines(fence("import os\nos.environ['TF_USE_LEGACY_KERAS'] = '1'\nprint(tfd.Normal(0., 1.))"))
+    lines = code_lines(
+        fence("import os\nos.environ['TF_USE_LEGACY_KERAS'] = '1'\nprint(tfd.Normal(0., 1.))")
+    )
     assert lines[2:4] == ["import tensorflow_probability as tfp", "tfd = tfp.distributions"]
 
 
@@ -146,10 +154,21 @@ def test_a_script_file_stays_as_written():
         ("", "holds no Python code"),
         ("It is wrong (see https://example.com/notebook).\n\nBug\n\nv2.9", "holds no Python code"),
         (fence("pip install tensorflow\nbazel build //:all", "shell"), "holds no Python code"),
-        (fence('Traceback (most recent call last):\n  File "a.py", line 1\n    tf.ones(1)\nKeyError'), "no Python"),
-        (fence("import tensorflow as tf\ntf.random.set_seed(1)\n@tf.function()\ndef f(): g()"), "runs nothing"),
+        (
+            fence(
+                'Traceback (most recent call last):\n  File "a.py", line 1\n    tf.ones(1)\nKeyError'
+            ),
+            "no Python",
+        ),
+        (
+            fence("import tensorflow as tf\ntf.random.set_seed(1)\n@tf.function()\ndef f(): g()"),
+            "runs nothing",
+        ),
         (fence("model.fit(data)"), "data and model, which nothing defines"),
-        (fence("import tensorflow as tf\ndef f(x):\nreturn x\nprint(f(1))"), r"not valid Python, from 'def f\(x\):'"),
+        (
+            fence("import tensorflow as tf\ndef f(x):\nreturn x\nprint(f(1))"),
+            r"not valid Python, from 'def f\(x\):'",
+        ),
         ("f(\n" * 5000, "too tangled"),
     ],
 )
@@ -169,7 +188,9 @@ def test_a_sessions_traceback_is_its_symptom_and_its_warnings_are_not_values():
         '  File "<stdin>", line 1, in <module>\nKeyError'
     )
     assert code_lines(fence(session))[1:] == ["tf.ones(1)", "tf.ones(-1)"]
-    assert find_failures(read_blocks("r", split_blocks(fence(session))).lines)[0].symptom == Symptom(raises="KeyError")
+    assert find_failures(read_blocks("r", split_blocks(fence(session))).lines)[
+        0
+    ].symptom == Symptom(raises="KeyError")
 
 
 def test_packages_are_plain_names_that_the_script_imports():
@@ -179,7 +200,12 @@ def test_packages_are_plain_names_that_the_script_imports():
             "import json, rare_lib, sklearn.metrics, tensorflow_addons, my_helpers, x, y\nprint(tf.ones(1))"
         )
     )
-    assert report.header.dependencies == ("tensorflow", "rare-lib", "scikit-learn", "tensorflow-addons")
+    assert report.header.dependencies == (
+        "tensorflow",
+        "rare-lib",
+        "scikit-learn",
+        "tensorflow-addons",
+    )
     assert report.unknown_modules == ("my_helpers", "x", "y")
 
 
@@ -198,17 +224,29 @@ def notebook(*cells):
 
 
 def cell(source, *outputs):
-    return {"cell_type": "code", "metadata": {}, "source": source.splitlines(keepends=True), "outputs": outputs}
+    return {
+        "cell_type": "code",
+        "metadata": {},
+        "source": source.splitlines(keepends=True),
+        "outputs": outputs,
+    }
 
 
 def test_a_notebook_is_read_up_to_its_first_error():
     text = notebook(
         {"cell_type": "markdown", "metadata": {}, "source": "Try\n\ntf.zeros(9)"},
         cell("%%bash\nls(1)"),
-        cell("import tensorflow as tf\nprint(tf.__version__)", {"output_type": "stream", "text": ["2.11.1\n"]}),
-        cell("x = tf.ones(2)\nx", {"output_type": "execute_result", "data": {"text/plain": "<tf.Tensor>"}}),
         cell(
-            "import tensorflow as tf\ntf.ones(-1)", {"output_type": "error", "ename": "Oops", "evalue": "not so fast"}
+            "import tensorflow as tf\nprint(tf.__version__)",
+            {"output_type": "stream", "text": ["2.11.1\n"]},
+        ),
+        cell(
+            "x = tf.ones(2)\nx",
+            {"output_type": "execute_result", "data": {"text/plain": "<tf.Tensor>"}},
+        ),
+        cell(
+            "import tensorflow as tf\ntf.ones(-1)",
+            {"output_type": "error", "ename": "Oops", "evalue": "not so fast"},
         ),
         cell("print('later')"),
     )
@@ -226,7 +264,9 @@ def test_a_notebook_is_read_up_to_its_first_error():
     )
 
 
-@pytest.mark.parametrize("text", ["", "[]", "{}", '{"nbformat": 9}', notebook(3), notebook({"cell_type": "code"})])
+@pytest.mark.parametrize(
+    "text", ["", "[]", "{}", '{"nbformat": 9}', notebook(3), notebook({"cell_type": "code"})]
+)
 def test_a_damaged_notebook_is_bad_input(text):
     with pytest.raises(InputError, match="not a notebook"):
         notebook_blocks(text)
@@ -249,8 +289,25 @@ SCRAPS = [
         "\x0c",
         "else:",
     ),
-    *("Traceback (most recent call last):", '  File "a.py", line 1', "ValueError: in user code:", "  KeyError:"),
-    *("# note", "## Log", "- item", "<pre>", "<!--", "!ls", "tf 2.9", "$ python a.py '", "Aborted", "return 1", "x"),
+    *(
+        "Traceback (most recent call last):",
+        '  File "a.py", line 1',
+        "ValueError: in user code:",
+        "  KeyError:",
+    ),
+    *(
+        "# note",
+        "## Log",
+        "- item",
+        "<pre>",
+        "<!--",
+        "!ls",
+        "tf 2.9",
+        "$ python a.py '",
+        "Aborted",
+        "return 1",
+        "x",
+    ),
     *("from __future__ import annotations", "from a import *", "tf.ones(1); x", "global x"),
 ]
 
@@ -268,4 +325,7 @@ def test_any_text_gives_valid_python_or_a_refusal(lines):
 def test_a_snippet_that_only_shows_the_input_is_not_the_program():
     shown = fence("import numpy as np\nrows = np.eye(2)")
     code = fence("import tensorflow as tf\nprint(tf.linalg.det(tf.eye(2)))\nprint(other.det())")
-    assert "tf.linalg.det" in read_blocks("r", split_blocks(f"{shown}\n\nThen:\n\n{code}")).programs[0].script
+    assert (
+        "tf.linalg.det"
+        in read_blocks("r", split_blocks(f"{shown}\n\nThen:\n\n{code}")).programs[0].script
+    )

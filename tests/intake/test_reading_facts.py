@@ -27,7 +27,11 @@ def symptom(text):
         ),
         (f"{FRAMES}AssertionError", "AssertionError", None),
         (f"{FRAMES}KeyError: 'dense_3/kernel:0'", "KeyError", None),
-        (f"{FRAMES}my.module.Refusal: the widget is too round", "Refusal", "the widget is too round"),
+        (
+            f"{FRAMES}my.module.Refusal: the widget is too round",
+            "Refusal",
+            "the widget is too round",
+        ),
         (
             f"{FRAMES}AttributeError: 'EagerTensor' object has no attribute 'size_of'",
             "AttributeError",
@@ -114,7 +118,10 @@ def test_a_log_gives_the_class_and_a_piece_that_does_not_drift(log, raises, mess
         ("TensorFlow version: v2.4.0-49-g85c8b2a817f", "2.4.0"),
         ("TensorFlow version: v1.12.1-55105-gabc123", None),
         ("- TensorFlow version:\n- Python version: 2.7\nSeen with tensorflow-gpu==2.1.0", "2.1.0"),
-        ('TensorFlow version:\n- Keras version: 2.4.3\n1. TF 1.0: `python -c "import tensorflow"`', None),
+        (
+            'TensorFlow version:\n- Keras version: 2.4.3\n1. TF 1.0: `python -c "import tensorflow"`',
+            None,
+        ),
         ("It worked in TF 2.3 but fails on TF2.4.1.", "2.4.1"),
         ("tensorflow-probability 1.2 with tf-nightly 2.18.0.dev20240817", "2.18.0.dev0"),
         ("Have you reproduced the bug with TensorFlow Nightly?\n\nYes", None),
@@ -141,7 +148,9 @@ def test_what_the_reporter_had_that_no_cell_has(line, unmatched):
 
 
 def named(text):
-    return [(setup.release, dict(setup.packages).get("keras")) for setup in setups_in(text.split("\n"))]
+    return [
+        (setup.release, dict(setup.packages).get("keras")) for setup in setups_in(text.split("\n"))
+    ]
 
 
 @pytest.mark.parametrize(
@@ -156,7 +165,10 @@ def named(text):
         ("After I went from TF 2.8 to 2.9 it is slow.", [("2.9", None)]),
         ("It works on TF 2.7 and 2.8, and fails on 2.10.", [("2.10", None)]),
         ("It fails on Keras 3.3. It works with Keras 2.15 and TensorFlow 2.15.", [(None, "3.3")]),
-        ("- TensorFlow library (version, if pip package or github SHA): 2.13.0", [("2.13.0", None)]),
+        (
+            "- TensorFlow library (version, if pip package or github SHA): 2.13.0",
+            [("2.13.0", None)],
+        ),
         ("TF 2.15\nNCCL version 2.16.5\nThe loss goes to 2.5x of that", [("2.15", None)]),
         ("The sum is 2.25 in Keras.", [(None, None)]),
     ],
@@ -166,7 +178,9 @@ def test_every_version_that_is_named_and_not_said_to_work(text, setups):
 
 
 def test_a_log_dates_a_report_that_names_no_version():
-    (setup,) = setups_in(["2021-13-01 noise", "2021-03-04 10:00:00.1: I loader.cc:49] Opened a library"])
+    (setup,) = setups_in(
+        ["2021-13-01 noise", "2021-03-04 10:00:00.1: I loader.cc:49] Opened a library"]
+    )
     assert (setup.release, setup.written) == (None, datetime(2021, 3, 4, tzinfo=UTC).timestamp())
 
 
@@ -183,4 +197,6 @@ def test_a_log_dates_a_report_that_names_no_version():
     ],
 )
 def test_the_hardware_that_a_title_names(title, needs):
-    assert [need.resource for need in read_blocks("r", split_blocks(CODE), title=title).needs] == needs
+    assert [
+        need.resource for need in read_blocks("r", split_blocks(CODE), title=title).needs
+    ] == needs

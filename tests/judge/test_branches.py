@@ -17,19 +17,51 @@ SCRIPTS = {
     "only on one release": ("changed", RAISES, "if not B:\n    1 / 0"),
     "on one line": ("changed", RAISES, "if not B: 1 / 0"),
     "another way": ("changed", RAISES, "if B:\n    print(1)\nelif os.sep:\n    1 / 0"),
-    "a function returns first": ("changed", RAISES, "def f():\n    if B:\n        return\n    1 / 0\nf()"),
+    "a function returns first": (
+        "changed",
+        RAISES,
+        "def f():\n    if B:\n        return\n    1 / 0\nf()",
+    ),
     "a function is not called": ("changed", RAISES, "def f():\n    1 / 0\nif not B:\n    f()"),
-    "a loop skips it": ("changed", RAISES, "for n in (1, 2):\n    if B:\n        continue\n    1 / 0"),
-    "main exits first": ("changed", RAISES, "def main():\n    if B:\n        sys.exit()\n    1 / 0\nmain()"),
-    "a printed error": ("changed", RAISES, "try:\n    if not B:\n        1 / 0\nexcept Exception as e:\n    print(e)"),
-    "a crash": ("changed", CRASHES, "import ctypes\ndef f():\n    if not B:\n        ctypes.string_at(0)\nf()"),
-    "its check is skipped": ("changed", RAISES, "if not B:\n    if 1 != 2:\n        raise ArithmeticError"),
+    "a loop skips it": (
+        "changed",
+        RAISES,
+        "for n in (1, 2):\n    if B:\n        continue\n    1 / 0",
+    ),
+    "main exits first": (
+        "changed",
+        RAISES,
+        "def main():\n    if B:\n        sys.exit()\n    1 / 0\nmain()",
+    ),
+    "a printed error": (
+        "changed",
+        RAISES,
+        "try:\n    if not B:\n        1 / 0\nexcept Exception as e:\n    print(e)",
+    ),
+    "a crash": (
+        "changed",
+        CRASHES,
+        "import ctypes\ndef f():\n    if not B:\n        ctypes.string_at(0)\nf()",
+    ),
+    "its check is skipped": (
+        "changed",
+        RAISES,
+        "if not B:\n    if 1 != 2:\n        raise ArithmeticError",
+    ),
     "the same way": ("fixed", RAISES, "if os.sep:\n    1 / B"),
     "both ways": ("fixed", RAISES, "for n in (0, 1):\n    if n:\n        1 / B"),
     "another if": ("fixed", RAISES, "if B:\n    print(1)\n1 / B"),
     "its own check": ("fixed", RAISES, "if not B:\n    print('wrong')\n    raise ArithmeticError"),
-    "its check is a function": ("fixed", RAISES, "def no():\n    raise ArithmeticError\nif not B:\n    no()"),
-    "its check returns": ("fixed", RAISES, "def f():\n    if B:\n        return\n    raise ArithmeticError\nf()"),
+    "its check is a function": (
+        "fixed",
+        RAISES,
+        "def no():\n    raise ArithmeticError\nif not B:\n    no()",
+    ),
+    "its check returns": (
+        "fixed",
+        RAISES,
+        "def f():\n    if B:\n        return\n    raise ArithmeticError\nf()",
+    ),
 }
 
 
@@ -48,7 +80,9 @@ def test_the_status(world, harness, name):
 
 def test_a_kept_run_follows_its_lines_when_the_header_moves():
     code, header = "import sys\nif sys:\n    sys.exit(0)", HEADER.format(RAISES)
-    first, moved = (script_from_text("bug", text, ()) for text in (code + header, header.lstrip() + code))
+    first, moved = (
+        script_from_text("bug", text, ()) for text in (code + header, header.lstrip() + code)
+    )
     reused = as_run(as_kept(replace(PASSES, branches=((2, True),), exited_at=3), first), moved)
     assert moved.content_hash == first.content_hash
     assert (reused.branches, reused.exited_at) == (((6, True),), 7)

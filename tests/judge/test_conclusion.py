@@ -39,7 +39,9 @@ def run(release, letter, **more):
 
 
 def line(letters):
-    return [run(f"2.{minor}.0", letter) for minor, letter in enumerate(letters, 17) if letter != " "]
+    return [
+        run(f"2.{minor}.0", letter) for minor, letter in enumerate(letters, 17) if letter != " "
+    ]
 
 
 def of_report(results, own=None, latest="2.19.0", symptom=CRASH, **facts):
@@ -50,7 +52,9 @@ def of_report(results, own=None, latest="2.19.0", symptom=CRASH, **facts):
 def ending(name, line_number, **fields):
     traceback = f'  File "repro.py", line {line_number}, in <module>\n'
     exceptions = (Raised((name,), "No."),) if name else ()
-    return Observation(process="fresh", seconds=1, exceptions=exceptions, traceback=traceback, **fields)
+    return Observation(
+        process="fresh", seconds=1, exceptions=exceptions, traceback=traceback, **fields
+    )
 
 
 @pytest.mark.parametrize(
@@ -59,14 +63,26 @@ def ending(name, line_number, **fields):
         ("Ynn", "fixed", "Fixed in 2.18.0."),
         ("Ydd", "changed", "Changed in 2.18.0. Whether the new output is right is your call."),
         ("Ydn", "fixed", "Changed in 2.18.0; fixed by 2.19.0."),
-        ("Ynd", "changed", "Fixed in 2.18.0; changed by 2.19.0. Whether the new output is right is your call."),
-        ("Yoo", "changed", "Reproduces on 2.17.0; not known for the latest release, 2.19.0, where it fails in another"),
+        (
+            "Ynd",
+            "changed",
+            "Fixed in 2.18.0; changed by 2.19.0. Whether the new output is right is your call.",
+        ),
+        (
+            "Yoo",
+            "changed",
+            "Reproduces on 2.17.0; not known for the latest release, 2.19.0, where it fails in another",
+        ),
         ("nYY", "present", "Broke in 2.18.0; still present in the latest release, 2.19.0."),
         ("rYY", "present", "Broke in 2.18.0; still present in the latest release, 2.19.0."),
         ("dYY", "present", "Changed in 2.18.0; still present"),
         ("YYY", "present", "Seen as far back as 2.17.0; still present"),
         ("Yue", "undecided", "Reproduces on 2.17.0; not known for the latest release, 2.19.0."),
-        ("nnn", "undecided", "No answer: not seen on 2.17.0, 2.18.0 and 2.19.0, and the reporter's own release"),
+        (
+            "nnn",
+            "undecided",
+            "No answer: not seen on 2.17.0, 2.18.0 and 2.19.0, and the reporter's own release",
+        ),
     ],
 )
 def test_what_became_of_a_reported_bug(letters, status, said):
@@ -82,7 +98,10 @@ def test_an_older_keras_is_no_fix_of_a_bug_in_a_newer_one():
     assert conclusion.status is Status.UNDECIDED
     assert "fixed" not in answer(conclusion).lower()
     upgraded = of_report([own, patch, run("2.19.0", "n", packages={"keras": "3.9.0"})], own)
-    assert answer(upgraded) == "Fixed by 2.19.0; seen in the reporter's set-up (2.15.0 with Keras 3.0.0)."
+    assert (
+        answer(upgraded)
+        == "Fixed by 2.19.0; seen in the reporter's set-up (2.15.0 with Keras 3.0.0)."
+    )
 
 
 def test_the_reporters_python_does_not_hide_a_fix_of_the_release_as_it_comes():
@@ -92,11 +111,14 @@ def test_the_reporters_python_does_not_hide_a_fix_of_the_release_as_it_comes():
 
 
 @pytest.mark.parametrize(
-    ("keras", "letter", "status"), [("2.3", "Y", "present"), ("2.3", "n", "fixed"), ("3.1", "n", "undecided")]
+    ("keras", "letter", "status"),
+    [("2.3", "Y", "present"), ("2.3", "n", "fixed"), ("3.1", "n", "undecided")],
 )
 def test_legacy_keras_answers_for_a_bug_of_keras_2_alone(keras, letter, status):
     own, plain = run("2.17.0", "Y", packages={"keras": keras}), run("2.19.0", "o")
-    conclusion = of_report([own, plain, run("2.19.0", letter, env=LEGACY)], own, cannot_run=(plain.cell,))
+    conclusion = of_report(
+        [own, plain, run("2.19.0", letter, env=LEGACY)], own, cannot_run=(plain.cell,)
+    )
     assert conclusion.status == status
     assert ("2.19.0 with legacy Keras" in answer(conclusion)) == (keras == "2.3")
 
@@ -105,7 +127,10 @@ def test_the_newest_release_that_runs_the_script_answers_and_is_named():
     results = line("YYo")
     conclusion = of_report(results, cannot_run=(results[-1].cell,))
     assert conclusion.status is Status.PRESENT
-    assert "still present in 2.18.0, the newest release tried that runs the script; not known for" in answer(conclusion)
+    assert (
+        "still present in 2.18.0, the newest release tried that runs the script; not known for"
+        in answer(conclusion)
+    )
 
 
 @pytest.mark.parametrize(
@@ -125,7 +150,9 @@ def test_not_seen_needs_the_reporters_own_set_up_to_have_run(letter, facts, stat
 
 
 def test_a_sighting_with_stand_in_data_says_so():
-    assert "It was seen with stand-in data for mnist." in answer(of_report(line("YYY"), stand_ins=("mnist",)))
+    assert "It was seen with stand-in data for mnist." in answer(
+        of_report(line("YYY"), stand_ins=("mnist",))
+    )
 
 
 @pytest.mark.parametrize(("raises_at", "status"), [(1, "changed"), (3, "fixed"), (4, "fixed")])
@@ -134,14 +161,23 @@ def test_an_error_before_the_statement_that_crashed_is_no_fix(raises_at, status)
         run("2.17.0", "Y", observation=ending("", 2, signal="SIGSEGV")),
         run("2.18.0", "n", observation=ending("ValueError", raises_at)),
     ]
-    assert concluded(results, symptom=CRASH, sources={Role.REPRO: "a()\nb(\n1)\nc()\n"}).status == status
+    assert (
+        concluded(results, symptom=CRASH, sources={Role.REPRO: "a()\nb(\n1)\nc()\n"}).status
+        == status
+    )
 
 
 def test_a_script_that_exits_before_the_statement_that_failed_is_not_fixed():
     exits = Observation(process="fresh", seconds=1, exit_code=0, exited_at=1)
-    results = [run("2.17.0", "Y", observation=ending("KeyError", 2)), run("2.18.0", "n", observation=exits)]
+    results = [
+        run("2.17.0", "Y", observation=ending("KeyError", 2)),
+        run("2.18.0", "n", observation=exits),
+    ]
     sources = {Role.REPRO: "a()\nb()\n"}
-    assert concluded(results, symptom=Symptom(raises="KeyError"), sources=sources).status is Status.CHANGED
+    assert (
+        concluded(results, symptom=Symptom(raises="KeyError"), sources=sources).status
+        is Status.CHANGED
+    )
 
 
 @pytest.mark.parametrize(
@@ -154,7 +190,9 @@ def test_a_script_that_exits_before_the_statement_that_failed_is_not_fixed():
         (Symptom(differs="eager"), "matrix.yaml", "undecided"),
     ],
 )
-def test_a_no_that_an_earlier_release_stored_is_a_fix_only_where_that_was_proof(symptom, matrix, status):
+def test_a_no_that_an_earlier_release_stored_is_a_fix_only_where_that_was_proof(
+    symptom, matrix, status
+):
     results = [run("2.17.0", "Y"), run("2.18.0", "n", cause=Cause.UNKNOWN)]
     assert concluded(results, symptom=symptom, matrix=matrix).status == status
 
@@ -168,7 +206,9 @@ def test_a_stored_identical_that_was_false_is_not_repeated():
 
 def test_cards_stay_apart_and_are_named():
     def on(card, letters):
-        return [replace(one, target=Target.CUDA, device=card and Device(card)) for one in line(letters)]
+        return [
+            replace(one, target=Target.CUDA, device=card and Device(card)) for one in line(letters)
+        ]
 
     results = [*on("A100", "YY"), *on("T4", "nn"), *on(None, "  u")]
     conclusion = concluded(results, symptom=CRASH)
@@ -176,7 +216,9 @@ def test_cards_stay_apart_and_are_named():
         "Reproduces on 2.17.0 and 2.18.0 with cuda on A100; never reproduced on 2.17.0 and 2.18.0 (cuda on T4)."
     )
     assert "| 2.17.0 and 2.18.0 | 🐞 bug | ✅ ok |" in render_markdown(result_set(results))
-    assert len({one["place"] for one in details_of(render_site(result_set(results)))["results"]}) == 2
+    assert (
+        len({one["place"] for one in details_of(render_site(result_set(results)))["results"]}) == 2
+    )
     assert concluded([*on("A100", "Y"), *on("T4", " n")], symptom=CRASH).status is Status.UNDECIDED
 
 
@@ -190,7 +232,11 @@ def test_a_script_with_no_symptom_that_starts_to_fail_broke():
 
 
 def test_why_is_offered_the_cell_without_the_bug_first():
-    results = [run("2.18.0", "Y", mode="graph"), run("2.18.0", "n", mode="xla"), run("2.17.0", "n", mode="eager")]
+    results = [
+        run("2.18.0", "Y", mode="graph"),
+        run("2.18.0", "n", mode="xla"),
+        run("2.17.0", "n", mode="eager"),
+    ]
     pair = disagreement(concluded(results, symptom=CRASH))
     assert why_command("a.py", *pair) == "tfmatrix why a.py --tf 2.18.0 --mode xla,graph"
     assert disagreement(concluded(line("YYY"), symptom=CRASH)) is None
@@ -210,7 +256,10 @@ def test_a_confirmed_cause_is_shown_in_the_answer_the_table_and_the_page():
     stored = result_set(results, explanations=(cause,))
     said = "Between 2.17.0 and 2.18.0, it comes with Keras 3.5.0; it first shows at line 7"
     assert f"Cause: {said}; a way out is `pip install keras==3.4.1`.\n" in render_markdown(stored)
-    assert "Broke in Keras 3.5.0, which changes between TensorFlow 2.17.0 and 2.18.0" in render_markdown(stored)
+    assert (
+        "Broke in Keras 3.5.0, which changes between TensorFlow 2.17.0 and 2.18.0"
+        in render_markdown(stored)
+    )
     assert details_of(render_site(stored))["confirmed"][0].startswith(said)
     far_apart = result_set(results, explanations=(replace(cause, adjacent=False),))
     assert "2.18.0, through Keras (3.4.1 to 3.5.0)" in render_markdown(far_apart)
@@ -222,7 +271,9 @@ quick = settings(derandomize=True, database=None, deadline=None, max_examples=60
 
 @quick
 @given(LINES, st.booleans())
-def test_the_table_the_page_and_the_badge_give_the_conclusion_of_what_was_stored(letters, is_report):
+def test_the_table_the_page_and_the_badge_give_the_conclusion_of_what_was_stored(
+    letters, is_report
+):
     results = line(letters)
     live = (
         of_report(results, results[0], absence_counts=True)
@@ -240,7 +291,9 @@ def test_the_table_the_page_and_the_badge_give_the_conclusion_of_what_was_stored
 
 
 @pytest.mark.parametrize("is_report", [True, False])
-@pytest.mark.parametrize("what", ["mode", "variable", "card", "platform", "older package", "cause", "luck"])
+@pytest.mark.parametrize(
+    "what", ["mode", "variable", "card", "platform", "older package", "cause", "luck"]
+)
 def test_no_fix_survives_a_change_in_anything_else(what, is_report):
     sighting, fix = (
         run("2.17.0", "Y", target="cuda", device=Device("A100")),
@@ -248,7 +301,9 @@ def test_no_fix_survives_a_change_in_anything_else(what, is_report):
     )
 
     def status(*results):
-        return (of_report(results, sighting) if is_report else concluded(results, symptom=CRASH)).status
+        return (
+            of_report(results, sighting) if is_report else concluded(results, symptom=CRASH)
+        ).status
 
     assert status(sighting, run("2.18.0", "n", **fix)) is Status.FIXED
     fix |= {
@@ -278,7 +333,9 @@ PLACES = [
 ]
 VARIANTS = [{}, {"env": LEGACY}, {"pins": {"keras": "3.0.0"}}, {"pins": {"keras": "3.1.0"}}]
 ANY_RESULT = st.builds(
-    lambda release, letter, mode, place, variant: run(release, letter, mode=mode, **place, **variant),
+    lambda release, letter, mode, place, variant: run(
+        release, letter, mode=mode, **place, **variant
+    ),
     st.sampled_from(["2.17.0", "2.18.0", "2.19.0", "fork"]),
     st.sampled_from("YYYnndrfocue-"),
     st.sampled_from(["as-written", "as-written", "xla"]),
@@ -288,7 +345,10 @@ ANY_RESULT = st.builds(
 
 
 @quick
-@given(st.lists(ANY_RESULT, min_size=1, max_size=8, unique_by=lambda one: (one.cell, one.card)), st.integers(0, 3))
+@given(
+    st.lists(ANY_RESULT, min_size=1, max_size=8, unique_by=lambda one: (one.cell, one.card)),
+    st.integers(0, 3),
+)
 def test_any_results_can_be_shown_and_their_order_does_not_matter(results, kind):
     def conclusion_of(ordered):
         if kind < 2:

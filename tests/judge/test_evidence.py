@@ -21,10 +21,15 @@ from tests.world import BUG, CELL, PASSES, RAISES, TIMES_OUT
 
 def shard(number, outcomes):
     """A result whose runs did, or did not, show the bug."""
-    seen, unseen = (tuple(f"{number}.{n}" for n, one in enumerate(outcomes) if one is side) for side in (True, False))
+    seen, unseen = (
+        tuple(f"{number}.{n}" for n, one in enumerate(outcomes) if one is side)
+        for side in (True, False)
+    )
     verdict = "flaky" if seen and unseen else "reproduced" if seen else "not-reproduced"
     counts = {"runs": len(outcomes), "runs_reproduced": len(seen)}
-    return replace(result(verdict, str(number)), **counts, evidence=Evidence(seen, unseen), timeout=60)
+    return replace(
+        result(verdict, str(number)), **counts, evidence=Evidence(seen, unseen), timeout=60
+    )
 
 
 def counted(results):
@@ -40,7 +45,10 @@ def test_any_order_grouping_or_repetition_gives_the_same_sum(outcomes, random):
     shards = [shard(number, one) for number, one in enumerate(outcomes)]
     (whole,) = added_up(shards)
     runs = [one for own in outcomes for one in own]
-    assert (len(whole.evidence.seen), len(whole.evidence.unseen)) == (runs.count(True), runs.count(False))
+    assert (len(whole.evidence.seen), len(whole.evidence.unseen)) == (
+        runs.count(True),
+        runs.count(False),
+    )
     assert whole.shows_bug is any(runs)
     if any(runs):
         assert (whole.runs_reproduced, whole.runs) == (sum(runs), len(runs))
@@ -62,7 +70,9 @@ def test_a_lost_run_takes_nothing_from_the_sightings_before_it():
 
 
 def test_a_clean_run_that_printed_the_same_does_not_erase_a_sighting():
-    leaks, clean = (replace(shard(n, [seen]), signature="output 1") for n, seen in enumerate([True, False]))
+    leaks, clean = (
+        replace(shard(n, [seen]), signature="output 1") for n, seen in enumerate([True, False])
+    )
     assert added_up([leaks, clean])[0].verdict == "flaky"
 
 
@@ -83,7 +93,10 @@ def test_a_longer_time_out_tells_slow_work_from_a_hang(seconds, verdict):
     hangs = replace(shard(1, [True]), timeout=5, observation=replace(TIMES_OUT, seconds=5))
     ends = replace(shard(2, [False]), timeout=60, observation=replace(PASSES, seconds=seconds))
     for first, second in itertools.permutations([hangs, ends]):
-        assert added_up([replace(first, finished_at="1"), replace(second, finished_at="2")])[0].verdict == verdict
+        assert (
+            added_up([replace(first, finished_at="1"), replace(second, finished_at="2")])[0].verdict
+            == verdict
+        )
 
 
 def test_a_stored_no_without_its_runs_gives_way_to_a_new_sighting():

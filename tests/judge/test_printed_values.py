@@ -24,7 +24,10 @@ def shown(text, stdout, stderr=""):
         ("loss = NaN", "dense_1 loss: nan"),
         ("0", "-0.0"),
         ("[[1, 2], [3, 4]]", "tf.Tensor(\n[[1 2]\n [3 4]], shape=(2, 2), dtype=int32)"),
-        ("[[1], [2]]", "<tf.Tensor: id=7, shape=(2, 1), dtype=int64, numpy=\narray([[1],\n       [2]])>"),
+        (
+            "[[1], [2]]",
+            "<tf.Tensor: id=7, shape=(2, 1), dtype=int64, numpy=\narray([[1],\n       [2]])>",
+        ),
         ("['a', '']", "[b'a' b'']"),
         ("float64", "<dtype: 'float64'>"),
         ("[]", "tf.Tensor([], shape=(0,), dtype=float32)"),

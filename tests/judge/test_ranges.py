@@ -11,8 +11,12 @@ from runner.reports.history import also_changed, name_change
 from runner.reports.phrases import Scope
 from tests.reports.samples import VERDICTS, concluded, result, series
 
-RELEASES = "1.15.5 2.0.0 2.0.1 2.0.4 2.1.0rc1 2.1.0 2.1.4 2.2.0 2.3.4 2.4.0 2.5.0.dev20210101 fork".split()  # noqa: SIM905
-ROWS = st.text(alphabet=[*VERDICTS, "Y", "n", " "], min_size=len(RELEASES), max_size=len(RELEASES)).filter(str.strip)
+RELEASES = (
+    "1.15.5 2.0.0 2.0.1 2.0.4 2.1.0rc1 2.1.0 2.1.4 2.2.0 2.3.4 2.4.0 2.5.0.dev20210101 fork".split()  # noqa: SIM905
+)
+ROWS = st.text(
+    alphabet=[*VERDICTS, "Y", "n", " "], min_size=len(RELEASES), max_size=len(RELEASES)
+).filter(str.strip)
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=200)
 
 
@@ -44,7 +48,9 @@ def ranges_of(releases, letters):
     ],
 )
 def test_a_boundary_is_as_exact_as_the_releases_run(releases, letters, wording):
-    assert [name_boundary(boundary) for boundary in ranges_of(releases, letters).boundaries] == [wording]
+    assert [name_boundary(boundary) for boundary in ranges_of(releases, letters).boundaries] == [
+        wording
+    ]
 
 
 @pytest.mark.parametrize("letter", "ocu-e")
@@ -60,7 +66,8 @@ def test_several_windows_and_their_gaps():
 
 
 @pytest.mark.parametrize(
-    ("letters", "breaks"), [("YYnYn", []), ("nYnYn", ["2.3.0"]), ("YnnYn", ["2.4.0"]), ("YYnnY", ["2.4.4"])]
+    ("letters", "breaks"),
+    [("YYnYn", []), ("nYnYn", ["2.3.0"]), ("YnnYn", ["2.4.0"]), ("YYnnY", ["2.4.4"])],
 )
 def test_a_minor_that_lacks_a_backported_fix_is_no_regression(letters, breaks):
     boundaries = ranges_of("2.2.0 2.3.0 2.3.4 2.4.0 2.4.4", letters).boundaries
@@ -73,14 +80,30 @@ def test_a_custom_build_forms_no_boundary():
 
 
 def test_platforms_scripts_and_modes_stay_apart():
-    others = [{"platform": "macos-arm64"}, {"script": "workaround"}, {"mode": "xla"}, {"case": "b"}, {"target": "cuda"}]
-    found = affected_ranges([result("2.0.4", "Y"), *(result("2.1.0", "n", **other) for other in others)])
+    others = [
+        {"platform": "macos-arm64"},
+        {"script": "workaround"},
+        {"mode": "xla"},
+        {"case": "b"},
+        {"target": "cuda"},
+    ]
+    found = affected_ranges(
+        [result("2.0.4", "Y"), *(result("2.1.0", "n", **other) for other in others)]
+    )
     assert [ranges.boundaries for ranges in found] == [[]] * 6
 
 
 def test_a_boundary_names_what_else_changed():
-    old = result("2.15.1", "n", packages={"python": "3.10.1", "keras": "2.15.0", "numpy": "1.26.4", "six": "1"})
-    new = result("2.16.1", "Y", packages={"python": "3.12.2", "keras": "3.0.5", "numpy": "1.26.4", "six": "2"})
+    old = result(
+        "2.15.1",
+        "n",
+        packages={"python": "3.10.1", "keras": "2.15.0", "numpy": "1.26.4", "six": "1"},
+    )
+    new = result(
+        "2.16.1",
+        "Y",
+        packages={"python": "3.12.2", "keras": "3.0.5", "numpy": "1.26.4", "six": "2"},
+    )
     (boundary,) = affected_ranges([old, new])[0].boundaries
     assert also_changed(boundary) == "Python 3.10.1 → 3.12.2, Keras 2.15.0 → 3.0.5"
 
@@ -91,8 +114,12 @@ def test_a_minor_that_had_no_release_zero_starts_at_its_first():
 
 
 def test_a_no_from_a_mode_that_never_had_the_bug_does_not_clear_a_release():
-    found = concluded(series("2.0.4 2.1.4 2.2.0", "Yon") + series("2.0.4 2.1.4 2.2.0", "nnn", mode="graph"))
-    statuses = [found.status_on(release, Variant()) for release in ("2.0.4", "2.1.4", "2.2.0", "2.3.0")]
+    found = concluded(
+        series("2.0.4 2.1.4 2.2.0", "Yon") + series("2.0.4 2.1.4 2.2.0", "nnn", mode="graph")
+    )
+    statuses = [
+        found.status_on(release, Variant()) for release in ("2.0.4", "2.1.4", "2.2.0", "2.3.0")
+    ]
     assert statuses == ["present", "undecided", "fixed", "undecided"]
 
 
@@ -101,9 +128,14 @@ def test_a_no_from_a_mode_that_never_had_the_bug_does_not_clear_a_release():
 def test_windows_hold_every_yes_and_no_no(letters):
     said = dict(zip(RELEASES[:-1], letters, strict=False))
     ranges = ranges_of(RELEASES, letters)
-    assert [one for window in ranges.windows for one in window.releases] == [one for one in said if said[one] in "Yf"]
+    assert [one for window in ranges.windows for one in window.releases] == [
+        one for one in said if said[one] in "Yf"
+    ]
     for window in ranges.windows:
-        assert "n" not in letters[RELEASES.index(window.releases[0]) : RELEASES.index(window.releases[-1])]
+        assert (
+            "n"
+            not in letters[RELEASES.index(window.releases[0]) : RELEASES.index(window.releases[-1])]
+        )
 
 
 @quick
@@ -120,7 +152,9 @@ def test_no_boundary_claims_more_than_was_run(letters):
         assert name_boundary(boundary).startswith("broke") == (crossed[0] + crossed[-1] == "nY")
         if " in " in name_boundary(boundary):
             assert not crossed[1:-1].strip()
-            assert after.startswith("2.0" if before == "1.15.5" else (before[:3], f"2.{int(before[2]) + 1}"))
+            assert after.startswith(
+                "2.0" if before == "1.15.5" else (before[:3], f"2.{int(before[2]) + 1}")
+            )
 
 
 @quick

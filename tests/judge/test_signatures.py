@@ -9,7 +9,11 @@ from runner.judge.errors import signature
 
 def raised(name, message, traceback=""):
     return Observation(
-        process="fresh", seconds=1, exit_code=1, exceptions=(Raised((name,), message),), traceback=traceback
+        process="fresh",
+        seconds=1,
+        exit_code=1,
+        exceptions=(Raised((name,), message),),
+        traceback=traceback,
     )
 
 
@@ -45,7 +49,8 @@ GROUPS = [
             "Graph execution error:\n\nDetected at node 'GatherV2' defined at (most recent call last):\n    File \"repro.py\", line 3, in f\n      g(x)\nNode: 'GatherV2'\nindex out of range\n\t [[{{node GatherV2}}]] [Op:__inference_f_9]",
         ),
         raised(
-            "InvalidArgumentError", "{{function_node __wrapped__GatherV2_device_/job:localhost}} index out of range"
+            "InvalidArgumentError",
+            "{{function_node __wrapped__GatherV2_device_/job:localhost}} index out of range",
         ),
     ],
     [
@@ -64,10 +69,21 @@ GROUPS = [
     [raised("AssertionError", "", 'File "repro.py", line 3, in <module>')],
     [raised("AssertionError", "", 'File "repro.py", line 9, in <module>')],
     [
-        ended(signal="SIGABRT", stderr="2020-01-02 03:04:05.678: F tensorflow/core/a.cc:44] Check failed: n >= 0"),
-        ended(signal="SIGABRT", stderr="noise\nF0000 00:00:1700000000.1  77 a.cc:51] Check failed: n >= 0\n"),
+        ended(
+            signal="SIGABRT",
+            stderr="2020-01-02 03:04:05.678: F tensorflow/core/a.cc:44] Check failed: n >= 0",
+        ),
+        ended(
+            signal="SIGABRT",
+            stderr="noise\nF0000 00:00:1700000000.1  77 a.cc:51] Check failed: n >= 0\n",
+        ),
     ],
-    [ended(signal="SIGABRT", stderr="2020-01-02 03:04:05.678: F tensorflow/core/a.cc:44] Check failed: d < 5")],
+    [
+        ended(
+            signal="SIGABRT",
+            stderr="2020-01-02 03:04:05.678: F tensorflow/core/a.cc:44] Check failed: d < 5",
+        )
+    ],
     [ended(signal="SIGSEGV", traceback='File "repro.py", line 3 in <module>')],
     [ended(signal="SIGSEGV", traceback='File "repro.py", line 4 in <module>')],
     [ended(exit_code=3)],
@@ -92,7 +108,9 @@ def test_groups_are_exactly_these():
 
 def test_what_tf_print_wrote_counts_where_the_script_uses_it():
     noise = "2020-01-02 03:04:05.678: I a.cc:1] Built for AVX\n"
-    one, same, other = (signature(ended(exit_code=0, stderr=text), True) for text in ("1\n", noise + "1\n", "2\n"))
+    one, same, other = (
+        signature(ended(exit_code=0, stderr=text), True) for text in ("1\n", noise + "1\n", "2\n")
+    )
     assert one == same != other
 
 

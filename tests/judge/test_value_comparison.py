@@ -43,7 +43,10 @@ def test_the_order_of_the_sides_does_not_matter(data, shape):
 @given(ordinary, st.integers(-20, 20))
 def test_the_last_bit_is_rounding_at_any_scale(array, exponent):
     array = array * np.float32(10.0**exponent)
-    assert compare(printed(np.nextafter(array, np.float32(np.inf))), printed(array)).agreement is Agreement.ROUNDING
+    assert (
+        compare(printed(np.nextafter(array, np.float32(np.inf))), printed(array)).agreement
+        is Agreement.ROUNDING
+    )
 
 
 @given(ordinary, st.integers(-20, 20), st.sampled_from([2, -1, np.nan]))
@@ -54,12 +57,17 @@ def test_one_wrong_element_is_found_and_placed_at_any_scale(array, exponent, fac
     wrong[index] *= factor
     found = compare(printed(wrong), printed(array))
     assert found.agreement is Agreement.DIFFERENT
-    assert found.detail.startswith(f"line 7, at {list(index)}: {wrong[index]!s} against {array[index]!s}")
+    assert found.detail.startswith(
+        f"line 7, at {list(index)}: {wrong[index]!s} against {array[index]!s}"
+    )
 
 
 @given(ordinary, st.sampled_from([{"varying": (1,)}, {"inspected": False}]))
 def test_what_is_not_known_to_repeat_is_never_different(array, doubt):
-    assert compare(printed(array * 2, **doubt), printed(array, **doubt)).agreement is Agreement.CANNOT_TELL
+    assert (
+        compare(printed(array * 2, **doubt), printed(array, **doubt)).agreement
+        is Agreement.CANNOT_TELL
+    )
 
 
 @given(ordinary)
@@ -80,7 +88,9 @@ def test_arrays_that_no_script_printed_follow_the_same_rule():
     ones = np.ones(4, np.float32)
     assert compare_arrays(ones * np.float32(1.005), ones).agreement is Agreement.DIFFERENT
     assert compare_arrays(ones * np.float32(1.005), ones, Computation(floats=("float16",))).agrees
-    assert compare_arrays(np.array(["a", "bc"]), np.array(["a", "b"])).detail.startswith("[1]: 'bc' against 'b'")
+    assert compare_arrays(np.array(["a", "bc"]), np.array(["a", "b"])).detail.startswith(
+        "[1]: 'bc' against 'b'"
+    )
     assert not compare_arrays(-ones * 0, ones * 0).agrees
 
 
@@ -101,7 +111,9 @@ def test_tf32_is_rounding_and_hides_no_changed_weight():
         random = np.random.default_rng(seed)
         x = random.normal(size=(16, 64)).astype("float32")
         sizes = ((64, 128), (128, 128), (128, 10))
-        weights = [(random.normal(size=size) * (2 / size[0]) ** 0.5).astype("float32") for size in sizes]
+        weights = [
+            (random.normal(size=size) * (2 / size[0]) ** 0.5).astype("float32") for size in sizes
+        ]
         changed = [kernel.copy() for kernel in weights]
         changed[0][random.integers(64), random.integers(128)] += 0.25
         on_cpu = predicted(x, weights)
@@ -141,8 +153,15 @@ def name_cells(results):
 
 
 def test_cells_are_compared_along_one_axis_and_both_sides_are_named():
-    cells = {("2.15.1", "hard"): 1, ("2.18.0", "hard"): 2, ("2.15.1", "soft"): 3, ("2.18.0", "soft"): 3}
-    results = [ran(release, printed(np.float32(value)), ACT=act) for (release, act), value in cells.items()]
+    cells = {
+        ("2.15.1", "hard"): 1,
+        ("2.18.0", "hard"): 2,
+        ("2.15.1", "soft"): 3,
+        ("2.18.0", "soft"): 3,
+    }
+    results = [
+        ran(release, printed(np.float32(value)), ACT=act) for (release, act), value in cells.items()
+    ]
     assert [name_cells(pair) for pair in differing_pairs(results)] == [
         "2.15.1 hard and 2.18.0 hard",
         "2.15.1 hard and 2.15.1 soft",
@@ -158,7 +177,10 @@ def test_cells_are_compared_along_one_axis_and_both_sides_are_named():
 
 
 def saying(release, text):
-    return ran(release, Printed((Print(1, text),), inspected=True, whole=True, cell_names={"tensorflow": release}))
+    return ran(
+        release,
+        Printed((Print(1, text),), inspected=True, whole=True, cell_names={"tensorflow": release}),
+    )
 
 
 def test_a_version_is_left_out_of_the_comparison_and_each_release_shows_its_own():
@@ -167,7 +189,9 @@ def test_a_version_is_left_out_of_the_comparison_and_each_release_shows_its_own(
         "runs to its end on 2.15.1 and 2.18.0, with identical output (left out: versions)"
     ]
     assert [block for block, _ in output_blocks(results, None)] == [results[:1], results[1:]]
-    assert differing_pairs([saying("2.15.1", "2.15.1 > 2.18.0"), saying("2.18.0", "2.18.0 > 2.15.1")])
+    assert differing_pairs(
+        [saying("2.15.1", "2.15.1 > 2.18.0"), saying("2.18.0", "2.18.0 > 2.15.1")]
+    )
 
 
 def passes(*growths):
@@ -180,7 +204,8 @@ def passes(*growths):
 
 
 @pytest.mark.parametrize(
-    ("growths", "verdict"), [((80, 60, 60), "reproduced"), ((600, 3, 1), "not-reproduced"), ((80, 60, 10), "completed")]
+    ("growths", "verdict"),
+    [((80, 60, 60), "reproduced"), ((600, 3, 1), "not-reproduced"), ((80, 60, 10), "completed")],
 )
 def test_only_growth_in_every_pass_is_a_leak(growths, verdict):
     assert judge_memory(passes(*growths)).verdict == verdict
@@ -198,5 +223,8 @@ def test_only_growth_in_every_pass_is_a_leak(growths, verdict):
 )
 def test_noise_and_more_threads_are_not_a_slowdown(cpu, wall, verdict):
     assert (
-        judge_time([Pass(seconds=wall, cpu_seconds=cpu)], [Pass(seconds=1, cpu_seconds=1)], "2.7.0").verdict == verdict
+        judge_time(
+            [Pass(seconds=wall, cpu_seconds=cpu)], [Pass(seconds=1, cpu_seconds=1)], "2.7.0"
+        ).verdict
+        == verdict
     )

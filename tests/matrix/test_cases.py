@@ -13,7 +13,10 @@ from runner.matrix.values import InputText
 from tests.support import ROOT, case
 
 CLEAN = case(
-    "print('é')\n", ["tensorflow>=2.1"], title='"Café"', symptom='{ raises = "ValueError", signal = "SIGABRT" }'
+    "print('é')\n",
+    ["tensorflow>=2.1"],
+    title='"Café"',
+    symptom='{ raises = "ValueError", signal = "SIGABRT" }',
 )
 
 
@@ -43,7 +46,10 @@ def script(tmp_path, content):
 def test_a_resaved_case_is_the_same_case(tmp_path, content):
     clean, resaved = script(tmp_path, CLEAN), script(tmp_path, content)
     assert (resaved.header, resaved.case_hash) == (clean.header, clean.case_hash)
-    assert (resaved.header.title, resaved.header.symptom) == ("Café", Symptom(raises="ValueError", signal="SIGABRT"))
+    assert (resaved.header.title, resaved.header.symptom) == (
+        "Café",
+        Symptom(raises="ValueError", signal="SIGABRT"),
+    )
     assert "print('é')".encode() in resaved.source
 
 
@@ -70,7 +76,11 @@ def test_a_coding_line_is_honoured_and_then_made_true(tmp_path):
         (case("", symptom="{ slower = 2.10 }"), 4, "text in quotes"),
         (case("", symptom='{ leaks = true, prints = "x" }'), 4, "cannot be combined"),
         (case("", correct='{ differs = "cpu" }'), 4, "not correct behaviour"),
-        (case("", symptom='{ differs = "cpu", tolerance = 0.1 }'), 4, "belongs under [tool.tfmatrix]"),
+        (
+            case("", symptom='{ differs = "cpu", tolerance = 0.1 }'),
+            4,
+            "belongs under [tool.tfmatrix]",
+        ),
         (case("", tolerance="-1"), 4, "0 or more"),
         (case("", timeout="0"), 4, "above 0"),
         (case("", repeat="1.5"), 4, "whole number"),
@@ -90,11 +100,19 @@ def test_a_broken_header_is_named_with_its_line(tmp_path, content, line, said):
 def test_a_folder_brings_its_data_and_its_workaround_shares_the_symptom(tmp_path):
     folder = tmp_path / "my bug"
     (folder / "data").mkdir(parents=True)
-    for name, text in {"repro.py": CLEAN, "workaround.py": "pass", "README.md": "", "data/x.csv": "1"}.items():
+    for name, text in {
+        "repro.py": CLEAN,
+        "workaround.py": "pass",
+        "README.md": "",
+        "data/x.csv": "1",
+    }.items():
         (folder / name).write_text(text)
     (found,) = find_cases(tmp_path, [InputText(".", "here")])
     repro, workaround = found.scripts
-    assert (found.name, [name for name, _ in workaround.files]) == ("my bug", ["workaround.py", "data/x.csv"])
+    assert (found.name, [name for name, _ in workaround.files]) == (
+        "my bug",
+        ["workaround.py", "data/x.csv"],
+    )
     assert workaround.header.symptom == repro.header.symptom
     (folder / "data/x.csv").write_text("2")
     assert load_case(folder).scripts[0].content_hash != repro.content_hash
@@ -112,7 +130,9 @@ def test_every_shipped_case_is_complete():
     cases = find_cases(ROOT, [InputText("cases", "here")])
     assert len(cases) >= 16
     for one in cases:
-        assert one.header.title and one.header.symptom and one.header.issue.startswith("https://"), one.name
+        assert (
+            one.header.title and one.header.symptom and one.header.issue.startswith("https://")
+        ), one.name
 
 
 KEYS = st.sampled_from(
@@ -130,7 +150,9 @@ KEYS = st.sampled_from(
         "tolerance",
     ]
 )
-VALUES = st.sampled_from(['"x"', "1", "nan", "true", "[]", "[[1]]", "{}", "{ raises = 1 }", "{ a = {} }", "2020-01-01"])
+VALUES = st.sampled_from(
+    ['"x"', "1", "nan", "true", "[]", "[[1]]", "{}", "{ raises = 1 }", "{ a = {} }", "2020-01-01"]
+)
 
 
 @given(st.dictionaries(KEYS, VALUES, max_size=3))
@@ -149,7 +171,8 @@ def test_results_inside_a_cases_folder_are_not_its_data(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("written", "read"), [("Eager", "eager"), ("GPU", "cuda"), ("v2.12", "2.12"), ("2.7.0", "2.7.0")]
+    ("written", "read"),
+    [("Eager", "eager"), ("GPU", "cuda"), ("v2.12", "2.12"), ("2.7.0", "2.7.0")],
 )
 def test_a_reference_is_a_mode_a_target_or_a_release(written, read):
     text = case("", symptom=f'{{ differs = "{written}" }}')
@@ -162,14 +185,22 @@ def test_a_case_in_memory_is_the_case_on_disk(tmp_path):
 
 def test_the_hash_of_a_case_is_what_released_results_hold():
     assert script_from_text("one", CLEAN).case_hash == "8706bddba9b0b71d"
-    assert script_from_text("one", case("", tolerance="0")).case_hash != script_from_text("one", "").case_hash
+    assert (
+        script_from_text("one", case("", tolerance="0")).case_hash
+        != script_from_text("one", "").case_hash
+    )
 
 
-@given(st.text(min_size=1).filter(str.strip), st.sampled_from([None, Tolerance(), Tolerance(1e-3, 2.0)]))
+@given(
+    st.text(min_size=1).filter(str.strip),
+    st.sampled_from([None, Tolerance(), Tolerance(1e-3, 2.0)]),
+)
 @example("\x1b[0m \\e \u2028 \x7f", None)
 def test_a_written_header_is_read_back(text, tolerance):
     symptom = Symptom(message=text, shows=(text.replace("\0", "0"),), hangs=True)
-    header = Header(("scipy",), ">=3.9", symptom=symptom, env=(("A", "1"),), timeout=30.0, tolerance=tolerance)
+    header = Header(
+        ("scipy",), ">=3.9", symptom=symptom, env=(("A", "1"),), timeout=30.0, tolerance=tolerance
+    )
     assert split_header(header_text(header) + "code", "f") == (header, "code")
 
 
@@ -179,8 +210,15 @@ def test_a_linked_folder_is_data_and_a_link_that_leads_nowhere_is_named(tmp_path
         path.parent.mkdir()
         path.write_text("")
     (folder / "linked").symlink_to("../library")
-    assert [name for name, _ in load_case(folder).scripts[0].files] == ["repro.py", "linked/code.py"]
-    for target, said in (("..", "a folder that holds it"), (".", "a folder that holds it"), ("gone", "does not exist")):
+    assert [name for name, _ in load_case(folder).scripts[0].files] == [
+        "repro.py",
+        "linked/code.py",
+    ]
+    for target, said in (
+        ("..", "a folder that holds it"),
+        (".", "a folder that holds it"),
+        ("gone", "does not exist"),
+    ):
         (folder / "bad").symlink_to(target)
         with pytest.raises(InputError, match=said):
             load_case(folder)

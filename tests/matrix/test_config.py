@@ -45,13 +45,22 @@ def load(tmp_path_factory):
 def test_every_spelling_reads_the_same(load, content):
     axes = load(content).axes
     assert [word.text for word in axes.tensorflow] == ["2.10", "2.20"]
-    assert (axes.targets, axes.modes, axes.cases[0].text) == (("cpu", "cuda"), ("as-written",), "café cases")
+    assert (axes.targets, axes.modes, axes.cases[0].text) == (
+        ("cpu", "cuda"),
+        ("as-written",),
+        "café cases",
+    )
 
 
 def test_settings_are_read(load):
     text = "timeout: 2m\nrepeat: 3\nmemory: 4GiB\nfork: no\ndocker: {base: a/b:1}"
     settings = load(text).settings
-    assert (settings.timeout, settings.repeat, settings.memory, settings.fork) == (120, 3, 4 * 2**30, False)
+    assert (settings.timeout, settings.repeat, settings.memory, settings.fork) == (
+        120,
+        3,
+        4 * 2**30,
+        False,
+    )
     assert settings.docker_base == "a/b:1"
 
 
@@ -96,14 +105,30 @@ def test_a_mistake_is_named_with_its_line(load, content, line, said):
 
 
 @pytest.mark.parametrize(
-    ("content", "said"), [("#" * 2**21, "limit of 1 MiB"), (b"PK\3\4\0\0\x81", "not text")], ids=["large", "binary"]
+    ("content", "said"),
+    [("#" * 2**21, "limit of 1 MiB"), (b"PK\3\4\0\0\x81", "not text")],
+    ids=["large", "binary"],
 )
 def test_what_is_no_matrix_is_refused(load, content, said):
     with pytest.raises(InputError, match=said):
         load(content)
 
 
-PIECES = ["tensorflow", "builds", "exclude", "env", "docker", "runners", "wheel", "<<", "2.9", "~", "&a ", "*a", "!x "]
+PIECES = [
+    "tensorflow",
+    "builds",
+    "exclude",
+    "env",
+    "docker",
+    "runners",
+    "wheel",
+    "<<",
+    "2.9",
+    "~",
+    "&a ",
+    "*a",
+    "!x ",
+]
 PIECES += [": ", "- ", "? ", "\n", "  ", "[", "]", "{", "}", ", ", "'", '"', "\t", "\x7f"]
 
 

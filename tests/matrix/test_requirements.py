@@ -33,7 +33,9 @@ def test_every_spelling_reads_the_same(tmp_path, text, encoding):
 
 
 def test_what_is_passed_over_is_named_with_its_line(tmp_path):
-    own, passed_over = read(tmp_path, f"{CLEAN}-e .\nsix @ file:///build/six_1700/work\n--no-binary :all:\n")
+    own, passed_over = read(
+        tmp_path, f"{CLEAN}-e .\nsix @ file:///build/six_1700/work\n--no-binary :all:\n"
+    )
     assert own.requirements == ("keras==3.6.0", "numpy==2.0.2")
     assert [line.partition(": ")[0][-2:] for line in passed_over] == [":4", ":5", ":6"]
 
@@ -51,7 +53,13 @@ def test_a_mistake_is_named(tmp_path, text, said):
         read(tmp_path, text)
 
 
-@given(st.lists(st.sampled_from(["a", "==", "1", " ", "\\", "\n", "-r ", "#", ";", "@", "[", "--hash=", "file:"])))
+@given(
+    st.lists(
+        st.sampled_from(
+            ["a", "==", "1", " ", "\\", "\n", "-r ", "#", ";", "@", "[", "--hash=", "file:"]
+        )
+    )
+)
 def test_any_text_gives_packages_or_a_placed_error(tmp_path_factory, pieces):
     try:
         assert read(tmp_path_factory.getbasetemp(), "".join(pieces))[0].requirements
@@ -84,19 +92,29 @@ def beside(tmp_path, monkeypatch):
     ],
 )
 def test_a_path_in_the_file_is_installed(beside, line, shown):
-    own, passed_over = read(beside / "work", f"numpy==2.0.2\n{line.format(folder=beside.as_uri())}\n")
-    assert ([package.shown for package in own.local], own.requirements, passed_over) == ([shown], ("numpy==2.0.2",), [])
+    own, passed_over = read(
+        beside / "work", f"numpy==2.0.2\n{line.format(folder=beside.as_uri())}\n"
+    )
+    assert ([package.shown for package in own.local], own.requirements, passed_over) == (
+        [shown],
+        ("numpy==2.0.2",),
+        [],
+    )
 
 
 @pytest.mark.parametrize(
-    "line", ["-e git+https://example.test/k.git@1a2b#egg=Keras", "keras @ git+https://example.test/k"]
+    "line",
+    ["-e git+https://example.test/k.git@1a2b#egg=Keras", "keras @ git+https://example.test/k"],
 )
 def test_a_package_from_a_repository_is_remembered(tmp_path, line):
     assert read(tmp_path, f"numpy==2.0.2\n{line}\n")[0].unfetched == ("keras",)
 
 
 def test_with_takes_names_wheels_and_checkouts_in_any_order(beside):
-    words = [InputText(text, "--with") for text in ("../my keras/", "Tqdm >= 4", str(beside / "my keras"))]
+    words = [
+        InputText(text, "--with")
+        for text in ("../my keras/", "Tqdm >= 4", str(beside / "my keras"))
+    ]
     own = with_packages(None, words)
     assert own == with_packages(None, words[::-1])
     assert own.words == ("tqdm>=4", "../my keras")
@@ -110,7 +128,10 @@ def test_with_takes_names_wheels_and_checkouts_in_any_order(beside):
         ("../absent", "there is no wheel or folder at ../absent"),
         ("..", "is not the checkout of a package"),
         ("../my keras/setup.py", "is not a wheel"),
-        ("git+https://me:word@example.test/keras", "'git\\+https://\\*\\*\\*@example.test/keras' is an address"),
+        (
+            "git+https://me:word@example.test/keras",
+            "'git\\+https://\\*\\*\\*@example.test/keras' is an address",
+        ),
         ("keras is 3", "is not a requirement"),
         ("tensorflow-cpu==2.18.0", "cannot choose TensorFlow"),
         ("../tensorflow-3-py3-none-any.whl", "cannot choose TensorFlow"),

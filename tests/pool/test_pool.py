@@ -48,7 +48,9 @@ def test_a_rare_sighting_outlasts_later_runs(world):
 
 def test_a_hang_that_does_not_repeat_leaves_its_trace(world):
     world.behave = lambda job: TIMES_OUT if len(world.jobs) == 1 else PASSES
-    assert world.verdict(script_from_text("bug", case("pass", symptom="{ hangs = true }"))) == "flaky"
+    assert (
+        world.verdict(script_from_text("bug", case("pass", symptom="{ hangs = true }"))) == "flaky"
+    )
 
 
 def test_a_failed_probe_is_not_kept_and_fresh_asks_again(world):

@@ -78,7 +78,10 @@ def test_a_free_job_joins_a_kind_with_enough_work_waiting(lending):
 
 def test_a_session_that_fails_to_open_frees_its_place(lending):
     pool = lending(jobs=1, most_open=1)
-    with pytest.raises(ZeroDivisionError), pool.scheduler.session(SessionKind("a", "cpu", 1), lambda: 1 / 0):
+    with (
+        pytest.raises(ZeroDivisionError),
+        pool.scheduler.session(SessionKind("a", "cpu", 1), lambda: 1 / 0),
+    ):
         pass
     pool.run("b")
     assert pool.log == ["open b", "run b"]

@@ -20,7 +20,17 @@ MINORS = ["1.15.5", *(f"2.{minor}.0" for minor in range(23))]
 MARKUP = 'a|b `c` <img src=x onerror="window.hit=1"></script><b>x</b> **d** [e](f) @octocat\n# g \\'
 
 
-def result(tensorflow, letter, *, case="bug", script="repro", target="cpu", mode="eager", platform=None, **more):
+def result(
+    tensorflow,
+    letter,
+    *,
+    case="bug",
+    script="repro",
+    target="cpu",
+    mode="eager",
+    platform=None,
+    **more,
+):
     defaults = {"reason": f"It was {VERDICTS[letter]}.", "case_hash": "hash", "lock_hash": "lock"}
     defaults |= {"finished_at": "2026-12-25T06:00:00Z"}
     defaults |= {
@@ -44,17 +54,28 @@ def result(tensorflow, letter, *, case="bug", script="repro", target="cpu", mode
 def series(releases, letters, **more):
     """One letter of VERDICTS per release; a space leaves the release out."""
     releases = releases.split() if isinstance(releases, str) else releases
-    return [result(release, letter, **more) for release, letter in zip(releases, letters, strict=True) if letter != " "]
+    return [
+        result(release, letter, **more)
+        for release, letter in zip(releases, letters, strict=True)
+        if letter != " "
+    ]
 
 
 def result_set(results, *, latest=None, stale=(), **info):
     names = dict.fromkeys(one.case for one in [*results, *stale])
-    cases = tuple(CaseInfo(name=name, hashes={Role.REPRO: "hash"}, seen_at="2026-12-25", **info) for name in names)
+    cases = tuple(
+        CaseInfo(name=name, hashes={Role.REPRO: "hash"}, seen_at="2026-12-25", **info)
+        for name in names
+    )
     return ResultSet(latest=latest, cases=cases, results=tuple(results), stale=tuple(stale))
 
 
 def concluded(results, latest=None, **info):
-    return conclude(CaseInfo(name="bug", hashes={Role.REPRO: "hash"}, seen_at="2026-12-25", **info), results, latest)
+    return conclude(
+        CaseInfo(name="bug", hashes={Role.REPRO: "hash"}, seen_at="2026-12-25", **info),
+        results,
+        latest,
+    )
 
 
 def answer_to(results, latest=None, **info):

@@ -18,7 +18,12 @@ print("value:", 1 if tf.__version__.startswith("2.1.") else 7)
 @needs_old
 @pytest.mark.parametrize(
     ("correct", "status"),
-    [({}, "changed"), pytest.param({"correct": '{ shows = ["value: 7"] }'}, "fixed", marks=pytest.mark.exhaustive)],
+    [
+        ({}, "changed"),
+        pytest.param(
+            {"correct": '{ shows = ["value: 7"] }'}, "fixed", marks=pytest.mark.exhaustive
+        ),
+    ],
 )
 def test_run_triage_sweep_report_diff_and_the_page_agree(tmp_path, correct, status):
     (tmp_path / "bug.py").write_text(case(SCRIPT, symptom='{ shows = ["value: 1"] }', **correct))
@@ -27,9 +32,9 @@ def test_run_triage_sweep_report_diff_and_the_page_agree(tmp_path, correct, stat
     def stdout(*arguments):
         return tfmatrix(*arguments, cwd=tmp_path).stdout
 
-    triage = json.loads(stdout("triage", *options, "--mode", "as-written", "--no-swap", "--json", "--out", "t"))[
-        "triage"
-    ]
+    triage = json.loads(
+        stdout("triage", *options, "--mode", "as-written", "--no-swap", "--json", "--out", "t")
+    )["triage"]
     change = f"{status.capitalize()} after {OLD}, by {NEW}"
     assert (triage["status"], triage["answer"][: len(change)]) == (status, change)
 
@@ -37,12 +42,16 @@ def test_run_triage_sweep_report_diff_and_the_page_agree(tmp_path, correct, stat
     assert (swept["status"], swept["answer"]) == (status, triage["answer"])
     assert f"> {text(triage['answer'])}" in stdout("report", "t")
     stdout("report", "t", "--format", "html", "--out", "site")
-    page = re.search(r'id="data"[^>]*>(.*?)</script>', (tmp_path / "site/index.html").read_text())[1]
+    page = re.search(r'id="data"[^>]*>(.*?)</script>', (tmp_path / "site/index.html").read_text())[
+        1
+    ]
     assert json.loads(page)["bugs"][0]["answer"] == triage["answer"]
 
     assert change in stdout("run", *options, "--out", "r")
     stdout("run", "bug.py", "--tf", OLD, "--backend", "native", "--out", "before")
-    assert stdout("diff", "before", "r").startswith("## Fixed" if status == "fixed" else "## Other changes")
+    assert stdout("diff", "before", "r").startswith(
+        "## Fixed" if status == "fixed" else "## Other changes"
+    )
 
 
 @needs_old

@@ -17,13 +17,19 @@ def report(tmp_path):
     assert tfmatrix("report", "saved.json", "--out", "results", cwd=tmp_path).status == 0
     sweep = SweepFolder(tmp_path / "swept", pytest.fail)
     for number in range(30):
-        sweep.add(Entry(source=f"{number}.md", answer=f"Answer {number} is here.", status=Status.PRESENT))
+        sweep.add(
+            Entry(source=f"{number}.md", answer=f"Answer {number} is here.", status=Status.PRESENT)
+        )
     return lambda *arguments: tfmatrix("report", *arguments, cwd=tmp_path)
 
 
 def test_results_and_a_sweep_are_both_printed(report):
     done = report("results", "swept")
-    assert (done.status, "Fixed in 2.18.0" in done.stdout, "Answer 29" in done.stdout) == (0, True, True)
+    assert (done.status, "Fixed in 2.18.0" in done.stdout, "Answer 29" in done.stdout) == (
+        0,
+        True,
+        True,
+    )
     document = json.loads(report("swept", "results", "--format", "json").stdout)
     assert (len(document["results"]), len(document["reports"])) == (2, 30)
     short = report("results", "swept", "--max-bytes", "1500").stdout
@@ -40,5 +46,9 @@ def test_a_damaged_answer_is_named_and_the_rest_is_shown(report, tmp_path):
     damaged = next((tmp_path / "swept/answers").iterdir())
     damaged.write_text("{")
     done = report("swept")
-    assert (done.status, damaged.name in done.stderr, "29 reports" in done.stdout) == (2, True, True)
+    assert (done.status, damaged.name in done.stderr, "29 reports" in done.stdout) == (
+        2,
+        True,
+        True,
+    )
     assert damaged.read_text() == "{"

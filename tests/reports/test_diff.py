@@ -38,11 +38,15 @@ def test_kinds_of_change(old, new, kinds):
 
 
 def test_an_edited_case_is_never_called_fixed():
-    assert [change.kind for change in compare("YYY ", "YYnn", case_hash="edited")] == [Kind.EDITED] * 2
+    assert [change.kind for change in compare("YYY ", "YYnn", case_hash="edited")] == [
+        Kind.EDITED
+    ] * 2
 
 
 def test_builds_and_other_platforms_are_not_new_releases():
-    assert compare("Y ", "Yn", "2.4.0 fork") == compare("YYY ", "nnnn", platform="macos-arm64") == []
+    assert (
+        compare("Y ", "Yn", "2.4.0 fork") == compare("YYY ", "nnnn", platform="macos-arm64") == []
+    )
 
 
 def test_fixes_come_first():
@@ -81,17 +85,27 @@ def test_a_test_that_fails_in_a_new_way_on_a_new_release_is_a_change():
 @pytest.mark.parametrize("is_test", [True, False])
 def test_the_command_exits_1_when_a_newly_tried_release_fails(tmp_path, is_test):
     for name, letters in (("old", "cc  "), ("new", "cc o")):
-        (tmp_path / f"{name}.json").write_bytes(files.encode(result_set(series(RELEASES, letters), is_test=is_test)))
+        (tmp_path / f"{name}.json").write_bytes(
+            files.encode(result_set(series(RELEASES, letters), is_test=is_test))
+        )
     done = tfmatrix("diff", "old.json", "new.json", cwd=tmp_path)
     assert done.status == 1
-    assert "completed on 2.21.0 -> other-failure on 2.22.0 (newly tried): `TypeError: no x`" in done.stdout
+    assert (
+        "completed on 2.21.0 -> other-failure on 2.22.0 (newly tried): `TypeError: no x`"
+        in done.stdout
+    )
     assert tfmatrix("diff", "new.json", "new.json", cwd=tmp_path).status == 0
 
 
 def test_a_symptom_that_goes_without_proof_is_not_listed_as_fixed():
-    assert [change.kind for change in compare("YYYY", "YYYn", cause=Cause.CHANGED)] == [Kind.CHANGED]
+    assert [change.kind for change in compare("YYYY", "YYYn", cause=Cause.CHANGED)] == [
+        Kind.CHANGED
+    ]
 
 
 def test_another_card_is_no_change():
-    a100, t4 = ([result("2.20.0", letter, target="cuda", device=Device(card))] for letter, card in ("YA", "nT"))
+    a100, t4 = (
+        [result("2.20.0", letter, target="cuda", device=Device(card))]
+        for letter, card in ("YA", "nT")
+    )
     assert changes(result_set(a100), result_set(a100 + t4)) == []

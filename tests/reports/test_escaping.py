@@ -9,7 +9,17 @@ from runner.reports.escaping import code, fenced, link, text
 from tests.reports.samples import MARKUP
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-PIECES = [*"\\`*_[]()<>|~&$#!-+=:.@ \n\ta1é", "```", "<b>", "&amp;", "1. ", "    ", "---", "http://", "www."]
+PIECES = [
+    *"\\`*_[]()<>|~&$#!-+=:.@ \n\ta1é",
+    "```",
+    "<b>",
+    "&amp;",
+    "1. ",
+    "    ",
+    "---",
+    "http://",
+    "www.",
+]
 TEXTS = st.lists(st.sampled_from(PIECES), min_size=1, max_size=10).map("".join).filter(str.strip)
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
@@ -51,23 +61,32 @@ def test_a_block_cannot_close_its_fence(value):
     ]
 
 
-@pytest.mark.parametrize("reference", ["@octocat", "#12", "GH-12", ":smile:", "https://a.example", "www.a.example"])
+@pytest.mark.parametrize(
+    "reference", ["@octocat", "#12", "GH-12", ":smile:", "https://a.example", "www.a.example"]
+)
 def test_what_github_would_link_is_broken_up(reference):
     assert reference not in text(f"see {reference}")
 
 
 def test_ordinary_text_is_left_readable():
-    assert text("chained_gather-nd fails on 2.0.4 (cpu): no.") == "chained_gather-nd fails on 2.0.4 (cpu): no."
+    assert (
+        text("chained_gather-nd fails on 2.0.4 (cpu): no.")
+        == "chained_gather-nd fails on 2.0.4 (cpu): no."
+    )
 
 
 def test_control_characters_reach_no_terminal():
     assert text("\x1b[1mbold\x1b[0m\x07") == "bold\ufffd"
 
 
-@pytest.mark.parametrize("address", ["javascript:alert(1)", "//a.example", "JIRA-12", "https://a.example b"])
+@pytest.mark.parametrize(
+    "address", ["javascript:alert(1)", "//a.example", "JIRA-12", "https://a.example b"]
+)
 def test_only_web_addresses_become_links(address):
     assert between(PARSER.render(link(address)), "<p>", "</p>") == address
 
 
 def test_an_address_cannot_end_its_link():
-    assert '<a href="https://a.example/x%29%7C%3Cb%3E?a&amp;b">' in in_table(link("https://a.example/x)|<b>?a&b"))
+    assert '<a href="https://a.example/x%29%7C%3Cb%3E?a&amp;b">' in in_table(
+        link("https://a.example/x)|<b>?a&b")
+    )

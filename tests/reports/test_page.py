@@ -12,13 +12,19 @@ from tests.reports.samples import MARKUP, MINORS, result, result_set, series
 from tests.support import ROOT, tfmatrix
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="THE PAGE IS NOT TESTED: no chromium is installed")
-playwright = pytest.importorskip("playwright.sync_api", reason="THE PAGE IS NOT TESTED: playwright is not installed")
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM, reason="THE PAGE IS NOT TESTED: no chromium is installed"
+)
+playwright = pytest.importorskip(
+    "playwright.sync_api", reason="THE PAGE IS NOT TESTED: playwright is not installed"
+)
 expect = playwright.expect
 
 RELEASES = "2.14.1 2.15.1 2.20.0"
 EVIDENCE = {
-    "observation": Observation(process="fresh", seconds=1.5, traceback="ValueError: no handle", stdout=MARKUP),
+    "observation": Observation(
+        process="fresh", seconds=1.5, traceback="ValueError: no handle", stdout=MARKUP
+    ),
     "packages": {"python": "3.10.14", "tensorflow": "2.15.1"},
     "dockerfile": "dockerfiles/2.15.1.Dockerfile",
     "runs": 1,
@@ -70,7 +76,10 @@ def page(browser, address):
     faults = []
     page.on("pageerror", faults.append)
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url))
+    page.on(
+        "request",
+        lambda request: request.url.startswith(("file:", "data:")) or faults.append(request.url),
+    )
     page.goto(address)
     yield page
     page.close()
@@ -79,12 +88,16 @@ def page(browser, address):
 
 def cells(page, name):
     """Of the bug whose name begins so."""
-    return page.locator("#grid tbody tr", has=page.locator("th b", has_text=re.compile(f"^{name}"))).locator("td")
+    return page.locator(
+        "#grid tbody tr", has=page.locator("th b", has_text=re.compile(f"^{name}"))
+    ).locator("td")
 
 
 def groups(page):
     return {
-        group.get_attribute("data-group"): "".join(name[0] for name in group.locator(".name").all_inner_texts())
+        group.get_attribute("data-group"): "".join(
+            name[0] for name in group.locator(".name").all_inner_texts()
+        )
         for group in page.locator(".group").all()
     }
 
@@ -105,7 +118,9 @@ def test_filters_and_search(page):
 def test_an_error_finds_its_published_bug_and_the_workaround_is_one_click_away(page, tmp_path):
     assert tfmatrix("report", ROOT / "results", "--format", "html", "--out", tmp_path).status == 0
     page.goto((tmp_path / "index.html").as_uri())
-    page.fill("#q", "TypeError: Could not locate function 'mse'. Make sure custom classes are decorated")
+    page.fill(
+        "#q", "TypeError: Could not locate function 'mse'. Make sure custom classes are decorated"
+    )
     expect(page.locator("#grid tbody th b")).to_have_text(["h5-reload-mse"])
     page.click("#grid tbody th")
     expect(page.locator("#sources pre", has_text="compile=False")).to_be_visible()
@@ -114,19 +129,31 @@ def test_an_error_finds_its_published_bug_and_the_workaround_is_one_click_away(p
 def test_the_grid_agrees_with_the_markdown_overview(page):
     states = {"✕": "present", "≈": "present", "✓": "not-seen"}
     for case in case_reports(RESULTS):
-        expected = [case.standings(one)[0].status.replace("fixed", "not-seen") for one in RELEASES.split()]
+        expected = [
+            case.standings(one)[0].status.replace("fixed", "not-seen") for one in RELEASES.split()
+        ]
         assert [
-            states.get(symbol, "undecided") for symbol in cells(page, case.info.name[0]).all_inner_texts()
+            states.get(symbol, "undecided")
+            for symbol in cells(page, case.info.name[0]).all_inner_texts()
         ] == expected
 
 
 def test_a_cell_opens_its_evidence(page):
     cells(page, "a").nth(1).click()
     shown = page.locator("#result")
-    for words in ("It was reproduced.", "ValueError: no handle", "python 3.10.14", "2026-12-25 06:00 UTC"):
+    for words in (
+        "It was reproduced.",
+        "ValueError: no handle",
+        "python 3.10.14",
+        "2026-12-25 06:00 UTC",
+    ):
         expect(shown).to_contain_text(words)
-    expect(shown).to_contain_text("tfmatrix matrix.yaml --case a-fixed --tf 2.15.1 --target cpu --mode eager")
-    expect(shown.get_by_role("link", name="Dockerfile")).to_have_attribute("href", "dockerfiles/2.15.1.Dockerfile")
+    expect(shown).to_contain_text(
+        "tfmatrix matrix.yaml --case a-fixed --tf 2.15.1 --target cpu --mode eager"
+    )
+    expect(shown.get_by_role("link", name="Dockerfile")).to_have_attribute(
+        "href", "dockerfiles/2.15.1.Dockerfile"
+    )
     page.get_by_label("cuda eager: not run").click()
     expect(shown).to_contain_text("It was not-run.")
 
@@ -135,14 +162,22 @@ def test_a_comparison_keeps_unknown_apart(page):
     page.select_option("#from", "2.15.1")
     assert groups(page) == {"affected": "cdae", "unknown": "g", "clear": "bf"}
     page.select_option("#to", "2.20.0")
-    assert groups(page) == {"fixed": "a", "brought": "b", "affected": "c", "unknown": "dge", "clear": "f"}
+    assert groups(page) == {
+        "fixed": "a",
+        "brought": "b",
+        "affected": "c",
+        "unknown": "dge",
+        "clear": "f",
+    }
     page.locator("[data-group=brought] a").click()
     expect(page.locator("#result")).to_contain_text("--case b-brought --tf 2.20.0")
 
 
 def test_destinations_are_ranked_by_what_they_fix_and_bring(page, tmp_path):
     rows = {"a": "YnnY", "b": "YYnn", "c": "nnnY", "d": "YYon"}
-    results = [one for name in rows for one in series("2.15.1 2.16.2 2.17.1 2.18.1", rows[name], case=name)]
+    results = [
+        one for name in rows for one in series("2.15.1 2.16.2 2.17.1 2.18.1", rows[name], case=name)
+    ]
     page.goto(publish(result_set(results), tmp_path) + "#from=2.15")
     ranking = [row.split() for row in page.locator("#destinations tbody tr").all_inner_texts()]
     assert ranking == [["2.17.1", *"2001"], ["2.18.1", *"2110c"], ["2.16.2", *"1020"]]
@@ -160,12 +195,20 @@ def test_a_minor_whose_patches_differ_has_a_split_cell(page, tmp_path):
 
 
 def test_variants_get_rows_of_their_own_and_no_move_crosses_them(page, tmp_path):
-    pinned = [result("2.19.0", letter, pins={"keras": f"3.{n}.0"}) for n, letter in enumerate("Ynnn", 9)]
-    page.goto(publish(result_set([result("2.18.0", "Y"), *pinned]), tmp_path) + "#from=2.18&to=2.19")
-    expect(page.locator("#grid .variant")).to_have_text(["with keras==3.9.0", "with keras==3.10.0 to 3.12.0"])
+    pinned = [
+        result("2.19.0", letter, pins={"keras": f"3.{n}.0"}) for n, letter in enumerate("Ynnn", 9)
+    ]
+    page.goto(
+        publish(result_set([result("2.18.0", "Y"), *pinned]), tmp_path) + "#from=2.18&to=2.19"
+    )
+    expect(page.locator("#grid .variant")).to_have_text(
+        ["with keras==3.9.0", "with keras==3.10.0 to 3.12.0"]
+    )
     assert groups(page) == {"fixed": "", "brought": "", "affected": "", "unknown": "b", "clear": ""}
     page.locator("#grid td.clear").click()
-    expect(page.locator("#result")).to_contain_text("--tf 2.19.0 --target cpu --mode eager --pin keras==3.10.0")
+    expect(page.locator("#result")).to_contain_text(
+        "--tf 2.19.0 --target cpu --mode eager --pin keras==3.10.0"
+    )
     page.get_by_label("cpu keras==3.9.0 eager: reproduced").click()
     expect(page.locator("#result")).to_contain_text("--pin keras==3.9.0")
 
@@ -176,7 +219,9 @@ def test_a_link_keeps_the_view(page, address):
     page.select_option("#mode", "graph")
     cells(page, "a").nth(0).click()
     page.reload()
-    expect(page.locator("#result")).to_contain_text("--case a-fixed --tf 2.14.1 --target cpu --mode graph")
+    expect(page.locator("#result")).to_contain_text(
+        "--case a-fixed --tf 2.14.1 --target cpu --mode graph"
+    )
     page.go_back()
     expect(page.locator("#drawer")).to_be_hidden()
     expect(page.locator("#mode")).to_have_value("graph")
@@ -208,7 +253,9 @@ def test_a_phone_never_scrolls_sideways(page):
 
 def test_a_phone_opens_on_the_newest_releases_and_not_on_the_builds(page, tmp_path):
     page.set_viewport_size({"width": 390, "height": 700})
-    page.goto(publish(result_set(series([*MINORS, "a-fork", "another-fork"], "Y" * 24 + "--")), tmp_path))
+    page.goto(
+        publish(result_set(series([*MINORS, "a-fork", "another-fork"], "Y" * 24 + "--")), tmp_path)
+    )
     for release in ("2.19.0", "2.22.0"):
         expect(page.get_by_role("columnheader", name=release)).to_be_in_viewport(ratio=0.9)
     expect(page.get_by_role("columnheader", name="another-fork")).not_to_be_in_viewport()
@@ -216,6 +263,11 @@ def test_a_phone_opens_on_the_newest_releases_and_not_on_the_builds(page, tmp_pa
 
 @pytest.mark.parametrize("bugs", [0, 200])
 def test_every_row_is_drawn_once(page, tmp_path, bugs):
-    page.goto(publish(result_set([result("2.9.3", "Y", case=f"bug-{number}") for number in range(bugs)]), tmp_path))
+    page.goto(
+        publish(
+            result_set([result("2.9.3", "Y", case=f"bug-{number}") for number in range(bugs)]),
+            tmp_path,
+        )
+    )
     page.fill("#q", "bug")
     expect(page.locator("#grid tbody tr")).to_have_count(bugs)

@@ -52,7 +52,12 @@ def test_a_badge_keeps_markup_as_text():
 
 @pytest.mark.parametrize(
     ("path", "link"),
-    [("locks/a b.txt", "locks/a%20b.txt"), ("javascript:x", "javascript%3Ax"), ("//a.example", ""), ("../x", "")],
+    [
+        ("locks/a b.txt", "locks/a%20b.txt"),
+        ("javascript:x", "javascript%3Ax"),
+        ("//a.example", ""),
+        ("../x", ""),
+    ],
 )
 def test_file_links_stay_within_the_site(path, link):
     site = render_site(result_set([result("2.9.3", "Y", lock=path)]))

@@ -24,7 +24,10 @@ def attempt(observation):
 
 def predicted(*trials, nudged=None, layers=None, kind="normal random inputs"):
     """Each trial is one output, or a dictionary of them."""
-    named = [[one if isinstance(one, dict) else {"": one} for one in each] for each in (trials, nudged or trials)]
+    named = [
+        [one if isinstance(one, dict) else {"": one} for one in each]
+        for each in (trials, nudged or trials)
+    ]
     arrays = {
         f"{what} {trial} {name}": array
         for what, each in zip(("output", "nudged"), named, strict=True)
@@ -48,4 +51,6 @@ def failed(*chain, stage="loading", **observed):
     """Each link is a class and a message."""
     files = {"report/report.json": json.dumps({"stage": stage}).encode()}
     exceptions = tuple(Raised((name,), message) for name, message in chain)
-    return attempt(Observation(process="fresh", seconds=1, exceptions=exceptions, files=files, **observed))
+    return attempt(
+        Observation(process="fresh", seconds=1, exceptions=exceptions, files=files, **observed)
+    )

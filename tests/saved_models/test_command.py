@@ -33,12 +33,21 @@ def test_files_that_are_no_models_get_a_row_each_with_no_build_and_are_in_the_re
     done = model(tmp_path, ".", "--tf", NEW, "--json")
     assert done.status == 2
     assert {
-        file: (row["status"], row["reason"], row["layer"], row["ways_out"]) for (file, _), row in rows(done).items()
+        file: (row["status"], row["reason"], row["layer"], row["ways_out"])
+        for (file, _), row in rows(done).items()
     } == {
-        "big.keras": ("fails", "It is a Git LFS pointer, and not the model. Run `git lfs pull`.", None, []),
+        "big.keras": (
+            "fails",
+            "It is a Git LFS pointer, and not the model. Run `git lfs pull`.",
+            None,
+            [],
+        ),
         "cut.h5": ("fails", "It is cut short: it has 5,000 of its 15,144 bytes.", None, []),
     }
-    assert "| `cut.h5` | none | ❌ fails |" in tfmatrix("report", "tfmatrix-models", cwd=tmp_path).stdout
+    assert (
+        "| `cut.h5` | none | ❌ fails |"
+        in tfmatrix("report", "tfmatrix-models", cwd=tmp_path).stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -63,7 +72,9 @@ def test_bad_input_is_refused_and_no_file_is_touched(arguments, complaint, tmp_p
 
 
 def test_a_model_is_not_loaded_outside_docker_unless_that_is_asked_for(tmp_path):
-    done = tfmatrix("model", FILES / "dense.h5", cwd=tmp_path, DOCKER_HOST=f"unix://{tmp_path}/no-engine")
+    done = tfmatrix(
+        "model", FILES / "dense.h5", cwd=tmp_path, DOCKER_HOST=f"unix://{tmp_path}/no-engine"
+    )
     assert done.status == 3 and "runs only in Docker" in done.stderr
 
 
@@ -86,9 +97,10 @@ def test_a_changed_meaning_is_traced_to_its_layer_and_each_way_out_is_run(tmp_pa
         "gate",
         OLD,
     )
-    assert [word in way for word, way in zip(("tf-keras", "--convert", OLD), new["ways_out"], strict=True)] == [
-        True
-    ] * 3
+    assert [
+        word in way
+        for word, way in zip(("tf-keras", "--convert", OLD), new["ways_out"], strict=True)
+    ] == [True] * 3
 
 
 @needs_old
@@ -122,7 +134,9 @@ def test_a_converted_model_gives_the_recorded_answers_by_hand(tmp_path):
 @pytest.mark.parametrize(
     ("release", "status", "reference"), [(NEW, "same", "2.15.1"), ("2.15.1", "undecided", "2.15.1")]
 )
-def test_a_file_that_names_no_release_is_never_the_same_as_itself(release, status, reference, tmp_path):
+def test_a_file_that_names_no_release_is_never_the_same_as_itself(
+    release, status, reference, tmp_path
+):
     with h5py.File(shutil.copy(FILES / "dense.h5", tmp_path), "r+") as file:
         del file.attrs["keras_version"]
     row = rows(model(tmp_path, "dense.h5", "--tf", release, "--json"))["dense.h5", release]

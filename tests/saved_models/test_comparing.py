@@ -18,12 +18,21 @@ def finding(ours, theirs, **reference):
     return compare(predicted(*ours), predicted(*theirs, **reference), "2.15.1")
 
 
-@pytest.mark.parametrize("output", [VARIED, VARIED * 1e-7, VARIED * 1e9, VARIED[:, 0], LABELS, np.array(["a", "b"])])
+@pytest.mark.parametrize(
+    "output", [VARIED, VARIED * 1e-7, VARIED * 1e9, VARIED[:, 0], LABELS, np.array(["a", "b"])]
+)
 def test_an_output_that_varies_and_agrees_is_the_same(output):
-    assert finding([output], [output])[:2] == ("same", "It predicts the same as 2.15.1, on 8 inputs.")
+    assert finding([output], [output])[:2] == (
+        "same",
+        "It predicts the same as 2.15.1, on 8 inputs.",
+    )
 
 
-@given(trial=st.integers(0, 1), place=st.integers(0, 23), factor=st.sampled_from([0, -1, 1.01, 0.99, np.nan, np.inf]))
+@given(
+    trial=st.integers(0, 1),
+    place=st.integers(0, 23),
+    factor=st.sampled_from([0, -1, 1.01, 0.99, np.nan, np.inf]),
+)
 def test_one_changed_value_is_a_difference(trial, place, factor):
     ours = [VARIED.copy(), OTHER.copy()]
     ours[trial].flat[place] *= factor
@@ -58,13 +67,17 @@ def test_each_output_needs_its_own_proof_and_a_difference_in_any_wins():
     assert finding([{**theirs, "['b']": OTHER}], [theirs]).status == "differs"
 
 
-@pytest.mark.parametrize("ours", [VARIED[:, :2], VARIED.astype("float16"), {"['y']": VARIED}, LABELS])
+@pytest.mark.parametrize(
+    "ours", [VARIED[:, :2], VARIED.astype("float16"), {"['y']": VARIED}, LABELS]
+)
 def test_another_shape_dtype_or_structure_is_a_difference(ours):
     assert finding([ours], [VARIED]).status == "differs"
 
 
 def test_rounding_the_sign_of_zero_and_underflow_are_no_difference():
-    assert finding([VARIED * np.float32(1 + 1e-6), -VARIED * 0], [VARIED, VARIED * 0]).status == "same"
+    assert (
+        finding([VARIED * np.float32(1 + 1e-6), -VARIED * 0], [VARIED, VARIED * 0]).status == "same"
+    )
     assert finding([VARIED, VARIED * 0], [VARIED, VARIED * np.float32(1e-20)]).status == "same"
 
 
@@ -72,7 +85,12 @@ def test_a_gap_between_rounding_and_a_bug_is_the_same_only_where_the_reference_s
     ours = [VARIED * np.float32(1 + 1e-4)]
     assert finding(ours, [VARIED]).status == "undecided"
     assert finding(ours, [VARIED], nudged=[VARIED * np.float32(1 - 5e-5)]).status == "same"
-    assert finding([*ours, OTHER], [VARIED, OTHER], nudged=[VARIED, OTHER * np.float32(1 - 5e-5)]).status == "same"
+    assert (
+        finding(
+            [*ours, OTHER], [VARIED, OTHER], nudged=[VARIED, OTHER * np.float32(1 - 5e-5)]
+        ).status
+        == "same"
+    )
     assert finding([OTHER], [VARIED], nudged=[VARIED * np.float32(1 - 5e-5)]).status == "differs"
 
 
@@ -101,5 +119,10 @@ def test_the_first_layer_goes_by_the_references_order_and_passes_over_rounding()
         "first": VARIED * np.float32(1 + 1e-6),
         "ids": LABELS.astype("int32"),
     }
-    layer, values = first_differing_layer(predicted(OTHER, layers=ours), predicted(VARIED, layers=theirs))
-    assert (layer.path, values) == (("inner", "gate"), f"{VARIED.max() * 2!s} against {VARIED.max()!s}")
+    layer, values = first_differing_layer(
+        predicted(OTHER, layers=ours), predicted(VARIED, layers=theirs)
+    )
+    assert (layer.path, values) == (
+        ("inner", "gate"),
+        f"{VARIED.max() * 2!s} against {VARIED.max()!s}",
+    )

@@ -43,31 +43,61 @@ class Conversions:
         """Returns the folder of each job that ended well, by its model's name."""
         folders = {name: self.folder / step / name for name in jobs}
         for name, job in jobs.items():
-            usual = {"task": "predict", "format": "keras", "options": {}, "code": self.code, "given": []}
+            usual = {
+                "task": "predict",
+                "format": "keras",
+                "options": {},
+                "code": self.code,
+                "given": [],
+            }
             usual |= {"trials": None, "make_inputs": True, "watch": None}
             (folders[name] / ".tfmatrix").mkdir(parents=True)
             (folders[name] / ".tfmatrix/job.json").write_text(json.dumps(usual | job, default=str))
-        run_case(self.folder / f"{step}-case", "many_jobs.py", release, ROOT / "runner/saved_models", *folders.values())
+        run_case(
+            self.folder / f"{step}-case",
+            "many_jobs.py",
+            release,
+            ROOT / "runner/saved_models",
+            *folders.values(),
+        )
         errors = {name: folder / "error.txt" for name, folder in folders.items()}
-        self.refused |= {name: error.read_text() for name, error in errors.items() if error.exists()}
+        self.refused |= {
+            name: error.read_text() for name, error in errors.items() if error.exists()
+        }
         return {name: folder for name, folder in folders.items() if name not in self.refused}
 
     def convert(self, models):
         """Returns the new files that the command would write."""
         lenient = {"safe_mode": False}  # As the command loads a reference that has a Lambda.
         loads = {
-            name: {"model": path, "options": lenient if name == "Lambda.keras" else {}} for name, path in models.items()
+            name: {"model": path, "options": lenient if name == "Lambda.keras" else {}}
+            for name, path in models.items()
         }
         references = self.do("reference", SAVED_ON, loads)
         references = {name: reported(folder) for name, folder in references.items()}
-        trials = {name: {"trials": reference.report.trials} for name, reference in references.items()}
+        trials = {
+            name: {"trials": reference.report.trials} for name, reference in references.items()
+        }
         jobs = {name: {"task": "describe", **loads[name], **trials[name]} for name in references}
         described = self.do("describe", SAVED_ON, jobs)
-        jobs = {name: {"task": "rebuild", "model": folder / "collected"} for name, folder in described.items()}
-        new = {name: folder / "collected/model.keras" for name, folder in self.do("rebuild", "latest", jobs).items()}
-        tried = self.do("try", "latest", {name: {"model": path, **trials[name]} for name, path in new.items()})
-        findings = {name: compare(reported(folder), references[name], SAVED_ON) for name, folder in tried.items()}
-        self.refused |= {name: finding.reason for name, finding in findings.items() if finding.status != "same"}
+        jobs = {
+            name: {"task": "rebuild", "model": folder / "collected"}
+            for name, folder in described.items()
+        }
+        new = {
+            name: folder / "collected/model.keras"
+            for name, folder in self.do("rebuild", "latest", jobs).items()
+        }
+        tried = self.do(
+            "try", "latest", {name: {"model": path, **trials[name]} for name, path in new.items()}
+        )
+        findings = {
+            name: compare(reported(folder), references[name], SAVED_ON)
+            for name, folder in tried.items()
+        }
+        self.refused |= {
+            name: finding.reason for name, finding in findings.items() if finding.status != "same"
+        }
         return {name: path for name, path in new.items() if name not in self.refused}
 
 
@@ -81,12 +111,18 @@ def converted_and_refused(script, folder, code=()):
     run_case(folder / "saving", script, SAVED_ON, code=code)
     (saved,) = folder.glob("tfmatrix-results/files/**/models")
     conversions = Conversions(folder, code)
-    new = conversions.convert({path.name: path for path in sorted(saved.iterdir()) if path.suffix in (".h5", ".keras")})
+    new = conversions.convert(
+        {path.name: path for path in sorted(saved.iterdir()) if path.suffix in (".h5", ".keras")}
+    )
     (folder / "judging").mkdir()
     for name, path in new.items():
         shutil.copy(path, folder / "judging" / f"{name}.keras")
         shutil.copy((saved / name).with_suffix(".npz"), folder / "judging" / f"{name}.npz")
-    print(*(f"{name}: {why[:400]}" for name, why in conversions.refused.items()), f"{len(new)} converted", sep="\n")
+    print(
+        *(f"{name}: {why[:400]}" for name, why in conversions.refused.items()),
+        f"{len(new)} converted",
+        sep="\n",
+    )
     judged = run_case(folder / "judging", "by_hand.py", "latest", code=code)
     assert json.loads(judged) == {"judged": len(new), "wrong": []}
     return len(new), conversions.refused, saved
@@ -102,7 +138,12 @@ def test_nine_in_ten_built_in_layers_convert_and_the_manual_lists_the_rest(tmp_p
 
 def test_nested_shared_and_custom_models_convert_and_those_that_would_change_do_not(tmp_path):
     _, refused, saved = converted_and_refused("many_shapes.py", tmp_path, [CODE])
-    assert refused.keys() == {"hidden_by_saturation.h5", "old_gate.h5", "sampling.h5", "time_major.h5"}
+    assert refused.keys() == {
+        "hidden_by_saturation.h5",
+        "old_gate.h5",
+        "sampling.h5",
+        "time_major.h5",
+    }
     options = "--code", CODE, "--convert", "new.keras", "--backend", "native"
     done = tfmatrix("model", saved / "old_gate.h5", *options, cwd=tmp_path)
     assert done.status == 1 and "would predict something else" in done.stdout

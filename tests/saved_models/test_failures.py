@@ -5,9 +5,7 @@ import pytest
 from runner.saved_models.failures import why_it_failed
 from tests.saved_models.attempts import failed
 
-AROUND = (
-    "Error when deserializing class 'Bidirectional' using config={'layer': {'units': 3}}.\n\nException encountered: "
-)
+AROUND = "Error when deserializing class 'Bidirectional' using config={'layer': {'units': 3}}.\n\nException encountered: "
 
 
 @pytest.mark.parametrize(
@@ -38,9 +36,14 @@ def test_an_unknown_error_is_quoted_from_its_start_and_kept_short():
 
 def test_a_hang_and_a_crash_name_their_stage():
     assert why_it_failed(failed(timed_out=True)) == "loading hangs: it was stopped after 20 seconds"
-    assert why_it_failed(failed(signal="SIGSEGV", stage="predicting")) == "predicting ends the process with SIGSEGV"
+    assert (
+        why_it_failed(failed(signal="SIGSEGV", stage="predicting"))
+        == "predicting ends the process with SIGSEGV"
+    )
 
 
 def test_a_model_that_loads_elsewhere_is_not_said_to_lack_the_users_code():
-    said = why_it_failed(failed(("TypeError", "Could not locate class 'LSTM'.")), loads_elsewhere=True)
+    said = why_it_failed(
+        failed(("TypeError", "Could not locate class 'LSTM'.")), loads_elsewhere=True
+    )
     assert said == "loading fails: it needs the class LSTM, which this Keras cannot find"

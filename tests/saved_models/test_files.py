@@ -40,7 +40,8 @@ def test_the_content_says_the_format_and_the_version_whatever_the_name(name, say
 
 
 @pytest.mark.parametrize(
-    "name", ["dense.h5", "functional.keras", "dense-from-222.tflite", "dense-savedmodel/saved_model.pb"]
+    "name",
+    ["dense.h5", "functional.keras", "dense-from-222.tflite", "dense-savedmodel/saved_model.pb"],
 )
 def test_a_file_that_is_cut_short_or_a_pointer_is_named_as_such(name, tmp_path):
     model = copied(name.partition("/")[0], tmp_path)
@@ -54,7 +55,8 @@ def test_a_file_that_is_cut_short_or_a_pointer_is_named_as_such(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"", "empty"), (b"\n<!DOCTYPE html>", "web page"), (b"\x80\x04", "is not HDF5")]
+    ("content", "cause"),
+    [(b"", "empty"), (b"\n<!DOCTYPE html>", "web page"), (b"\x80\x04", "is not HDF5")],
 )
 def test_other_content_is_named(content, cause, tmp_path):
     (tmp_path / "model.h5").write_bytes(content)
@@ -100,11 +102,15 @@ def test_what_would_unpack_past_the_limit_is_refused_unread(tmp_path):
 
 @settings(max_examples=300)
 @given(
-    name=st.sampled_from(["functional.keras", "dense-from-222.tflite", "dense-savedmodel/saved_model.pb"]),
+    name=st.sampled_from(
+        ["functional.keras", "dense-from-222.tflite", "dense-savedmodel/saved_model.pb"]
+    ),
     place=st.integers(-300, 600),
     damage=st.binary(min_size=1, max_size=8),
 )
-def test_damage_anywhere_is_an_input_error_or_is_left_to_the_cell(tmp_path_factory, name, place, damage):
+def test_damage_anywhere_is_an_input_error_or_is_left_to_the_cell(
+    tmp_path_factory, name, place, damage
+):
     content = bytearray((FILES / name).read_bytes())
     content[place : place + len(damage)] = damage
     folder = tmp_path_factory.getbasetemp() / "damaged"
@@ -141,7 +147,9 @@ def test_inputs_must_be_whole_and_plain_arrays(tmp_path):
 
 def test_code_is_read_as_it_was_saved_and_a_slip_in_it_has_its_line(tmp_path):
     (tmp_path / "my layers.py").write_bytes("x = 'é'\r\n".encode("utf-16"))
-    assert read_extras([tmp_path / "my layers.py"], [], None, Cache(tmp_path)).code == (("my layers.py", "x = 'é'\n"),)
+    assert read_extras([tmp_path / "my layers.py"], [], None, Cache(tmp_path)).code == (
+        ("my layers.py", "x = 'é'\n"),
+    )
     (tmp_path / "slip.py").write_text("\nclass Gate(:\n")
     with pytest.raises(InputError, match=r"slip\.py:2"):
         read_extras([tmp_path / "slip.py"], [], None, Cache(tmp_path))

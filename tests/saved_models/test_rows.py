@@ -8,7 +8,9 @@ from runner.reports.models import model_lines, model_sections
 
 def row(release, status, day=1, **fields):
     fields = {"file": "a.h5", "reason": "Why.", "reference": "2.9.3", "file_hash": "1", **fields}
-    return ModelRow(tensorflow=release, status=ModelStatus(status), finished_at=f"2030-01-0{day}", **fields)
+    return ModelRow(
+        tensorflow=release, status=ModelStatus(status), finished_at=f"2030-01-0{day}", **fields
+    )
 
 
 def test_merging_in_any_order_keeps_the_newest_real_answer_for_the_files_present_content():
@@ -35,5 +37,7 @@ def test_releases_with_one_cause_share_a_line_and_the_table_comes_last():
 
 
 def test_names_and_errors_stay_text_in_markdown():
-    markdown = "\n\n".join(model_sections([row("2.18.0", "fails", file="a|b.h5", reason="<img src=x>\n# title")]))
+    markdown = "\n\n".join(
+        model_sections([row("2.18.0", "fails", file="a|b.h5", reason="<img src=x>\n# title")])
+    )
     assert "a\\|b.h5" in markdown and "\\<img" in markdown and "\n# title" not in markdown

@@ -37,7 +37,16 @@ print(pairs.shape)
 def shrink(folder, text, *options, release=ANY):
     (folder / "bug.py").write_text(text)
     done = tfmatrix(
-        "shrink", "bug.py", "--tf", release, "--backend", "native", "--out", "small.py", *options, cwd=folder
+        "shrink",
+        "bug.py",
+        "--tf",
+        release,
+        "--backend",
+        "native",
+        "--out",
+        "small.py",
+        *options,
+        cwd=folder,
     )
     assert (folder / "bug.py").read_text() == text
     return done
@@ -49,7 +58,9 @@ def test_a_script_with_no_header_becomes_a_short_case_with_the_same_failure(tmp_
     assert figures["lines_after"] <= 5 < figures["lines_before"]
     assert "tf.reshape(" in small
     assert not [dead for dead in ("json", "summary", "verbose", "epoch", "raise ") if dead in small]
-    assert run(tmp_path / "small.py", "--tf", ANY, "--out", tmp_path / "out").verdicts() == {"small": "reproduced"}
+    assert run(tmp_path / "small.py", "--tf", ANY, "--out", tmp_path / "out").verdicts() == {
+        "small": "reproduced"
+    }
 
 
 def test_a_printed_symptom_is_still_computed(tmp_path):
@@ -72,16 +83,24 @@ print(inv)
 """
     assert shrink(tmp_path, code, release=NEW).status == 0
     small = (tmp_path / "small.py").read_text()
-    assert ("cumprod(x)" in small, "tape.gradient" in small, "import sys" in small) == (True, True, False)
+    assert ("cumprod(x)" in small, "tape.gradient" in small, "import sys" in small) == (
+        True,
+        True,
+        False,
+    )
 
 
 @pytest.mark.exhaustive
 def test_a_class_and_its_loops_go_and_the_bug_stays(tmp_path):
-    figures = json.loads(shrink(tmp_path, (ROOT / "examples/search.py").read_text(), "--json", release=NEW).stdout)
+    figures = json.loads(
+        shrink(tmp_path, (ROOT / "examples/search.py").read_text(), "--json", release=NEW).stdout
+    )
     small = (tmp_path / "small.py").read_text()
     assert figures["lines_after"] <= 10
     assert not [gone for gone in ("class ", "for ", "def ") if f"\n{gone}" in small]
-    verdicts = run(tmp_path / "small.py", "--tf", f"2.15.1,{NEW}", "--out", tmp_path / "out").verdicts("tensorflow")
+    verdicts = run(
+        tmp_path / "small.py", "--tf", f"2.15.1,{NEW}", "--out", tmp_path / "out"
+    ).verdicts("tensorflow")
     assert verdicts == {("2.15.1",): "not-reproduced", (NEW,): "reproduced"}
 
 

@@ -7,7 +7,9 @@ from tests.world import BUG, CELL, PASSES, RAISES
 
 
 @pytest.mark.parametrize(("held_run", "other_run"), [(RAISES, PASSES), (PASSES, RAISES)])
-def test_a_candidate_that_is_right_only_by_luck_is_not_confirmed_on_either_side(world, held_run, other_run):
+def test_a_candidate_that_is_right_only_by_luck_is_not_confirmed_on_either_side(
+    world, held_run, other_run
+):
     with world.engine() as engine:
         runner = Runner(engine, BUG, BUG.header)
         world.behave = lambda job: held_run

@@ -49,7 +49,10 @@ def reduced(code, test, *in_order):
 
 @pytest.mark.parametrize(
     "use",
-    ["seen(Trial(width, lr)(5) + size)", "trial = Trial(width, lr=lr); seen(trial.build(2) + trial.width + size)"],
+    [
+        "seen(Trial(width, lr)(5) + size)",
+        "trial = Trial(width, lr=lr); seen(trial.build(2) + trial.width + size)",
+    ],
 )
 def test_a_class_with_one_instance_is_inlined_whole_and_does_the_same(use):
     code = SEARCH.format(use=use)
@@ -61,7 +64,9 @@ def test_a_class_with_one_instance_is_inlined_whole_and_does_the_same(use):
 
 
 def test_a_class_whose_instance_is_handed_on_stays():
-    reduction = Reduction(Program(ast.parse(SEARCH.format(use="seen(Trial(width, lr))"))), lambda _: True)
+    reduction = Reduction(
+        Program(ast.parse(SEARCH.format(use="seen(Trial(width, lr))"))), lambda _: True
+    )
     assert list(inlining.single_instances(reduction)) == []
 
 
@@ -75,13 +80,19 @@ def test_a_loop_gives_way_to_the_round_that_fails(failing, kept):
 def test_the_script_ends_by_printing_the_line_that_why_found():
     program = Program(ast.parse("a = f()\nb = g(a)\nc = h(b)\nprint(c)\n"))
     causes = {origin(program.tree.body[1])}
-    small = reduced(program.text, lambda _: True, lambda reduction: passes.ending_at(reduction, causes))
+    small = reduced(
+        program.text, lambda _: True, lambda reduction: passes.ending_at(reduction, causes)
+    )
     assert small.text == "a = f()\nb = g(a)\nprint(b)\n"
 
 
 def test_only_values_in_which_tensorflow_had_no_part_may_become_constants():
     code = "import numpy as np\nimport tensorflow as tf\nn = np.prod([2, 3])\nk = int(tf.size(tf.ones(4)))\nf(n + 1, k + 1)\n"
     program = Program(ast.parse(code))
-    sums = {ast.unparse(node): origin(node) for node in ast.walk(program.tree) if isinstance(node, ast.BinOp)}
+    sums = {
+        ast.unparse(node): origin(node)
+        for node in ast.walk(program.tree)
+        if isinstance(node, ast.BinOp)
+    }
     values = dict.fromkeys(sums.values(), recording.Value("7", True))
     assert set(recording.without_tensorflows(program, values)) == {sums["n + 1"]}

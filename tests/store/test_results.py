@@ -20,8 +20,20 @@ SCHEMA_1 = Path(__file__).with_name("schema-1")
 
 
 def result(verdict, at, case_hash="new", name="bug", tensorflow="2.9.3"):
-    fields = {"case": name, "script": "repro", "tensorflow": tensorflow, "target": "cpu", "platform": "linux-x86_64"}
-    more = {"mode": "eager", "backend": "native", "reason": "", "lock_hash": "", "case_hash": case_hash}
+    fields = {
+        "case": name,
+        "script": "repro",
+        "tensorflow": tensorflow,
+        "target": "cpu",
+        "platform": "linux-x86_64",
+    }
+    more = {
+        "mode": "eager",
+        "backend": "native",
+        "reason": "",
+        "lock_hash": "",
+        "case_hash": case_hash,
+    }
     more |= {"runs": 20, "runs_reproduced": 1} if verdict == "flaky" else {"runs": 1}
     return msgspec.convert({**fields, **more, "verdict": verdict, "finished_at": at}, Result)
 
@@ -43,14 +55,20 @@ def info(case_hash, at, name="bug"):
     ],
 )
 def test_evidence_adds_up_in_any_order(verdicts, winner):
-    for sets in itertools.permutations(ResultSet(results=(result(v, str(at)),)) for at, v in enumerate(verdicts)):
+    for sets in itertools.permutations(
+        ResultSet(results=(result(v, str(at)),)) for at, v in enumerate(verdicts)
+    ):
         assert [found.verdict for found in merge(sets).results] == [winner]
 
 
 def test_an_edit_makes_results_stale_and_undoing_it_brings_them_back():
-    old = ResultSet(cases=(info("old", "1"),), results=(result("reproduced", "1", "old", tensorflow="2.0.4"),))
+    old = ResultSet(
+        cases=(info("old", "1"),), results=(result("reproduced", "1", "old", tensorflow="2.0.4"),)
+    )
     # The newer text comes from a machine whose clock is behind.
-    new = ResultSet(cases=(info("new", "0").following(old.cases[0]),), results=(result("completed", "0"),))
+    new = ResultSet(
+        cases=(info("new", "0").following(old.cases[0]),), results=(result("completed", "0"),)
+    )
     merged = merge([new, old])
     assert (merged.results, merged.stale) == (new.results, old.results)
     undone = info("old", "3").following(merged.cases[0])
@@ -74,15 +92,20 @@ def stored(tmp_path):
 
 
 def test_diff_exits_1_on_a_change(stored):
-    path = next(path for path in stored.rglob("2*.json") if '"verdict":"reproduced"' in path.read_text())
-    path.write_text(path.read_text().replace('"verdict":"reproduced"', '"verdict":"not-reproduced"'))
+    path = next(
+        path for path in stored.rglob("2*.json") if '"verdict":"reproduced"' in path.read_text()
+    )
+    path.write_text(
+        path.read_text().replace('"verdict":"reproduced"', '"verdict":"not-reproduced"')
+    )
     done = tfmatrix("diff", SCHEMA_1, stored)
     assert done.status == 1
     assert "fixed" in done.stdout.lower()
 
 
 @pytest.mark.parametrize(
-    "damage", [b"", b'{"schema":1,"results":[{"case":', b'{"schema":1,"results":[{}]}', b"\xff\0\x81"]
+    "damage",
+    [b"", b'{"schema":1,"results":[{"case":', b'{"schema":1,"results":[{}]}', b"\xff\0\x81"],
 )
 def test_a_damaged_file_is_named_and_kept(stored, damage):
     path = next(stored.rglob("2*.json"))
@@ -101,7 +124,11 @@ def test_a_damaged_file_is_named_and_kept(stored, damage):
 def test_a_newer_schema_is_refused_and_nothing_is_touched(stored, tmp_path):
     next(stored.rglob("2*.json")).write_text('{"schema": 2, "results": "another shape"}')
     before = {path: path.read_bytes() for path in stored.rglob("*.*") if path.is_file()}
-    for arguments in ((project(tmp_path, {"a": ""}),), ("report", stored), ("report", SCHEMA_1, "--out", stored)):
+    for arguments in (
+        (project(tmp_path, {"a": ""}),),
+        ("report", stored),
+        ("report", SCHEMA_1, "--out", stored),
+    ):
         done = tfmatrix(*arguments)
         assert done.status == 2
         assert "has schema 2" in done.stderr
@@ -110,7 +137,9 @@ def test_a_newer_schema_is_refused_and_nothing_is_touched(stored, tmp_path):
 
 def test_a_file_survives_being_resaved(tmp_path):
     results = ResultSet(results=(result("completed", "1"),))
-    (tmp_path / "r.json").write_text(json.dumps(json.loads(files.encode(results)), indent=2), encoding="utf-16")
+    (tmp_path / "r.json").write_text(
+        json.dumps(json.loads(files.encode(results)), indent=2), encoding="utf-16"
+    )
     assert files.read(tmp_path / "r.json") == results
 
 
@@ -126,7 +155,10 @@ def test_a_folder_of_result_folders_is_merged(stored):
 
 def test_a_card_that_is_too_new_does_not_replace_a_verdict():
     too_new = msgspec.structs.replace(result("unsupported", "2"), local=True)
-    assert merge([ResultSet(results=(result("reproduced", "1"), too_new))]).results[0].verdict == "reproduced"
+    assert (
+        merge([ResultSet(results=(result("reproduced", "1"), too_new))]).results[0].verdict
+        == "reproduced"
+    )
 
 
 def test_someones_own_page_is_not_overwritten(stored, tmp_path):

@@ -77,5 +77,7 @@ def test_a_scratch_folder_stays_out_of_git_status(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     for name in ("tfmatrix-results", "results"):
         assert tfmatrix("report", SCHEMA_1, "--out", tmp_path / name).status == 0
-    status = subprocess.run(["git", "status", "--short"], cwd=tmp_path, capture_output=True, text=True).stdout
+    status = subprocess.run(
+        ["git", "status", "--short"], cwd=tmp_path, capture_output=True, text=True
+    ).stdout
     assert status == "?? results/\n"

@@ -72,20 +72,31 @@ def test_each_test_has_its_own_outcome_whatever_the_others_do(tmp_path):
     assert "No module named 'absent_module'" in results["tests/test_broken.py"]["reason"]
     (junit,) = ElementTree.parse(tmp_path / "tfmatrix-tests/junit.xml").getroot()
     assert [junit.get(count) for count in ("tests", "failures", "skipped")] == ["6", "4", "1"]
-    written = {str(path.relative_to(tmp_path)) for path in files_in(tmp_path) if "tfmatrix-tests" not in path.parts}
+    written = {
+        str(path.relative_to(tmp_path))
+        for path in files_in(tmp_path)
+        if "tfmatrix-tests" not in path.parts
+    }
     assert written == set(PROJECT)
-    assert "assert half(1.0)[1]" in tfmatrix("show", "tests/test_halves.py::test_is_eager", cwd=tmp_path).stdout
+    assert (
+        "assert half(1.0)[1]"
+        in tfmatrix("show", "tests/test_halves.py::test_is_eager", cwd=tmp_path).stdout
+    )
 
 
 def test_modes_reach_the_project_and_an_edit_reruns_it(tmp_path):
     write(tmp_path, PROJECT)
     options = "--mode", "eager,graph", "--", "tests/test_halves.py", "-k", "eager or passes"
     done = suite(tmp_path, *options)
-    assert [by_name(done, mode=mode)["test_is_eager"]["verdict"] for mode in ("eager", "graph")] == [
+    assert [
+        by_name(done, mode=mode)["test_is_eager"]["verdict"] for mode in ("eager", "graph")
+    ] == [
         "completed",
         "other-failure",
     ]
-    assert "## 1 test with different outcomes" in (tmp_path / "tfmatrix-tests/README.md").read_text()
+    assert (
+        "## 1 test with different outcomes" in (tmp_path / "tfmatrix-tests/README.md").read_text()
+    )
     assert all(result["reused"] for result in suite(tmp_path, *options).results)
     write(tmp_path, {"src/halves/__init__.py": "def half(x): return 2, True"})
     assert suite(tmp_path, *options).status == 0
@@ -102,7 +113,11 @@ def test_modes_reach_the_project_and_an_edit_reruns_it(tmp_path):
             [],
             "does not build: OSError: the VERSION file is missing",
         ),
-        ({"test_a.py": ""}, ["--with", "numpy<1", "--with", "numpy>1"], "requirements cannot be met"),
+        (
+            {"test_a.py": ""},
+            ["--with", "numpy<1", "--with", "numpy>1"],
+            "requirements cannot be met",
+        ),
         ({"test_a.py": ""}, ["--extra", "tests"], "the project has no extra 'tests'"),
     ],
 )
@@ -114,9 +129,15 @@ def test_bad_input_names_its_cause(tmp_path, files, arguments, said):
 
 
 def test_a_conftest_that_fails_is_a_failure_of_the_cell(tmp_path):
-    write(tmp_path, {"conftest.py": "raise RuntimeError('too old')", "test_a.py": "def test_a(): pass"})
+    write(
+        tmp_path,
+        {"conftest.py": "raise RuntimeError('too old')", "test_a.py": "def test_a(): pass"},
+    )
     done = suite(tmp_path)
-    assert (done.status, [result["reason"] for result in done.results]) == (1, ["RuntimeError: too old"])
+    assert (done.status, [result["reason"] for result in done.results]) == (
+        1,
+        ["RuntimeError: too old"],
+    )
 
 
 TRAINING = {
@@ -150,11 +171,26 @@ def test_a_script_runs_in_its_project_with_its_data_and_arguments(tmp_path, back
     (tmp_path / "tool.sh").chmod(0o755)
 
     def trained():
-        options = "--project", ".", "--data", "data", "--tf", ANY, "--backend", backend, "--repeat", "2", "--json"
+        options = (
+            "--project",
+            ".",
+            "--data",
+            "data",
+            "--tf",
+            ANY,
+            "--backend",
+            backend,
+            "--repeat",
+            "2",
+            "--json",
+        )
         return tfmatrix("scripts/train.py", *options, "--", "10", cwd=tmp_path).results[0]
 
     first = trained()
-    assert (first["verdict"], first["observation"]["stdout"]) == ("completed", "from the tool\n120\n")
+    assert (first["verdict"], first["observation"]["stdout"]) == (
+        "completed",
+        "from the tool\n120\n",
+    )
     assert "tensorflow-probability" not in first["packages"]
     assert (tmp_path / "data/side").read_text() == "2"
     assert trained()["reused"]
@@ -169,11 +205,16 @@ def test_a_tests_id_stands_for_a_case(tmp_path):
     assert done.verdicts("mode") == {("eager",): "completed", ("graph",): "other-failure"}
     assert 'File "tests/test_halves.py", line 10' in done.results[1]["observation"]["traceback"]
     where = "import importlib.util, os; print(os.path.relpath(importlib.util.find_spec('halves').origin))"
-    assert tfmatrix("shell", *words, "--", "python", "-c", where, cwd=tmp_path).stdout == "src/halves/__init__.py\n"
+    assert (
+        tfmatrix("shell", *words, "--", "python", "-c", where, cwd=tmp_path).stdout
+        == "src/halves/__init__.py\n"
+    )
 
 
 def test_a_shell_needs_no_case(tmp_path):
-    done = tfmatrix("shell", "--tf", ANY, "--backend", "native", "--", "python", "-c", "exit(7)", cwd=tmp_path)
+    done = tfmatrix(
+        "shell", "--tf", ANY, "--backend", "native", "--", "python", "-c", "exit(7)", cwd=tmp_path
+    )
     assert done.status == 7
 
 
@@ -187,5 +228,10 @@ def test_a_package_that_the_project_does_not_declare_is_not_there(tmp_path):
     write(tmp_path, {"test_a.py": "def test_a(): import tf_keras"})
     done = tfmatrix("test", "--tf", NEW, "--backend", "native", cwd=tmp_path)
     assert (done.status, "--with tf-keras" in done.stdout) == (1, True)
-    assert tfmatrix("test", "--tf", NEW, "--backend", "native", "--with", "tf-keras", cwd=tmp_path).status == 0
+    assert (
+        tfmatrix(
+            "test", "--tf", NEW, "--backend", "native", "--with", "tf-keras", cwd=tmp_path
+        ).status
+        == 0
+    )
     assert "failed" not in (tmp_path / "tfmatrix-tests/README.md").read_text()

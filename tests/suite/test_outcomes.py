@@ -37,10 +37,14 @@ def in_a_cell(folder, call, tests, *arguments, done=b"[]"):
 def observed(folder, tests, *arguments):
     done = in_a_cell(folder, "run_suite()", tests, *arguments)
     ending = (
-        {"signal": signal.Signals(-done.returncode).name} if done.returncode < 0 else {"exit_code": done.returncode}
+        {"signal": signal.Signals(-done.returncode).name}
+        if done.returncode < 0
+        else {"exit_code": done.returncode}
     )
     files = {REPORT: (folder / REPORT).read_bytes()}
-    return Observation(process="fresh", seconds=1, stdout=done.stdout, stderr=done.stderr, files=files, **ending)
+    return Observation(
+        process="fresh", seconds=1, stdout=done.stdout, stderr=done.stderr, files=files, **ending
+    )
 
 
 def verdicts(seen):
@@ -90,10 +94,14 @@ def totals(world, *rounds):
 
         def observe_once(run):
             answer = next(answers)
-            return answer if isinstance(answer, Obstacle) else replace(real(run), observation=answer)
+            return (
+                answer if isinstance(answer, Obstacle) else replace(real(run), observation=answer)
+            )
 
         engine.observe_once = observe_once
-        grid = SuiteGrid(suite_results_in(engine, replace(script_from_text("a", ""), case=WHOLE_SUITE), CELL))
+        grid = SuiteGrid(
+            suite_results_in(engine, replace(script_from_text("a", ""), case=WHOLE_SUITE), CELL)
+        )
     assert grid.passing_releases() == []
     return grid.totals(CELL)
 
@@ -114,8 +122,18 @@ def test_an_obstacle_after_a_crash_keeps_the_finished_tests(tmp_path, world):
     [
         ("def test_a(): print('one')", 0, "one\n", ""),
         ("def test_a(): print('two'); {}['key']", 1, "two\n", "KeyError: 'key'"),
-        ("import absent\ndef test_a(): pass", 1, "", "ModuleNotFoundError: No module named 'absent'"),
-        ("@pytest.mark.xfail(strict=True)\ndef test_a(): pass", 1, "", "AssertionError: [XPASS(strict)]"),
+        (
+            "import absent\ndef test_a(): pass",
+            1,
+            "",
+            "ModuleNotFoundError: No module named 'absent'",
+        ),
+        (
+            "@pytest.mark.xfail(strict=True)\ndef test_a(): pass",
+            1,
+            "",
+            "AssertionError: [XPASS(strict)]",
+        ),
         ("def test_a(): pytest.exit('enough', 0)", 1, "", "pytest did not run"),
         ("def test_other(): pass", 1, "", "pytest did not run"),
     ],
@@ -130,4 +148,7 @@ def test_one_test_ends_and_prints_as_a_script_would(tmp_path, test, status, stdo
 def test_a_cell_in_which_pytest_does_not_start_or_finds_nothing_has_a_row(tmp_path, world):
     assert totals(world, observed(tmp_path, "")) == "no test ran. No tests were collected."
     refused = observed(tmp_path, "def test_a(): pass", "--cov=.")
-    assert totals(world, refused) == "no test ran. pytest refuses to start (unrecognized arguments: --cov=.)."
+    assert (
+        totals(world, refused)
+        == "no test ran. pytest refuses to start (unrecognized arguments: --cov=.)."
+    )

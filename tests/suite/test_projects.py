@@ -78,16 +78,25 @@ def test_a_checkout_is_read_without_what_is_ignored_or_generated(tmp_path):
     (tmp_path / ".gitignore").write_text("build/\n")
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
-    assert list(read_checkout(tmp_path, tmp_path / "out")) == [".coveragerc", ".gitignore", "a.py", "sub/b.py"]
+    assert list(read_checkout(tmp_path, tmp_path / "out")) == [
+        ".coveragerc",
+        ".gitignore",
+        "a.py",
+        "sub/b.py",
+    ]
 
 
 def test_a_large_suite_gives_a_short_table_that_leads_with_what_changed():
     rows = {f"tests/test_{n % 20}.py::test_{n}": "cco" if n < 400 else "ccc" for n in range(2000)}
     results = [
-        one for name, letters in rows.items() for one in series("2.16.2 2.17.1 2.18.1", letters, case=name, runs=1)
+        one
+        for name, letters in rows.items()
+        for one in series("2.16.2 2.17.1 2.18.1", letters, case=name, runs=1)
     ]
     table = render_markdown(suite_results(results, None))
-    assert table.index("## 400 tests with different outcomes") < table.index("## 1600 tests with no failure")
+    assert table.index("## 400 tests with different outcomes") < table.index(
+        "## 1600 tests with no failure"
+    )
     assert table.count("\n") < 200
     assert "TF 2.16.2 and 2.17.1" in suite_files(results)["badge.svg"]
     assert len(render_summary(suite_results(results, None), 1000).encode()) <= 1000
@@ -121,22 +130,42 @@ def wheel_of(files):
 
 @pytest.mark.parametrize("home", ["", "src/", "python/source/"])
 def test_a_package_is_imported_from_its_own_place_with_what_its_build_adds(home):
-    checkout = {f"{home}lib/__init__.py": b"a", f"{home}lib/model.py": b"b", "tests/lib/__init__.py": b"other"}
+    checkout = {
+        f"{home}lib/__init__.py": b"a",
+        f"{home}lib/model.py": b"b",
+        "tests/lib/__init__.py": b"other",
+    }
     built = {"lib/__init__.py": b"a", "lib/model.py": b"b", "lib/_version.py": b"1"}
-    built["lib-1.dist-info/entry_points.txt"] = b"[console_scripts]\nlib-train = lib.model:App.main\n"
+    built["lib-1.dist-info/entry_points.txt"] = (
+        b"[console_scripts]\nlib-train = lib.model:App.main\n"
+    )
     project = installed(Project(Path(), checkout), wheel_of(built))
     first = next(
-        folder for folder in project.import_path if f"{folder}/lib/model.py".removeprefix("./") in project.files
+        folder
+        for folder in project.import_path
+        if f"{folder}/lib/model.py".removeprefix("./") in project.files
     )
     assert first == (home.rstrip("/") or ".")
     assert project.files[f"{home}lib/_version.py"] == b"1"
-    assert b"from lib.model import App\nsys.exit(App.main())" in project.files[project.executables[0]]
+    assert (
+        b"from lib.model import App\nsys.exit(App.main())" in project.files[project.executables[0]]
+    )
 
 
 def declaring(tmp_path, extras=(), **files):
-    write(tmp_path, {name.replace("_txt", ".txt").replace("_toml", ".toml"): text for name, text in files.items()})
+    write(
+        tmp_path,
+        {
+            name.replace("_txt", ".txt").replace("_toml", ".toml"): text
+            for name, text in files.items()
+        },
+    )
     lines = [f'{package}; extra == "{extra}"' for extra, package in extras]
-    metadata = {"name": "lib", "provides_extra": [extra for extra, _ in extras], "requires_dist": lines}
+    metadata = {
+        "name": "lib",
+        "provides_extra": [extra for extra, _ in extras],
+        "requires_dist": lines,
+    }
     return Project(tmp_path, read_checkout(tmp_path), metadata)
 
 
@@ -151,8 +180,12 @@ def declaring(tmp_path, extras=(), **files):
 )
 def test_what_a_project_declares_for_its_tests_is_found(tmp_path, declared, taken):
     project = declaring(tmp_path, **declared)
-    assert dependencies_of(project, [], [], for_tests=True).packages == tuple(sorted(["pytest", *taken]))
-    assert dependencies_of(project, [InputText("none", "")], [], for_tests=True).packages == ("pytest",)
+    assert dependencies_of(project, [], [], for_tests=True).packages == tuple(
+        sorted(["pytest", *taken])
+    )
+    assert dependencies_of(project, [InputText("none", "")], [], for_tests=True).packages == (
+        "pytest",
+    )
     assert dependencies_of(project, [], [], for_tests=False).packages == ()
 
 
@@ -162,31 +195,49 @@ def test_a_hint_names_what_adds_a_missing_package_and_never_a_part_of_one(tmp_pa
 
     def hints(kind, message):
         seen = Observation(
-            process="fresh", seconds=0, exceptions=(Raised((f"builtins.{kind}", "builtins.OSError"), message),)
+            process="fresh",
+            seconds=0,
+            exceptions=(Raised((f"builtins.{kind}", "builtins.OSError"), message),),
         )
         return " ".join(hints_for([result("2.18.1", "o", observation=seen)], project))
 
     assert "--extra plots" in hints("ModuleNotFoundError", "No module named 'PIL'")
     assert "--with tqdm" in hints("ModuleNotFoundError", "No module named 'tqdm'")
     assert hints("ModuleNotFoundError", "No module named 'tensorflow.keras.saving'") == ""
-    assert "--data" in hints("FileNotFoundError", "[Errno 2] No such file or directory: 'weights.npy'")
+    assert "--data" in hints(
+        "FileNotFoundError", "[Errno 2] No such file or directory: 'weights.npy'"
+    )
     assert "--with pytest-cov" in hint_for_options("unrecognized arguments: --cov=.", project)
 
 
 def test_a_later_state_of_a_project_replaces_the_earlier_whole():
-    old = suite_results([result("2.18.1", "o", case=f"a.py::{name}") for name in ("kept", "deleted")], None)
-    other = suite_results([result("2.18.1", "c", case="b.py::of_another_project", case_hash="other")], None)
+    old = suite_results(
+        [result("2.18.1", "o", case=f"a.py::{name}") for name in ("kept", "deleted")], None
+    )
+    other = suite_results(
+        [result("2.18.1", "c", case="b.py::of_another_project", case_hash="other")], None
+    )
     new = suite_results([result("2.18.1", "c", case="a.py::kept", case_hash="edited")], None)
     for sets in ([old, other, new], [new, other, old]):
-        assert [one.case for one in merge(sets).results] == ["a.py::kept", "b.py::of_another_project"]
+        assert [one.case for one in merge(sets).results] == [
+            "a.py::kept",
+            "b.py::of_another_project",
+        ]
 
 
 def test_a_file_that_is_collected_now_loses_its_failure(tmp_path):
     folder = ResultFolder(tmp_path, print)
-    folder.add_tests([result(release, "o", case="a.py", runs=1) for release in ("2.17.1", "2.18.1")], None)
-    folder.add_tests([result("2.18.1", "c", case=f"a.py::test_{n}", runs=1) for n in range(10)], None)
+    folder.add_tests(
+        [result(release, "o", case="a.py", runs=1) for release in ("2.17.1", "2.18.1")], None
+    )
+    folder.add_tests(
+        [result("2.18.1", "c", case=f"a.py::test_{n}", runs=1) for n in range(10)], None
+    )
     grid = SuiteGrid(merge(folder.read()).results)
-    assert list(map(grid.totals, grid.columns)) == ["1 file failed to load, so 10 tests there never ran", "10 passed"]
+    assert list(map(grid.totals, grid.columns)) == [
+        "1 file failed to load, so 10 tests there never ran",
+        "10 passed",
+    ]
 
 
 @pytest.fixture
@@ -206,13 +257,17 @@ def placed(tmp_path, monkeypatch):
     machine = Machine(Cache(tmp_path / "cache"), BackendName.NATIVE, Settings())
 
     def script(case="scripts/train.py", **given):
-        surroundings = Surroundings(Given(**given), machine, Settings(), print, for_tests="::" in case)
+        surroundings = Surroundings(
+            Given(**given), machine, Settings(), print, for_tests="::" in case
+        )
         return surroundings.case(CasePath.of(case)).scripts[0]
 
     return script
 
 
-def test_a_script_runs_at_its_own_path_and_paths_in_its_arguments_lead_into_the_cell(placed, tmp_path):
+def test_a_script_runs_at_its_own_path_and_paths_in_its_arguments_lead_into_the_cell(
+    placed, tmp_path
+):
     far = tmp_path / "far away"
     args = (f"--in={far}/b.bin", str(Path("lib.py").absolute()), "data/", "-k", "a or b", "")
     script = placed(project=Path(), data=(Path("data"), far, Path("data/a.bin")), args=args)
@@ -231,16 +286,22 @@ def test_data_beside_the_project_keeps_its_path(placed):
 
 
 def test_a_tests_parameters_are_not_read_as_a_path(placed):
-    assert b"'test_a.py::test_b[file://a/./b/]'" in placed("./test_a.py::test_b[file://a/./b/]").source
+    assert (
+        b"'test_a.py::test_b[file://a/./b/]'" in placed("./test_a.py::test_b[file://a/./b/]").source
+    )
 
 
 def test_a_script_that_ran_alone_is_told_of_its_project_and_its_data(placed):
     def hint(message, *types):
         seen = Observation(process="fresh", seconds=0, exceptions=(Raised(types, message),))
-        return " ".join(hints_for([result("2.18.1", "o", observation=seen)], None, Path("scripts/train.py")))
+        return " ".join(
+            hints_for([result("2.18.1", "o", observation=seen)], None, Path("scripts/train.py"))
+        )
 
     assert hint("No module named 'lib'", "builtins.ModuleNotFoundError").endswith("--project .")
-    assert hint("No such file or directory: 'data/a.bin'", "builtins.OSError").endswith("--data data/a.bin")
+    assert hint("No such file or directory: 'data/a.bin'", "builtins.OSError").endswith(
+        "--data data/a.bin"
+    )
     assert hint("No such file or directory: 'data/b.bin'", "builtins.OSError") == ""
     assert hint("lib.py is wrong", "builtins.ValueError") == ""
 
@@ -256,7 +317,12 @@ def test_scripts_that_make_no_package_get_what_their_pyproject_declares(tmp_path
     """
     write(tmp_path, {"pyproject.toml": "\ufeff" + text, "models/a.py": "", "configs/a.py": ""})
     needs = dependencies_of(open_project(tmp_path, None, Settings()), [], [], for_tests=True)
-    assert [line.partition(";")[0] for line in needs.packages] == ["mock", "pytest", "scipy", "tqdm"]
+    assert [line.partition(";")[0] for line in needs.packages] == [
+        "mock",
+        "pytest",
+        "scipy",
+        "tqdm",
+    ]
     assert needs.tensorflow == ("tensorflow<2.16",)
 
 
@@ -297,7 +363,11 @@ def test_data_that_changes_under_a_command_is_refused(placed, tmp_path):
     [
         ("scripts/train.py", {"data": (Path("absent"),)}, "does not exist"),
         ("scripts/train.py", {"data": (Path(),)}, "is the working folder itself"),
-        ("scripts/train.py", {"project": Path(), "data": (Path("scripts"),)}, "take the place of scripts/train.py"),
+        (
+            "scripts/train.py",
+            {"project": Path(), "data": (Path("scripts"),)},
+            "take the place of scripts/train.py",
+        ),
         ("scripts/train.py", {"extras": (InputText("a", "--extra"),)}, "needs a project"),
         ("scripts/train.py", {"project": Path("lib.py")}, "is not a folder"),
         ("test_a.py::test_c", {}, "has no test 'test_c'"),

@@ -20,7 +20,9 @@ def here(tmp_path):
 
 
 def sweep(here, *arguments, out="swept"):
-    return tfmatrix("sweep", *arguments, "--tf", NEW, "--backend", "native", "--json", "--out", out, cwd=here)
+    return tfmatrix(
+        "sweep", *arguments, "--tf", NEW, "--backend", "native", "--json", "--out", out, cwd=here
+    )
 
 
 def reports(done):
@@ -33,7 +35,11 @@ def stored(folder, source):
 
 def copy_answer(here, shard, source, **changes):
     """Makes a folder with the stored answer to one report, under another source."""
-    entry = json.loads(stored(here / "swept", "reports/reshape.md").read_text()) | {"source": source} | changes
+    entry = (
+        json.loads(stored(here / "swept", "reports/reshape.md").read_text())
+        | {"source": source}
+        | changes
+    )
     (here / shard / "answers").mkdir(parents=True)
     stored(here / shard, source).write_text(json.dumps(entry))
     (here / shard / "triaged/reshape").mkdir(parents=True)
@@ -50,7 +56,9 @@ def test_an_earlier_releases_folder_opens_whole_and_its_fixed_is_not_shown_as_pr
         assert (now["status"], now["outdated"]) == (status, True)
         assert all(now[key] == value for key, value in before.items() if key != "reported")
         assert all(
-            now["reported"][key] == value for key, value in (before["reported"] or {}).items() if key != "observation"
+            now["reported"][key] == value
+            for key, value in (before["reported"] or {}).items()
+            if key != "observation"
         )
     assert len(files_in(here / "merged/triaged")) == len(files_in(here / "swept/triaged")) == 6
     table = (here / "merged/README.md").read_text()
@@ -62,7 +70,8 @@ def test_the_table_holds_the_reports_of_earlier_calls_too(here):
     (here / "empty.md").write_text("It is broken.")
     assert list(reports(sweep(here, "empty.md"))) == ["empty.md"]
     assert (
-        "5 reports: 1 fixed without proof, 1 present, 1 needs, 2 unreadable." in (here / "swept/README.md").read_text()
+        "5 reports: 1 fixed without proof, 1 present, 1 needs, 2 unreadable."
+        in (here / "swept/README.md").read_text()
     )
 
 
@@ -70,10 +79,16 @@ def test_reports_of_one_name_keep_their_own_comment_and_case(here):
     copy_answer(here, "one", "a/reshape.md")
     copy_answer(here, "two", "b/reshape.md", name="reshape")
     for _ in range(2):
-        merged = reports(tfmatrix("report", "one", "two", "--format", "json", "--out", "merged", cwd=here))
+        merged = reports(
+            tfmatrix("report", "one", "two", "--format", "json", "--out", "merged", cwd=here)
+        )
         for source, entry in merged.items():
-            assert (here / "merged/triaged" / f"{entry['name']}.md").read_text() == f"About {source}"
-            assert (here / "merged/triaged" / entry["name"] / "repro.py").read_text() == f"# {source}"
+            assert (
+                here / "merged/triaged" / f"{entry['name']}.md"
+            ).read_text() == f"About {source}"
+            assert (
+                here / "merged/triaged" / entry["name"] / "repro.py"
+            ).read_text() == f"# {source}"
         assert (len(merged), len(files_in(here / "merged/triaged"))) == (2, 4)
 
 
@@ -81,8 +96,19 @@ def test_reports_of_one_name_keep_their_own_comment_and_case(here):
 def test_an_answer_with_its_proof_outranks_an_outdated_one_and_a_failure(here, order):
     copy_answer(here, "new", "bug.md", status="changed", outdated=False, finished_at="2001")
     copy_answer(here, "old", "bug.md", status="fixed", finished_at="2002")
-    copy_answer(here, "failed", "bug.md", status="undecided", outdated=False, complete=False, finished_at="2003")
-    assert reports(tfmatrix("report", *order, "--format", "json", cwd=here))["bug.md"]["status"] == "changed"
+    copy_answer(
+        here,
+        "failed",
+        "bug.md",
+        status="undecided",
+        outdated=False,
+        complete=False,
+        finished_at="2003",
+    )
+    assert (
+        reports(tfmatrix("report", *order, "--format", "json", cwd=here))["bug.md"]["status"]
+        == "changed"
+    )
 
 
 def test_a_damaged_answer_is_named_and_the_rest_is_shown(here):
@@ -107,7 +133,11 @@ def test_a_refusal_by_github_replaces_no_answer(here, github, status):
 def test_a_readme_of_the_users_is_not_replaced(here):
     (here / "README.md").write_text("Mine")
     done = sweep(here, "reports/no-code.md", out=".")
-    assert (done.status, (here / "README.md").read_text(), (here / "answers").exists()) == (2, "Mine", False)
+    assert (done.status, (here / "README.md").read_text(), (here / "answers").exists()) == (
+        2,
+        "Mine",
+        False,
+    )
 
 
 @pytest.mark.tensorflow

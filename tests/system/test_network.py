@@ -6,7 +6,14 @@ from runner.system.secrets import redact
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):
-    for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL", "XDG_CONFIG_HOME", "PIP_CONFIG_FILE", "NETRC"):
+    for name in (
+        "UV_DEFAULT_INDEX",
+        "UV_INDEX_URL",
+        "PIP_INDEX_URL",
+        "XDG_CONFIG_HOME",
+        "PIP_CONFIG_FILE",
+        "NETRC",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
 

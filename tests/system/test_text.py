@@ -19,12 +19,16 @@ def test_valid_utf_8_is_never_taken_for_anything_else(words):
     assert decode(f"print('{words}')".encode(), "file") == f"print('{words}')"
 
 
-@pytest.mark.parametrize("text", ["print('é')", "# Größe: 5 €\n", "x = 1  # “quoted” \u2013 and a dash"])
+@pytest.mark.parametrize(
+    "text", ["print('é')", "# Größe: 5 €\n", "x = 1  # “quoted” \u2013 and a dash"]
+)
 def test_windows_1252_is_read(text):
     assert decode(text.encode("cp1252"), "file") == text
 
 
-@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", b"PK\x03\x04\x14\0\0\0\0\0\x81\x8d"])
+@pytest.mark.parametrize(
+    "data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01", b"PK\x03\x04\x14\0\0\0\0\0\x81\x8d"]
+)
 def test_a_binary_file_is_refused(data):
     with pytest.raises(InputError, match="not text"):
         decode(data, "file")

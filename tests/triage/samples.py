@@ -50,7 +50,8 @@ NEARLY_FIXED = {
     "second-value-has-no-want": report(
         "Mean and spread of a masked row are wrong",
         "print('mean', tf.constant(2.5 if NEW else 1.25).numpy())\nprint('spread', (tf.constant(0.5) / 8).numpy())",
-        pasted("Output", "mean 1.25\nspread 0.0625") + "The mean should be 2.5, and the spread is off as well.",
+        pasted("Output", "mean 1.25\nspread 0.0625")
+        + "The mean should be 2.5, and the spread is off as well.",
     ),
     "wants-are-swapped": report(
         "Precision and recall are wrong",
@@ -196,7 +197,9 @@ def program_in(text):
 @functools.cache
 def recorded():
     """By name: two runs on OLD, and one on NEW."""
-    return msgspec.json.decode(RECORDED.read_bytes(), type=dict[str, tuple[Observation, Observation, Observation]])
+    return msgspec.json.decode(
+        RECORDED.read_bytes(), type=dict[str, tuple[Observation, Observation, Observation]]
+    )
 
 
 def sighting_in(text, old, again, new):
@@ -231,7 +234,9 @@ def status_of(text, old, again, new):
         )
         for release, run in ((OLD, old), (NEW, new))
     ]
-    case = msgspec.structs.replace(case_info(Case("bug", (script,))), report=Reported(cell=results[0].cell))
+    case = msgspec.structs.replace(
+        case_info(Case("bug", (script,))), report=Reported(cell=results[0].cell)
+    )
     return conclude(case, results, NEW).status
 
 

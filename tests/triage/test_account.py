@@ -22,17 +22,38 @@ def symptom(text):
     ("text", "expected"),
     [
         ("```\nSegmentation fault (core dumped)\n```", Symptom(signal="SIGSEGV")),
-        ("```\n2024-01-01 10:00:00.1: F core/shape.cc:45] Non-OK-status: Init()\n```", Symptom(signal="SIGABRT")),
-        ("It dies of a floating point exception. It should raise ValueError: bad size.", Symptom(signal="SIGFPE")),
-        ("I get `TypeError: axis must be known` every time.", Symptom("TypeError", "axis must be known")),
+        (
+            "```\n2024-01-01 10:00:00.1: F core/shape.cc:45] Non-OK-status: Init()\n```",
+            Symptom(signal="SIGABRT"),
+        ),
+        (
+            "It dies of a floating point exception. It should raise ValueError: bad size.",
+            Symptom(signal="SIGFPE"),
+        ),
+        (
+            "I get `TypeError: axis must be known` every time.",
+            Symptom("TypeError", "axis must be known"),
+        ),
         ("> KeyError: no such slot", Symptom("KeyError", "no such slot")),
-        ("It stops with the error “No tape is recording now.”", Symptom(message="No tape is recording now")),
-        ("### Current behavior\n```shell\nThis raises a `LookupError`.\n```", Symptom(raises="LookupError")),
+        (
+            "It stops with the error “No tape is recording now.”",
+            Symptom(message="No tape is recording now"),
+        ),
+        (
+            "### Current behavior\n```shell\nThis raises a `LookupError`.\n```",
+            Symptom(raises="LookupError"),
+        ),
         ("The second call never returns.", Symptom(hangs=True)),
         (f"```\n{FRAMES}KeyboardInterrupt\n```", Symptom(hangs=True)),
-        ("It prints 2.\n\n**Describe the expected behavior**\n\n```\nValueError: size is negative\n```", None),
+        (
+            "It prints 2.\n\n**Describe the expected behavior**\n\n```\nValueError: size is negative\n```",
+            None,
+        ),
         ("It prints 2, where it should fail with ValueError: size is negative", None),
-        (f"```\n[1.]\nException ignored in: <function A.__del__>\n{FRAMES}TypeError: gone\n```", None),
+        (
+            f"```\n[1.]\nException ignored in: <function A.__del__>\n{FRAMES}TypeError: gone\n```",
+            None,
+        ),
         ("Error:\n\nThe sum is off by one.", None),
     ],
 )
@@ -52,16 +73,29 @@ def test_other_ways_of_saying_what_happens(text, expected):
         ("Expected output:\n\n```\n[6]\n```\n\nBut I get:\n\n```\n[7]\n```", ["7"], ["6"]),
         ("With NumPy it prints\n\n```\n0.25\n```\n\nand here:\n\n```\n0.5\n```", ["0.5"], ["0.25"]),
         ("```\nexpected: 11 actual: 13\n```", ["13"], ["11"]),
-        ("### What I expect\n\n`(2, 3)`\n\n### What happens\n\nIt gives `(3, 2)`.", ["3 2"], ["2 3"]),
-        ("```\n<tf.Tensor: shape=(2,), dtype=int32, numpy=array([4, 4], dtype=int32)>\n```", ["4 4"], []),
+        (
+            "### What I expect\n\n`(2, 3)`\n\n### What happens\n\nIt gives `(3, 2)`.",
+            ["3 2"],
+            ["2 3"],
+        ),
+        (
+            "```\n<tf.Tensor: shape=(2,), dtype=int32, numpy=array([4, 4], dtype=int32)>\n```",
+            ["4 4"],
+            [],
+        ),
         ("### TensorFlow version\n\n2.16\n\n### Python version\n\n3.11", [], []),
     ],
 )
 def test_values_are_told_apart_as_what_happens_and_what_is_wanted(text, happens, wanted):
     report = read(CODE + text)
     figures = [one for one in Account(report, report.programs[0]).figures if one.is_claimed]
-    found = [(" ".join(value.text for value in one.shown.values), one.passage.is_wanted) for one in figures]
-    assert sorted(found) == sorted([(one, False) for one in happens] + [(one, True) for one in wanted])
+    found = [
+        (" ".join(value.text for value in one.shown.values), one.passage.is_wanted)
+        for one in figures
+    ]
+    assert sorted(found) == sorted(
+        [(one, False) for one in happens] + [(one, True) for one in wanted]
+    )
 
 
 def test_a_list_that_is_never_closed_is_one_figure():
@@ -73,4 +107,7 @@ def test_in_a_report_about_another_back_end_tensorflow_is_the_reference():
     report = read(CODE + "JAX gives 3, while TensorFlow gives 4.")
     program = replace(report.programs[0], header=Header(env=(("KERAS_BACKEND", "jax"),)))
     figures = Account(replace(report, programs=(program,)), program).figures
-    assert [(one.shown.values[0].text, one.passage.is_wanted) for one in figures] == [("3", False), ("4", True)]
+    assert [(one.shown.values[0].text, one.passage.is_wanted) for one in figures] == [
+        ("3", False),
+        ("4", True),
+    ]

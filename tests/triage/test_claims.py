@@ -23,26 +23,45 @@ from runner.triage.outcome import Outcome
 from runner.why.culprit import find_culprit
 from runner.why.search import search
 
-RELEASES = tuple(Version(f"2.{minor}.{patch}") for minor in range(12) for patch in range(3 if minor < 8 else 1))
+RELEASES = tuple(
+    Version(f"2.{minor}.{patch}") for minor in range(12) for patch in range(3 if minor < 8 else 1)
+)
 VERDICTS = {True: Verdict.REPRODUCED, False: Verdict.NOT_REPRODUCED, None: Verdict.OTHER_FAILURE}
 thorough = settings(max_examples=200)
 
 
 def result(release, shows_bug, **fields):
-    fixed = {"case": "bug", "script": Role.REPRO, "target": Target.CPU, "platform": Platform.LINUX_X86_64}
-    fixed |= {"mode": Mode.AS_WRITTEN, "backend": BackendName.DOCKER, "case_hash": "", "lock_hash": "", "reason": "So."}
+    fixed = {
+        "case": "bug",
+        "script": Role.REPRO,
+        "target": Target.CPU,
+        "platform": Platform.LINUX_X86_64,
+    }
+    fixed |= {
+        "mode": Mode.AS_WRITTEN,
+        "backend": BackendName.DOCKER,
+        "case_hash": "",
+        "lock_hash": "",
+        "reason": "So.",
+    }
     fixed |= {
         "runs": 5,
         "runs_reproduced": 5 * bool(shows_bug),
         "cause": Cause.CORRECT if shows_bug is False else Cause.UNKNOWN,
     }
-    return Result(**fixed | {"tensorflow": str(release), "verdict": VERDICTS[shows_bug], "finished_at": ""} | fields)
+    return Result(
+        **fixed
+        | {"tensorflow": str(release), "verdict": VERDICTS[shows_bug], "finished_at": ""}
+        | fields
+    )
 
 
 def outcome(*results, symptom=None, **more):
     header = Header(symptom=symptom)
     fields = {"program": Program(script="pass", header=header), "header": header}
-    fields["case"] = CaseInfo(name="bug", hashes={}, seen_at="", symptom=symptom, report=Reported(source="a.md"))
+    fields["case"] = CaseInfo(
+        name="bug", hashes={}, seen_at="", symptom=symptom, report=Reported(source="a.md")
+    )
     fields["observations"] = {one.cell: one.observation for one in results if one.observation}
     return Outcome(results=results, releases=RELEASES, **fields | more)
 
@@ -57,14 +76,18 @@ class World:
 
 
 releases = st.sampled_from(RELEASES)
-worlds = st.builds(World, st.dictionaries(releases, st.sampled_from([True, False, None])), st.sets(releases))
+worlds = st.builds(
+    World, st.dictionaries(releases, st.sampled_from([True, False, None])), st.sets(releases)
+)
 
 
 @thorough
 @given(worlds, st.none() | releases)
 def test_the_answer_claims_only_what_the_releases_run_support(world, reported):
     ran = search(RELEASES, reported, world)
-    found = outcome(*(result(release, said) for release, said in ran.items()), symptom=Symptom(hangs=True))
+    found = outcome(
+        *(result(release, said) for release, said in ran.items()), symptom=Symptom(hangs=True)
+    )
     said = answer(found.conclusion).lower()
     for verb, named in re.findall(r"(fixed|broke) in (\d+\.\d+\.\d+)", said):
         previous = RELEASES[RELEASES.index(Version(named)) - 1]
@@ -84,23 +107,38 @@ def test_the_answer_claims_only_what_the_releases_run_support(world, reported):
 
 def test_later_failures_of_another_kind_are_not_a_fix():
     later = result("2.11.0", None, signature="TypeError: no `x` | @someone <b>")
-    text = comment(outcome(result("2.3.0", True), later, symptom=Symptom(raises="KeyError")), "tfmatrix triage a.md")
-    assert text.startswith("**Reproduces on 2.3.0; not known for the latest release, 2.11.0, where it fails in another")
+    text = comment(
+        outcome(result("2.3.0", True), later, symptom=Symptom(raises="KeyError")),
+        "tfmatrix triage a.md",
+    )
+    assert text.startswith(
+        "**Reproduces on 2.3.0; not known for the latest release, 2.11.0, where it fails in another"
+    )
     assert "fixed" not in text.lower()
     assert "A different failure on 2.11.0" in text
     assert "<b>" not in MarkdownIt().render(text)
 
 
 def test_a_release_that_is_wrong_in_another_way_is_not_where_it_broke():
-    results = result("2.9.0", False, cause=Cause.CHANGED), result("2.10.0", True), result("2.11.0", False)
+    results = (
+        result("2.9.0", False, cause=Cause.CHANGED),
+        result("2.10.0", True),
+        result("2.11.0", False),
+    )
     found = outcome(*results, symptom=Symptom(shows=("1 0 0",)))
     assert answer(found.conclusion).startswith("Changed in 2.10.0; fixed in 2.11.0")
 
 
 def test_candidates_are_numbered_and_the_command_that_picks_one_keeps_the_arguments_last():
-    candidates = Candidate(Symptom(signal="SIGFPE"), ("2.3.0",)), Candidate(Symptom(raises="KeyError"), ("2.11.0",))
+    candidates = (
+        Candidate(Symptom(signal="SIGFPE"), ("2.3.0",)),
+        Candidate(Symptom(raises="KeyError"), ("2.11.0",)),
+    )
     found = outcome(
-        result("2.3.0", True), result("2.11.0", None), symptom=Symptom(signal="SIGFPE"), candidates=candidates
+        result("2.3.0", True),
+        result("2.11.0", None),
+        symptom=Symptom(signal="SIGFPE"),
+        candidates=candidates,
     )
     found = replace(found, case=replace(found.case, words=("--", "a b")))
     text = comment(found, "tfmatrix triage a.md -- 'a b'")
@@ -110,12 +148,21 @@ def test_candidates_are_numbered_and_the_command_that_picks_one_keeps_the_argume
 
 def test_a_comment_has_the_traceback_and_what_the_reference_printed():
     traceback = 'Traceback (most recent call last):\n  File "repro.py", line 3, in <module>\nKeyError: lost\n'
-    raised = Observation(process="fresh", seconds=1, exceptions=(Raised(("KeyError",), "lost"),), traceback=traceback)
-    text = comment(outcome(result("2.3.0", True, observation=raised), symptom=Symptom(raises="KeyError")), "")
+    raised = Observation(
+        process="fresh", seconds=1, exceptions=(Raised(("KeyError",), "lost"),), traceback=traceback
+    )
+    text = comment(
+        outcome(result("2.3.0", True, observation=raised), symptom=Symptom(raises="KeyError")), ""
+    )
     assert f"```\n{traceback}```" in text
 
-    right, wrong = (Observation(process="fresh", seconds=1, exit_code=0, stdout=text) for text in ("0.7", "0.67"))
-    reference = result("2.2.0", None, verdict=Verdict.COMPLETED, cause=Cause.IS_REFERENCE, observation=right)
+    right, wrong = (
+        Observation(process="fresh", seconds=1, exit_code=0, stdout=text)
+        for text in ("0.7", "0.67")
+    )
+    reference = result(
+        "2.2.0", None, verdict=Verdict.COMPLETED, cause=Cause.IS_REFERENCE, observation=right
+    )
     differing = result("2.3.0", True, observation=wrong, measurement=Measurement(reference="2.2.0"))
     text = comment(outcome(reference, differing, symptom=Symptom(differs="2.2.0")), "")
     assert text.startswith("**Broke in 2.3.0")
@@ -131,7 +178,9 @@ def test_a_run_that_was_stopped_shows_why_and_no_hash():
 def test_with_no_symptom_releases_are_grouped_by_what_they_print():
     def printing(release, output):
         observation = Observation(process="fresh", seconds=1, exit_code=0, stdout=output)
-        return result(release, None, verdict=Verdict.COMPLETED, signature=output, observation=observation)
+        return result(
+            release, None, verdict=Verdict.COMPLETED, signature=output, observation=observation
+        )
 
     first, second = printing("2.0.0", "nan"), printing("2.1.0", "1.5")
     text = comment(outcome(first, second), "")
@@ -162,7 +211,11 @@ class Packages:
 
     def _result(self, release, pins):
         packages = dict.fromkeys(NAMES, release[2]) | pins
-        return result(release, None if self.breaks & set(pins) else packages[self.cause] == "2", packages=packages)
+        return result(
+            release,
+            None if self.breaks & set(pins) else packages[self.cause] == "2",
+            packages=packages,
+        )
 
 
 def test_a_guilty_package_is_named_with_its_evidence():
@@ -201,8 +254,14 @@ def test_a_package_that_only_one_side_has_is_never_cleared():
 
 
 def test_other_output_is_changed_and_is_shown_beside_the_old():
-    old, new = (Observation(process="fresh", seconds=1, exit_code=0, stdout=text) for text in ("[0.]", "[7.]"))
-    results = result("2.3.0", True, observation=old), result("2.11.0", False, observation=new, cause=Cause.CHANGED)
+    old, new = (
+        Observation(process="fresh", seconds=1, exit_code=0, stdout=text)
+        for text in ("[0.]", "[7.]")
+    )
+    results = (
+        result("2.3.0", True, observation=old),
+        result("2.11.0", False, observation=new, cause=Cause.CHANGED),
+    )
     found = outcome(*results, symptom=Symptom(shows=("[0.]",)))
     assert found.conclusion.status == "changed"
     assert "fixed" not in answer(found.conclusion).lower()

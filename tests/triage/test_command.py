@@ -69,7 +69,9 @@ def test_a_report_with_no_code_exits_2(triage, tmp_path):
 
 
 def test_without_docker_nothing_runs(triage, tmp_path):
-    done = triage("report.md", DOCKER_HOST=f"unix://{tmp_path}/absent", TFMATRIX_CACHE=str(tmp_path / "cache"))
+    done = triage(
+        "report.md", DOCKER_HOST=f"unix://{tmp_path}/absent", TFMATRIX_CACHE=str(tmp_path / "cache")
+    )
     assert (done.status, done.stdout) == (3, "")
     assert "add --backend native" in done.stderr
 
@@ -93,15 +95,25 @@ def test_a_boundary_is_confirmed_by_repeats(triage, tmp_path):
     (tmp_path / "bug.py").write_text("print('has it:', hasattr(tf.nn, 'gelu'))\n")
     releases = f"{support.OLD},{support.NEW}"
     done = triage(
-        "bug.py", "--prints", "has it: False", "--tf", releases, "--mode", "as-written", "--backend", "native"
+        "bug.py",
+        "--prints",
+        "has it: False",
+        "--tf",
+        releases,
+        "--mode",
+        "as-written",
+        "--backend",
+        "native",
     )
-    assert done.stdout.startswith(f"**Fixed after {support.OLD}, by {support.NEW}; not known for the latest"), (
-        done.stderr
-    )
+    assert done.stdout.startswith(
+        f"**Fixed after {support.OLD}, by {support.NEW}; not known for the latest"
+    ), done.stderr
     assert done.stdout.count(", 5 runs") == 2
 
 
-@pytest.mark.parametrize(("name", "text"), [("a.py", HEADED), ("a.md", f"Run\n\n```python\n{HEADED}```")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.py", HEADED), ("a.md", f"Run\n\n```python\n{HEADED}```")]
+)
 def test_a_header_goes_before_what_could_be_inferred(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     report = read_report(str(tmp_path / name))
@@ -141,7 +153,10 @@ def test_options_replace_the_whole_symptom_and_are_checked(tmp_path):
     overrides = Overrides(Symptom(signal="abrt"), Symptom(raises="ValueError"), ("scipy",))
     (program,) = overrides.applied_to(report).programs
     header = program.header
-    assert (header.symptom, header.dependencies) == (Symptom(signal="SIGABRT"), ("tensorflow", "scipy"))
+    assert (header.symptom, header.dependencies) == (
+        Symptom(signal="SIGABRT"),
+        ("tensorflow", "scipy"),
+    )
     assert overrides.as_options() == ["--signal", "abrt", "--correct-raises", "ValueError"]
     with pytest.raises(InputError, match="is not a signal"):
         Overrides(Symptom(signal="boom"), Symptom()).applied_to(report)
@@ -150,5 +165,7 @@ def test_options_replace_the_whole_symptom_and_are_checked(tmp_path):
 @settings(max_examples=100)
 @given(st.text(min_size=1).filter(lambda text: text.strip() and "\0" not in text))
 def test_any_text_survives_the_header(text):
-    header = Header(symptom=Symptom(message=text, hangs=True), args=(text,), env=(("A", text),), timeout=30.0)
+    header = Header(
+        symptom=Symptom(message=text, hangs=True), args=(text,), env=(("A", text),), timeout=30.0
+    )
     assert split_header(header_text(header) + "pass\n", "") == (header, "pass\n")

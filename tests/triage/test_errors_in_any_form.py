@@ -16,7 +16,11 @@ CASES = {
     ),
     "other-call-on-that-line": (
         "changed",
-        ("Dropout accepts 2 without an error", "tf.keras.layers.Dropout(2)(tf.io.parse_tensor(b''))", ""),
+        (
+            "Dropout accepts 2 without an error",
+            "tf.keras.layers.Dropout(2)(tf.io.parse_tensor(b''))",
+            "",
+        ),
         ENDS,
         ("ValueError", "The buffer is too short", "Dropout"),
     ),
@@ -28,7 +32,11 @@ CASES = {
     ),
     "another-class-than-is-wanted": (
         "changed",
-        ("tf.split accepts a negative size", "tf.split(tf.ones(4), [-1, 2])", "It should raise a ValueError."),
+        (
+            "tf.split accepts a negative size",
+            "tf.split(tf.ones(4), [-1, 2])",
+            "It should raise a ValueError.",
+        ),
         ENDS,
         ("IndexError", "list index out of range in split", "split"),
     ),
@@ -60,13 +68,21 @@ CASES = {
     ),
     "the-error-that-is-called-right": (
         None,
-        ("Roll is wrong", "tf.roll(tf.ones(4), 1, 5)", "It should raise `ValueError: the axis is out of range`."),
+        (
+            "Roll is wrong",
+            "tf.roll(tf.ones(4), 1, 5)",
+            "It should raise `ValueError: the axis is out of range`.",
+        ),
         ("ValueError", "the axis is out of range", "roll"),
         ENDS,
     ),
     "the-proper-error-beside-a-crash": (
         None,
-        ("Roll under XLA", "tf.roll(tf.ones(4), 1, 5)", "```\nValueError: the axis is out of range\nSIGSEGV\n```"),
+        (
+            "Roll under XLA",
+            "tf.roll(tf.ones(4), 1, 5)",
+            "```\nValueError: the axis is out of range\nSIGSEGV\n```",
+        ),
         ("ValueError", "the axis is out of range", "roll"),
         ENDS,
     ),
@@ -90,7 +106,11 @@ CASES = {
     ),
     "other-quotation-marks": (
         "fixed",
-        ("Roll", "tf.roll(tf.ones(4), 1, 5)", "```\nValueError: The argument 'axis' of 'roll' is too large\n```"),
+        (
+            "Roll",
+            "tf.roll(tf.ones(4), 1, 5)",
+            "```\nValueError: The argument 'axis' of 'roll' is too large\n```",
+        ),
         ("ValueError", "The argument `axis` of `roll` is too large", "roll"),
         ENDS,
     ),
@@ -126,8 +146,16 @@ CASES = {
     ),
     "module-moves": (
         "present",
-        ("Helper is gone", "tf.keras.backend.f()", "AttributeError: module 'keras.api.backend' has no attribute 'f'"),
-        ("AttributeError", "module 'keras._tf_keras.keras.backend' has no attribute 'f'", "backend"),
+        (
+            "Helper is gone",
+            "tf.keras.backend.f()",
+            "AttributeError: module 'keras.api.backend' has no attribute 'f'",
+        ),
+        (
+            "AttributeError",
+            "module 'keras._tf_keras.keras.backend' has no attribute 'f'",
+            "backend",
+        ),
         ("AttributeError", "module 'keras.backend' has no attribute 'f'", "backend"),
     ),
 }
@@ -139,13 +167,24 @@ def run_of(script, ending):
     if ending is ENDS:
         return Observation(process="fresh", seconds=1, exit_code=0)
     if ending is CRASH:
-        return Observation(process="fresh", seconds=1, signal=CRASH, traceback=f'File "repro.py", line {len(lines)}')
+        return Observation(
+            process="fresh",
+            seconds=1,
+            signal=CRASH,
+            traceback=f'File "repro.py", line {len(lines)}',
+        )
     name, message, piece, *modules = ending
     number = next(number for number, line in enumerate(lines, 1) if piece in line)
     traceback = f'  File "repro.py", line {number}, in <module>\n    {lines[number - 1]}\n'
-    traceback += "".join(f'  File "<env>/keras/{module}.py", line 9, in __init__\n' for module in modules)
+    traceback += "".join(
+        f'  File "<env>/keras/{module}.py", line 9, in __init__\n' for module in modules
+    )
     return Observation(
-        process="fresh", seconds=1, exit_code=1, exceptions=(Raised((name,), message),), traceback=traceback
+        process="fresh",
+        seconds=1,
+        exit_code=1,
+        exceptions=(Raised((name,), message),),
+        traceback=traceback,
     )
 
 

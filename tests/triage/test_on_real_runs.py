@@ -24,7 +24,9 @@ REPORTS = {
         "fixed",
     ),
     "other-value": (
-        report("The sum is wrong", f"print(tf.constant([1.0, 2.25 + {NEWER}]))", "```\n[1.  2.25]\n```"),
+        report(
+            "The sum is wrong", f"print(tf.constant([1.0, 2.25 + {NEWER}]))", "```\n[1.  2.25]\n```"
+        ),
         "changed",
     ),
     "missing-error": (
@@ -40,11 +42,19 @@ REPORTS = {
         "present",
     ),
     "not-there": (
-        report("Ones are refused", "print(tf.ones(1))", "```\nKeyError: 'no such kernel here'\n```"),
+        report(
+            "Ones are refused", "print(tf.ones(1))", "```\nKeyError: 'no such kernel here'\n```"
+        ),
         "not-seen",
     ),
-    "wrong-only-in-words": (report("The dtype is wrong", "print(tf.ones(1).dtype)", "It cannot be used."), "undecided"),
-    "private-folder": (report("Saving is wrong", "raise OSError(30, 'Read-only file system', '/home/me')"), "needs"),
+    "wrong-only-in-words": (
+        report("The dtype is wrong", "print(tf.ones(1).dtype)", "It cannot be used."),
+        "undecided",
+    ),
+    "private-folder": (
+        report("Saving is wrong", "raise OSError(30, 'Read-only file system', '/home/me')"),
+        "needs",
+    ),
     "same-error-from-a-counter-example": (
         report(
             "The reshape fails",
@@ -54,15 +64,25 @@ REPORTS = {
         "changed",
     ),
     "failure-where-it-is-said-to-work": (
-        report("Reshaping stopped working", "tf.ones(1)\n# This one works.\ntf.reshape(tf.ones(3), [2])", "It fails."),
+        report(
+            "Reshaping stopped working",
+            "tf.ones(1)\n# This one works.\ntf.reshape(tf.ones(3), [2])",
+            "It fails.",
+        ),
         "undecided",
     ),
     "clean-error-where-a-crash-is-reported": (
-        report("Reshaping crashes", "tf.reshape(tf.ones(3), [2])", "```\nAborted (core dumped)\n```"),
+        report(
+            "Reshaping crashes", "tf.reshape(tf.ones(3), [2])", "```\nAborted (core dumped)\n```"
+        ),
         "undecided",
     ),
     "built-from-source": (
-        report("Ones are refused", "print(tf.ones(1))", "After `bazel build`:\n\n```\nKeyError: 'no kernel here'\n```"),
+        report(
+            "Ones are refused",
+            "print(tf.ones(1))",
+            "After `bazel build`:\n\n```\nKeyError: 'no kernel here'\n```",
+        ),
         "undecided",
     ),
     "error-that-is-only-logged": (
@@ -82,7 +102,11 @@ REPORTS = {
         "changed",
     ),
     "only-legacy-keras-runs-it": (
-        report("The sum is wrong", "tf.keras.optimizers.SGD(lr=0.5)\nprint(tf.ones(2) / 8)", "It gives [0.125 0.125]."),
+        report(
+            "The sum is wrong",
+            "tf.keras.optimizers.SGD(lr=0.5)\nprint(tf.ones(2) / 8)",
+            "It gives [0.125 0.125].",
+        ),
         "present",
     ),
     "error-only-on-a-later-release": (
@@ -93,17 +117,35 @@ REPORTS = {
         ),
         "undecided",
     ),
-    "gpu": (report("Wrong sum on the GPU", "with tf.device('/GPU:0'):\n    print(tf.ones(1) + 1)"), "needs"),
-    "private-file": (report("Loading is wrong", "print(tf.constant(open('mine.csv').read()))"), "needs"),
+    "gpu": (
+        report("Wrong sum on the GPU", "with tf.device('/GPU:0'):\n    print(tf.ones(1) + 1)"),
+        "needs",
+    ),
+    "private-file": (
+        report("Loading is wrong", "print(tf.constant(open('mine.csv').read()))"),
+        "needs",
+    ),
     "no-code": ("# It is all broken\n\nPlease help.\n", "unreadable"),
 }
 
 
 def sweep(folder, *options):
     done = tfmatrix(
-        "sweep", "reports", "--tf", NEW, "--backend", "native", "--json", *options, cwd=folder, CUDA_VISIBLE_DEVICES=""
+        "sweep",
+        "reports",
+        "--tf",
+        NEW,
+        "--backend",
+        "native",
+        "--json",
+        *options,
+        cwd=folder,
+        CUDA_VISIBLE_DEVICES="",
     )
-    return {entry["source"][len("reports/") : -len(".md")]: entry for entry in json.loads(done.stdout)["reports"]}
+    return {
+        entry["source"][len("reports/") : -len(".md")]: entry
+        for entry in json.loads(done.stdout)["reports"]
+    }
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +178,16 @@ def test_an_answer_that_rests_on_legacy_keras_says_so(entries):
 
 def triage(folder, name, text, *options):
     (folder / name).write_text(text)
-    axes = "--tf", f"{OLD},{NEW}", "--mode", "as-written", "--no-swap", "--backend", "native", "--json"
+    axes = (
+        "--tf",
+        f"{OLD},{NEW}",
+        "--mode",
+        "as-written",
+        "--no-swap",
+        "--backend",
+        "native",
+        "--json",
+    )
     done = tfmatrix("triage", name, *axes, *options, cwd=folder)
     return json.loads(done.stdout)["triage"] if done.stdout else done.stderr
 
@@ -146,22 +197,32 @@ def test_a_pick_settles_what_was_handed_over_and_the_stored_results_agree(tmp_pa
     text = REPORTS["other-value"][0].replace("[1.  2.25]", "too small")
     first = triage(tmp_path, "a.md", text)
     assert first["status"] == "undecided"
-    assert [(one["number"], one["releases"]) for one in first["candidates"][:2]] == [(1, [OLD]), (2, [NEW])]
+    assert [(one["number"], one["releases"]) for one in first["candidates"][:2]] == [
+        (1, [OLD]),
+        (2, [NEW]),
+    ]
     assert "--pick N" in first["comment"]
     settled = triage(tmp_path, "a.md", text, "--pick", "1", "--right", "2")
     assert settled["status"] == "fixed"
-    assert f"Fixed after {OLD}, by {NEW}" in tfmatrix("report", "triage-results", cwd=tmp_path).stdout
+    assert (
+        f"Fixed after {OLD}, by {NEW}" in tfmatrix("report", "triage-results", cwd=tmp_path).stdout
+    )
     assert "there is no candidate 9" in triage(tmp_path, "a.md", text, "--pick", "9")
 
 
 def test_a_script_with_no_report_broke_where_it_begins_to_raise(tmp_path):
-    found = triage(tmp_path, "a.py", f"import tensorflow as tf\ntf.reshape(tf.ones(3), [3 - {NEWER}])\n")
+    found = triage(
+        tmp_path, "a.py", f"import tensorflow as tf\ntf.reshape(tf.ones(3), [3 - {NEWER}])\n"
+    )
     assert found["answer"].startswith(f"Broke after {OLD}, by {NEW}")
 
 
 @pytest.mark.exhaustive
 def test_the_reference_release_is_where_it_had_not_broken_and_lines_are_the_users(tmp_path):
-    script = case(f"import tensorflow as tf\nprint(tf.constant(1.0 + {NEWER}))\n", symptom=f'{{ differs = "{OLD}" }}')
+    script = case(
+        f"import tensorflow as tf\nprint(tf.constant(1.0 + {NEWER}))\n",
+        symptom=f'{{ differs = "{OLD}" }}',
+    )
     found = triage(tmp_path, "a.py", script)
     assert found["answer"].startswith(f"Broke after {OLD}, by {NEW}")
     assert "line 7" in found["comment"]
@@ -172,7 +233,9 @@ def test_a_sweep_resumes_and_its_shards_merge_into_the_same_table(entries, folde
     assert [again[name]["finished_at"] for name in ("gpu", "wrong-value")] == [
         entries[name]["finished_at"] for name in ("gpu", "wrong-value")
     ]
-    parts = [sweep(folder, "--shard", f"{number}/2", "--out", f"shards/{number}") for number in (1, 2)]
+    parts = [
+        sweep(folder, "--shard", f"{number}/2", "--out", f"shards/{number}") for number in (1, 2)
+    ]
     assert sorted([*parts[0], *parts[1]]) == sorted(REPORTS)
     table = tfmatrix("report", "shards", cwd=folder).stdout
     assert table == (folder / "sweep-results/README.md").read_text()
@@ -182,7 +245,14 @@ def test_a_sweep_resumes_and_its_shards_merge_into_the_same_table(entries, folde
 @pytest.mark.exhaustive
 def test_the_search_finds_the_exact_release(tmp_path):
     done = tfmatrix(
-        "triage", ROOT / "cases/chained-gather-nd", "--mode", "eager", "--backend", "native", "--no-swap", cwd=tmp_path
+        "triage",
+        ROOT / "cases/chained-gather-nd",
+        "--mode",
+        "eager",
+        "--backend",
+        "native",
+        "--no-swap",
+        cwd=tmp_path,
     )
     assert done.stdout.startswith("**Fixed in 2.1.0"), done.stdout
 

@@ -8,7 +8,12 @@ from msgspec.structs import replace
 from runner.domain.observation import Raised
 from tests.triage.samples import FIXED, NEARLY_FIXED, recorded, status_of
 
-ABOUT_VALUES = ["expected-block", "only-the-right-value-is-given", "side-by-side-in-a-comment", "labelled-reference"]
+ABOUT_VALUES = [
+    "expected-block",
+    "only-the-right-value-is-given",
+    "side-by-side-in-a-comment",
+    "labelled-reference",
+]
 
 
 @pytest.mark.parametrize("name", NEARLY_FIXED)
@@ -38,7 +43,13 @@ def test_what_shows_only_on_a_later_release_is_not_a_sighting(name):
 def test_fixed_does_not_survive_another_digit(name, data):
     old, again, new = recorded()[name]
     place = data.draw(
-        st.sampled_from([index for index, letter in enumerate(new.stdout.partition(", shape")[0]) if letter.isdigit()])
+        st.sampled_from(
+            [
+                index
+                for index, letter in enumerate(new.stdout.partition(", shape")[0])
+                if letter.isdigit()
+            ]
+        )
     )
     digit = data.draw(st.sampled_from("0123456789"))
     assume(digit != new.stdout[place])
@@ -51,8 +62,12 @@ def test_fixed_does_not_survive_another_digit(name, data):
 def test_fixed_does_not_survive_a_line_that_is_lost_or_still_wrong(name, data):
     old, again, new = recorded()[name]
     before, after = old.stdout.splitlines(), new.stdout.splitlines()
-    index = data.draw(st.sampled_from([index for index, line in enumerate(after) if line != before[index]]))
-    after[index : index + 1] = data.draw(st.sampled_from([[], [before[index]], [before[index], after[index]]]))
+    index = data.draw(
+        st.sampled_from([index for index, line in enumerate(after) if line != before[index]])
+    )
+    after[index : index + 1] = data.draw(
+        st.sampled_from([[], [before[index]], [before[index], after[index]]])
+    )
     assert status_of(FIXED[name], old, again, replace(new, stdout="\n".join(after))) != "fixed"
 
 
@@ -60,7 +75,12 @@ def test_fixed_does_not_survive_a_line_that_is_lost_or_still_wrong(name, data):
 @pytest.mark.parametrize(
     "ending",
     [
-        {"exit_code": 1, "exceptions": (Raised(("InvalidArgumentError", "ValueError"), "No optimizer is called so"),)},
+        {
+            "exit_code": 1,
+            "exceptions": (
+                Raised(("InvalidArgumentError", "ValueError"), "No optimizer is called so"),
+            ),
+        },
         {"exit_code": None, "signal": "SIGSEGV", "exceptions": ()},
         {"exit_code": None, "timed_out": True, "exceptions": ()},
         {"exit_code": 3, "exceptions": ()},
@@ -70,4 +90,6 @@ def test_fixed_does_not_survive_a_line_that_is_lost_or_still_wrong(name, data):
 def test_fixed_does_not_survive_another_ending(name, ending):
     old, again, new = recorded()[name]
     own_frame = "\n".join(new.traceback.split("\n")[:3])
-    assert status_of(FIXED[name], old, again, replace(new, traceback=own_frame, **ending)) != "fixed"
+    assert (
+        status_of(FIXED[name], old, again, replace(new, traceback=own_frame, **ending)) != "fixed"
+    )

@@ -5,7 +5,9 @@ import pytest
 from runner.domain.observation import Observation
 from tests.triage.samples import report, status_of
 
-REMARKS = "Actual:\n```\n[1 2 4]   # adds up to 7\n```\nExpected:\n```\n[1 2 3]   # adds up to 6\n```"
+REMARKS = (
+    "Actual:\n```\n[1 2 4]   # adds up to 7\n```\nExpected:\n```\n[1 2 3]   # adds up to 6\n```"
+)
 ELEMENT = "It returns:\n```\n{}\n```\nOutput:\n```\nours: [1.0, 64.125]\nnumpy: [1.0, 2.0]\n```"
 CASES = [
     ("fixed", "Ranks are wrong", "print(f(x))", REMARKS, "[1 2 4]", "[1 2 3]"),
@@ -17,13 +19,47 @@ CASES = [
         ELEMENT.format(64.125),
         *["ours: [1.0, 64.125]\nnumpy: [1.0, 2.0]"] * 2,
     ),
-    (None, "Scan is wrong", "print(f(x))", ELEMENT.format(2.0), *["ours: [1.0, 2.0]\nnumpy: [1.0, 2.0]"] * 2),
+    (
+        None,
+        "Scan is wrong",
+        "print(f(x))",
+        ELEMENT.format(2.0),
+        *["ours: [1.0, 2.0]\nnumpy: [1.0, 2.0]"] * 2,
+    ),
     ("fixed", "Wrong shape from dot", "print(f(x))  # got (1,), expected ()", "", "(1,)", "()"),
-    ("changed", "Wrong shape from dot", "print(f(x))  # got (1,), expected ()", "", "(1,)", "(1, 1)"),
-    ("present", "Wrong shape from dot", "print(f(x))", "It gives `()` instead of `(3,)`.", "()", "()"),
+    (
+        "changed",
+        "Wrong shape from dot",
+        "print(f(x))  # got (1,), expected ()",
+        "",
+        "(1,)",
+        "(1, 1)",
+    ),
+    (
+        "present",
+        "Wrong shape from dot",
+        "print(f(x))",
+        "It gives `()` instead of `(3,)`.",
+        "()",
+        "()",
+    ),
     (None, "Sort changed", "print(f(x))", "Version 1.15 printed [3, 4].", "[3 4]", "[3 4]"),
-    ("present", "Sort is wrong", "print(f(x))", "On 1.15 it gave [3, 4], but now it gives [4, 3].", "[4 3]", "[4 3]"),
-    ("fixed", "Sum silently gives wrong values", "print(f(x))", "It gives 5 instead of 6.", "5", "6"),
+    (
+        "present",
+        "Sort is wrong",
+        "print(f(x))",
+        "On 1.15 it gave [3, 4], but now it gives [4, 3].",
+        "[4 3]",
+        "[4 3]",
+    ),
+    (
+        "fixed",
+        "Sum silently gives wrong values",
+        "print(f(x))",
+        "It gives 5 instead of 6.",
+        "5",
+        "6",
+    ),
     (None, "Sum no longer accepts a list", "print(f(x))", "", "5", "5"),
     ("fixed", "Two sums are inconsistent", "print(np.allclose(f(1), f(2)))", "", "False", "True"),
     (None, "Two sums are slow", "print(np.allclose(f(1), f(2)))", "", "False", "True"),
@@ -44,7 +80,14 @@ CASES = [
         "(None, 3, 1)",
         "(None, 3)",
     ),
-    ("fixed", "Wrong shape from squeeze", "print(f(x))\n# actual:   (4, 1)\n# expected: (4,)", "", "(4, 1)", "(4,)"),
+    (
+        "fixed",
+        "Wrong shape from squeeze",
+        "print(f(x))\n# actual:   (4, 1)\n# expected: (4,)",
+        "",
+        "(4, 1)",
+        "(4,)",
+    ),
     (
         "fixed",
         "Wrong shape from squeeze",
@@ -54,8 +97,22 @@ CASES = [
         "(4,)",
     ),
     ("fixed", "Wrong shape from squeeze", "print(f(x))  # (4, 1), not (4,)", "", "(4, 1)", "(4,)"),
-    ("fixed", "Wrong shape from squeeze", "print(f(x))  # want (4,), get (4, 1)", "", "(4, 1)", "(4,)"),
-    ("fixed", "Wrong dtype from mean", "print(f(x))  # float32, should be float16", "", "float32", "float16"),
+    (
+        "fixed",
+        "Wrong shape from squeeze",
+        "print(f(x))  # want (4,), get (4, 1)",
+        "",
+        "(4, 1)",
+        "(4,)",
+    ),
+    (
+        "fixed",
+        "Wrong dtype from mean",
+        "print(f(x))  # float32, should be float16",
+        "",
+        "float32",
+        "float16",
+    ),
     (
         "fixed",
         "Wrong dtype from mean",
@@ -80,7 +137,14 @@ CASES = [
         "[2 1]",
         "[1 2]",
     ),
-    ("fixed", "Sum is off", "print(f(x))", "**Expected:** `[1, 2]`\n**Actual:** `[2, 1]`", "[2 1]", "[1 2]"),
+    (
+        "fixed",
+        "Sum is off",
+        "print(f(x))",
+        "**Expected:** `[1, 2]`\n**Actual:** `[2, 1]`",
+        "[2 1]",
+        "[1 2]",
+    ),
     ("fixed", "Sum is off", "print(f(x))", "Expected: 3\nGot: 4", "4", "3"),
     (
         "fixed",
@@ -150,9 +214,23 @@ CASES = [
         "(1, 1, 1)\n(1, 1, 1)",
     ),
     (None, "Sum is off", "print(f(x))", "It prints 0.75, and I expected 1.0.", "0.5", "1.0"),
-    (None, "Sum is off", "print(f(x))", "On JAX it prints `[3, 4]`, which is right.", "[3 4]", "[3 4]"),
+    (
+        None,
+        "Sum is off",
+        "print(f(x))",
+        "On JAX it prints `[3, 4]`, which is right.",
+        "[3 4]",
+        "[3 4]",
+    ),
     (None, "Sum is off", "print(f(x))", "It used to print `[3, 4]`.", "[3 4]", "[3 4]"),
-    ("fixed", "Sum is off", "print(f(x))", "It used to print `[3, 4]`, and now it prints `[4, 3]`.", "[4 3]", "[3 4]"),
+    (
+        "fixed",
+        "Sum is off",
+        "print(f(x))",
+        "It used to print `[3, 4]`, and now it prints `[4, 3]`.",
+        "[4 3]",
+        "[3 4]",
+    ),
     (
         "changed",
         "a and b wrong",
@@ -185,9 +263,30 @@ CASES = [
         "[1 2]\n[3 4]",
         "[5 6]\n[7 8]",
     ),
-    ("changed", "a and b wrong", "print(f(1))  # 3, should be 4\nprint(f(2))  # 4, should be 5", "", "3\n4", "4\n4"),
-    ("fixed", "a and b wrong", "print(f(1))  # 3, should be 4\nprint(f(2))  # 4, should be 5", "", "3\n4", "4\n5"),
-    ("changed", "a and b wrong", "print(f(1))  # 3, should be 4\nprint(f(2))  # 8, should be 5", "", "3\n8", "5\n4"),
+    (
+        "changed",
+        "a and b wrong",
+        "print(f(1))  # 3, should be 4\nprint(f(2))  # 4, should be 5",
+        "",
+        "3\n4",
+        "4\n4",
+    ),
+    (
+        "fixed",
+        "a and b wrong",
+        "print(f(1))  # 3, should be 4\nprint(f(2))  # 4, should be 5",
+        "",
+        "3\n4",
+        "4\n5",
+    ),
+    (
+        "changed",
+        "a and b wrong",
+        "print(f(1))  # 3, should be 4\nprint(f(2))  # 8, should be 5",
+        "",
+        "3\n8",
+        "5\n4",
+    ),
     (
         "changed",
         "a and b wrong",
@@ -242,6 +341,9 @@ CASES = [
 
 @pytest.mark.parametrize(("status", "title", "code", "text", "before", "after"), CASES)
 def test_the_status(status, title, code, text, before, after):
-    old, new = (Observation(process="fresh", seconds=1, exit_code=0, stdout=f"{one}\n") for one in (before, after))
+    old, new = (
+        Observation(process="fresh", seconds=1, exit_code=0, stdout=f"{one}\n")
+        for one in (before, after)
+    )
     written = report(title, f"f = x = tf.identity\n{code}", text)
     assert status_of(written, old, old, new) == status

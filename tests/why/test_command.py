@@ -44,7 +44,9 @@ def why_of(folder, code):
     return why(folder, "bug", "--tf", ANY, *SIDES)
 
 
-def test_it_names_the_first_line_that_matters_then_stores_it_and_needs_no_run_the_second_time(tmp_path):
+def test_it_names_the_first_line_that_matters_then_stores_it_and_needs_no_run_the_second_time(
+    tmp_path,
+):
     code = """\
         unrelated = release()
         def score(x):
@@ -66,7 +68,10 @@ def test_a_wrong_value_that_is_fed_to_a_draw_is_not_put_down_to_chance(tmp_path)
 
 def test_two_causes_are_both_named(tmp_path):
     found = why_of(tmp_path, "a = gate(np.ones(2))\nb = a * 2\nc = release()\nprint(b, c)\n")
-    assert [(cause["line"], cause["is_taken_away"]) for cause in found["causes"]] == [(3, True), (5, True)]
+    assert [(cause["line"], cause["is_taken_away"]) for cause in found["causes"]] == [
+        (3, True),
+        (5, True),
+    ]
     assert found["way_out"] == "export SIDE=old"
 
 
@@ -81,7 +86,9 @@ def test_two_causes_are_both_named(tmp_path):
 def test_where_the_cells_agree_it_names_nothing(tmp_path, code, difference):
     found = why_of(tmp_path, code)
     assert found["difference"] == difference
-    assert {found[key] for key in ("releases", "package", "switch", "file", "line", "way_out")} == {None}
+    assert {found[key] for key in ("releases", "package", "switch", "file", "line", "way_out")} == {
+        None
+    }
 
 
 def test_rounding_that_grows_is_no_bug_in_a_later_line(tmp_path):
@@ -105,9 +112,14 @@ def test_a_failed_check_leads_to_the_value_and_an_error_to_its_own_line(tmp_path
 
 
 @pytest.mark.parametrize(("rates", "difference"), [("0, 0.75", "failure"), ("0.5, 0.5", "flaky")])
-def test_a_flaky_failure_is_blamed_on_the_cell_only_if_the_reference_never_has_it(tmp_path, rates, difference):
+def test_a_flaky_failure_is_blamed_on_the_cell_only_if_the_reference_never_has_it(
+    tmp_path, rates, difference
+):
     found = why_of(tmp_path, f"import random\nfragile({rates})\n")
-    assert (found["difference"], found["switch"]) == (difference, "SIDE" if difference == "failure" else None)
+    assert (found["difference"], found["switch"]) == (
+        difference,
+        "SIDE" if difference == "failure" else None,
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,7 +131,9 @@ def test_a_flaky_failure_is_blamed_on_the_cell_only_if_the_reference_never_has_i
     ],
 )
 def test_anything_but_two_cells_along_one_axis_exits_2(tmp_path, options, said):
-    done = tfmatrix("why", ROOT / "examples/surprise.py", "--backend", "native", *options, cwd=tmp_path)
+    done = tfmatrix(
+        "why", ROOT / "examples/surprise.py", "--backend", "native", *options, cwd=tmp_path
+    )
     assert (done.status, said in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
@@ -138,7 +152,12 @@ def test_a_rewrite_across_two_lines_is_found_though_watching_one_of_them_stops_i
         ("two_causes.py", "eager,xla", [8, 9], "xla,constant_folding"),
         ("in_a_loop.py", "eager,xla", [5], "xla"),
         ("trains.py", "eager,xla", [12], "xla"),
-        ("counts_calls.py", "eager,graph", [], None),  # No line gives another result: one runs less often.
+        (
+            "counts_calls.py",
+            "eager,graph",
+            [],
+            None,
+        ),  # No line gives another result: one runs less often.
         ("unseeded.py", "eager,graph", [], None),
     ],
 )
@@ -163,9 +182,15 @@ def test_a_test_that_numpy_broke_names_numpy_and_a_pin_that_makes_it_pass(tmp_pa
     (tmp_path / "pyproject.toml").write_text(
         '[project]\nname = "p"\nversion = "1"\n[tool.setuptools]\npy-modules = []\n'
     )
-    (tmp_path / "test_a.py").write_text("import numpy as np\n\n\ndef test_a():\n    assert np.in1d([1], [1]).all()\n")
+    (tmp_path / "test_a.py").write_text(
+        "import numpy as np\n\n\ndef test_a():\n    assert np.in1d([1], [1]).all()\n"
+    )
     found = why(tmp_path, "test_a.py::test_a", "--tf", f"{NEW},latest")
-    assert (found["package"], found["package_versions"]["differs"][:4], found["line"]) == ("numpy", "2.4.", 5)
+    assert (found["package"], found["package_versions"]["differs"][:4], found["line"]) == (
+        "numpy",
+        "2.4.",
+        5,
+    )
     pin = found["way_out"].removeprefix("pip install ")
     assert tfmatrix("test", "--backend", "native", "--pin", pin, cwd=tmp_path).status == 0
 
@@ -181,7 +206,11 @@ def test_the_line_may_be_in_any_file_of_a_project(tmp_path):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     found = why(tmp_path, "test_scores.py::test_it", "--tf", NEW, *SIDES)
-    assert (found["file"], found["line"], found["fails_at"]["file"]) == ("scores.py", 4, "test_scores.py")
+    assert (found["file"], found["line"], found["fails_at"]["file"]) == (
+        "scores.py",
+        4,
+        "test_scores.py",
+    )
 
 
 @pytest.mark.exhaustive

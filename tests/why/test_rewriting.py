@@ -58,7 +58,10 @@ assert np.allclose(rows * 2, rows + rows), "never"
 def run(folder, files, held=None, data=None):
     watcher = (ROOT / "runner/why/in_cell/watcher.py").read_bytes()
     plan = {"muted": [], "uses_keras": False, "held": held or {}, "data": data or {}}
-    ours = {f"{rewriting.FOLDER}/watcher": watcher, f"{rewriting.FOLDER}/plan.json": json.dumps(plan).encode()}
+    ours = {
+        f"{rewriting.FOLDER}/watcher": watcher,
+        f"{rewriting.FOLDER}/plan.json": json.dumps(plan).encode(),
+    }
     for name, content in (files | ours).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
@@ -67,7 +70,9 @@ def run(folder, files, held=None, data=None):
     return done.stdout
 
 
-@pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "saved", [str.encode, lambda text: text.replace("\n", "\r\n").encode("utf-8-sig")]
+)
 def test_every_form_of_statement_does_the_same_when_watched(tmp_path, saved):
     plain = {"repro.py": saved(EVERY_FORM)}
     watched = rewriting.watched(plain)

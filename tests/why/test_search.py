@@ -10,7 +10,11 @@ from runner.why.search import BLIND_TRIES, boundaries, release_meant, search, su
 PATCHES = [5, 5, 4, 5, 5, 4, 6, 5, 5, 4, 2, 2, 2, 2, 2, 2, 3, 2, 2, 2, 1, 1, 1]
 RELEASES = [
     Version("1.15.0"),
-    *(Version(f"2.{minor}.{patch}") for minor, count in enumerate(PATCHES) for patch in range(count)),
+    *(
+        Version(f"2.{minor}.{patch}")
+        for minor, count in enumerate(PATCHES)
+        for patch in range(count)
+    ),
 ]
 SECOND_MAJOR = RELEASES[1:]
 thorough = settings(max_examples=200)
@@ -34,7 +38,9 @@ class World:
 
 
 def between(broke, fixed="3", *, unknown_before="0"):
-    return lambda release: None if release < Version(unknown_before) else Version(broke) <= release < Version(fixed)
+    return lambda release: (
+        None if release < Version(unknown_before) else Version(broke) <= release < Version(fixed)
+    )
 
 
 def edges(answers):
@@ -90,7 +96,8 @@ def test_tensorflow_1_is_run_only_for_a_report_about_it():
 
 
 @pytest.mark.parametrize(
-    ("reported", "meant"), [("2.9", "2.9.0"), ("2.10.10", "2.10.1"), ("1.13.1", "1.15.0"), ("2.99", "2.22.0")]
+    ("reported", "meant"),
+    [("2.9", "2.9.0"), ("2.10.10", "2.10.1"), ("1.13.1", "1.15.0"), ("2.99", "2.22.0")],
 )
 def test_a_reported_version_stands_for_a_release_that_exists(reported, meant):
     assert release_meant(reported, RELEASES) == Version(meant)
@@ -98,7 +105,12 @@ def test_a_reported_version_stands_for_a_release_that_exists(reported, meant):
 
 def test_a_survey_closes_in_on_a_change_and_gives_up_on_noise():
     steady, noisy = [], []
-    survey(RELEASES, None, lambda release: steady.append(release) or release < Version("2.7"), lambda _: False)
+    survey(
+        RELEASES,
+        None,
+        lambda release: steady.append(release) or release < Version("2.7"),
+        lambda _: False,
+    )
     survey(RELEASES, None, lambda release: noisy.append(release) or release, lambda _: False)
     assert {Version("2.6.0"), Version("2.7.0")} <= set(steady)
     assert len(noisy) == BLIND_TRIES
@@ -125,12 +137,16 @@ def test_every_answer_was_run_once_and_every_boundary_confirmed(truth, reported,
     assert answers == {release: truth[release] for release in world.asked}
     assert len(world.asked) == len(answers)
     assert RELEASES[-1] in answers
-    assert {release for boundary in boundaries(answers) for release in boundary} <= set(world.confirmed)
+    assert {release for boundary in boundaries(answers) for release in boundary} <= set(
+        world.confirmed
+    )
 
 
 @thorough
 @given(histories(answers=(True, False)), reports, some_releases, some_releases)
-def test_where_every_release_answers_a_boundary_is_between_true_neighbours(truth, reported, built, shy):
+def test_where_every_release_answers_a_boundary_is_between_true_neighbours(
+    truth, reported, built, shy
+):
     for older, newer in boundaries(search(RELEASES, reported, World(truth.get, built, shy))):
         assert (older, newer) in pairwise(RELEASES)
         assert truth[older] != truth[newer]

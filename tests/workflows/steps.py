@@ -20,7 +20,10 @@ from runner.system.host import host_platform
 from tests import support
 
 WORKFLOW_FILES = sorted((support.ROOT / ".github/workflows").glob("*.yml"))
-ACTION_FILES = [support.ROOT / "action.yml", *sorted((support.ROOT / ".github/actions").glob("*/action.yml"))]
+ACTION_FILES = [
+    support.ROOT / "action.yml",
+    *sorted((support.ROOT / ".github/actions").glob("*/action.yml")),
+]
 
 
 def conda_programs(names, prefix):
@@ -48,7 +51,11 @@ def read(path):
 
 def all_steps(path):
     document = read(path)
-    return [step for job in document.get("jobs", {"": document.get("runs")}).values() for step in job["steps"]]
+    return [
+        step
+        for job in document.get("jobs", {"": document.get("runs")}).values()
+        for step in job["steps"]
+    ]
 
 
 @dataclass
@@ -67,7 +74,9 @@ def filled(text, context):
 def run_step(step, workspace, context=None, **env):
     own = {name: filled(value, context) for name, value in step.get("env", {}).items()}
     with tempfile.TemporaryDirectory() as temporary:
-        script, output, summary = (Path(temporary, name) for name in ("script", "output", "summary"))
+        script, output, summary = (
+            Path(temporary, name) for name in ("script", "output", "summary")
+        )
         script.write_text(step["run"])
         output.touch()
         summary.touch()

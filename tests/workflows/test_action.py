@@ -9,7 +9,11 @@ ACTION = read(support.ROOT / "action.yml")
 
 
 def run_action(workspace, **given):
-    inputs = {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()} | {"backend": "native"} | given
+    inputs = (
+        {name: spec.get("default", "") for name, spec in ACTION["inputs"].items()}
+        | {"backend": "native"}
+        | given
+    )
     (step,) = [step for step in ACTION["runs"]["steps"] if step["id"] == "run"]
     context = {f"inputs.{name}": value for name, value in inputs.items()}
     return run_step(step, workspace, context, GITHUB_ACTION_PATH=support.ROOT)
@@ -54,8 +58,12 @@ def test_a_case_cannot_give_the_runner_commands(tmp_path):
 
 @pytest.mark.tensorflow
 def test_a_suite_is_run_with_quoted_arguments_and_a_failure_still_has_its_summary(tmp_path):
-    (tmp_path / "test_it.py").write_text("def test_a(): pass\ndef test_b(): assert 0\ndef test_c(): pass\n")
-    done = run_action(tmp_path, command="test", tf=support.ANY, **{"pytest-args": "-k 'test_a or test_b'"})
+    (tmp_path / "test_it.py").write_text(
+        "def test_a(): pass\ndef test_b(): assert 0\ndef test_c(): pass\n"
+    )
+    done = run_action(
+        tmp_path, command="test", tf=support.ANY, **{"pytest-args": "-k 'test_a or test_b'"}
+    )
     assert done.status == 1, done.log
     assert "1 passed, 1 failed" in done.summary
 

@@ -35,7 +35,9 @@ def as_workflow(action_file, folder):
     if outputs := action.get("outputs"):
         job["outputs"] = {name: output["value"] for name, output in outputs.items()}
     path = folder / "workflow.yml"
-    path.write_text(yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}}))
+    path.write_text(
+        yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"action": job}})
+    )
     return path
 
 
@@ -55,7 +57,9 @@ def test_actionlint_does_call_shellcheck(linters, tmp_path):
 
 
 def test_the_scripts_pass_shellcheck(linters):
-    done = subprocess.run([linters["shellcheck"], *support.ROOT.glob(".github/*.sh")], capture_output=True)
+    done = subprocess.run(
+        [linters["shellcheck"], *support.ROOT.glob(".github/*.sh")], capture_output=True
+    )
     assert (done.returncode, done.stdout) == (0, b"")
 
 
@@ -71,8 +75,12 @@ def test_jobs_are_bounded_and_only_the_last_two_can_write(path):
     for name, job in workflow["jobs"].items():
         assert job["timeout-minutes"] > 0
         may_write = {key for key, value in job["permissions"].items() if value == "write"}
-        assert may_write == {"record": {"contents"}, "deploy": {"pages", "id-token"}}.get(name, set())
-    checkouts = [step for step in all_steps(path) if step.get("uses", "").startswith("actions/checkout@")]
+        assert may_write == {"record": {"contents"}, "deploy": {"pages", "id-token"}}.get(
+            name, set()
+        )
+    checkouts = [
+        step for step in all_steps(path) if step.get("uses", "").startswith("actions/checkout@")
+    ]
     assert {step["with"]["persist-credentials"] for step in checkouts} == {False}
 
 

@@ -18,12 +18,19 @@ from tests.workflows.steps import read, run_step
 WORKFLOW = read(support.ROOT / ".github/workflows/matrix.yml")
 BUG = support.case("import tensorflow\nraise KeyError('lost')", symptom='{ raises = "KeyError" }')
 
-pytestmark = pytest.mark.skipif(not shutil.which("jq"), reason="NO JQ: the workflow's scripts are not run")
+pytestmark = pytest.mark.skipif(
+    not shutil.which("jq"), reason="NO JQ: the workflow's scripts are not run"
+)
 
 
 def step(job, name, workspace, context=None, **env):
     (found,) = [step for step in WORKFLOW["jobs"][job]["steps"] if step.get("id") == name]
-    return run_step(found, workspace, context, **(WORKFLOW["env"] | {"BACKEND": "native", "GITHUB_RUN_ID": "7"} | env))
+    return run_step(
+        found,
+        workspace,
+        context,
+        **(WORKFLOW["env"] | {"BACKEND": "native", "GITHUB_RUN_ID": "7"} | env),
+    )
 
 
 def checkout(folder, **matrix):
@@ -45,7 +52,9 @@ def run_shard(workspace, shard):
 
 
 def fetch(workspace, url):
-    return step("merge", "fetch", workspace, {"steps.pages.outputs.base_url": url}, no_proxy="127.0.0.1")
+    return step(
+        "merge", "fetch", workspace, {"steps.pages.outputs.base_url": url}, no_proxy="127.0.0.1"
+    )
 
 
 def merge(workspace):
@@ -62,7 +71,9 @@ def store(folder, results):
 
 
 def verdicts(folder):
-    results = support.tfmatrix("report", folder, "--format", "json").verdicts("tensorflow", "target")
+    results = support.tfmatrix("report", folder, "--format", "json").verdicts(
+        "tensorflow", "target"
+    )
     return {"/".join(cell): verdict for cell, verdict in results.items()}
 
 
@@ -77,7 +88,9 @@ class Pages(http.server.SimpleHTTPRequestHandler):
 @pytest.fixture
 def pages(tmp_path):
     """The address at which `tmp_path` is served."""
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Pages, directory=tmp_path)) as server:
+    with http.server.HTTPServer(
+        ("127.0.0.1", 0), functools.partial(Pages, directory=tmp_path)
+    ) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}"
         server.shutdown()
@@ -102,13 +115,19 @@ def test_shards_merge_into_the_table_of_a_single_run_less_the_missing_shard(tmp_
     summary = merge(merging)
 
     single = checkout(tmp_path / "single", **axes, exclude=[{"tensorflow": lost, "target": "cpu"}])
-    assert support.tfmatrix(WORKFLOW["env"]["MATRIX_FILE"], "--backend", "native", cwd=single).status == 0
+    assert (
+        support.tfmatrix(WORKFLOW["env"]["MATRIX_FILE"], "--backend", "native", cwd=single).status
+        == 0
+    )
     table = (single / "results/README.md").read_text()
     assert (merging / "site/README.md").read_text() == table == summary.summary
     assert verdicts(merging / "site")[f"{support.NEW}/cpu"] == "reproduced"
     assert (merging / "site/index.html").is_file()
     assert len(list(merging.glob("site/environments/*/requirements.txt"))) == len(kept)
-    assert (missing.status, missing.log) == (0, f"::warning::The shard {lost}-cpu left no results.\n")
+    assert (missing.status, missing.log) == (
+        0,
+        f"::warning::The shard {lost}-cpu left no results.\n",
+    )
 
 
 @pytest.mark.parametrize(
@@ -121,9 +140,17 @@ def test_shards_merge_into_the_table_of_a_single_run_less_the_missing_shard(tmp_
     ],
 )
 def test_variables_switch_the_gpu_and_the_mac_on(tmp_path, gpu, mac, event, expected):
-    shards = plan(checkout(tmp_path, tensorflow=support.NEW, targets=["cpu", "cuda", "metal"]), gpu, mac, event)
+    shards = plan(
+        checkout(tmp_path, tensorflow=support.NEW, targets=["cpu", "cuda", "metal"]),
+        gpu,
+        mac,
+        event,
+    )
     assert {shard["hardware"] for shard in shards.values()} == expected
-    assert all(("self-hosted" in shard["runner"]) == (shard["hardware"] != "cpu") for shard in shards.values())
+    assert all(
+        ("self-hosted" in shard["runner"]) == (shard["hardware"] != "cpu")
+        for shard in shards.values()
+    )
 
 
 @pytest.mark.skipif(sys.platform == "darwin", reason="this machine may have Metal")
@@ -139,14 +166,26 @@ def test_a_week_without_the_gpu_keeps_its_results_and_shows_what_changed(tmp_pat
     for workspace in (first, second):
         store(workspace / "results", [samples.result("2.9.3", "n", finished_at="2026-01-01")])
     lock = "environments/cuda/requirements.txt"
-    store(first / "shards/cpu", [samples.result("2.9.3", "Y", finished_at="2026-01-08", lock_hash="broken")])
-    store(first / "shards/cuda", [samples.result("2.9.3", "Y", target="cuda", finished_at="2026-01-08", lock=lock)])
+    store(
+        first / "shards/cpu",
+        [samples.result("2.9.3", "Y", finished_at="2026-01-08", lock_hash="broken")],
+    )
+    store(
+        first / "shards/cuda",
+        [samples.result("2.9.3", "Y", target="cuda", finished_at="2026-01-08", lock=lock)],
+    )
     ResultFolder(first / "shards/cuda", on_damage=pytest.fail).add_file(lock, "tensorflow==2.9.3")
     assert fetch(first, f"{pages}/nothing-yet").status == 0
     assert "## Newly affected (1)" in merge(first).summary
 
-    store(second / "shards/cpu", [samples.result("2.9.3", "n", finished_at="2026-01-15", lock_hash="mended")])
-    store(second / "shards/cuda", [samples.result("2.9.3", "-", target="cuda", finished_at="2026-01-15")])
+    store(
+        second / "shards/cpu",
+        [samples.result("2.9.3", "n", finished_at="2026-01-15", lock_hash="mended")],
+    )
+    store(
+        second / "shards/cuda",
+        [samples.result("2.9.3", "-", target="cuda", finished_at="2026-01-15")],
+    )
     assert fetch(second, f"{pages}/first/site").status == 0
     assert "## Fixed (1)" in merge(second).summary
     assert verdicts(second / "site") == {"2.9.3/cpu": "not-reproduced", "2.9.3/cuda": "reproduced"}
@@ -189,7 +228,9 @@ def test_history_is_kept_on_a_branch_and_an_unreachable_repository_is_an_error(t
     subprocess.run(["git", "init", "--quiet", "--bare", tmp_path / "origin"], check=True)
     for week, release in enumerate(["2.9.3", "2.10.1"]):
         workspace = clone(f"week-{week}", tmp_path / "origin")
-        assert step("merge", "history", workspace, token).outputs == ({"found": "true"} if week else {})
+        assert step("merge", "history", workspace, token).outputs == (
+            {"found": "true"} if week else {}
+        )
         store(workspace / "shards/cpu", [samples.result(release, "Y")])
         merge(workspace)
         shutil.copy(workspace / "site/results.tar.gz", workspace)
@@ -205,4 +246,6 @@ def test_history_is_kept_on_a_branch_and_an_unreachable_repository_is_an_error(t
 def test_a_site_that_still_shows_an_earlier_run_fails_the_job(tmp_path, pages, shown, status):
     (tmp_path / "run.txt").write_text(f"{shown}\n")
     context = {"steps.deploy.outputs.page_url": f"{pages}/"}
-    assert step("deploy", "live", tmp_path, context, ATTEMPTS=1, no_proxy="127.0.0.1").status == status
+    assert (
+        step("deploy", "live", tmp_path, context, ATTEMPTS=1, no_proxy="127.0.0.1").status == status
+    )

@@ -43,7 +43,12 @@ def write_action(folder, script):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "action.yml").write_text(
         yaml.safe_dump(
-            {"name": folder.name, "inputs": inputs, "outputs": outputs, "runs": {"using": "composite", "steps": [step]}}
+            {
+                "name": folder.name,
+                "inputs": inputs,
+                "outputs": outputs,
+                "runs": {"using": "composite", "steps": [step]},
+            }
         )
     )
 
@@ -54,7 +59,10 @@ def week(tmp_path, pages):  # noqa: F811
     act = conda_programs(("act",), tmp_path / "programs")["act"]
     repository = tmp_path / "repository"
     shutil.copytree(support.ROOT / ".github", repository / ".github")
-    write_action(repository / ".github/actions/install", f'echo "{Path(sys.executable).parent}" >> "$GITHUB_PATH"')
+    write_action(
+        repository / ".github/actions/install",
+        f'echo "{Path(sys.executable).parent}" >> "$GITHUB_PATH"',
+    )
     workflow = read(support.ROOT / ".github/workflows/matrix.yml")
     workflow["on"], workflow["env"]["BACKEND"] = workflow.pop(True), "native"
     for name, job in workflow["jobs"].items():
@@ -62,15 +70,21 @@ def week(tmp_path, pages):  # noqa: F811
             if found := re.fullmatch(r"actions/([\w-]+)@v\d+", step.get("uses", "")):
                 write_action(repository / "stand-ins" / found[1], STAND_INS[found[1]])
                 step["uses"] = f"./stand-ins/{found[1]}"
-        job["steps"].insert(0, {"name": f"Copy the files for {name}", "run": 'cp -r "$WORLD/repository/." .'})
-    (repository / ".github/workflows/matrix.yml").write_text(yaml.safe_dump(workflow, sort_keys=False))
+        job["steps"].insert(
+            0, {"name": f"Copy the files for {name}", "run": 'cp -r "$WORLD/repository/." .'}
+        )
+    (repository / ".github/workflows/matrix.yml").write_text(
+        yaml.safe_dump(workflow, sort_keys=False)
+    )
     subprocess.run(["git", "init", "--quiet", "--bare", tmp_path / "origin"], check=True)
     subprocess.run(["git", "init", "--quiet", repository], check=True)
     runs = []
 
     def run(variables=(), cases=None, **matrix):
         runs.append(len(runs) + 1)
-        support.project(repository, cases or {"bug": BUG}, **matrix).rename(repository / "published.yaml")
+        support.project(repository, cases or {"bug": BUG}, **matrix).rename(
+            repository / "published.yaml"
+        )
         shutil.rmtree(tmp_path / "artifacts", ignore_errors=True)
         (tmp_path / "artifacts").mkdir()
         env = {
@@ -80,9 +94,18 @@ def week(tmp_path, pages):  # noqa: F811
             "no_proxy": "127.0.0.1",
             "ATTEMPTS": 1,
         }
-        command = [act, "schedule", "--json", "--workflows", ".github/workflows/matrix.yml", "--no-cache-server"]
+        command = [
+            act,
+            "schedule",
+            "--json",
+            "--workflows",
+            ".github/workflows/matrix.yml",
+            "--no-cache-server",
+        ]
         command += ["--container-daemon-socket", "-", "--action-cache-path", tmp_path / "act"]
-        command += [f"--platform={label}=-self-hosted" for label in ("ubuntu-latest", "self-hosted")]
+        command += [
+            f"--platform={label}=-self-hosted" for label in ("ubuntu-latest", "self-hosted")
+        ]
         command += [f"--env={name}={value}" for name, value in env.items()] + [
             f"--var={name}=true" for name in variables
         ]
@@ -95,7 +118,9 @@ def week(tmp_path, pages):  # noqa: F811
             text=True,
         )
         lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-        print("\n".join(f"{line.get('job')}: {line['msg'].rstrip()}" for line in lines) or done.stdout)
+        print(
+            "\n".join(f"{line.get('job')}: {line['msg'].rstrip()}" for line in lines) or done.stdout
+        )
         return {
             re.sub(r"^Matrix/|-\d$", "", line["job"].strip()): line["jobResult"]
             for line in lines
@@ -120,7 +145,11 @@ def test_four_weeks(week, tmp_path):
     assert verdicts(tmp_path / "site").items() >= history.items()
 
     # This machine has neither, so both shards fail their check, and the rest is still published.
-    jobs = week(["TFMATRIX_GPU_RUNNER", "TFMATRIX_MAC_RUNNER"], tensorflow=new, targets=["cpu", "cuda", "metal"])
+    jobs = week(
+        ["TFMATRIX_GPU_RUNNER", "TFMATRIX_MAC_RUNNER"],
+        tensorflow=new,
+        targets=["cpu", "cuda", "metal"],
+    )
     assert jobs.items() >= (passed | {f"{new}-cuda": "failure", f"{new}-metal": "failure"}).items()
     assert verdicts(tmp_path / "site").items() >= history.items()
 

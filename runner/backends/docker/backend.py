@@ -48,10 +48,14 @@ class DockerBackend:
             info = self._api.info()
             self._engine = Engine(info, self._api.version(), client.is_local(self._api))
         if info["OSType"] != "linux":
-            raise MachineError("the Docker engine runs Windows containers", hint="Switch it to Linux containers.")
+            raise MachineError(
+                "the Docker engine runs Windows containers", hint="Switch it to Linux containers."
+            )
         self.images = Images(self._api, cache)
         processor = host.processor() if self._engine.is_local else info["Architecture"]
-        identity = digest(info["Name"], info["KernelVersion"], info["NCPU"], processor, settings.docker_base)
+        identity = digest(
+            info["Name"], info["KernelVersion"], info["NCPU"], processor, settings.docker_base
+        )
         platform = host.platform_named("linux", info["Architecture"])
         self.host = Host(platform, identity, processor, info["NCPU"], info["MemTotal"])
         self.description = f"{self._engine}, {platform}"
@@ -68,9 +72,13 @@ class DockerBackend:
         return self.images.has(self._tag(lock))
 
     @contextlib.contextmanager
-    def provide(self, provisioner: Provisioner, lock: Lock, cell: Cell) -> Iterator[DockerEnvironment]:
+    def provide(
+        self, provisioner: Provisioner, lock: Lock, cell: Cell
+    ) -> Iterator[DockerEnvironment]:
         with contextlib.ExitStack() as held:
-            python = below = held.enter_context(self._interpreter(provisioner, conda_lists(lock.python, lock.toolkit)))
+            python = below = held.enter_context(
+                self._interpreter(provisioner, conda_lists(lock.python, lock.toolkit))
+            )
             for one in lock.stack:
                 build = functools.partial(self._add_packages, provisioner, one, python, below)
                 below = held.enter_context(self._image(provisioner, self._tag(one), build))
@@ -118,14 +126,18 @@ class DockerBackend:
 
         def build(tag: str) -> None:
             files = context.interpreter_files(self.host.platform, lists)
-            build_image(provisioner, files, tag, {"BASE": self._base_tag}, self._settings.docker_network)
+            build_image(
+                provisioner, files, tag, {"BASE": self._base_tag}, self._settings.docker_network
+            )
 
         tag = self.images.tag(PYTHON_GROUP + digest(lists)[:8], self._revision)
         with self.base(provisioner), self._image(provisioner, tag, build):
             yield tag
 
     @contextlib.contextmanager
-    def _image(self, provisioner: Provisioner, tag: str, build: Callable[[str], None]) -> Iterator[str]:
+    def _image(
+        self, provisioner: Provisioner, tag: str, build: Callable[[str], None]
+    ) -> Iterator[str]:
         """Builds the image unless it is there, and keeps it from eviction meanwhile."""
         name = item_name(group_of(tag))
         with in_use(provisioner, name):
@@ -134,27 +146,41 @@ class DockerBackend:
                     build(tag)
             yield tag
 
-    def _add_packages(self, provisioner: Provisioner, lock: Lock, python: str, below: str, tag: str) -> None:
+    def _add_packages(
+        self, provisioner: Provisioner, lock: Lock, python: str, below: str, tag: str
+    ) -> None:
         with Sources(provisioner, self.builder, lock.packages["python"]) as sources:
             files = context.layer_files(lock, sources)
             steps = Steps(provisioner, self._api, self._labels(provisioner))
             steps.add_packages(files, python, below, tag, self._settings.docker_network)
 
-    def _run_build(self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files) -> str:
+    def _run_build(
+        self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files
+    ) -> str:
         with self._interpreter(provisioner, conda_lists(python)) as image:
-            return Steps(provisioner, self._api, self._labels(provisioner)).build_wheel(what, image, files)
+            return Steps(provisioner, self._api, self._labels(provisioner)).build_wheel(
+                what, image, files
+            )
 
     def _labels(self, provisioner: Provisioner) -> dict[str, str]:
-        return {client.LABEL: "1", client.CACHE_LABEL: self._cache.id, client.OWNER_LABEL: provisioner.owner}
+        return {
+            client.LABEL: "1",
+            client.CACHE_LABEL: self._cache.id,
+            client.OWNER_LABEL: provisioner.owner,
+        }
 
     @cached_property
     def _base_tag(self) -> str:
-        return self.images.tag(BASE_GROUP, base_hash(self.host.platform, self._settings.docker_base))
+        return self.images.tag(
+            BASE_GROUP, base_hash(self.host.platform, self._settings.docker_base)
+        )
 
     @cached_property
     def _revision(self) -> str:
         """Changes with the base image, and with the way in which we install."""
-        return digest(self._base_tag.partition(":")[2], context.interpreter_files(self.host.platform, {}))[:8]
+        return digest(
+            self._base_tag.partition(":")[2], context.interpreter_files(self.host.platform, {})
+        )[:8]
 
     def _tag(self, lock: Lock) -> str:
         return self.images.tag(re.sub(r"[^\w.-]", "_", lock.installed_as), self._revision)
@@ -202,14 +228,20 @@ class Images:
             remove = functools.partial(self._remove, group, tags[group])
             return Item(item_name(group), sum(map(own_size, tags[group])), remove)
 
-        order = sorted(tags, key=lambda group: (group == BASE_GROUP, group.startswith(PYTHON_GROUP), group))
+        order = sorted(
+            tags, key=lambda group: (group == BASE_GROUP, group.startswith(PYTHON_GROUP), group)
+        )
         return layers_first(map(item, order))
 
     def remove_orphans(self) -> None:
         with client.engine_errors("listing containers"):
-            found = self._api.containers(all=True, filters={"label": f"{client.CACHE_LABEL}={self._cache.id}"})
+            found = self._api.containers(
+                all=True, filters={"label": f"{client.CACHE_LABEL}={self._cache.id}"}
+            )
         for container in found:
-            if not (self._cache.runs / f"{container['Labels'].get(client.OWNER_LABEL)}.run").exists():
+            if not (
+                self._cache.runs / f"{container['Labels'].get(client.OWNER_LABEL)}.run"
+            ).exists():
                 client.remove_container(self._api, container["Id"])
 
     def remove_unfinished(self) -> None:
@@ -237,7 +269,10 @@ class Images:
 
 def _short_tags(image: dict[str, Any]) -> list[str]:
     """Podman puts a registry before each name."""
-    return [tag.removeprefix("docker.io/library/").removeprefix("localhost/") for tag in image["RepoTags"] or ()]
+    return [
+        tag.removeprefix("docker.io/library/").removeprefix("localhost/")
+        for tag in image["RepoTags"] or ()
+    ]
 
 
 def group_of(tag: str) -> str:

@@ -30,10 +30,14 @@ _SYSTEM_FILES = {
 
 def base_hash(platform: Platform, parent: str | None) -> str:
     recipe = Path(__file__).read_bytes(), (context.TEMPLATES / "base.Dockerfile.j2").read_bytes()
-    return digest(recipe, platform, parent, catalog().conda_cutoff, Path(network.ca_bundle()).read_bytes())
+    return digest(
+        recipe, platform, parent, catalog().conda_cutoff, Path(network.ca_bundle()).read_bytes()
+    )
 
 
-def build_base(provisioner: Provisioner, platform: Platform, parent: str | None, tag: str, network_mode: str) -> None:
+def build_base(
+    provisioner: Provisioner, platform: Platform, parent: str | None, tag: str, network_mode: str
+) -> None:
     sysroot = f"sysroot_{conda.SUBDIRS[platform]}=2.28"
     packages = conda.solve(provisioner, (*_TOOLS, sysroot), platform, catalog().conda_cutoff)
     with provisioner.scratch() as scratch:
@@ -43,8 +47,16 @@ def build_base(provisioner: Provisioner, platform: Platform, parent: str | None,
             _add_tools(archive, tools, everything=parent is None)
             if parent is None:
                 _add_system(archive, tools)
-        dockerfile = context.render("base.Dockerfile.j2", parent=parent or "scratch", label=client.LABEL)
-        build_image(provisioner, {"Dockerfile": dockerfile.encode(), "root.tar": root}, tag, {}, network_mode)
+        dockerfile = context.render(
+            "base.Dockerfile.j2", parent=parent or "scratch", label=client.LABEL
+        )
+        build_image(
+            provisioner,
+            {"Dockerfile": dockerfile.encode(), "root.tar": root},
+            tag,
+            {},
+            network_mode,
+        )
 
 
 def _add_tools(archive: tarfile.TarFile, tools: Path, everything: bool) -> None:
@@ -57,7 +69,12 @@ def _add_system(archive: tarfile.TarFile, tools: Path) -> None:
     glibc = next(tools.glob("*-conda-linux-gnu/sysroot"))
     archive.add(glibc / "lib64", "lib64", filter=_anonymous)
     archive.add(glibc / "sbin/ldconfig", "sbin/ldconfig", filter=_anonymous)
-    links = {"lib": "lib64", "bin": "opt/tools/bin", "usr/bin": "../opt/tools/bin", "usr/lib64": "../lib64"}
+    links = {
+        "lib": "lib64",
+        "bin": "opt/tools/bin",
+        "usr/bin": "../opt/tools/bin",
+        "usr/lib64": "../lib64",
+    }
     links |= {f"lib64/{name}": f"../opt/tools/lib/{name}" for name in _SYSTEM_LIBRARIES}
     if not (tools / "bin/sh").exists():
         links["opt/tools/bin/sh"] = "bash"

@@ -26,7 +26,9 @@ from runner.environments.sources import BUILD_SCRIPT, Files
 from runner.system import leases, network
 from runner.system.text import without_colour
 
-_FINISHED_LAYER = re.compile(r"^(?: --->|-->) ([0-9a-f]{11,12})$", re.MULTILINE)  # Docker's line, or Podman's.
+_FINISHED_LAYER = re.compile(
+    r"^(?: --->|-->) ([0-9a-f]{11,12})$", re.MULTILINE
+)  # Docker's line, or Podman's.
 _VOLUME = "/opt/scratch"
 """A volume of the base image, and so no part of what is committed."""
 _GIVEN = f"{_VOLUME}/given"
@@ -35,12 +37,16 @@ _BUILD_LIMITS = Limits(memory=4 * 2**30, processes=1024)
 _MOST_OUTPUT = 2**29
 
 
-def build_image(provisioner: Provisioner, files: Files, tag: str, arguments: dict[str, str], network_mode: str) -> None:
+def build_image(
+    provisioner: Provisioner, files: Files, tag: str, arguments: dict[str, str], network_mode: str
+) -> None:
     """Until it succeeds, a note names its last layer, so that `clean` can find what a broken-off build left."""
     note = provisioner.cache.builds / uuid.uuid4().hex
     with leases.lock(note, provisioner.cancellation):
         provisioner.with_retries(
-            lambda: _Build(provisioner, note).run(files, tag, arguments | _network_arguments(), network_mode)
+            lambda: _Build(provisioner, note).run(
+                files, tag, arguments | _network_arguments(), network_mode
+            )
         )
         note.unlink()
 
@@ -49,7 +55,9 @@ def pull_image(provisioner: Provisioner, api: docker.APIClient, image: str) -> N
     what = f"pulling {image}"
     provisioner.begin(what)
     with client.engine_errors(what):
-        for message in api.pull(image, stream=True, decode=True, auth_config=_login_for(provisioner, image)):
+        for message in api.pull(
+            image, stream=True, decode=True, auth_config=_login_for(provisioner, image)
+        ):
             provisioner.cancellation.check()
             if failure := client.failure_in(message):
                 raise provisioner.failure(what, failure)
@@ -84,7 +92,10 @@ class _Build:
     def run(self, files: Files, tag: str, arguments: dict[str, str], network_mode: str) -> None:
         what = "building the image"
         self._provisioner.begin(f"{what} {tag}")
-        with tempfile.TemporaryFile(dir=self._provisioner.cache.root) as archive, contextlib.closing(self._api):
+        with (
+            tempfile.TemporaryFile(dir=self._provisioner.cache.root) as archive,
+            contextlib.closing(self._api),
+        ):
             context.write_archive(files, archive)
             with self._provisioner.cancellation.stopping_with(
                 self._hang_up, after=self._provisioner.time_limit
@@ -100,12 +111,21 @@ class _Build:
         if failure is not None:
             raise self._provisioner.failure(what, failure)
 
-    def _follow(self, archive: Any, tag: str, arguments: dict[str, str], network_mode: str) -> str | None:
+    def _follow(
+        self, archive: Any, tag: str, arguments: dict[str, str], network_mode: str
+    ) -> str | None:
         """The failing step's output, or None."""
-        options: dict[str, Any] = {"buildargs": arguments, "network_mode": network_mode, "rm": True, "forcerm": True}
+        options: dict[str, Any] = {
+            "buildargs": arguments,
+            "network_mode": network_mode,
+            "rm": True,
+            "forcerm": True,
+        }
         output = ""
         unlogged = ""
-        for message in self._api.build(fileobj=archive, custom_context=True, tag=tag, decode=True, **options):
+        for message in self._api.build(
+            fileobj=archive, custom_context=True, tag=tag, decode=True, **options
+        ):
             text = without_colour(message.get("stream", ""))
             # Whole lines only, or a credential could be cut in two and escape redaction.
             lines, newline, unlogged = (unlogged + text).rpartition("\n")
@@ -143,31 +163,46 @@ class _Build:
 class Steps:
     """Runs the steps of one build that touch packages."""
 
-    def __init__(self, provisioner: Provisioner, api: docker.APIClient, labels: dict[str, str]) -> None:
+    def __init__(
+        self, provisioner: Provisioner, api: docker.APIClient, labels: dict[str, str]
+    ) -> None:
         self._provisioner = provisioner
         self._api = api
         self._labels = labels
 
-    def add_packages(self, files: Files, python: str, below: str, tag: str, network_mode: str) -> None:
+    def add_packages(
+        self, files: Files, python: str, below: str, tag: str, network_mode: str
+    ) -> None:
         """Makes the image `tag` from the image `below`. `python` is the light image in which they are fetched."""
         logins = network.proxies() | network.index_variables()
         fetch = [*_INSTALL, "fetch", _GIVEN]
-        with self._container(python, fetch, files, {"network_mode": network_mode}, environment=logins) as fetcher:
+        with self._container(
+            python, fetch, files, {"network_mode": network_mode}, environment=logins
+        ) as fetcher:
             self._provisioner.with_retries(lambda: self._run("fetching the packages", fetcher))
             install = [*_INSTALL, "install", _GIVEN, "offline"]
-            with self._container(below, install, {}, {"network_mode": "none", "volumes_from": [fetcher]}) as installer:
+            with self._container(
+                below, install, {}, {"network_mode": "none", "volumes_from": [fetcher]}
+            ) as installer:
                 self._run("installing the packages", installer)
                 self._commit(installer, tag)
 
     def build_wheel(self, what: str, python: str, files: Files) -> str:
         """Runs a package's own build, held as tightly as a case."""
         command = ["/opt/python/bin/python", "-I", f"{_GIVEN}/{BUILD_SCRIPT}"]
-        with self._container(python, command, files, host_settings(_BUILD_LIMITS, None), user="65534:65534") as builder:
+        with self._container(
+            python, command, files, host_settings(_BUILD_LIMITS, None), user="65534:65534"
+        ) as builder:
             return self._run(what, builder)
 
     @contextlib.contextmanager
     def _container(
-        self, image: str, command: Sequence[str], files: Files, settings: dict[str, Any], **options: Any
+        self,
+        image: str,
+        command: Sequence[str],
+        files: Files,
+        settings: dict[str, Any],
+        **options: Any,
     ) -> Iterator[str]:
         settings = {"log_config": docker.types.LogConfig(type="none"), **settings}
         with client.engine_errors("building the image"):
@@ -183,7 +218,9 @@ class Steps:
             try:
                 if files:
                     with tempfile.TemporaryFile(dir=self._provisioner.cache.root) as archive:
-                        context.write_archive({f"given/{name}": file for name, file in files.items()}, archive)
+                        context.write_archive(
+                            {f"given/{name}": file for name, file in files.items()}, archive
+                        )
                         self._api.put_archive(container, _VOLUME, archive)
                 yield container
             finally:
@@ -206,7 +243,9 @@ class Steps:
             contextlib.closing(connection),
             contextlib.closing(stream),
             connection.makefile("rb") as reader,
-            provisioner.cancellation.stopping_with(hang_up, after=provisioner.time_limit) as overdue,
+            provisioner.cancellation.stopping_with(
+                hang_up, after=provisioner.time_limit
+            ) as overdue,
         ):
             self._api.start(container)
             for source, data in client.frames(reader):

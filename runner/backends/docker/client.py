@@ -44,7 +44,9 @@ _FIRST_TO_USE_THE_CDI_HOOK = (29, 2)
 def connect() -> docker.APIClient:
     """Follows DOCKER_HOST and the current context, and negotiates the API version."""
     try:
-        api = docker.from_env(version=DEFAULT_DOCKER_API_VERSION, timeout=_FIRST_ANSWER_SECONDS, max_pool_size=64).api
+        api = docker.from_env(
+            version=DEFAULT_DOCKER_API_VERSION, timeout=_FIRST_ANSWER_SECONDS, max_pool_size=64
+        ).api
         # Unless each request names the engine's own authority, REQUESTS_CA_BUNDLE takes its place.
         api.request = functools.partial(api.request, verify=api.verify)  # type: ignore[method-assign]
         api._version = api.version(api_version=False)["ApiVersion"]  # type: ignore[attr-defined]
@@ -52,10 +54,18 @@ def connect() -> docker.APIClient:
         place = redact(os.environ.get("DOCKER_HOST", "the default socket"))
         if place.startswith("ssh:"):
             hint = "It needs the host in ~/.ssh/known_hosts, and a key that asks for no passphrase or is in the agent."
-            raise MachineError(f"no Docker engine answers at {place} ({error})", hint=hint) from error
+            raise MachineError(
+                f"no Docker engine answers at {place} ({error})", hint=hint
+            ) from error
         denied = "Permission denied" in str(error)
-        hint = "Join the `docker` group." if denied else "Install or start Docker, or use --backend native."
-        raise MachineError(f"no Docker engine {'lets us in' if denied else 'answers'} at {place}", hint=hint) from error
+        hint = (
+            "Join the `docker` group."
+            if denied
+            else "Install or start Docker, or use --backend native."
+        )
+        raise MachineError(
+            f"no Docker engine {'lets us in' if denied else 'answers'} at {place}", hint=hint
+        ) from error
     api.timeout = _ANSWER_SECONDS
     # For every build, docker-py would call each credential helper and send every login. No build of ours pulls.
     api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
@@ -89,10 +99,14 @@ def engine_errors(what: str) -> Iterator[None]:
     try:
         yield
     except docker.errors.APIError as error:
-        raise MachineError(f"the Docker engine refused {what}: {redact(str(error.explanation))}") from error
+        raise MachineError(
+            f"the Docker engine refused {what}: {redact(str(error.explanation))}"
+        ) from error
     except FAILURES as error:
         hint = "Finished results are saved: start it again, and run the same command."
-        raise MachineError(f"the Docker engine stopped answering while {what}", hint=hint) from error
+        raise MachineError(
+            f"the Docker engine stopped answering while {what}", hint=hint
+        ) from error
 
 
 def remove_container(api: docker.APIClient, container: str) -> None:
@@ -121,7 +135,9 @@ class Engine(Struct, frozen=True):
 
     @property
     def is_podman(self) -> bool:
-        return any("Podman" in component["Name"] for component in self.version.get("Components") or ())
+        return any(
+            "Podman" in component["Name"] for component in self.version.get("Components") or ()
+        )
 
     @property
     def disk_per_layer_byte(self) -> float:
@@ -132,7 +148,9 @@ class Engine(Struct, frozen=True):
         """The cards that a container can be given."""
         search = find_gpus() if self.is_local else GpuSearch((Gpu("0", "GPU of a remote engine"),))
         if search.gpus and self.is_podman:
-            return GpuSearch(missing="Podman ignores requests for a GPU", remedy="Use --backend native.")
+            return GpuSearch(
+                missing="Podman ignores requests for a GPU", remedy="Use --backend native."
+            )
         if search.gpus and not self._has_container_toolkit():
             missing = "the Docker engine lacks the NVIDIA container toolkit"
             return GpuSearch(missing=missing, remedy="Install it, or use --backend native.")
@@ -140,10 +158,14 @@ class Engine(Struct, frozen=True):
 
     def _has_container_toolkit(self) -> bool:
         """The engine serves a device request through one of the toolkit's hooks, even with no runtime registered."""
-        if "nvidia" in (self.info.get("Runtimes") or ()) or self._has_program("nvidia-container-runtime-hook"):
+        if "nvidia" in (self.info.get("Runtimes") or ()) or self._has_program(
+            "nvidia-container-runtime-hook"
+        ):
             return True
         release = tuple(map(int, re.findall(r"\d+", self.info["ServerVersion"])[:2]))
-        has_cdi = self._has_program("nvidia-cdi-hook") or "nvidia.com/gpu" in str(self.info.get("DiscoveredDevices"))
+        has_cdi = self._has_program("nvidia-cdi-hook") or "nvidia.com/gpu" in str(
+            self.info.get("DiscoveredDevices")
+        )
         return has_cdi and release >= _FIRST_TO_USE_THE_CDI_HOOK
 
     def _has_program(self, name: str) -> bool:

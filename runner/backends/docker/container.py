@@ -43,7 +43,9 @@ class DockerEnvironment(Struct):
     def start(self, limits: Limits, gpu: Gpu | None) -> "ContainerChannel":
         return ContainerChannel(self, limits, gpu)
 
-    def open_terminal(self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]) -> int:
+    def open_terminal(
+        self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]
+    ) -> int:
         is_terminal = sys.stdin.isatty() and sys.stdout.isatty()
         with client.engine_errors("running a shell"):
             container = self.create_container(
@@ -62,9 +64,15 @@ class DockerEnvironment(Struct):
             finally:
                 client.remove_container(self.api, container)
 
-    def create_container(self, limits: Limits, gpu: Gpu | None, files: Files, **options: Any) -> str:
+    def create_container(
+        self, limits: Limits, gpu: Gpu | None, files: Files, **options: Any
+    ) -> str:
         """Returns the id of a container that holds the harness, and is not yet started."""
-        variables = {**harness_files.machine_variables(), **self.variables, "TFMATRIX_MODE": Mode.AS_WRITTEN}
+        variables = {
+            **harness_files.machine_variables(),
+            **self.variables,
+            "TFMATRIX_MODE": Mode.AS_WRITTEN,
+        }
         variables["TFMATRIX_DATA"] = f"{_HARNESS}/data"
         settings = host_settings(limits, gpu)
         if self.jit_cache:
@@ -76,7 +84,9 @@ class DockerEnvironment(Struct):
             hostname="tfmatrix",
             labels=self.labels,
             environment=variables,
-            volumes=[_HARNESS],  # It belongs to root, so no script can change the harness for the next.
+            volumes=[
+                _HARNESS
+            ],  # It belongs to root, so no script can change the harness for the next.
             use_config_proxy=False,  # A proxy's address may hold a password.
             host_config=self.api.create_host_config(**settings),
             **options,
@@ -92,7 +102,9 @@ class DockerEnvironment(Struct):
 
 
 def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
-    requests = [docker.types.DeviceRequest(device_ids=[gpu.id], capabilities=[["gpu"]])] if gpu else None
+    requests = (
+        [docker.types.DeviceRequest(device_ids=[gpu.id], capabilities=[["gpu"]])] if gpu else None
+    )
     return {
         "network_mode": "none",
         "read_only": True,
@@ -139,13 +151,17 @@ class ContainerChannel:
                 stdin_open=True,
             )
             try:
-                self._stream: Any = api.attach_socket(self._id, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
+                self._stream: Any = api.attach_socket(
+                    self._id, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+                )
                 api.start(self._id)
             except BaseException:
                 client.remove_container(api, self._id)
                 raise
         self._socket = client.socket_of(self._stream)
-        self._socket.settimeout(None)  # A script may take any time. The session kills a harness that is stuck.
+        self._socket.settimeout(
+            None
+        )  # A script may take any time. The session kills a harness that is stuck.
         self._reader = self._socket.makefile("rb")
 
     def provide_data(self, data: Data) -> None:
@@ -176,7 +192,11 @@ class ContainerChannel:
         try:
             state = self._api.inspect_container(self._id)["State"]
             last_words = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
-            ending = "it reached the runner's memory limit" if state["OOMKilled"] else "its container ended"
+            ending = (
+                "it reached the runner's memory limit"
+                if state["OOMKilled"]
+                else "its container ended"
+            )
         except docker.errors.NotFound:
             last_words, ending = "", "its container was removed"
         except client.FAILURES:

@@ -38,13 +38,19 @@ def dockerfile(cell: Cell, lock: Lock) -> str:
     written = {name: value for name, value in cell.variant.env if _can_be_written(name, value)}
     notes = [f"Pinned: {name}=={version}" for name, version in cell.variant.pins]
     notes += [f"Requirements: {cell.variant.requirements}"] if cell.variant.requirements else []
-    notes += [f"Left out, for `docker run --env`: {name}" for name, _ in cell.variant.env if name not in written]
+    notes += [
+        f"Left out, for `docker run --env`: {name}"
+        for name, _ in cell.variant.env
+        if name not in written
+    ]
     own = {**target_variables(cell.target, lock), "TFMATRIX_MODE": cell.mode}
     return render(
         "cell.Dockerfile.j2",
         cell=cell,
         notes=[" ".join(note.split()) for note in notes],
-        environment=_environment_steps(cell.platform, lock.files(), _LAYER_FOLDERS[: len(lock.stack)]),
+        environment=_environment_steps(
+            cell.platform, lock.files(), _LAYER_FOLDERS[: len(lock.stack)]
+        ),
         variables=[_assignments(variables) for variables in (own, written) if variables],
     )
 
@@ -73,7 +79,9 @@ def layer_files(lock: Lock, sources: Sources) -> dict[str, bytes | Path]:
     layer = lock.layer()
     wheels = sources.wheels_of(layer)
     files: dict[str, bytes | Path] = {wheel.name: wheel for wheel in wheels}
-    files["requirements.txt"] = requirements_of(layer, wheels, lambda wheel: f"./{wheel.name}").encode()
+    files["requirements.txt"] = requirements_of(
+        layer, wheels, lambda wheel: f"./{wheel.name}"
+    ).encode()
     if layer.removed:
         files["remove.txt"] = "".join(f"{name}\n" for name in layer.removed).encode()
     return files
@@ -85,7 +93,11 @@ def cell_files(cell: Cell, lock: Lock, sources: Sources) -> dict[str, bytes | Pa
     return {
         **{name: text.encode() for name, text in lock.files().items()},
         **interpreter_files(cell.platform, conda_lists(lock.python, lock.toolkit)),
-        **{f"{folder}/{name}": file for folder, one in layers for name, file in layer_files(one, sources).items()},
+        **{
+            f"{folder}/{name}": file
+            for folder, one in layers
+            for name, file in layer_files(one, sources).items()
+        },
         "Dockerfile": dockerfile(cell, lock).encode(),
         **{f"harness/{name}": source for name, source in harness_files.sources().items()},
     }
@@ -93,7 +105,9 @@ def cell_files(cell: Cell, lock: Lock, sources: Sources) -> dict[str, bytes | Pa
 
 def _environment_steps(platform: Platform, lists: Mapping[str, str], folders: Sequence[str]) -> str:
     architecture = "linux/arm64" if platform is Platform.LINUX_AARCH64 else "linux/amd64"
-    return render("environment.Dockerfile.j2", architecture=architecture, lists=lists, folders=folders)
+    return render(
+        "environment.Dockerfile.j2", architecture=architecture, lists=lists, folders=folders
+    )
 
 
 def _can_be_written(name: str, value: str) -> bool:
@@ -106,7 +120,11 @@ def _assignments(variables: Mapping[str, str]) -> str:
 
 
 def _quoted(value: str) -> str:
-    return value if re.fullmatch(r"[\w.,:/-]+", value) else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
+    return (
+        value
+        if re.fullmatch(r"[\w.,:/-]+", value)
+        else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
+    )
 
 
 def write_archive(files: Files, destination: IO[bytes]) -> None:

@@ -31,12 +31,16 @@ def build(request: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
 
     source, tools, out = scratch / "source", scratch / "tools", scratch / "out"
     shutil.copytree(str(HERE / "source"), str(source), copy_function=copy_source)
-    shutil.copytree(str(HERE / "tools"), str(tools))  # Where their bytecode can be kept from one hook to the next.
+    shutil.copytree(
+        str(HERE / "tools"), str(tools)
+    )  # Where their bytecode can be kept from one hook to the next.
     out.mkdir()
     variables = {
         **os.environ,
         **request["variables"],
-        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]),
+        "PATH": os.pathsep.join(
+            [os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]
+        ),
         "PYTHONPATH": str(tools),
         "PYTHONNOUSERSITE": "1",
         "HOME": str(scratch),
@@ -46,7 +50,11 @@ def build(request: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
         "SOURCE_DATE_EPOCH": "315532800",
     }
 
-    def run(cmd: Sequence[str], cwd: Optional[str] = None, extra_environ: Optional[Mapping[str, str]] = None) -> None:
+    def run(
+        cmd: Sequence[str],
+        cwd: Optional[str] = None,
+        extra_environ: Optional[Mapping[str, str]] = None,
+    ) -> None:
         env = {**variables, **(extra_environ or {})}
         subprocess.run(
             cmd,
@@ -59,7 +67,9 @@ def build(request: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
         )
 
     try:
-        hooks = pyproject_hooks.BuildBackendHookCaller(str(source), request["backend"], request["backend_path"], run)
+        hooks = pyproject_hooks.BuildBackendHookCaller(
+            str(source), request["backend"], request["backend_path"], run
+        )
         needs = hooks.get_requires_for_build_wheel() if request["may_ask"] else []
         if not set(needs) <= {"wheel", *request["tools"]}:
             return {"needs": needs}

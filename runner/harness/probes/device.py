@@ -20,10 +20,15 @@ import tensorflow as tf
 _CUDA_LIBRARIES = ("cudart", "cublas", "cufft", "curand", "cusolver", "cusparse", "cudnn", "cupti")
 _KNOWN_ANSWERS: dict[str, tuple[Callable[[Any], Any], list[float]]] = {
     "a matrix product": (lambda matrix: tf.matmul(matrix, matrix), [7, 10, 15, 22]),
-    "a large matrix product": (lambda matrix: tf.matmul(_tiled(matrix), _tiled(matrix))[:2, :2], [448, 640, 960, 1408]),
+    "a large matrix product": (
+        lambda matrix: tf.matmul(_tiled(matrix), _tiled(matrix))[:2, :2],
+        [448, 640, 960, 1408],
+    ),
     "an element-wise sum": (lambda matrix: matrix + tf.square(matrix), [2, 6, 12, 20]),
     "a convolution": (
-        lambda matrix: tf.nn.conv2d(tf.reshape(matrix, [1, 2, 2, 1]), tf.ones([2, 2, 1, 1]), 1, "SAME"),
+        lambda matrix: tf.nn.conv2d(
+            tf.reshape(matrix, [1, 2, 2, 1]), tf.ones([2, 2, 1, 1]), 1, "SAME"
+        ),
         [10, 6, 7, 4],
     ),
 }
@@ -40,8 +45,12 @@ def facts(kind: str) -> dict[str, Any]:
     found: dict[str, Any] = {"version": tf.__version__, "gpus": len(gpus)}
     if gpus and hasattr(tf.config.experimental, "get_device_details"):
         details = tf.config.experimental.get_device_details(gpus[0])
-        found.update(name=details.get("device_name", ""), capability=details.get("compute_capability"))
-        found["built_for"] = [*map(str, tf.sysconfig.get_build_info().get("cuda_compute_capabilities", ()))]
+        found.update(
+            name=details.get("device_name", ""), capability=details.get("compute_capability")
+        )
+        found["built_for"] = [
+            *map(str, tf.sysconfig.get_build_info().get("cuda_compute_capabilities", ()))
+        ]
     if kind == "GPU" and not gpus:
         return found
     tf.config.set_soft_device_placement(False)

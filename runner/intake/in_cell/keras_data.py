@@ -29,7 +29,9 @@ def _get_file(fname: str = "", origin: str = "", *_: Any, **__: Any) -> str:
     elif name.endswith("-ubyte.gz"):
         images, labels = _images(60000 if name.startswith("train") else 10000, (28, 28), 10)
         with gzip.open(path, "wb", compresslevel=0) as file:
-            file.write(bytes(8) + labels.tobytes() if "labels" in name else bytes(16) + images.tobytes())
+            file.write(
+                bytes(8) + labels.tobytes() if "labels" in name else bytes(16) + images.tobytes()
+            )
     elif name.endswith(".json"):
         with open(path, "w") as index:
             json.dump({f"word{n}": n for n in range(1, 88585 if "imdb" in name else 30980)}, index)
@@ -38,7 +40,9 @@ def _get_file(fname: str = "", origin: str = "", *_: Any, **__: Any) -> str:
 
 def _load_batch(path: str, label_key: str = "labels") -> tuple[Any, Any]:
     classes = {"labels": 10, "coarse_labels": 20, "fine_labels": 100}[label_key]
-    images, labels = _images(50000 if os.path.basename(path) == "train" else 10000, (3, 32, 32), classes)
+    images, labels = _images(
+        50000 if os.path.basename(path) == "train" else 10000, (3, 32, 32), classes
+    )
     return images, labels.tolist()
 
 
@@ -70,7 +74,10 @@ def _texts(count: int, classes: int, words: int) -> tuple[Any, Any]:
     random = _random()
     labels = random.randint(0, classes, count, dtype="int64")
     texts = numpy.empty(count, dtype=object)
-    texts[:] = [[int(label) + 1, *(random.zipf(1.2, random.randint(10, 80)) % words + 1).tolist()] for label in labels]
+    texts[:] = [
+        [int(label) + 1, *(random.zipf(1.2, random.randint(10, 80)) % words + 1).tolist()]
+        for label in labels
+    ]
     return texts, labels
 
 

@@ -33,12 +33,21 @@ _NOTHING_KNOWN = Computation()
 
 
 def compare_arrays(
-    ours: Array, reference: Array, computation: Computation = _NOTHING_KNOWN, tolerance: Tolerance | None = None
+    ours: Array,
+    reference: Array,
+    computation: Computation = _NOTHING_KNOWN,
+    tolerance: Tolerance | None = None,
 ) -> Comparison:
     """The detail begins with the index at which they part."""
-    ours, reference = (one.astype(object) if one.dtype.kind in "SU" else one for one in (ours, reference))
-    one, other = (Value("string" if a.dtype == object else a.dtype.name, a.shape) for a in (ours, reference))
-    return _mismatch(one, other) or _compare(one, other, ours, reference, computation, tolerance, 0.0)
+    ours, reference = (
+        one.astype(object) if one.dtype.kind in "SU" else one for one in (ours, reference)
+    )
+    one, other = (
+        Value("string" if a.dtype == object else a.dtype.name, a.shape) for a in (ours, reference)
+    )
+    return _mismatch(one, other) or _compare(
+        one, other, ours, reference, computation, tolerance, 0.0
+    )
 
 
 def compare_values(
@@ -58,15 +67,20 @@ def compare_values(
         return Comparison(Agreement.IDENTICAL)
     if ours.dtype == "bytes":
         return Comparison(
-            Agreement.CANNOT_TELL, f"{ours.path}: not the same bytes, but they may hold a date or version"
+            Agreement.CANNOT_TELL,
+            f"{ours.path}: not the same bytes, but they may hold a date or version",
         )
-    return Comparison(Agreement.CANNOT_TELL, f"{ours.path}: not the same bits, and too large to have been kept")
+    return Comparison(
+        Agreement.CANNOT_TELL, f"{ours.path}: not the same bits, and too large to have been kept"
+    )
 
 
 def _mismatch(one: Value, other: Value) -> Comparison | None:
     """Python's own numbers may stand for NumPy's, since libraries change which of the two they return."""
     if one.shape != other.shape:
-        return Comparison(Agreement.DIFFERENT, f"{one.path}: shape {one.shape} against {other.shape}")
+        return Comparison(
+            Agreement.DIFFERENT, f"{one.path}: shape {one.shape} against {other.shape}"
+        )
     dtypes = {one.dtype, other.dtype}
     if len(dtypes) > 1 and (dtypes & {"string", "bytes", "bool"} or not dtypes & {"float", "int"}):
         return Comparison(Agreement.DIFFERENT, f"{one.path}: {one.dtype} against {other.dtype}")
@@ -94,7 +108,9 @@ def _compare(
         return _compare_floats(one, a, b, unequal, precision, last_place, computation, tolerance)
 
 
-def _compare_signs_of_zero(value: Value, a: Array, b: Array, tolerance: Tolerance | None) -> Comparison:
+def _compare_signs_of_zero(
+    value: Value, a: Array, b: Array, tolerance: Tolerance | None
+) -> Comparison:
     """For arrays that are equal as numbers. The bits within a NaN mean nothing, but the sign of a zero can."""
     if a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
         return Comparison(Agreement.IDENTICAL)
@@ -105,15 +121,23 @@ def _compare_signs_of_zero(value: Value, a: Array, b: Array, tolerance: Toleranc
     if tolerance:
         return Comparison(Agreement.ROUNDING)
     place = _place(value, a, b, flipped, flipped)
-    return Comparison(Agreement.CANNOT_TELL, f"{place}, but the order of operations can change the sign of a zero")
+    return Comparison(
+        Agreement.CANNOT_TELL, f"{place}, but the order of operations can change the sign of a zero"
+    )
 
 
-def _compare_integers(value: Value, a: Array, b: Array, unequal: Array, computation: Computation) -> Comparison:
+def _compare_integers(
+    value: Value, a: Array, b: Array, unequal: Array, computation: Computation
+) -> Comparison:
     gaps = np.where(unequal, np.maximum(np.abs(a.astype(float) - b.astype(float)), 1), 0)
     place = _place(value, a, b, gaps, unequal)
-    from_floats = "threshold" in computation.hazards or (value.dtype == "int" and bool(computation.floats))
+    from_floats = "threshold" in computation.hazards or (
+        value.dtype == "int" and bool(computation.floats)
+    )
     if gaps.max() == 1 and from_floats:
-        return Comparison(Agreement.CANNOT_TELL, f"{place}, but rounding may have tipped a float over a threshold")
+        return Comparison(
+            Agreement.CANNOT_TELL, f"{place}, but rounding may have tipped a float over a threshold"
+        )
     return Comparison(Agreement.DIFFERENT, place)
 
 
@@ -136,39 +160,56 @@ def _compare_floats(
     sizes = np.where(finite, np.maximum(np.abs(x), np.abs(y)), 0)
     gap, size = float(gaps.max()), float(sizes.max())
     relative = gap / size if size else 0.0
-    allowed = tolerance.atol + tolerance.rtol * np.abs(y) if tolerance else precision.rounding * size
+    allowed = (
+        tolerance.atol + tolerance.rtol * np.abs(y) if tolerance else precision.rounding * size
+    )
     beyond = gaps > allowed
     if not beyond.any():
         swamped = gaps > max(precision.bug, 0.05) * sizes
-        if tolerance is None and swamped.sum() * (1000 if precision.bug < 0.01 else 10) >= swamped.size:
+        if (
+            tolerance is None
+            and swamped.sum() * (1000 if precision.bug < 0.01 else 10) >= swamped.size
+        ):
             place = _place(value, a, b, gaps * swamped, swamped)
             return Comparison(
-                Agreement.CANNOT_TELL, f"{place}, but rounding in the larger values beside it can do that"
+                Agreement.CANNOT_TELL,
+                f"{place}, but rounding in the larger values beside it can do that",
             )
         return Comparison(Agreement.ROUNDING, gap=relative)
     place = _place(value, a, b, gaps * beyond, beyond, f"off by {(gaps * beyond).max():.2g}")
     if gap <= 1.01 * last_place:
         agreement = Agreement.ROUNDING if relative <= precision.bug else Agreement.CANNOT_TELL
-        return Comparison(agreement, f"{place}, but that is one unit of the last digit printed", relative)
+        return Comparison(
+            agreement, f"{place}, but that is one unit of the last digit printed", relative
+        )
     doubt = "" if tolerance else _doubt(gap, size, precision, computation, x, y)
     if doubt:
         return Comparison(Agreement.CANNOT_TELL, f"{place}, but {doubt}", relative)
     return Comparison(Agreement.DIFFERENT, place, relative)
 
 
-def _doubt(gap: float, size: float, precision: Precision, computation: Computation, x: Array, y: Array) -> str:
+def _doubt(
+    gap: float, size: float, precision: Precision, computation: Computation, x: Array, y: Array
+) -> str:
     if gap <= _STEPS_OF_CANCELLATION * precision.epsilon * computation.largest_operand:
         return f"rounding can do that among operands as large as {computation.largest_operand:.2g}"
     if gap <= min(computation.longest_sum * precision.epsilon, 0.25) * size:
         return f"rounding can do that in a sum of {computation.longest_sum:,} terms"
     if gap == 1 and "threshold" in computation.hazards and np.array_equal(np.round(x - y), x - y):
         return "rounding may have tipped a float over a threshold"
-    return "that is more than rounding usually does, and less than a bug" if gap <= precision.bug * size else ""
+    return (
+        "that is more than rounding usually does, and less than a bug"
+        if gap <= precision.bug * size
+        else ""
+    )
 
 
 def _precision(dtypes: list[str], computation: Computation) -> Precision:
     """That of the narrowest float on the way. A Python float has mostly come out of a float32 tensor."""
-    return max((_PRECISIONS[name] for name in (*dtypes, *computation.floats) if name in _PRECISIONS), default=_SINGLE)
+    return max(
+        (_PRECISIONS[name] for name in (*dtypes, *computation.floats) if name in _PRECISIONS),
+        default=_SINGLE,
+    )
 
 
 def _elements(value: Value) -> Array | None:
@@ -177,8 +218,12 @@ def _elements(value: Value) -> Array | None:
         if value.data is None:
             return None
         if value.dtype == "string":
-            return np.array(msgspec.json.decode(value.data, type=list[str]), dtype=object).reshape(value.shape)
-        elements = np.frombuffer(value.data, _STORED_AS.get(value.dtype, value.dtype)).reshape(value.shape)
+            return np.array(msgspec.json.decode(value.data, type=list[str]), dtype=object).reshape(
+                value.shape
+            )
+        elements = np.frombuffer(value.data, _STORED_AS.get(value.dtype, value.dtype)).reshape(
+            value.shape
+        )
     except (TypeError, ValueError, msgspec.MsgspecError):
         return None
     return elements if elements.dtype.kind in "biufc" else None
@@ -190,5 +235,7 @@ def _place(value: Value, a: Array, b: Array, gaps: Array, counted: Array, size: 
     at = f"[{', '.join(map(str, index))}]" if index else ""
     count = f"{int(np.sum(counted)):,} of {a.size:,} elements differ" if a.size > 1 else ""
     notes = "; ".join(filter(None, (size, count)))
-    ours, theirs = (repr(one[index])[:60] if one.dtype == object else str(one[index]) for one in (a, b))
+    ours, theirs = (
+        repr(one[index])[:60] if one.dtype == object else str(one[index]) for one in (a, b)
+    )
     return f"{value.path}{at}: {ours} against {theirs}{f' ({notes})' if notes else ''}"

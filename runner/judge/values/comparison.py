@@ -10,20 +10,34 @@ from itertools import groupby
 
 from msgspec.structs import replace
 
-from runner.domain.printed import PLACEHOLDER, STDERR, STDOUT, Agreement, Comparison, Computation, Print, Printed, Value
+from runner.domain.printed import (
+    PLACEHOLDER,
+    STDERR,
+    STDOUT,
+    Agreement,
+    Comparison,
+    Computation,
+    Print,
+    Printed,
+    Value,
+)
 from runner.domain.symptom import Tolerance
 
 WORDS = 0
 """The place of a print's words among its items."""
 VERSIONS, DEVICE, TIMINGS = "versions", "the device's name", "timings"
 """Some of what `Comparison.left_out` can name."""
-NUMBER = re.compile(r"(?<![\w.])[-+]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d{1,3})?(?!\w*\d|\.\d|x)|(?:nan|inf)\b)")
+NUMBER = re.compile(
+    r"(?<![\w.])[-+]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d{1,3})?(?!\w*\d|\.\d|x)|(?:nan|inf)\b)"
+)
 
 _ELIDED = re.compile(
     r"""\[[^\[\]]*(?:[\d.'"j]|nan|inf|True|False),? +\.\.\.,?\s|\],?\s+\.\.\.,?\s+\[|^ +\.\.\.,?$"""
     r"|^\[\d+ rows x \d+ columns\]|Length: \d+, dtype"
 )
-_NOT_OF_THE_FORM = re.compile(rf"""b?'[^']*'(?=[\s,\]])|{NUMBER.pattern}j?|True|False|\.\.\.|…\d+|[\s,\[\]+-]""")
+_NOT_OF_THE_FORM = re.compile(
+    rf"""b?'[^']*'(?=[\s,\]])|{NUMBER.pattern}j?|True|False|\.\.\.|…\d+|[\s,\[\]+-]"""
+)
 _MERE_SPELLING = re.compile(r"np\.\w+\(\)|np\._|id=|shape=\(\)")
 """What some versions of NumPy and TensorFlow add to a value's text."""
 _SYMBOLIC = re.compile(r"""Tensor\(["']|Tensor '|Tensor\(\w+=|<KerasTensor""")
@@ -40,12 +54,20 @@ def compare(ours: Printed, theirs: Printed, tolerance: Tolerance | None = None) 
     found = _Pair(ours, theirs, tolerance).compare()
     if found.agrees or not (ours.without_tf32 or theirs.without_tf32):
         return found
-    ours, theirs = (replace(side, prints=side.without_tf32 or side.prints) for side in (ours, theirs))
+    ours, theirs = (
+        replace(side, prints=side.without_tf32 or side.prints) for side in (ours, theirs)
+    )
     exact = _Pair(ours, theirs, tolerance).compare()
-    return replace(exact, agreement=Agreement.ROUNDING, gap=found.gap, tf32=True) if exact.agrees else exact
+    return (
+        replace(exact, agreement=Agreement.ROUNDING, gap=found.gap, tf32=True)
+        if exact.agrees
+        else exact
+    )
 
 
-def compare_prints(ours: Print, theirs: Print, tolerance: Tolerance | None = None) -> Iterator[tuple[int, Comparison]]:
+def compare_prints(
+    ours: Print, theirs: Print, tolerance: Tolerance | None = None
+) -> Iterator[tuple[int, Comparison]]:
     """Each item that is not identical, with its place. Where the words differ, there is only that."""
     if (ours.text, ours.values) == (theirs.text, theirs.values):
         return
@@ -60,13 +82,20 @@ def compare_prints(ours: Print, theirs: Print, tolerance: Tolerance | None = Non
     computation = _either(ours.computation, theirs.computation)
     for place, (one, other) in enumerate(zip(ours.values, theirs.values, strict=True), start=1):
         if one != other:
-            yield place, _with_spelling(compare_values(one, other, computation, tolerance), one, other)
-    for place, texts in enumerate(zip(our_numbers, their_numbers, strict=True), start=len(ours.values) + 1):
+            yield (
+                place,
+                _with_spelling(compare_values(one, other, computation, tolerance), one, other),
+            )
+    for place, texts in enumerate(
+        zip(our_numbers, their_numbers, strict=True), start=len(ours.values) + 1
+    ):
         if texts[0] != texts[1]:
             one, other = map(_number, texts)
             found = compare_values(one, other, computation, tolerance, max(map(_last_place, texts)))
             if found.agreement is Agreement.IDENTICAL:
-                found = Comparison(Agreement.CANNOT_TELL, f": {texts[0]} against {texts[1]}, but they are equal")
+                found = Comparison(
+                    Agreement.CANNOT_TELL, f": {texts[0]} against {texts[1]}, but they are equal"
+                )
             context = "" if ours.text.strip() == texts[0] else f', in "{_shown(ours.written)}"'
             yield place, replace(found, detail=context + found.detail)
 
@@ -86,7 +115,9 @@ class _Pair:
         self._left_out = {*ours.left_out, *theirs.left_out}
         self._are_inspected = ours.inspected and theirs.inspected
         unread = ours.draws_in_graph or theirs.draws_in_graph
-        self._same_draws = self._are_inspected and ours.eager_draws == theirs.eager_draws and not unread
+        self._same_draws = (
+            self._are_inspected and ours.eager_draws == theirs.eager_draws and not unread
+        )
         self._has_rounded = False
         self._unpaired_traces: list[Comparison] = []
 
@@ -95,7 +126,11 @@ class _Pair:
         worst = max(found, key=lambda one: one.agreement, default=Comparison(Agreement.IDENTICAL))
         if worst.agrees:
             left_out = sorted(self._left_out.union(*(one.left_out for one in found)))
-            return Comparison(worst.agreement, gap=max((one.gap for one in found), default=0), left_out=tuple(left_out))
+            return Comparison(
+                worst.agreement,
+                gap=max((one.gap for one in found), default=0),
+                left_out=tuple(left_out),
+            )
         if worst.agreement is Agreement.DIFFERENT and not self._are_inspected:
             return _doubted(worst, "that was not confirmed by running both again")
         return worst
@@ -109,28 +144,43 @@ class _Pair:
         yield from self._unpaired_traces
         if self._ours.cut_short or self._theirs.cut_short:
             yield Comparison(Agreement.CANNOT_TELL, "it writes more than is kept")
-        elif [key for key, _ in groupby(map(_channel, ours))] != [key for key, _ in groupby(map(_channel, theirs))]:
-            yield Comparison(Agreement.CANNOT_TELL, "its own lines and a library's come in another order")
+        elif [key for key, _ in groupby(map(_channel, ours))] != [
+            key for key, _ in groupby(map(_channel, theirs))
+        ]:
+            yield Comparison(
+                Agreement.CANNOT_TELL, "its own lines and a library's come in another order"
+            )
 
     def _without_idle_bars(self, *sides: Sequence[Print]) -> list[Sequence[Print]]:
         """`predict` draws a bar with no figures, and in old releases none at all."""
-        kept = [[p for p in side if not (p.writer == "library" and _BARE_BAR.fullmatch(p.text))] for side in sides]
+        kept = [
+            [p for p in side if not (p.writer == "library" and _BARE_BAR.fullmatch(p.text))]
+            for side in sides
+        ]
         has_bars = [len(rest) < len(side) for rest, side in zip(kept, sides, strict=True)]
         return list(sides if all(has_bars) else kept)
 
     def _without_traces(self, ours: Sequence[Print], theirs: Sequence[Print]) -> list[list[Print]]:
         """Takes out the lines that one side prints once while tracing, and the other at each call."""
-        our_traced, their_traced = ({one.origin for one in side if one.traced} for side in (ours, theirs))
+        our_traced, their_traced = (
+            {one.origin for one in side if one.traced} for side in (ours, theirs)
+        )
         origins = our_traced ^ their_traced
         for origin in sorted(origins):
             sides = [[one for one in side if one.origin == origin] for side in (ours, theirs)]
             traced, eager = sides if origin in our_traced else reversed(sides)
-            shows_no_values = all(one.traced for one in traced) and any(_SYMBOLIC.search(one.text) for one in traced)
-            if eager and (shows_no_values or {one.written for one in traced} == {one.written for one in eager}):
+            shows_no_values = all(one.traced for one in traced) and any(
+                _SYMBOLIC.search(one.text) for one in traced
+            )
+            if eager and (
+                shows_no_values or {one.written for one in traced} == {one.written for one in eager}
+            ):
                 self._left_out.add(_TRACES)
             else:
                 detail = f': it prints "{_shown(traced[0].written)}", but only one side does so while tracing'
-                self._unpaired_traces.append(_placed(Comparison(Agreement.CANNOT_TELL, detail), traced[0]))
+                self._unpaired_traces.append(
+                    _placed(Comparison(Agreement.CANNOT_TELL, detail), traced[0])
+                )
         return [[one for one in side if one.origin not in origins] for side in (ours, theirs)]
 
     def _compare_channel(self, ours: list[Print], theirs: list[Print]) -> Iterator[Comparison]:
@@ -138,7 +188,9 @@ class _Pair:
             parts_ways = bool(one.line and other.line) and one.origin != other.origin
             for place, found in self._compare_prints(one, other):
                 is_out_of_step = parts_ways or (place == WORDS and len(ours) != len(theirs))
-                doubt = self._doubt(place, one, other) or (self._doubt_of_the_way() if is_out_of_step else "")
+                doubt = self._doubt(place, one, other) or (
+                    self._doubt_of_the_way() if is_out_of_step else ""
+                )
                 yield _placed(_doubted(found, doubt) if doubt and not found.agrees else found, one)
                 if is_out_of_step and not found.agrees:
                     return
@@ -149,7 +201,11 @@ class _Pair:
         if len(ours) != len(theirs) and not (self._ours.cut_short or self._theirs.cut_short):
             extra = max(ours, theirs, key=len)[min(len(ours), len(theirs))]
             text = f'"{_shown(extra.written)}"' if extra.written else "a file"
-            detail = f": {text} against nothing" if len(ours) > len(theirs) else f": nothing against {text}"
+            detail = (
+                f": {text} against nothing"
+                if len(ours) > len(theirs)
+                else f": nothing against {text}"
+            )
             found = Comparison(Agreement.DIFFERENT, detail)
             doubt = self._doubt(WORDS, extra, extra) or self._doubt_of_the_way()
             yield _placed(_doubted(found, doubt) if doubt else found, extra)
@@ -166,8 +222,15 @@ class _Pair:
         """A text is a version only where each side has written its own version of the same package."""
         ours, theirs = self._ours.cell_names, self._theirs.cell_names
         for name in sorted(ours.keys() & theirs.keys(), key=lambda name: (-len(ours[name]), name)):
-            patterns = [re.compile(rf"(?<![\d.]){re.escape(side[name])}(?!\.?\d)") for side in (ours, theirs)]
-            if ours[name] != theirs[name] and patterns[0].search(one.text) and patterns[1].search(other.text):
+            patterns = [
+                re.compile(rf"(?<![\d.]){re.escape(side[name])}(?!\.?\d)")
+                for side in (ours, theirs)
+            ]
+            if (
+                ours[name] != theirs[name]
+                and patterns[0].search(one.text)
+                and patterns[1].search(other.text)
+            ):
                 our_text, their_text = _without_names(one.text, other.text, *patterns)
                 one, other = replace(one, text=our_text), replace(other, text=their_text)
                 self._left_out.add(DEVICE if name == "device" else VERSIONS)
@@ -181,7 +244,9 @@ class _Pair:
         def is_among(*marked: int) -> bool:
             return bool(marked) if place == WORDS else not places.isdisjoint(marked)
 
-        if is_among(*one.varying, *other.varying) or bool(one.at_fixed_clock) != bool(other.at_fixed_clock):
+        if is_among(*one.varying, *other.varying) or bool(one.at_fixed_clock) != bool(
+            other.at_fixed_clock
+        ):
             return "it does not repeat from run to run"
         if not self._same_draws and ("random" in hazards or is_among(*one.drawn, *other.drawn)):
             return "it depends on random draws, which differ between modes and releases"
@@ -201,22 +266,35 @@ class _Pair:
         return "rounding may have sent the script another way" if self._has_rounded else ""
 
 
-def _compare_with_an_old_record(ours: Printed, theirs: Printed, tolerance: Tolerance | None) -> Comparison:
+def _compare_with_an_old_record(
+    ours: Printed, theirs: Printed, tolerance: Tolerance | None
+) -> Comparison:
     """Such a record lacks part of the output. Its values can still show a difference, as they did when it was made."""
-    same_draws = ours.eager_draws == theirs.eager_draws and not (ours.draws_in_graph or theirs.draws_in_graph)
+    same_draws = ours.eager_draws == theirs.eager_draws and not (
+        ours.draws_in_graph or theirs.draws_in_graph
+    )
     if ours.inspected and theirs.inspected and same_draws:
-        for one, other in zip(*([p for p in side.prints if p.values] for side in (ours, theirs)), strict=False):
-            doubts = (p.varying or p.timings or "decomposition" in p.computation.hazards for p in (one, other))
+        for one, other in zip(
+            *([p for p in side.prints if p.values] for side in (ours, theirs)), strict=False
+        ):
+            doubts = (
+                p.varying or p.timings or "decomposition" in p.computation.hazards
+                for p in (one, other)
+            )
             if one.line != other.line or any(doubts):
                 continue
             bare = [replace(p, text=PLACEHOLDER * len(p.values)) for p in (one, other)]
             for place, found in compare_prints(bare[0], bare[1], tolerance):
                 if place != WORDS and found.agreement is Agreement.DIFFERENT:
                     return _placed(found, one)
-    return Comparison(Agreement.CANNOT_TELL, "an earlier tfmatrix kept only part of its output, so run it again")
+    return Comparison(
+        Agreement.CANNOT_TELL, "an earlier tfmatrix kept only part of its output, so run it again"
+    )
 
 
-def _without_names(ours: str, theirs: str, our_name: re.Pattern[str], their_name: re.Pattern[str]) -> tuple[str, str]:
+def _without_names(
+    ours: str, theirs: str, our_name: re.Pattern[str], their_name: re.Pattern[str]
+) -> tuple[str, str]:
     """Masks the places at which each text has its own name. A name that both texts have there is only quoted."""
     either = re.compile(f"({our_name.pattern}|{their_name.pattern})")
     our_parts, their_parts = either.split(ours), either.split(theirs)
@@ -231,7 +309,9 @@ def _with_spelling(found: Comparison, one: Value, other: Value) -> Comparison:
     if not found.agrees or one.text == other.text:
         return found
     our_form, their_form = (_MERE_SPELLING.sub("", _form_of(value.text)) for value in (one, other))
-    is_other_kind = one.dtype != other.dtype and bool(one.shape or "int" in (one.dtype, other.dtype))
+    is_other_kind = one.dtype != other.dtype and bool(
+        one.shape or "int" in (one.dtype, other.dtype)
+    )
     if our_form != their_form or is_other_kind or one.dtype == "string":
         texts = f'"{_shown(one.text)}" against "{_shown(other.text)}"'
         return Comparison(Agreement.CANNOT_TELL, f"{one.path}: {texts}, but their elements agree")
@@ -279,9 +359,13 @@ def _by_channel(prints: Sequence[Print]) -> dict[tuple[bool, bool, str], list[Pr
 
 def _placed(found: Comparison, one: Print) -> Comparison:
     line = (f"{one.file}:{one.line}" if one.file else f"line {one.line}") if one.line else ""
-    stream = {STDOUT: "" if line else "the output", STDERR: "standard error"}.get(one.stream, one.stream)
+    stream = {STDOUT: "" if line else "the output", STDERR: "standard error"}.get(
+        one.stream, one.stream
+    )
     where = ", in ".join(filter(None, (line, stream)))
-    detail = where + (found.detail if found.detail.startswith((":", ",")) else f", at {found.detail}")
+    detail = where + (
+        found.detail if found.detail.startswith((":", ",")) else f", at {found.detail}"
+    )
     return replace(found, detail=detail, file=one.file, line=one.line)
 
 
@@ -294,7 +378,10 @@ def _doubted(found: Comparison, doubt: str) -> Comparison:
 def _contrast(ours: Print, theirs: Print) -> str:
     """Both texts, from a little before the first character in which they differ."""
     one, other = ours.written, theirs.written
-    alike = next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    alike = next(
+        (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b),
+        min(len(one), len(other)),
+    )
     if alike > _LONGEST_SHOWN - 20:
         one, other = (f"…{text[alike - 20 :]}" for text in (one, other))
     if _shown(one) == _shown(other):

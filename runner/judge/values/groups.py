@@ -12,7 +12,13 @@ from runner.domain.symptom import Tolerance
 from runner.judge.values.comparison import compare
 
 _MOST_GROUPS_COMPARED = 12
-_RAN = (Verdict.COMPLETED, Verdict.OTHER_FAILURE, Verdict.FLAKY, Verdict.REPRODUCED, Verdict.NOT_REPRODUCED)
+_RAN = (
+    Verdict.COMPLETED,
+    Verdict.OTHER_FAILURE,
+    Verdict.FLAKY,
+    Verdict.REPRODUCED,
+    Verdict.NOT_REPRODUCED,
+)
 
 
 @dataclass
@@ -50,7 +56,9 @@ def group_by_behaviour(
         alike = [group for group in groups if group.results[0].verdict is result.verdict]
         for group in alike[:_MOST_GROUPS_COMPARED]:
             found = compare_results(result, group.results[0], tolerance)
-            if found.agrees or (loosely and result.values and found.agreement is Agreement.CANNOT_TELL):
+            if found.agrees or (
+                loosely and result.values and found.agreement is Agreement.CANNOT_TELL
+            ):
                 group.results.append(result)
                 group.left_out.update(found.left_out)
                 group.tf32 = group.tf32 or found.tf32
@@ -62,14 +70,25 @@ def group_by_behaviour(
     return groups
 
 
-def compare_results(ours: Result, reference: Result, tolerance: Tolerance | None = None) -> Comparison:
+def compare_results(
+    ours: Result, reference: Result, tolerance: Tolerance | None = None
+) -> Comparison:
     """Two runs that ended well are compared by all that they wrote, and two failures by their errors."""
     if ours.verdict is reference.verdict is Verdict.COMPLETED:
         if ours.values and reference.values:
             return compare(ours.values, reference.values, tolerance)
-        lines = ((one.observation.stdout if one.observation else "").splitlines() for one in (ours, reference))
-        pairs = (f'"{a[:100]}" against "{b[:100]}"' for a, b in zip_longest(*lines, fillvalue="") if a != b)
-        return Comparison(Agreement.CANNOT_TELL, f"{next(pairs, 'it ends alike')}, and only its text was recorded")
+        lines = (
+            (one.observation.stdout if one.observation else "").splitlines()
+            for one in (ours, reference)
+        )
+        pairs = (
+            f'"{a[:100]}" against "{b[:100]}"'
+            for a, b in zip_longest(*lines, fillvalue="")
+            if a != b
+        )
+        return Comparison(
+            Agreement.CANNOT_TELL, f"{next(pairs, 'it ends alike')}, and only its text was recorded"
+        )
     if (ours.verdict, ours.signature) == (reference.verdict, reference.signature):
         return Comparison(Agreement.IDENTICAL)
     return Comparison(Agreement.CANNOT_TELL, "they do not end in the same way")
@@ -77,8 +96,13 @@ def compare_results(ours: Result, reference: Result, tolerance: Tolerance | None
 
 def contrasts(groups: Sequence[Group], tolerance: Tolerance | None = None) -> list[Contrast]:
     """Compares each result with the first along each of its axes, with all else held. Releases come first."""
-    group_of = {id(result): number for number, group in enumerate(groups) for result in group.results}
-    results = sorted((one for group in groups for one in group.results if one.verdict is Verdict.COMPLETED), key=_order)
+    group_of = {
+        id(result): number for number, group in enumerate(groups) for result in group.results
+    }
+    results = sorted(
+        (one for group in groups for one in group.results if one.verdict is Verdict.COMPLETED),
+        key=_order,
+    )
     found: dict[Hashable, Contrast] = {}
     for axis, reference, other in _pairs(results):
         key = axis, group_of[id(reference)], group_of[id(other)]
@@ -92,10 +116,16 @@ def contrasts(groups: Sequence[Group], tolerance: Tolerance | None = None) -> li
     return [contrast for contrast in found.values() if not contrast.comparison.agrees]
 
 
-def differing_pairs(results: Iterable[Result], tolerance: Tolerance | None = None) -> list[tuple[Result, Result]]:
+def differing_pairs(
+    results: Iterable[Result], tolerance: Tolerance | None = None
+) -> list[tuple[Result, Result]]:
     """A reference and a result that is known to differ from it, for each way in which that happens."""
     found = contrasts(group_by_behaviour(results, tolerance), tolerance)
-    return [(one.references[0], one.others[0]) for one in found if one.comparison.agreement is Agreement.DIFFERENT]
+    return [
+        (one.references[0], one.others[0])
+        for one in found
+        if one.comparison.agreement is Agreement.DIFFERENT
+    ]
 
 
 def _pairs(results: Sequence[Result]) -> Iterator[tuple[str, Result, Result]]:

@@ -22,7 +22,9 @@ MOST_STORED_BYTES = 256 * 2**10
 _LARGEST_TEXT_FILE = 64 * 2**10
 _LARGEST_ARCHIVE = 16 * 2**20
 
-_LOG_PREFIX = re.compile(r"^(?:\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[IWEF]\d{4} [\d:.]+ +\d+ )(\S+):(\d+)\] ")
+_LOG_PREFIX = re.compile(
+    r"^(?:\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[IWEF]\d{4} [\d:.]+ +\d+ )(\S+):(\d+)\] "
+)
 _REST_OF_THE_LOG = re.compile(
     r"WARNING: All log messages before absl|To enable (them|the following instructions)|=== Source Location"
     r"|external/\S+:\d+$|\s+\[\[.*(node |/_\d).*\]\]$|Skipping registering GPU|Your kernel may have been built"
@@ -34,9 +36,13 @@ _WRITES_PAST_PYTHON = re.compile(
 _KERAS_BAR = re.compile(r" *(\d+)/(\d+|Unknown)(?: \[[=>.]+\]| ━+)? (?:- )?(\d+s|ETA: |\d+:\d\d)")
 _KERAS_TIMING = re.compile(r"(ETA: )?[\d:]+s?( \d+\w+/\w+)?|\d+\w+/\w+")
 _TQDM_TIMING = re.compile(r"(?<=\[)[\d:]+(<[\d:?]+)?, +[\d.?]+\w*/\w+")
-_ADDRESS = re.compile(r"(<(?:[\w.<>]+ object|function [\w.<>]+|generator object [\w.<>]+)) at 0x[0-9a-f]{8,15}[08]>")
+_ADDRESS = re.compile(
+    r"(<(?:[\w.<>]+ object|function [\w.<>]+|generator object [\w.<>]+)) at 0x[0-9a-f]{8,15}[08]>"
+)
 _SAVED_MODEL = re.compile(r"(\.(keras|h5|hdf5|pb|tflite|index|data-\d+-of-\d+)|(^|/)checkpoint)$")
-_LOADS_A_MODEL = re.compile(rb"load_model|load_weights|saved_model\.load|\.restore\(|Interpreter\(|TFSMLayer")
+_LOADS_A_MODEL = re.compile(
+    rb"load_model|load_weights|saved_model\.load|\.restore\(|Interpreter\(|TFSMLayer"
+)
 
 
 def printed_in(observation: Observation, script: Script) -> Printed:
@@ -49,7 +55,11 @@ def printed_in(observation: Observation, script: Script) -> Printed:
     return replace(
         printed,
         prints=prints,
-        cell_names={name: spelling for name, spelling in printed.cell_names.items() if spelling and spelling in text},
+        cell_names={
+            name: spelling
+            for name, spelling in printed.cell_names.items()
+            if spelling and spelling in text
+        },
         temporary_names=(),
         left_out=tuple(sorted(reader.left_out)),
     )
@@ -67,7 +77,13 @@ def with_repeats(first: Printed, repeats: Sequence[Printed], watched: Printed) -
         one = replace(one, computation=seen.computation if seen else last or one.computation)
         changed = _changed_items(one, fixed)
         is_steady_on_one_clock = not any(_changed_items(fixed or one, other) for other in others)
-        if fixed and seen and changed and is_steady_on_one_clock and _follow_the_clock(changed, fixed, seen):
+        if (
+            fixed
+            and seen
+            and changed
+            and is_steady_on_one_clock
+            and _follow_the_clock(changed, fixed, seen)
+        ):
             prints.append(replace(one, at_fixed_clock=replace(fixed, computation=one.computation)))
         else:
             changed = changed.union(*(_changed_items(one, other) for other in others))
@@ -86,7 +102,9 @@ def with_repeats(first: Printed, repeats: Sequence[Printed], watched: Printed) -
 def with_other_draws(record: Printed, other: Printed) -> Printed:
     """Marks what changes when the script is given other random numbers."""
     changes = zip(record.prints, _changes(record, other), strict=True)
-    return replace(record, prints=tuple(replace(one, drawn=_marks(one, changed)) for one, changed in changes))
+    return replace(
+        record, prints=tuple(replace(one, drawn=_marks(one, changed)) for one, changed in changes)
+    )
 
 
 def with_graph_draws(record: Printed, read: Printed) -> Printed:
@@ -113,7 +131,9 @@ def for_storing(printed: Printed) -> Printed:
     """Values past the limit keep only their checksum."""
     prints, exact = _stored(printed.prints), _stored(printed.without_tf32)
     is_cut = len(prints) < len(printed.prints) or len(exact) < len(printed.without_tf32)
-    return replace(printed, prints=prints, without_tf32=exact, cut_short=printed.cut_short or is_cut)
+    return replace(
+        printed, prints=prints, without_tf32=exact, cut_short=printed.cut_short or is_cut
+    )
 
 
 class _Reader:
@@ -170,7 +190,9 @@ class _Reader:
     def _without_log_prefix(self, one: Print) -> str:
         """absl begins a line with the time, the thread, and the very line that logs it."""
         prefix = _LOG_PREFIX.match(one.text)
-        if not prefix or (one.line and prefix[2] != str(one.line) and not prefix[1].endswith("logging_ops.cc")):
+        if not prefix or (
+            one.line and prefix[2] != str(one.line) and not prefix[1].endswith("logging_ops.cc")
+        ):
             return one.text
         self.left_out.add("the time stamps of its log")
         return one.text[prefix.end() :]
@@ -206,7 +228,10 @@ class _Reader:
         elif arrays:
             yield replace(file, text=PLACEHOLDER * len(arrays), values=tuple(arrays))
         elif text:
-            yield from (replace(file, text=self._steady(line), values=()) for line in text.splitlines(keepends=True))
+            yield from (
+                replace(file, text=self._steady(line), values=())
+                for line in text.splitlines(keepends=True)
+            )
         else:
             yield replace(file, values=(replace(content, data=None),))
 
@@ -214,7 +239,11 @@ class _Reader:
 def _of_plain_output(observation: Observation) -> Printed:
     """For a run that was not asked to record its values."""
     streams = ((STDOUT, observation.stdout), (STDERR, observation.stderr))
-    lines = [Print(0, line, stream=name, writer="unknown") for name, text in streams for line in text.splitlines(True)]
+    lines = [
+        Print(0, line, stream=name, writer="unknown")
+        for name, text in streams
+        for line in text.splitlines(True)
+    ]
     return Printed(tuple(lines), cut_short=observation.truncated, whole=True)
 
 
@@ -238,20 +267,30 @@ def _arrays_in(name: str, content: bytes) -> list[Value]:
         if is_table:
             text = content.decode()
             arrays = {"": np.array(NUMBER.findall(text), dtype=float)}
-            spelling = f"table_{zlib.crc32(NUMBER.sub('', text).encode())}…{zlib.crc32(content):010}"
+            spelling = (
+                f"table_{zlib.crc32(NUMBER.sub('', text).encode())}…{zlib.crc32(content):010}"
+            )
         elif name.endswith(".npy"):
             arrays = {"": np.lib.format.read_array(io.BytesIO(content))}
-        elif sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).filelist) <= _LARGEST_ARCHIVE:
+        elif (
+            sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(content)).filelist)
+            <= _LARGEST_ARCHIVE
+        ):
             arrays = {f"[{key!r}]": array for key, array in np.load(io.BytesIO(content)).items()}
         else:
             return []
     except Exception:  # NumPy and zipfile raise a dozen classes for a damaged file.
         return []
-    if not all(isinstance(one, np.ndarray) and one.dtype.kind in "biufc" for one in arrays.values()):
+    if not all(
+        isinstance(one, np.ndarray) and one.dtype.kind in "biufc" for one in arrays.values()
+    ):
         return []
     dtypes = {path: "float" if is_table else one.dtype.name for path, one in arrays.items()}
     data = {path: one.astype(one.dtype.name).tobytes() for path, one in arrays.items()}
-    return [Value(dtypes[p], one.shape, data[p], zlib.crc32(data[p]), p, spelling) for p, one in arrays.items()]
+    return [
+        Value(dtypes[p], one.shape, data[p], zlib.crc32(data[p]), p, spelling)
+        for p, one in arrays.items()
+    ]
 
 
 def _counterparts(first: Printed, other: Printed) -> list[Print | None]:
@@ -274,7 +313,11 @@ def _changes(record: Printed, other: Printed) -> list[set[int]]:
 
 
 def _changed_items(one: Print, other: Print | None) -> set[int]:
-    return {place for place, found in compare_prints(one, other) if not found.agrees} if other else {WORDS}
+    return (
+        {place for place, found in compare_prints(one, other) if not found.agrees}
+        if other
+        else {WORDS}
+    )
 
 
 def _follow_the_clock(changed: set[int], on_one_clock: Print, on_another: Print) -> bool:
@@ -301,10 +344,16 @@ def _stored(prints: Sequence[Print]) -> tuple[Print, ...]:
                 values.append(value)
             else:
                 values.append(replace(value, data=None))
-        return replace(one, values=tuple(values), at_fixed_clock=one.at_fixed_clock and fitted(one.at_fixed_clock))
+        return replace(
+            one,
+            values=tuple(values),
+            at_fixed_clock=one.at_fixed_clock and fitted(one.at_fixed_clock),
+        )
 
     for one in prints[:MOST_PRINTS]:
-        room_for_text -= len(one.text) + sum(len(value.text) + len(value.path) for value in one.values)
+        room_for_text -= len(one.text) + sum(
+            len(value.text) + len(value.path) for value in one.values
+        )
         if room_for_text < 0:
             break
         kept.append(fitted(one))

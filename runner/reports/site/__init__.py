@@ -17,7 +17,13 @@ from runner.domain.result import Result, ResultSet, Verdict
 from runner.judge.conclusion import Findings, Turn
 from runner.judge.ranges import Hardware, hardware_of
 from runner.reports.cases import CaseReport, case_reports, newest_release
-from runner.reports.commands import case_words, cell_options, export_command, rerun_command, rerun_commands
+from runner.reports.commands import (
+    case_words,
+    cell_options,
+    export_command,
+    rerun_command,
+    rerun_commands,
+)
 from runner.reports.escaping import web_address
 from runner.reports.history import history_lines
 from runner.reports.markdown import hardware_note
@@ -76,7 +82,9 @@ class _Grid:
 
     def __init__(self, cases: list[CaseReport], results: ResultSet) -> None:
         self._left_out = idle_patches(results.results)
-        self.scope = Scope(self._shown(result for case in cases for result in case.conclusion.results))
+        self.scope = Scope(
+            self._shown(result for case in cases for result in case.conclusion.results)
+        )
         self.latest = results.latest
         self.result_count = len(results.results)
         self.last_date = max((result.finished_at for result in results.results), default="")[:10]
@@ -86,7 +94,9 @@ class _Grid:
         return {
             "releases": self.scope.releases,
             "columns": self._columns(),
-            "places": [{"id": _place_id(place), "name": place_name(place)} for place in self.scope.places],
+            "places": [
+                {"id": _place_id(place), "name": place_name(place)} for place in self.scope.places
+            ],
             "modes": self.scope.modes,
             "bugs": self.bugs,
         }
@@ -107,7 +117,9 @@ class _Grid:
             for result in self._shown(findings.results):
                 letter = _letter(result, unproven.get((result.cell, result.card)))
                 rows[hardware_of(result), result.mode][self.scope.rank(result.tensorflow)] = letter
-            return tuple((_place_id(place), mode, "".join(row)) for (place, mode), row in rows.items())
+            return tuple(
+                (_place_id(place), mode, "".join(row)) for (place, mode), row in rows.items()
+            )
 
         return {
             "name": case.info.name,
@@ -121,7 +133,10 @@ class _Grid:
                 {
                     "label": printable(case.names.name_variants(variants)),
                     "variants": [printable(str(variant)) for variant in variants],
-                    "series": [{"place": place, "mode": mode, "letters": letters} for place, mode, letters in series],
+                    "series": [
+                        {"place": place, "mode": mode, "letters": letters}
+                        for place, mode, letters in series
+                    ],
                 }
                 for series, variants in case.names.grouped_by(letters_of).items()
             ],
@@ -146,7 +161,8 @@ class _Grid:
                     "isBuild": version is None,
                     "isFinal": bool(version and not version.is_prerelease),
                     "isLatest": releases[-1] == self.latest,
-                    "afterGap": bool(columns) and (not (older and version) or skips_a_minor(older, version)),
+                    "afterGap": bool(columns)
+                    and (not (older and version) or skips_a_minor(older, version)),
                 }
             )
         return columns
@@ -173,8 +189,12 @@ def _details(case: CaseReport) -> dict[str, object]:
     unproven = case.conclusion.unproven()
     results = []
     workarounds = [result for result in case.results if result.script is Role.WORKAROUND]
-    for result in sorted([*case.conclusion.results, *workarounds], key=lambda result: (result.key, result.card)):
-        packages = package_sets.setdefault(tuple(sorted(result.packages.items())), len(package_sets))
+    for result in sorted(
+        [*case.conclusion.results, *workarounds], key=lambda result: (result.key, result.card)
+    ):
+        packages = package_sets.setdefault(
+            tuple(sorted(result.packages.items())), len(package_sets)
+        )
         doubt = unproven.get((result.cell, result.card)) if result.script is Role.REPRO else None
         results.append(_result(result, doubt, packages))
     return {
@@ -213,7 +233,8 @@ def _result(result: Result, doubt: Turn | None, packages: int) -> dict[str, obje
         "runsReproduced": result.runs_reproduced,
         "finishedAt": result.finished_at,
         "backend": result.backend,
-        "device": device and ", ".join(filter(None, (device.name, device.driver and f"driver {device.driver}"))),
+        "device": device
+        and ", ".join(filter(None, (device.name, device.driver and f"driver {device.driver}"))),
         "packages": packages,
         "lock": _relative_link(result.lock),
         "dockerfile": _relative_link(result.dockerfile),

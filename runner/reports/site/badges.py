@@ -9,7 +9,12 @@ from runner.reports.phrases import PLAIN, shortened
 from runner.system.text import printable
 
 RED, YELLOW, GREEN, GREY = "#c62f3e", "#9a6700", "#1a7f4b", "#69707d"
-_COLOURS = {Status.PRESENT: RED, Status.FIXED: GREEN, Status.CHANGED: YELLOW, Status.NOT_SEEN: GREEN}
+_COLOURS = {
+    Status.PRESENT: RED,
+    Status.FIXED: GREEN,
+    Status.CHANGED: YELLOW,
+    Status.NOT_SEEN: GREEN,
+}
 _LONGEST_LABEL = 40
 _LONGEST_MESSAGE = 100
 _LETTER_WIDTH = 6.6
@@ -20,7 +25,9 @@ _PADDING = 7
 def render_badge(case: CaseReport, newest: str | None) -> str:
     standing = case.standings(newest)[0]
     label = shortened(printable(case.info.name), _LONGEST_LABEL)
-    message = shortened(printable(case.qualified(_message(case, standing, newest), standing)), _LONGEST_MESSAGE)
+    message = shortened(
+        printable(case.qualified(_message(case, standing, newest), standing)), _LONGEST_MESSAGE
+    )
     return draw_badge(label, message, _COLOURS.get(standing.status, GREY), case.answer)
 
 
@@ -46,7 +53,9 @@ def _message(case: CaseReport, standing: Standing, newest: str | None) -> str:
         findings = case.conclusion.by_variant[variant]
         is_one_story = variant == PLAIN or len(standing.variants) == 1
         for last in findings.changes[-1:] if is_one_story else ():
-            if last.turn is Turn(status) and not limits_of(last, findings, case.names.scopes[variant]):
+            if last.turn is Turn(status) and not limits_of(
+                last, findings, case.names.scopes[variant]
+            ):
                 return name_change(last)
         return f"{status} by TF {newest}"
     if status is Status.NOT_SEEN:
@@ -55,9 +64,13 @@ def _message(case: CaseReport, standing: Standing, newest: str | None) -> str:
 
 
 def _width(words: str) -> int:
-    return round(sum(0.62 if letter in _NARROW_LETTERS else 1.03 for letter in words) * _LETTER_WIDTH)
+    return round(
+        sum(0.62 if letter in _NARROW_LETTERS else 1.03 for letter in words) * _LETTER_WIDTH
+    )
 
 
 def _text(words: str, start: int) -> str:
     # The length is fixed, so that the words fit whatever font the reader has.
-    return f'<text x="{start + _PADDING}" y="14" textLength="{_width(words)}">{escape(words)}</text>'
+    return (
+        f'<text x="{start + _PADDING}" y="14" textLength="{_width(words)}">{escape(words)}</text>'
+    )

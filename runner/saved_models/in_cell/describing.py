@@ -18,11 +18,20 @@ from . import graphs
 from .changes import built_in_class
 from .graphs import Call, keras
 
-_ONLY_CODE = ("Lambda", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer", "InstanceMethod", "InstanceProperty")
+_ONLY_CODE = (
+    "Lambda",
+    "TFOpLambda",
+    "SlicingOpLambda",
+    "TensorFlowOpLayer",
+    "InstanceMethod",
+    "InstanceProperty",
+)
 _FOR_TRAINING = ("AddLoss", "AddMetric")
 
 
-def describe(model: Any, signature: list[dict[str, Any]], folder: str, skipped_compile: bool = False) -> None:
+def describe(
+    model: Any, signature: list[dict[str, Any]], folder: str, skipped_compile: bool = False
+) -> None:
     os.makedirs(folder, exist_ok=True)
     table = _Table(folder)
     description = {
@@ -31,7 +40,9 @@ def describe(model: Any, signature: list[dict[str, Any]], folder: str, skipped_c
         "layers": table.layers,
         "from_keras_3": graphs.IS_KERAS_3,
         "was_compiled": skipped_compile or getattr(model, "optimizer", None) is not None,
-        "had_added_losses": any(type(layer).__name__ in _FOR_TRAINING for layer in graphs.all_layers(model)),
+        "had_added_losses": any(
+            type(layer).__name__ in _FOR_TRAINING for layer in graphs.all_layers(model)
+        ),
     }
     with open(os.path.join(folder, "model.json"), "w") as file:
         json.dump(description, file, default=_plain)
@@ -47,7 +58,13 @@ class _Table:
     def place_of(self, layer: Any, takes: list[dict[str, Any]]) -> int:
         """Describes a layer once, however many models share it. `takes` has the shape and dtype of its inputs."""
         if id(layer) not in self._places:
-            self.layers.append({"name": layer.name, "class_name": type(layer).__name__, **self._details(layer, takes)})
+            self.layers.append(
+                {
+                    "name": layer.name,
+                    "class_name": type(layer).__name__,
+                    **self._details(layer, takes),
+                }
+            )
             self._places[id(layer)] = len(self.layers) - 1, layer
         return self._places[id(layer)][0]
 
@@ -68,7 +85,9 @@ class _Table:
         elif hasattr(layer, "bin_boundaries"):  # Its weight serves only `adapt`.
             details["config"].update(bin_boundaries=list(layer.bin_boundaries), num_bins=None)
         else:
-            details["weights"] = [self._saved(weight, n) for n, weight in enumerate(getattr(layer, "weights", []))]
+            details["weights"] = [
+                self._saved(weight, n) for n, weight in enumerate(getattr(layer, "weights", []))
+            ]
         config = json.loads(json.dumps(details["config"], default=_plain))
         return _with_defaults({**details, "class_name": type(layer).__name__, "config": config})  # type: ignore[no-any-return]
 
@@ -78,7 +97,9 @@ class _Table:
             "takes": [{**_spec(one), "id": id(one)} for one in tf.nest.flatten(inputs)],
             "inputs": _encoded(inputs),
             "calls": [
-                self._call(call) for call in graphs.calls_in(graph) if type(call.layer).__name__ not in _FOR_TRAINING
+                self._call(call)
+                for call in graphs.calls_in(graph)
+                if type(call.layer).__name__ not in _FOR_TRAINING
             ],
             "outputs": _encoded(graphs.output_structure(graph)),
         }
@@ -87,14 +108,27 @@ class _Table:
         tensors = list(filter(graphs.is_tensor, tf.nest.flatten([call.args, call.kwargs])))
         ends = {"takes": list(map(id, tensors)), "gives": list(map(id, call.outputs))}
         if _is_only_code(call.layer):
-            return {**ends, "name": call.layer.name, "class_name": type(call.layer).__name__, **_traced(call, tensors)}
+            return {
+                **ends,
+                "name": call.layer.name,
+                "class_name": type(call.layer).__name__,
+                **_traced(call, tensors),
+            }
         layer = self.place_of(call.layer, list(map(_spec, tensors)))
-        return {**ends, "layer": layer, "args": _encoded(list(call.args)), "kwargs": _encoded(call.kwargs)}
+        return {
+            **ends,
+            "layer": layer,
+            "args": _encoded(list(call.args)),
+            "kwargs": _encoded(call.kwargs),
+        }
 
     def _saved(self, weight: Any, number: int) -> dict[str, Any]:
         file = f"{len(self.layers)}-{number}.npy"
         value = np.asarray(weight.numpy())
-        np.save(os.path.join(self._folder, file), value.astype("float32") if value.dtype.name == "bfloat16" else value)
+        np.save(
+            os.path.join(self._folder, file),
+            value.astype("float32") if value.dtype.name == "bfloat16" else value,
+        )
         return {"file": file, "name": weight.name, "shape": value.shape}
 
 
@@ -130,10 +164,13 @@ def _with_defaults(value: Any) -> Any:
     if kind and isinstance(value.get("config"), dict):
         parameters = inspect.signature(kind.__init__).parameters
         defaults = {
-            name: list(p.default) if isinstance(p.default, tuple) else p.default for name, p in parameters.items()
+            name: list(p.default) if isinstance(p.default, tuple) else p.default
+            for name, p in parameters.items()
         }
         marked["defaults"] = [
-            name for name, one in value["config"].items() if name in defaults and defaults[name] == one
+            name
+            for name, one in value["config"].items()
+            if name in defaults and defaults[name] == one
         ]
     return marked
 
@@ -141,7 +178,9 @@ def _with_defaults(value: Any) -> Any:
 def _traced(call: Call, tensors: list[Any]) -> dict[str, Any]:
     def run(*placeholders: Any) -> Any:
         stand_ins = dict(zip(map(id, tensors), placeholders))
-        args, kwargs = tf.nest.map_structure(lambda one: stand_ins.get(id(one), one), (call.args, call.kwargs))
+        args, kwargs = tf.nest.map_structure(
+            lambda one: stand_ins.get(id(one), one), (call.args, call.kwargs)
+        )
         return tf.nest.flatten(call.layer(*args, **kwargs))
 
     specs = [tf.TensorSpec(one.shape, one.dtype) for one in tensors]
@@ -149,17 +188,32 @@ def _traced(call: Call, tensors: list[Any]) -> dict[str, Any]:
     return {
         "starts": [one.name for one in function.inputs[: len(tensors)]],
         "ends": [one.name for one in function.outputs],
-        "operations": {operation.name: _operation(operation) for operation in function.graph.get_operations()},
+        "operations": {
+            operation.name: _operation(operation) for operation in function.graph.get_operations()
+        },
     }
 
 
 def _operation(operation: Any) -> dict[str, Any]:
     if operation.type == "Const":
-        return {"type": "Const", "value": _encoded(np.asarray(tf.get_static_value(operation.outputs[0])))}
+        return {
+            "type": "Const",
+            "value": _encoded(np.asarray(tf.get_static_value(operation.outputs[0]))),
+        }
     attributes = {name: operation.get_attr(name) for name in operation.node_def.attr}
-    simple = {name: one for name, one in attributes.items() if isinstance(one, (int, float, bytes, list, tf.DType))}
-    simple = {name: one for name, one in simple.items() if name[0] != "_" and name not in ("Tin", "Tout")}
-    return {"type": operation.type, "inputs": [one.name for one in operation.inputs], "attributes": simple}
+    simple = {
+        name: one
+        for name, one in attributes.items()
+        if isinstance(one, (int, float, bytes, list, tf.DType))
+    }
+    simple = {
+        name: one for name, one in simple.items() if name[0] != "_" and name not in ("Tin", "Tout")
+    }
+    return {
+        "type": operation.type,
+        "inputs": [one.name for one in operation.inputs],
+        "attributes": simple,
+    }
 
 
 def _encoded(value: Any) -> Any:

@@ -25,7 +25,12 @@ def is_tensor(value: Any) -> bool:
 
 
 def is_built_in(kind: Any) -> bool:
-    return kind.__module__.partition(".")[0] in ("keras", "tf_keras", "tensorflow", "tensorflow_core")
+    return kind.__module__.partition(".")[0] in (
+        "keras",
+        "tf_keras",
+        "tensorflow",
+        "tensorflow_core",
+    )
 
 
 def graph_of(model: Any) -> Any:
@@ -45,7 +50,11 @@ def output_structure(graph: Any) -> Any:
 
 def calls_in(graph: Any) -> list[Call]:
     """Each comes after those that it takes its inputs from."""
-    nodes = [node for depth in sorted(graph._nodes_by_depth, reverse=True) for node in graph._nodes_by_depth[depth]]
+    nodes = [
+        node
+        for depth in sorted(graph._nodes_by_depth, reverse=True)
+        for node in graph._nodes_by_depth[depth]
+    ]
     return [call for call in map(_call, nodes) if type(call.layer).__name__ != "InputLayer"]
 
 
@@ -54,7 +63,12 @@ def _call(node: Any) -> Call:
         return Call(node.operation, node.arguments.args, node.arguments.kwargs, list(node.outputs))
     if hasattr(node, "call_args"):
         return Call(node.layer, node.call_args, node.call_kwargs, tf.nest.flatten(node.outputs))
-    return Call(node.outbound_layer, (node.input_tensors,), node.arguments or {}, tf.nest.flatten(node.output_tensors))
+    return Call(
+        node.outbound_layer,
+        (node.input_tensors,),
+        node.arguments or {},
+        tf.nest.flatten(node.output_tensors),
+    )
 
 
 def all_layers(layer: Any) -> list[Any]:
@@ -68,14 +82,20 @@ def innermost_layers(model: Any) -> list[tuple[Any, list[str]]]:
     """The layers of a model and of the models in it, each once, with the names that lead to it."""
     found: dict[int, tuple[Any, list[str]]] = {}
     for layer in model.layers:
-        for inner, path in innermost_layers(layer) if isinstance(layer, keras.Model) else [(layer, [])]:
+        for inner, path in (
+            innermost_layers(layer) if isinstance(layer, keras.Model) else [(layer, [])]
+        ):
             found.setdefault(id(inner), (inner, [layer.name, *path]))
     return list(found.values())
 
 
 def spec_of(name: str, tensor: Any) -> dict[str, Any]:
     shape = tf.TensorShape(tensor.shape)
-    return {"name": name, "shape": None if shape.rank is None else shape.as_list(), "dtype": dtype_of(tensor)}
+    return {
+        "name": name,
+        "shape": None if shape.rank is None else shape.as_list(),
+        "dtype": dtype_of(tensor),
+    }
 
 
 def dtype_of(tensor: Any) -> str:
@@ -89,12 +109,24 @@ def signature_of(model: Any, most_words: int) -> list[dict[str, Any]]:
         shape = built_for.get("input_shape") or getattr(model, "_build_input_shape", None) or [[]]
         if isinstance(shape, dict) or isinstance(shape[0], (list, tuple)):
             return []
-        spec = {"name": "input", "shape": [None, *tf.TensorShape(shape).as_list()[1:]], "dtype": "float32"}
+        spec = {
+            "name": "input",
+            "shape": [None, *tf.TensorShape(shape).as_list()[1:]],
+            "dtype": "float32",
+        }
         return [{**spec, **_wanted_by(all_layers(model), most_words)}]
-    masks = [float(layer.mask_value) for layer in all_layers(model) if isinstance(layer, keras.layers.Masking)]
+    masks = [
+        float(layer.mask_value)
+        for layer in all_layers(model)
+        if isinstance(layer, keras.layers.Masking)
+    ]
     padding = {"padding": masks[0]} if masks else {}
     return [
-        {**spec_of(one._keras_history[0].name, one), **padding, **_wanted_by(list(_readers(graph, [one])), most_words)}
+        {
+            **spec_of(one._keras_history[0].name, one),
+            **padding,
+            **_wanted_by(list(_readers(graph, [one])), most_words),
+        }
         for one in tf.nest.flatten(input_structure(model))
     ]
 
@@ -108,7 +140,9 @@ def _readers(graph: Any, tensors: list[Any]) -> Iterator[Any]:
             continue
         inner = graph_of(call.layer)
         if inner and getattr(call.layer, "weights", None):
-            yield from _readers(inner, [one for one, given in zip(inner.inputs, arguments) if id(given) in reached])
+            yield from _readers(
+                inner, [one for one, given in zip(inner.inputs, arguments) if id(given) in reached]
+            )
         elif getattr(call.layer, "weights", None) or hasattr(call.layer, "get_vocabulary"):
             yield from all_layers(call.layer)
         elif hasattr(call.layer, "num_tokens"):
@@ -124,7 +158,9 @@ def _wanted_by(layers: list[Any], most_words: int) -> dict[str, Any]:
             words = np.asarray(layer.get_vocabulary()).tolist()
             return {"words": words[:: len(words) // most_words + 1]}
         if isinstance(layer, keras.layers.Embedding):
-            sizes = [int(one.input_dim) for one in layers if isinstance(one, keras.layers.Embedding)]
+            sizes = [
+                int(one.input_dim) for one in layers if isinstance(one, keras.layers.Embedding)
+            ]
             return {"ids": sizes[0], "fewest_ids": min(sizes)}
         if getattr(layer, "num_tokens", None):
             return {"ids": int(layer.num_tokens)}

@@ -58,7 +58,9 @@ def made_trials(model: Predictor, is_needed: bool) -> list[Trial]:
         if is_needed:
             raise
         return []
-    kinds = list(_KINDS)[: _KINDS_FOR_LARGE_INPUTS if _values_in_a_row(model, size) > _LARGE_INPUT else None]
+    kinds = list(_KINDS)[
+        : _KINDS_FOR_LARGE_INPUTS if _values_in_a_row(model, size) > _LARGE_INPUT else None
+    ]
     trials = {kind: _trial(model, kind, rows, size) for kind in kinds}
     longer = _trial(model, _PADDED, rows, size + 5)
     if longer != trials[_PADDED]:
@@ -96,14 +98,19 @@ def _sizes_that_fit(model: Predictor) -> tuple[int, int]:
 
 
 def _values_in_a_row(model: Predictor, size: int) -> int:
-    return sum(int(np.prod([known or size for known in one["shape"][1:]])) for one in model.signature)
+    return sum(
+        int(np.prod([known or size for known in one["shape"][1:]])) for one in model.signature
+    )
 
 
 def _trial(model: Predictor, kind: str, rows: int, size: int) -> Trial:
     def shape(known: list[Any]) -> list[int]:
         return [one or (size if axis else rows) for axis, one in enumerate(known)]
 
-    return {"kind": kind, "inputs": [{**one, "shape": shape(one["shape"])} for one in model.signature]}
+    return {
+        "kind": kind,
+        "inputs": [{**one, "shape": shape(one["shape"])} for one in model.signature],
+    }
 
 
 def given_trial(model: Predictor, paths: list[str]) -> Trial:
@@ -120,13 +127,20 @@ def given_trial(model: Predictor, paths: list[str]) -> Trial:
     elif len(specs) == 1 and "x" in arrays:
         keys = ["x"]
     else:
-        raise InputsError(f"the model's inputs are {', '.join(names)}, and the arrays are {', '.join(arrays)}")
-    chosen = [{**spec, "key": key, "shape": _fitted(spec, arrays[key].shape)} for spec, key in zip(specs, keys)]
+        raise InputsError(
+            f"the model's inputs are {', '.join(names)}, and the arrays are {', '.join(arrays)}"
+        )
+    chosen = [
+        {**spec, "key": key, "shape": _fitted(spec, arrays[key].shape)}
+        for spec, key in zip(specs, keys)
+    ]
     return {"kind": GIVEN, "inputs": chosen}
 
 
 def _dtype_for(array: Any) -> str:
-    return {"U": "string", "S": "string", "f": "float32"}.get(array.dtype.kind, str(array.dtype.name))
+    return {"U": "string", "S": "string", "f": "float32"}.get(
+        array.dtype.kind, str(array.dtype.name)
+    )
 
 
 def _fitted(spec: dict[str, Any], shape: tuple[int, ...]) -> list[int]:
@@ -134,17 +148,22 @@ def _fitted(spec: dict[str, Any], shape: tuple[int, ...]) -> list[int]:
     wanted = spec["shape"]
     for fitted in (list(shape), [*shape, 1], [1, *shape]):
         if wanted is None or (
-            len(fitted) == len(wanted) and all(want in (None, have) for want, have in zip(wanted[1:], fitted[1:]))
+            len(fitted) == len(wanted)
+            and all(want in (None, have) for want, have in zip(wanted[1:], fitted[1:]))
         ):
             return fitted
-    raise InputsError(f"the input {spec['name']} takes the shape {tuple(wanted)}, and the array has {shape}")
+    raise InputsError(
+        f"the input {spec['name']} takes the shape {tuple(wanted)}, and the array has {shape}"
+    )
 
 
 def _read(paths: list[str]) -> Arrays:
     arrays: Arrays = {}
     for path in paths:
         found = np.load(path, allow_pickle=False)
-        arrays.update({f"array {len(arrays) + 1}": found} if isinstance(found, np.ndarray) else found)
+        arrays.update(
+            {f"array {len(arrays) + 1}": found} if isinstance(found, np.ndarray) else found
+        )
     return arrays
 
 
@@ -156,9 +175,15 @@ def signature_in(trials: list[Trial], signature: list[dict[str, Any]]) -> list[d
 def values_of(trial: Trial, given: list[str]) -> Arrays:
     if trial["kind"] == GIVEN:
         arrays = _read(given)
-        return {one["name"]: _cast(arrays[one["key"]].reshape(one["shape"]), one["dtype"]) for one in trial["inputs"]}
+        return {
+            one["name"]: _cast(arrays[one["key"]].reshape(one["shape"]), one["dtype"])
+            for one in trial["inputs"]
+        }
     random = np.random.RandomState(list(_KINDS).index(trial["kind"]))
-    return {one["name"]: _cast(_made(one, trial["kind"], random), one["dtype"]) for one in trial["inputs"]}
+    return {
+        one["name"]: _cast(_made(one, trial["kind"], random), one["dtype"])
+        for one in trial["inputs"]
+    }
 
 
 def _cast(array: Any, dtype: str) -> Any:
@@ -174,15 +199,23 @@ def _made(spec: dict[str, Any], kind: str, random: Any) -> Any:
     elif "ids" in spec:
         # Where one input feeds several Embeddings, the ids of the first may be too many for another.
         limits = {_SAFEST: 2, _NORMAL: spec["ids"], _WHOLE: spec["ids"]}
-        values = random.randint(min(spec["ids"], limits.get(kind, spec.get("fewest_ids", spec["ids"]))), size=shape)
+        values = random.randint(
+            min(spec["ids"], limits.get(kind, spec.get("fewest_ids", spec["ids"]))), size=shape
+        )
     elif dtype in ("uint8", "int8", "int16"):
-        values = random.randint(np.iinfo(dtype).min, np.iinfo(dtype).max + 1, size=shape) * _row_scales(shape, random)
+        values = random.randint(
+            np.iinfo(dtype).min, np.iinfo(dtype).max + 1, size=shape
+        ) * _row_scales(shape, random)
     elif dtype == "bool" or "int" in dtype:
         values = random.randint(2 if dtype == "bool" else _KINDS[kind].ids, size=shape)
     else:
-        values = _KINDS[kind].floats(random, shape) * (1 if kind == _WHOLE else _row_scales(shape, random))
+        values = _KINDS[kind].floats(random, shape) * (
+            1 if kind == _WHOLE else _row_scales(shape, random)
+        )
         if "mean" in spec and kind in (_NORMAL, _SMALL):
-            with contextlib.suppress(ValueError):  # The input may be reshaped before it is normalised.
+            with contextlib.suppress(
+                ValueError
+            ):  # The input may be reshaped before it is normalised.
                 values = np.broadcast_to(values * spec["spread"] + spec["mean"], shape)
     if kind == _PADDED and len(shape) > 1:
         return _padded(np.array(values), 0 if "ids" in spec else spec.get("padding", 0), random)
@@ -206,7 +239,9 @@ def _texts(words: list[str], shape: list[int], random: Any) -> Any:
     """Half are single words, for a lookup, and half are sentences, for a layer that splits them."""
     known = [*words, *(word.upper() for word in words[:3]), *_UNKNOWN_WORDS]
     lengths = [random.choice([1, random.randint(2, 12)]) for _ in range(int(np.prod(shape)))]
-    return np.array([" ".join(random.choice(known, size=length)) for length in lengths]).reshape(shape)
+    return np.array([" ".join(random.choice(known, size=length)) for length in lengths]).reshape(
+        shape
+    )
 
 
 def nudged(values: Arrays) -> Arrays:

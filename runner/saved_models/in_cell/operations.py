@@ -14,10 +14,22 @@ from .changes import ConversionError
 from .graphs import IS_KERAS_3, is_tensor, keras
 
 _SAME_ARGUMENTS = {
-    **{name: name.lower() for name in ("Abs", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Rsqrt", "Square", "Erf")},
-    **{name: name.lower() for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh", "Floor", "Ceil", "Round", "Sign")},
-    **{name: name.lower() for name in ("Sigmoid", "Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "Softmax")},
-    **{name: name.lower() for name in ("Add", "Maximum", "Minimum", "Equal", "Less", "Greater", "Reciprocal")},
+    **{
+        name: name.lower()
+        for name in ("Abs", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Rsqrt", "Square", "Erf")
+    },
+    **{
+        name: name.lower()
+        for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh", "Floor", "Ceil", "Round", "Sign")
+    },
+    **{
+        name: name.lower()
+        for name in ("Sigmoid", "Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "Softmax")
+    },
+    **{
+        name: name.lower()
+        for name in ("Add", "Maximum", "Minimum", "Equal", "Less", "Greater", "Reciprocal")
+    },
     "Asin": "arcsin",
     "Acos": "arccos",
     "Atan": "arctan",
@@ -60,7 +72,10 @@ def replay(operations: dict[str, Any], starts: dict[str, Any], ends: list[str]) 
             return [np.array(operation["value"]["array"], operation["value"]["dtype"])]
         function = _replay_of(operation["type"])
         result = function(operation["attributes"], *map(value_of, operation["inputs"]))
-        return [one if is_tensor(one) else _constant(one) for one in (result if isinstance(result, list) else [result])]
+        return [
+            one if is_tensor(one) else _constant(one)
+            for one in (result if isinstance(result, list) else [result])
+        ]
 
     def value_of(tensor: str) -> Any:
         name, _, place = tensor.rpartition(":")
@@ -71,7 +86,11 @@ def replay(operations: dict[str, Any], starts: dict[str, Any], ends: list[str]) 
 
 def _constant(value: Any) -> Any:
     array = np.asarray(value)
-    return array.astype("int32") if array.dtype == object and None not in array.ravel().tolist() else array
+    return (
+        array.astype("int32")
+        if array.dtype == object and None not in array.ravel().tolist()
+        else array
+    )
 
 
 def _known(value: Any) -> Any:
@@ -91,7 +110,9 @@ def _replay_of(kind: str) -> _Replay:
     if kind in _SAME_ARGUMENTS:
         return lambda _, *values: getattr(ops, _SAME_ARGUMENTS[kind])(*map(_operand, values))
     if kind in _REDUCTIONS:
-        return lambda at, x, axis: getattr(ops, kind.lower())(x, axis=_known(axis), keepdims=at["keep_dims"])
+        return lambda at, x, axis: getattr(ops, kind.lower())(
+            x, axis=_known(axis), keepdims=at["keep_dims"]
+        )
     others: dict[str, _Replay] = {
         "Identity": lambda _, x: x,
         "IdentityN": lambda _, *values: list(values),
@@ -114,10 +135,14 @@ def _replay_of(kind: str) -> _Replay:
         "Tile": lambda _, x, times: ops.tile(x, _known(times)),
         "StridedSlice": _strided_slice,
         "GatherV2": _gather,
-        "ConcatV2": lambda _, *values: _library(values[:-1]).concatenate(list(values[:-1]), _known(values[-1])),
+        "ConcatV2": lambda _, *values: _library(values[:-1]).concatenate(
+            list(values[:-1]), _known(values[-1])
+        ),
         "Pack": lambda at, *values: _library(values).stack(list(values), at["axis"]),
         "Unpack": lambda at, x: [_along(x, at["axis"], place) for place in range(at["num"])],
-        "Split": lambda at, axis, x: _split(x, [x.shape[_known(axis)] // at["num_split"]] * at["num_split"], axis),
+        "Split": lambda at, axis, x: _split(
+            x, [x.shape[_known(axis)] // at["num_split"]] * at["num_split"], axis
+        ),
         "SplitV": lambda _, x, sizes, axis: _split(x, _known(sizes), axis),
         "Pad": lambda _, x, widths: ops.pad(x, _known(widths)),
         "MirrorPad": lambda at, x, widths: ops.pad(x, _known(widths), mode=at["mode"].lower()),
@@ -128,7 +153,9 @@ def _replay_of(kind: str) -> _Replay:
         "ResizeNearestNeighbor": functools.partial(_resize, "nearest"),
     }
     if kind not in others:
-        raise ConversionError(f"it runs the operation {kind}, for which we know no equal in Keras 3")
+        raise ConversionError(
+            f"it runs the operation {kind}, for which we know no equal in Keras 3"
+        )
     return others[kind]
 
 
@@ -141,19 +168,29 @@ def _reshape(_: dict[str, Any], x: Any, shape: Any) -> Any:
     if is_tensor(shape) or shape.dtype != object:
         return keras.ops.reshape(x, tuple(_known(shape)))
     sizes = tuple(-1 if size is None else int(size) for size in shape)
-    return keras.layers.Reshape(sizes[1:], dtype=x.dtype)(x) if sizes.count(-1) > 1 else keras.ops.reshape(x, sizes)
+    return (
+        keras.layers.Reshape(sizes[1:], dtype=x.dtype)(x)
+        if sizes.count(-1) > 1
+        else keras.ops.reshape(x, sizes)
+    )
 
 
 def _squeeze(attributes: dict[str, Any], x: Any) -> Any:
     rank = len(x.shape)
-    axes = [axis % rank for axis in attributes["squeeze_dims"]] or [axis for axis in range(rank) if x.shape[axis] == 1]
+    axes = [axis % rank for axis in attributes["squeeze_dims"]] or [
+        axis for axis in range(rank) if x.shape[axis] == 1
+    ]
     return functools.reduce(keras.ops.squeeze, sorted(axes, reverse=True), x)
 
 
 def _strided_slice(attributes: dict[str, Any], x: Any, *bounds: Any) -> Any:
     key: list[Any] = []
     for place, (begin, end, stride) in enumerate(zip(*map(_known, bounds))):
-        marks = {name for name, mask in attributes.items() if name.endswith("_mask") and mask >> place & 1}
+        marks = {
+            name
+            for name, mask in attributes.items()
+            if name.endswith("_mask") and mask >> place & 1
+        }
         if "ellipsis_mask" in marks:
             key.append(Ellipsis)
         elif "new_axis_mask" in marks:
@@ -161,7 +198,13 @@ def _strided_slice(attributes: dict[str, Any], x: Any, *bounds: Any) -> Any:
         elif "shrink_axis_mask" in marks:
             key.append(begin)
         else:
-            key.append(slice(None if "begin_mask" in marks else begin, None if "end_mask" in marks else end, stride))
+            key.append(
+                slice(
+                    None if "begin_mask" in marks else begin,
+                    None if "end_mask" in marks else end,
+                    stride,
+                )
+            )
     return x[tuple(key)]
 
 
@@ -186,7 +229,9 @@ def _product(x: Any, y: Any, *are_transposed: bool) -> Any:
         rank = len(one.shape)
         return keras.ops.transpose(one, [*range(rank - 2), rank - 1, rank - 2])
 
-    return keras.ops.matmul(*(transposed(one) if is_so else one for one, is_so in zip((x, y), are_transposed)))
+    return keras.ops.matmul(
+        *(transposed(one) if is_so else one for one, is_so in zip((x, y), are_transposed))
+    )
 
 
 def _resize(interpolation: str, attributes: dict[str, Any], x: Any, size: Any) -> Any:

@@ -31,15 +31,23 @@ class Predictor:
     def _in_order(self, values: Arrays) -> list[Any]:
         """By name where the names have survived, and else by position."""
         names = [one["name"] for one in self.signature]
-        return [values[name] for name in names] if sorted(names) == sorted(values) else list(values.values())
+        return (
+            [values[name] for name in names]
+            if sorted(names) == sorted(values)
+            else list(values.values())
+        )
 
 
-def load(form: str, path: str, custom_objects: dict[str, Any], options: dict[str, Any]) -> Predictor:
+def load(
+    form: str, path: str, custom_objects: dict[str, Any], options: dict[str, Any]
+) -> Predictor:
     if form == "tflite":
         return LiteModel(path)
     if form == "savedmodel":
         return SavedModel(path)
-    return KerasModel(tf.keras.models.load_model(path, custom_objects=custom_objects or None, **options))
+    return KerasModel(
+        tf.keras.models.load_model(path, custom_objects=custom_objects or None, **options)
+    )
 
 
 class KerasModel(Predictor):
@@ -48,8 +56,14 @@ class KerasModel(Predictor):
         self.model = model
         self._batch: int = (self.signature and self.signature[0]["shape"][0]) or _BATCH
         layers = graphs.all_layers(model)
-        self.floats = sorted({str(getattr(layer, "compute_dtype", None) or layer.dtype) for layer in layers})
-        self._stateful = [layer for layer in layers if getattr(layer, "stateful", False) and hasattr(layer, "states")]
+        self.floats = sorted(
+            {str(getattr(layer, "compute_dtype", None) or layer.dtype) for layer in layers}
+        )
+        self._stateful = [
+            layer
+            for layer in layers
+            if getattr(layer, "stateful", False) and hasattr(layer, "states")
+        ]
 
     def predict(self, values: Arrays) -> Arrays:
         """`predict` runs the same function on each batch, and takes far longer to start."""
@@ -57,7 +71,9 @@ class KerasModel(Predictor):
             return _named(self.model.predict_on_batch(self._begin(values)))
         return _named(self.model.predict(self._begin(values), batch_size=self._batch, verbose=0))
 
-    def layer_outputs(self, values: Arrays, keep: Callable[[Any], Any]) -> list[tuple[dict[str, Any], Any]]:
+    def layer_outputs(
+        self, values: Arrays, keep: Callable[[Any], Any]
+    ) -> list[tuple[dict[str, Any], Any]]:
         """What each layer gives, in the order of the calls. A layer that is called twice is there twice."""
         seen = []
 
@@ -76,7 +92,9 @@ class KerasModel(Predictor):
 
         for layer, path in graphs.innermost_layers(self.model):
             watch(layer, path)
-        self.model(self._begin({name: one[: self._batch] for name, one in values.items()}), training=False)
+        self.model(
+            self._begin({name: one[: self._batch] for name, one in values.items()}), training=False
+        )
         return seen
 
     def _begin(self, values: Arrays) -> Any:
@@ -96,13 +114,19 @@ class SavedModel(Predictor):
     def __init__(self, path: str) -> None:
         self._loaded = tf.compat.v2.saved_model.load(path)
         signatures = dict(self._loaded.signatures)
-        self._function = signatures.get("serving_default") or (signatures[min(signatures)] if signatures else None)
+        self._function = signatures.get("serving_default") or (
+            signatures[min(signatures)] if signatures else None
+        )
         if self._function:
             specs = dict(zip(self._function._arg_keywords, self._function.inputs))
         else:
             traces = getattr(getattr(self._loaded, "__call__", None), "concrete_functions", [])  # noqa: B004
             arguments = traces[0].structured_input_signature[0] if traces else ()
-            specs = {f"input {n}": one for n, one in enumerate(arguments) if isinstance(one, tf.TensorSpec)}
+            specs = {
+                f"input {n}": one
+                for n, one in enumerate(arguments)
+                if isinstance(one, tf.TensorSpec)
+            }
         super().__init__([graphs.spec_of(name, spec) for name, spec in sorted(specs.items())])
         for one in self.signature:
             if one["dtype"] == "string":
@@ -112,7 +136,9 @@ class SavedModel(Predictor):
         tensors = [tf.constant(one) for one in self._in_order(values)]
         if not self._function:
             return _named(self._loaded(*tensors))
-        return _named(self._function(**{spec["name"]: one for spec, one in zip(self.signature, tensors)}))
+        return _named(
+            self._function(**{spec["name"]: one for spec, one in zip(self.signature, tensors)})
+        )
 
 
 class LiteModel(Predictor):
@@ -137,8 +163,13 @@ class LiteModel(Predictor):
         batch = (self.signature[0]["shape"] or [None])[0]
         if not batch or len(arrays[0]) <= batch:
             return self._invoke(arrays)
-        parts = [self._invoke([one[row : row + batch] for one in arrays]) for row in range(0, len(arrays[0]), batch)]
-        return {name: np.concatenate([np.atleast_1d(part[name]) for part in parts]) for name in parts[0]}
+        parts = [
+            self._invoke([one[row : row + batch] for one in arrays])
+            for row in range(0, len(arrays[0]), batch)
+        ]
+        return {
+            name: np.concatenate([np.atleast_1d(part[name]) for part in parts]) for name in parts[0]
+        }
 
     def _invoke(self, arrays: list[Any]) -> Arrays:
         interpreter = self._interpreter
@@ -149,9 +180,16 @@ class LiteModel(Predictor):
         interpreter.allocate_tensors()
         interpreter.reset_all_variables()
         for details, array in pairs:
-            interpreter.set_tensor(details["index"], np.char.encode(array) if array.dtype.kind == "U" else array)
+            interpreter.set_tensor(
+                details["index"], np.char.encode(array) if array.dtype.kind == "U" else array
+            )
         interpreter.invoke()
-        return _named([interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()])
+        return _named(
+            [
+                interpreter.get_tensor(details["index"])
+                for details in interpreter.get_output_details()
+            ]
+        )
 
 
 def _named(outputs: Any) -> Arrays:
@@ -159,7 +197,9 @@ def _named(outputs: Any) -> Arrays:
     if isinstance(outputs, dict):
         parts = [(f"[{key!r}]", one) for key, one in sorted(outputs.items())]
     elif isinstance(outputs, (list, tuple)):
-        parts = [(f"[{place}]" if len(outputs) > 1 else "", one) for place, one in enumerate(outputs)]
+        parts = [
+            (f"[{place}]" if len(outputs) > 1 else "", one) for place, one in enumerate(outputs)
+        ]
     else:
         return {} if outputs is None else {"": _array(outputs)}
     return {prefix + name: array for prefix, part in parts for name, array in _named(part).items()}
@@ -173,7 +213,10 @@ def _array(tensor: Any) -> Any:
         tensor = tf.sparse.to_dense(tf.sparse.reorder(tensor))
     array = np.asarray(tensor)
     if array.dtype.kind in "OS":
-        texts = [one.decode(errors="backslashreplace") if isinstance(one, bytes) else str(one) for one in array.flat]
+        texts = [
+            one.decode(errors="backslashreplace") if isinstance(one, bytes) else str(one)
+            for one in array.flat
+        ]
         return np.array(texts, dtype=str).reshape(array.shape)
     return array.astype("float32") if array.dtype.name == "bfloat16" else array
 

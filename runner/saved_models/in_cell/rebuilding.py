@@ -32,7 +32,10 @@ def rebuild(folder: str, custom_objects: dict[str, Any], out: str) -> list[str]:
     with keras.utils.custom_object_scope(custom_objects):
         model = builder.layer(description["model"])
         if not graphs.graph_of(model):
-            zeros = [tf.zeros([size or 2 for size in one["shape"]], one["dtype"]) for one in description["signature"]]
+            zeros = [
+                tf.zeros([size or 2 for size in one["shape"]], one["dtype"])
+                for one in description["signature"]
+            ]
             model(zeros if len(zeros) > 1 else zeros[0])
         builder.set_weights(folder)
         os.makedirs(out, exist_ok=True)
@@ -41,7 +44,9 @@ def rebuild(folder: str, custom_objects: dict[str, Any], out: str) -> list[str]:
 
 
 class _Builder:
-    def __init__(self, table: list[dict[str, Any]], custom_objects: dict[str, Any], changes: Changes) -> None:
+    def __init__(
+        self, table: list[dict[str, Any]], custom_objects: dict[str, Any], changes: Changes
+    ) -> None:
         self._table = table
         self._custom_objects = custom_objects
         self._changes = changes
@@ -78,7 +83,9 @@ class _Builder:
         if found is None:
             with contextlib.suppress(ImportError):
                 found = getattr(importlib.import_module(module), name, None)
-        if found is None or (graphs.IS_KERAS_3 and found.__module__.startswith(("tf_keras", "tensorflow.python"))):
+        if found is None or (
+            graphs.IS_KERAS_3 and found.__module__.startswith(("tf_keras", "tensorflow.python"))
+        ):
             raise ConversionError("this release's Keras has no such layer")
         return found
 
@@ -90,15 +97,27 @@ class _Builder:
             else:
                 outputs = self._replay(call, [tensors[one] for one in call["takes"]])
             tensors.update(zip(call["gives"], outputs))
-        inputs, outputs = (_decoded(graph[end], tensors.__getitem__) for end in ("inputs", "outputs"))
-        steps = [self.layer(call["layer"]) for call in graph["calls"] if is_sequential and "layer" in call]
-        if is_sequential and len(steps) == len(graph["calls"]) and not any(map(self._changes.would_augment, steps)):
+        inputs, outputs = (
+            _decoded(graph[end], tensors.__getitem__) for end in ("inputs", "outputs")
+        )
+        steps = [
+            self.layer(call["layer"])
+            for call in graph["calls"]
+            if is_sequential and "layer" in call
+        ]
+        if (
+            is_sequential
+            and len(steps) == len(graph["calls"])
+            and not any(map(self._changes.would_augment, steps))
+        ):
             return keras.Sequential([self._input(graph["takes"][0]), *steps], name=name)
         return keras.Model(inputs, outputs, name=name)
 
     def _input(self, spec: dict[str, Any]) -> Any:
         shape = spec["shape"]
-        return keras.Input(tuple(shape[1:]), shape[0], dtype=spec["dtype"], name=self._changes.name(spec["name"]))
+        return keras.Input(
+            tuple(shape[1:]), shape[0], dtype=spec["dtype"], name=self._changes.name(spec["name"])
+        )
 
     def _call(self, call: dict[str, Any], tensor: Callable[[int], Any]) -> list[Any]:
         layer, saved = self.layer(call["layer"]), self._table[call["layer"]]
@@ -110,12 +129,16 @@ class _Builder:
     def _replay(self, call: dict[str, Any], starts: list[Any]) -> list[Any]:
         with _blamed_on(call):
             outputs = replay(call["operations"], dict(zip(call["starts"], starts)), call["ends"])
-        self._changes.note("Lambda layers and TensorFlow operations are now the Keras operations that they ran.")
+        self._changes.note(
+            "Lambda layers and TensorFlow operations are now the Keras operations that they ran."
+        )
         if call["class_name"] == "Lambda" and len(outputs) == 1 and graphs.is_tensor(outputs[0]):
             # A layer of the same name, for `get_layer` and for the name of an output. A second call needs another.
             uses = sum(layer.name == call["name"] for layer in self._built.values())
             if not uses:
-                named = keras.layers.Identity(name=self._changes.name(call["name"]), dtype=outputs[0].dtype)
+                named = keras.layers.Identity(
+                    name=self._changes.name(call["name"]), dtype=outputs[0].dtype
+                )
                 self._built[-len(self._built) - 1] = named
                 return [named(outputs[0])]
         return outputs
@@ -167,13 +190,17 @@ def _paired(weights: list[Any], saved: list[dict[str, Any]]) -> list[tuple[Any, 
     for by_name in (True, False):
         for place, weight in enumerate(weights):
             for one in left if place not in files else ():
-                if list(weight.shape) == one["shape"] and (not by_name or _short(weight.name) == _short(one["name"])):
+                if list(weight.shape) == one["shape"] and (
+                    not by_name or _short(weight.name) == _short(one["name"])
+                ):
                     files[place] = one["file"]
                     left.remove(one)
                     break
     if left or len(files) < len(weights):
         shapes = [tuple(one["shape"]) for one in saved], [tuple(weight.shape) for weight in weights]
-        raise ConversionError("its weights had the shapes {}, and here they have {}".format(*shapes))
+        raise ConversionError(
+            "its weights had the shapes {}, and here they have {}".format(*shapes)
+        )
     return [(weight, files[place]) for place, weight in enumerate(weights)]
 
 

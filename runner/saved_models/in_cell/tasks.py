@@ -37,7 +37,9 @@ class Report:
         os.makedirs("report")
         self.write()
         threading.Thread(
-            target=self._put_off_the_time_out, args=(os.path.abspath(_REPORT), patience), daemon=True
+            target=self._put_off_the_time_out,
+            args=(os.path.abspath(_REPORT), patience),
+            daemon=True,
         ).start()
 
     def _put_off_the_time_out(self, path: str, patience: float) -> None:
@@ -62,7 +64,9 @@ def main() -> None:
     if not tf.executing_eagerly():
         tf.compat.v1.enable_eager_execution()
     if hasattr(tf.config.experimental, "enable_tensor_float_32_execution"):
-        tf.config.experimental.enable_tensor_float_32_execution(False)  # It rounds a thousand times more coarsely.
+        tf.config.experimental.enable_tensor_float_32_execution(
+            False
+        )  # It rounds a thousand times more coarsely.
     report = Report(job.get("patience", 0))
     report.write(stage="code")
     custom_objects = _custom_objects(job["code"])
@@ -74,7 +78,12 @@ def main() -> None:
     if job["task"] == "describe":
         assert isinstance(model, KerasModel)
         signature = inputs.signature_in(job["trials"], model.signature)
-        describe(model.model, signature, "collected", skipped_compile=job["options"].get("compile") is False)
+        describe(
+            model.model,
+            signature,
+            "collected",
+            skipped_compile=job["options"].get("compile") is False,
+        )
     else:
         _predict(model, job, report)
     report.write(stage="done")
@@ -91,7 +100,13 @@ def _custom_objects(paths: list[str]) -> dict[str, Any]:
         sys.modules.setdefault(name, module)
         with open(path, encoding="utf-8") as file:
             exec(compile(file.read(), path, "exec", dont_inherit=True), vars(module))
-        found.update({key: one for key, one in vars(module).items() if callable(one) or isinstance(one, ModuleType)})
+        found.update(
+            {
+                key: one
+                for key, one in vars(module).items()
+                if callable(one) or isinstance(one, ModuleType)
+            }
+        )
     return found
 
 
@@ -121,10 +136,14 @@ def _predict(model: Predictor, job: dict[str, Any], report: Report) -> None:
             continue  # Not every kind of input suits a model: an id may be past its vocabulary.
         most = _MOST_VALUES // (2 * inputs.MOST_TRIALS * max(1, len(outputs)))
         most *= inputs.MOST_TRIALS // 2 if is_given else 1
-        arrays.update({f"output {len(done)} {name}": _sample(one, most) for name, one in outputs.items()})
+        arrays.update(
+            {f"output {len(done)} {name}": _sample(one, most) for name, one in outputs.items()}
+        )
         if job["trials"] is None:
             again = model.predict(inputs.nudged(values))
-            arrays.update({f"nudged {len(done)} {name}": _sample(one, most) for name, one in again.items()})
+            arrays.update(
+                {f"nudged {len(done)} {name}": _sample(one, most) for name, one in again.items()}
+            )
         shapes.append({name: one.shape for name, one in outputs.items()})
         done.append(trial)
     report.write(trials=done, shapes=shapes, floats=model.floats, is_keras_3=IS_KERAS_3)

@@ -48,10 +48,17 @@ def _written(value: Any) -> tuple[str, bool] | None:
     array = value if kind == "ndarray" else value.numpy()
     if getattr(array, "dtype", None) is None or array.dtype.kind not in "biuf":
         return None
-    versions = [array, array.round(2) if array.dtype.kind == "f" else array] if 0 < array.size <= _MOST_ELEMENTS else []
+    versions = (
+        [array, array.round(2) if array.dtype.kind == "f" else array]
+        if 0 < array.size <= _MOST_ELEMENTS
+        else []
+    )
     for data, is_exact in zip(map(_elements, versions), (True, False)):
         if len(data) <= _LONGEST_DATA:
-            return f"{module}.{'Variable' if kind == 'ResourceVariable' else maker}({data}, {dtype})", is_exact
+            return (
+                f"{module}.{'Variable' if kind == 'ResourceVariable' else maker}({data}, {dtype})",
+                is_exact,
+            )
     ones = f"{module}.ones({shape}, {dtype})"
     return f"tf.Variable({ones})" if kind == "ResourceVariable" else ones, array.size == 0
 
@@ -67,15 +74,27 @@ def _number(value: Any) -> str:
 
 def _plain(value: Any) -> str:
     kind = type(value)
-    if kind in (int, float, bool) or (kind.__module__ == "numpy" and kind.__name__ in ("int64", "float64", "bool_")):
+    if kind in (int, float, bool) or (
+        kind.__module__ == "numpy" and kind.__name__ in ("int64", "float64", "bool_")
+    ):
         return _number(value)
-    if kind.__module__ == "numpy" and getattr(value, "shape", None) == () and value.dtype.kind in "iuf":
+    if (
+        kind.__module__ == "numpy"
+        and getattr(value, "shape", None) == ()
+        and value.dtype.kind in "iuf"
+    ):
         return f"np.{value.dtype.name}({_number(value)})"
-    if value is None or kind in (str, bytes) or (kind.__name__ == "DType" and repr(value).startswith("tf.")):
+    if (
+        value is None
+        or kind in (str, bytes)
+        or (kind.__name__ == "DType" and repr(value).startswith("tf."))
+    ):
         return repr(value)
     if kind not in (list, tuple, dict) or len(value) > _MOST_ELEMENTS:
         raise TypeError(kind)
     if kind is dict:
-        return "{" + ", ".join(f"{_plain(key)}: {_plain(item)}" for key, item in value.items()) + "}"
+        return (
+            "{" + ", ".join(f"{_plain(key)}: {_plain(item)}" for key, item in value.items()) + "}"
+        )
     items = "".join(f"{_plain(item)}, " for item in value)
     return f"[{items}]" if kind is list else f"({items})"

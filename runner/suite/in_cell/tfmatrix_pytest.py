@@ -37,8 +37,12 @@ def run_test(test: str) -> None:
     """Prints only what the test prints, and raises what it raised, with the test's own frames."""
     watcher = FirstFailure(sys.stdout)
     with contextlib.redirect_stdout(io.StringIO()) as summary:
-        status = pytest.main([*_OPTIONS, "-s", "-x", test, *sys.argv[1:]], plugins=[InOneProcess(), watcher])
-    sys.excepthook = sys.__excepthook__  # Before Python 3.11, pytest brings a hook that would print our frames too.
+        status = pytest.main(
+            [*_OPTIONS, "-s", "-x", test, *sys.argv[1:]], plugins=[InOneProcess(), watcher]
+        )
+    sys.excepthook = (
+        sys.__excepthook__
+    )  # Before Python 3.11, pytest brings a hook that would print our frames too.
     if watcher.error:
         frames = watcher.error.__traceback__
         while frames and not _is_the_users(frames.tb_frame.f_code.co_filename):
@@ -48,13 +52,17 @@ def run_test(test: str) -> None:
         raise AssertionError(watcher.failure)
     # A project's floor on coverage cannot be met by one test, and says nothing about it.
     if not watcher.has_finished or status not in (0, 1):
-        sys.exit(f"pytest did not run {test}: {summary.getvalue().strip().rpartition(os.linesep)[2].strip('=! ')}")
+        sys.exit(
+            f"pytest did not run {test}: {summary.getvalue().strip().rpartition(os.linesep)[2].strip('=! ')}"
+        )
 
 
 class InOneProcess:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Any:
-        if hasattr(config.option, "numprocesses"):  # Cells run side by side already, and workers would lack the mode.
+        if hasattr(
+            config.option, "numprocesses"
+        ):  # Cells run side by side already, and workers would lack the mode.
             config.option.numprocesses, config.option.dist = 0, "no"
         yield
 
@@ -101,7 +109,9 @@ class Reporter:
         self._process, self._getpid = os.getpid(), os.getpid
 
     def write(self, kind: str, **fields: object) -> None:
-        if self._getpid() == self._process:  # A child that a test has forked may run on into pytest.
+        if (
+            self._getpid() == self._process
+        ):  # A child that a test has forked may run on into pytest.
             self._file.write(self._encode({"kind": kind, **fields}).encode() + b"\n")
 
     def _collecting(self, file: str = "") -> None:
@@ -147,8 +157,12 @@ class Reporter:
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         error = _behind_pytests_own(call.excinfo.value)
-        types = [f"{one.__module__}.{one.__name__}" for one in type(error).__mro__[:-2] or [type(error)]]
-        self.write("raised", id=_shown(node.nodeid), error={"types": types, "message": _shown(error, 1000)})
+        types = [
+            f"{one.__module__}.{one.__name__}" for one in type(error).__mro__[:-2] or [type(error)]
+        ]
+        self.write(
+            "raised", id=_shown(node.nodeid), error={"types": types, "message": _shown(error, 1000)}
+        )
 
     def _write_report(self, report: Any, phase: str) -> None:
         text = report.longreprtext
@@ -182,4 +196,8 @@ def _shown(text: object, length: int = _LONGEST_TEXT) -> str:
     plain = str(text).encode("utf-8", "replace").decode()
     for path, name in _PATHS:
         plain = plain.replace(path, name)
-    return plain if len(plain) <= length else f"{plain[: length // 4]}\n...\n{plain[-length * 3 // 4 :]}"
+    return (
+        plain
+        if len(plain) <= length
+        else f"{plain[: length // 4]}\n...\n{plain[-length * 3 // 4 :]}"
+    )

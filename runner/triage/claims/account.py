@@ -12,13 +12,25 @@ from packaging.version import Version
 
 from runner.domain.axes import version_of
 from runner.intake.candidates import Line, Program, Report
-from runner.intake.logs import LOGGED, TRACEBACK, Failure, exception_in, find_failures, opens_traceback
+from runner.intake.logs import (
+    LOGGED,
+    TRACEBACK,
+    Failure,
+    exception_in,
+    find_failures,
+    opens_traceback,
+)
 from runner.judge.errors import folded
 from runner.judge.printed_values import PrintedLine, cut_after_values, with_arrays_joined
 from runner.triage.claims import cues
 from runner.triage.claims.cues import Cue
 
-TITLE, DESCRIPTION, LOG, COMMENT = "the title", "the description", "the log", "a comment in the code"
+TITLE, DESCRIPTION, LOG, COMMENT = (
+    "the title",
+    "the description",
+    "the log",
+    "a comment in the code",
+)
 _MOST_CHARACTERS = 100_000
 """So much is read from the start of a longer text, and as much from its end."""
 _MOST_ERRORS = 50
@@ -75,7 +87,9 @@ class Account:
         self.title = report.title
         self.setup = report.setup
         self._lines = [
-            line for line in _ends_of(report.lines) if line.text.lstrip("# ") != report.title or not line.text
+            line
+            for line in _ends_of(report.lines)
+            if line.text.lstrip("# ") != report.title or not line.text
         ]
         comments = list(_comments(program.script))
         self._remarks = [Line(passage.text, verbatim=False, block=-1) for passage in comments]
@@ -98,7 +112,9 @@ class Account:
     @cached_property
     def names_a_signal(self) -> bool:
         """An exception may say "check failed" too, and is no crash for that."""
-        told = [one.text for one in self.passages if not one.is_wanted and not exception_in(one.text)]
+        told = [
+            one.text for one in self.passages if not one.is_wanted and not exception_in(one.text)
+        ]
         return any(cue.within(text) for text in told for cue in cues.SIGNALS.values())
 
     def says(self, cue: Cue) -> str:
@@ -107,18 +123,26 @@ class Account:
 
     def tells_of(self, cue: Cue) -> Passage | None:
         """The first passage, logs included, that has the cue and tells what happens."""
-        return next((one for one in self.passages if not one.is_wanted and cue.within(one.text)), None)
+        return next(
+            (one for one in self.passages if not one.is_wanted and cue.within(one.text)), None
+        )
 
     def quotes(self, piece: str, *, as_wanted: bool = False) -> Passage | None:
         """The first passage in which the piece begins, among those that tell what happens or else what is wanted."""
         places = re.finditer(re.escape(_without_quotation_marks(piece)), self._text)
-        passages = (self.passages[bisect_right(self._ends, place.start())] for place in places if place[0])
+        passages = (
+            self.passages[bisect_right(self._ends, place.start())] for place in places if place[0]
+        )
         return next((passage for passage in passages if passage.is_wanted is as_wanted), None)
 
     @cached_property
     def failures(self) -> list[Failure]:
         """The errors that it quotes as happening. A title often has one cut short, so the body speaks first."""
-        return [one for one in self.errors if self.quotes(one.symptom.message or one.symptom.raises or "")]
+        return [
+            one
+            for one in self.errors
+            if self.quotes(one.symptom.message or one.symptom.raises or "")
+        ]
 
     @cached_property
     def wanted_failures(self) -> list[Failure]:
@@ -143,7 +167,9 @@ class Account:
     @cached_property
     def errors(self) -> list[Failure]:
         """All that it quotes or names, as happening or as wanted."""
-        found = find_failures([*self._lines, *self._remarks, Line(self.title, verbatim=False, block=-2)])
+        found = find_failures(
+            [*self._lines, *self._remarks, Line(self.title, verbatim=False, block=-2)]
+        )
         return [one for one in found if one.symptom.raises != "KeyboardInterrupt"][:_MOST_ERRORS]
 
 
@@ -159,7 +185,11 @@ def _without_quotation_marks(text: str) -> str:
 def _ends_of(lines: Sequence[Line]) -> list[Line]:
     lines = [replace(line, text=line.text[: _MOST_CHARACTERS // 10]) for line in lines]
     ends = list(accumulate(len(line.text) + 20 for line in lines))
-    return [line for line, end in zip(lines, ends, strict=True) if min(end, ends[-1] - end) <= _MOST_CHARACTERS]
+    return [
+        line
+        for line, end in zip(lines, ends, strict=True)
+        if min(end, ends[-1] - end) <= _MOST_CHARACTERS
+    ]
 
 
 def _passages(lines: Sequence[Line], back_end: str) -> Iterator[Passage]:
@@ -171,7 +201,9 @@ def _passages(lines: Sequence[Line], back_end: str) -> Iterator[Passage]:
         for text in units:
             if TRACEBACK.search(text) and not lead.text:
                 section = lead = Passage(text="", source=DESCRIPTION)
-            if _is_heading(text, verbatim=verbatim) or (section.is_wanted and cues.TURNS_BACK.opens(text)):
+            if _is_heading(text, verbatim=verbatim) or (
+                section.is_wanted and cues.TURNS_BACK.opens(text)
+            ):
                 section = lead = _under(text)
                 in_traceback = False
             in_traceback = in_traceback or opens_traceback(text) or bool(exception_in(text))
@@ -185,7 +217,9 @@ def _passages(lines: Sequence[Line], back_end: str) -> Iterator[Passage]:
                 yield from _clauses(replace(passage, text=remark, is_output=False), back_end)
             else:
                 goes_on = lead if text[:1].islower() else section
-                clauses = _clauses(replace(passage, is_wanted=goes_on.is_wanted, is_output=False), back_end)
+                clauses = _clauses(
+                    replace(passage, is_wanted=goes_on.is_wanted, is_output=False), back_end
+                )
                 yield from clauses
                 lead = _lead(clauses[-1], section) if clauses and text != section.text else lead
         lead = replace(section, text="") if verbatim and units else lead
@@ -196,7 +230,11 @@ def _units(lines: list[str]) -> list[str]:
     units: list[list[str]] = [[]]
     for line in _table_cells(with_arrays_joined(lines)):
         above = units[-1][-1] if units[-1] else ""
-        is_open = above.count(" ") >= _WORDS_OF_A_SENTENCE and above[-1:].isalpha() and not _is_heading(above)
+        is_open = (
+            above.count(" ") >= _WORDS_OF_A_SENTENCE
+            and above[-1:].isalpha()
+            and not _is_heading(above)
+        )
         is_logged = LOGGED.match(above) or exception_in(above) or exception_in(line)
         if is_open and line[:1].isalnum() and not (is_logged or _is_heading(line)):
             units[-1].append(line)
@@ -209,17 +247,25 @@ def _table_cells(lines: Iterable[str]) -> Iterator[str]:
     """Turns each cell of a table that compares what is expected into a line with its column's title."""
     titles: list[str] = []
     for line in lines:
-        cells = [cell.strip() for cell in line.strip("| ").split("|")] if line.startswith("|") else []
+        cells = (
+            [cell.strip() for cell in line.strip("| ").split("|")] if line.startswith("|") else []
+        )
         if titles and cells:
             yield from (f"{title}: {cell}" for title, cell in zip(titles, cells, strict=False))
         else:
-            titles = cells if any(map(cues.EXPECTED.opens, cells)) and not any(map(str.isdigit, line)) else []
+            titles = (
+                cells
+                if any(map(cues.EXPECTED.opens, cells)) and not any(map(str.isdigit, line))
+                else []
+            )
             yield line
 
 
 def _is_heading(text: str, *, verbatim: bool = False) -> bool:
     is_short = len(text) <= 40 and not any(map(str.isdigit, text)) and "[" not in text
-    is_bare = is_short and text.count(" ") <= 1 and (cues.EXPECTED.opens(text) or cues.OUTPUT.opens(text))
+    is_bare = (
+        is_short and text.count(" ") <= 1 and (cues.EXPECTED.opens(text) or cues.OUTPUT.opens(text))
+    )
     if verbatim:
         return is_short and (cues.HEADING.opens(text) or (is_bare and text.endswith(":")))
     return text.startswith(("#", "**")) or cues.HEADING.opens(text) or is_bare
@@ -229,13 +275,18 @@ def _under(heading: str) -> Passage:
     name = " ".join(heading.strip("#* ").partition("**")[0].partition(":")[0].split()[:4])
     is_wanted = cues.EXPECTED.within(name) and not cues.CONTRAST.within(name)
     return Passage(
-        text=heading, source=DESCRIPTION, is_wanted=is_wanted, is_output=is_wanted or cues.OUTPUT.within(name)
+        text=heading,
+        source=DESCRIPTION,
+        is_wanted=is_wanted,
+        is_output=is_wanted or cues.OUTPUT.within(name),
     )
 
 
 def _lead(last: Passage, section: Passage) -> Passage:
     """What the end of a paragraph says of the output that may follow it."""
-    is_open = last.text.endswith(":") or (last.text[-1:].isalpha() and cues.GIVES.within(last.text[-12:]))
+    is_open = last.text.endswith(":") or (
+        last.text[-1:].isalpha() and cues.GIVES.within(last.text[-12:])
+    )
     if not is_open:
         return replace(section, text="", is_output=False)
     return replace(last, is_output=cues.GIVES.within(last.text[-24:]))
@@ -261,7 +312,9 @@ def _comments(script: str) -> Iterator[Passage]:
         texts.append((follows_a_print, comment))
     for is_output, group in groupby(texts, key=lambda pair: pair[0]):
         for text in filter(None, with_arrays_joined([comment for _, comment in group])):
-            is_brief = all(len(PrintedLine.of(piece).words) <= 3 for piece in cut_after_values(text)[:1])
+            is_brief = all(
+                len(PrintedLine.of(piece).words) <= 3 for piece in cut_after_values(text)[:1]
+            )
             yield Passage(text=text, source=COMMENT, is_output=is_output and is_brief)
 
 
@@ -277,16 +330,26 @@ def _turns(sentence: Passage, back_end: str) -> list[Passage]:
     for turn in _TURN.finditer(text, 0, quoted.start() if quoted else len(text)):
         kind, before = turn.lastgroup or "", turns[-1][1]
         if kind == "library":
-            kind = "ours" if _OTHER_NAMES.get(turn[0].lower(), turn[0].lower()) in (back_end, "keras") else "other"
-        if (kind != "ours" or before == "other") and (kind in ("want", "other")) != (before in ("want", "other")):
+            kind = (
+                "ours"
+                if _OTHER_NAMES.get(turn[0].lower(), turn[0].lower()) in (back_end, "keras")
+                else "other"
+            )
+        if (kind != "ours" or before == "other") and (kind in ("want", "other")) != (
+            before in ("want", "other")
+        ):
             turns.append((turn.start(), kind))
     clauses: list[Passage] = []
     for (start, kind), (end, _) in zip(turns, [*turns[1:], (len(text), "")], strict=True):
-        clause = replace(sentence, text=text[start:end].strip(), is_wanted=kind in ("want", "other"))
+        clause = replace(
+            sentence, text=text[start:end].strip(), is_wanted=kind in ("want", "other")
+        )
         if clauses and _only_approves(clause.text):
             clause = replace(clause, text=f"{clauses.pop().text} {clause.text}")
         elif clauses:
-            clause = replace(clause, subject=PrintedLine.of(cut_after_values(clauses[-1].text)[-1]).words)
+            clause = replace(
+                clause, subject=PrintedLine.of(cut_after_values(clauses[-1].text)[-1]).words
+            )
         if clause.text:
             clauses.append(clause)
     return clauses
@@ -306,8 +369,18 @@ def _figures(passage: Passage) -> Iterator[Figure]:
     for index, (piece, following) in enumerate(zip(pieces, [*pieces[1:], ""], strict=False)):
         if (shown := PrintedLine.of(piece)).values:
             # With no verb of its own, a value goes on from the one before, as in "should be 1 and 2".
-            verb = next((word for word in reversed(shown.words) if not cues.FILLER.opens(word)), "and")
-            is_a_count = piece[-1].isdigit() and following[1:4].isalpha() and not cues.CONJUNCTION.opens(following)
-            is_claimed = (is_claimed if verb == "and" else cues.GIVES.opens(verb)) and not is_a_count
-            words = frozenset(shown.words if index or passage.is_output else passage.subject + shown.words)
+            verb = next(
+                (word for word in reversed(shown.words) if not cues.FILLER.opens(word)), "and"
+            )
+            is_a_count = (
+                piece[-1].isdigit()
+                and following[1:4].isalpha()
+                and not cues.CONJUNCTION.opens(following)
+            )
+            is_claimed = (
+                is_claimed if verb == "and" else cues.GIVES.opens(verb)
+            ) and not is_a_count
+            words = frozenset(
+                shown.words if index or passage.is_output else passage.subject + shown.words
+            )
             yield Figure(shown, words, passage, is_claimed or passage.is_output)

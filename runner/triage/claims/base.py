@@ -108,12 +108,22 @@ class Claim:
     def statement_at(self, run: Observation) -> ast.stmt | None:
         """The smallest statement round that line. Pythons disagree on the line within a statement."""
         line = self.line_at(run)
-        nodes = (node for top in self.statements for node in ast.walk(top) if isinstance(node, ast.stmt))
-        return max((node for node in nodes if line in lines_of(node)), key=lambda node: node.lineno, default=None)
+        nodes = (
+            node for top in self.statements for node in ast.walk(top) if isinstance(node, ast.stmt)
+        )
+        return max(
+            (node for node in nodes if line in lines_of(node)),
+            key=lambda node: node.lineno,
+            default=None,
+        )
 
     def text_of(self, statement: ast.stmt | None) -> str | None:
         lines = self.program.script.split("\n")
-        return "\n".join(lines[number - 1].strip() for number in lines_of(statement)) if statement else None
+        return (
+            "\n".join(lines[number - 1].strip() for number in lines_of(statement))
+            if statement
+            else None
+        )
 
 
 def lines_of(statement: ast.stmt) -> range:
@@ -141,4 +151,8 @@ def _is_telling(line: PrintedLine) -> bool:
     if any(map(is_not_finite, line.values)):
         return True
     is_noise = _PROGRESS.match(line.text) or cues.TIMING_LABEL.within(" ".join(line.words))
-    return not is_noise and len(line.text) <= _LONGEST_LINE and bool(line.values or line.words or line.shapes)
+    return (
+        not is_noise
+        and len(line.text) <= _LONGEST_LINE
+        and bool(line.values or line.words or line.shapes)
+    )

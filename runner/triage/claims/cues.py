@@ -10,7 +10,9 @@ class Cue:
     """A list of phrases, written with commas between them, that is looked for whatever its case."""
 
     def __init__(self, phrases: str) -> None:
-        self.pattern = "|".join(_as_pattern(" ".join(phrase.split())) for phrase in phrases.split(","))
+        self.pattern = "|".join(
+            _as_pattern(" ".join(phrase.split())) for phrase in phrases.split(",")
+        )
         self._compiled = re.compile(self.pattern, re.IGNORECASE)
 
     def within(self, text: str) -> bool:
@@ -39,7 +41,9 @@ WANT = Cue("""should, ought, must, expect*, supposed, want*, would, desired, ins
     the right, the true, mathematically, previously, older version*, earlier version*, before the upgrade""")
 GAVE = Cue("printed, gave, returned, produced, showed, yielded, was, were")
 APPROVAL = Cue("as expected, as it should, is expected, correct*, rightly, is right, ok, fine")
-LIBRARY = Cue("tensorflow, tf, keras, numpy, np, scipy, torch, pytorch, jax, sklearn, scikit*, pandas, reference")
+LIBRARY = Cue(
+    "tensorflow, tf, keras, numpy, np, scipy, torch, pytorch, jax, sklearn, scikit*, pandas, reference"
+)
 """What any but the one at fault gives is taken to be right."""
 CONTRAST = Cue("""should not, should never, not _ expect*, not _ correct*, but, while, whereas, however, although, yet,
     instead, actual*, currently, got, i get, we get, now, wrong*, incorrect*, unexpected*""")
@@ -51,23 +55,35 @@ GIVES = Cue("""get*, got, give*, gave, return*, output*, print*, answer*, produc
 FILLER = Cue(
     "a, an, the, just, only, all, always, still, back, of, as, be, is, are, was, to, in, me, not, tensor, shape"
 )
-CONJUNCTION = Cue("and, but, for, instead, when, with, while, where*, which, rather, not, because, since, from")
+CONJUNCTION = Cue(
+    "and, but, for, instead, when, with, while, where*, which, rather, not, because, since, from"
+)
 
 # The labels that a script prints before a value.
-REFERENCE_LABEL = Cue("numpy*, np, np_*, scipy*, torch*, pytorch*, sklearn*, ref, reference, expect*, correct, want*")
+REFERENCE_LABEL = Cue(
+    "numpy*, np, np_*, scipy*, torch*, pytorch*, sklearn*, ref, reference, expect*, correct, want*"
+)
 INPUT_LABEL = Cue("input*, x, original, before, given, version")
 MODE_LABEL = Cue("eager*, graph*, *compil*, xla*, jit*, *function*, cpu*, gpu*, with, without")
-AGREEMENT_LABEL = Cue("equal*, same, close, allclose, match*, consistent, agree*, correct, ok, pass*")
+AGREEMENT_LABEL = Cue(
+    "equal*, same, close, allclose, match*, consistent, agree*, correct, ok, pass*"
+)
 COMPARISON_CALL = Cue("allclose, isclose, array_equal, equal, reduce_all")
 TIMING_LABEL = Cue("s, ms, sec, secs, seconds, time, took, elapsed, version")
 
 # What is said to go wrong.
 FAILS = Cue("""fail*, raises, throws, error*, exception, breaks, broke*, crash*, not work*, stopped work*, longer work*,
     cannot, can not, can't, unable to, refus*, unsupported, not support*""")
-NOT_FOUND = Cue("not found, not find, cannot find, cannot open, not open, not load, no such, not exist")
-IS_WRONG = Cue("wrong*, incorrect*, inaccura*, inconsisten*, differ*, mismatch*, disagree*, discrepanc*, unexpected*")
+NOT_FOUND = Cue(
+    "not found, not find, cannot find, cannot open, not open, not load, no such, not exist"
+)
+IS_WRONG = Cue(
+    "wrong*, incorrect*, inaccura*, inconsisten*, differ*, mismatch*, disagree*, discrepanc*, unexpected*"
+)
 ABOUT_VALUES = Cue("nan, inf, returns, outputs, gives, result*, value*")
-COMPARES = Cue("same, equal*, match*, identical, agree*, consistent*, inconsisten*, differ*, mismatch*, disagree*")
+COMPARES = Cue(
+    "same, equal*, match*, identical, agree*, consistent*, inconsisten*, differ*, mismatch*, disagree*"
+)
 WORKS = Cue("work, works, working, ok, fine, valid")
 DOES_NOT = Cue("not _ work*, not ok, no, never, but, should, used to, stop*, fail*, error")
 NO_ERROR = Cue("""silently accept*, silently ignor*, silently allow*, silently pass*, silently succeed*, silently run*,
@@ -78,7 +94,9 @@ NO_ERROR = Cue("""silently accept*, silently ignor*, silently allow*, silently p
 NO_ERROR_IN_TITLE = Cue("""silently, allows, accepts, lets _ through, no *error, without _ *error, missing *error,
     no exception, without _ exception, missing _ validation, missing _ check*, lack* _ validation, lack* _ check*,
     no _ validation, not check*, not validate*""")
-OTHER_COMPLAINT = Cue("wrong*, incorrect*, stop*, fail*, crash*, exit*, longer, only, error message*")
+OTHER_COMPLAINT = Cue(
+    "wrong*, incorrect*, stop*, fail*, crash*, exit*, longer, only, error message*"
+)
 INVALID = Cue("invalid, illegal, incompatible, out of range, out-of-range, out of bounds")
 SUCCEEDS = Cue("can be, can work, can run, succeed*, accepted, works, passes, is allowed")
 CRASHES = Cue("crash*, abort*, core dump*, kernel die*, kernel restart*, kill* the, process die*")
@@ -91,11 +109,15 @@ SIGNALS = {
 }
 HANGS = Cue("""hang, hangs, hanging, deadlock*, freezes, get* stuck, is stuck, infinite loop, never returns,
     never finishes, never ends, never terminates, KeyboardInterrupt""")
-ENDLESS = Cue("infinite* loop*, loop* forever, 100% cpu, never returns, never finishes, never ends, never terminates")
+ENDLESS = Cue(
+    "infinite* loop*, loop* forever, 100% cpu, never returns, never finishes, never ends, never terminates"
+)
 WARNS = Cue("warn*, spam*, noisy, error log*")
 LEAKS = Cue("""leak, leaks, leaking, leakage, memory _ grow*, memory _ increas*, memory _ climb*, ram _ grow*,
     memory _ accumulat*, ram _ increas*, growing memory, increasing memory""")
-SLOWER = Cue("slower, slowdown, slow-down, performance regression, performance degradation, times as long")
+SLOWER = Cue(
+    "slower, slowdown, slow-down, performance regression, performance degradation, times as long"
+)
 XLA = Cue("xla, jit*")
 GRAPH = Cue("tf.function, graph mode, graph execution, autograph, grappler")
 CPU = Cue("cpu*")

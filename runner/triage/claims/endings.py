@@ -17,8 +17,17 @@ from runner.triage.claims import cues
 from runner.triage.claims.account import TITLE
 from runner.triage.claims.base import Claim, Finding, Trial, lines_of, own_output
 
-_MISTAKES = ("NameError", "ImportError", "ModuleNotFoundError", "SyntaxError", "IndentationError", "EOFError")
-_API_MOVED = cues.Cue("has no attribute, unexpected keyword, unrecognized keyword*, positional argument*")
+_MISTAKES = (
+    "NameError",
+    "ImportError",
+    "ModuleNotFoundError",
+    "SyntaxError",
+    "IndentationError",
+    "EOFError",
+)
+_API_MOVED = cues.Cue(
+    "has no attribute, unexpected keyword, unrecognized keyword*, positional argument*"
+)
 _LIBRARY_FRAME = re.compile(r'File "(?!<harness>)[^"\n]*/(\w+)\.py", line \d+,? in (\w+)')
 _FILE_NAME = re.compile(r"\b[\w-]+(?=\.[a-z]\w{0,9}\b(?!/))")
 _NO_KERNEL = ("NotFoundError", "UnimplementedError", "NotImplementedError", "InternalError")
@@ -38,7 +47,9 @@ class ErrorClaim(Claim):
         """Whether the run's error names, or comes from, something that the title speaks of or that is in `more`."""
         said = _telling_words(errors.essence(errors.innermost(run.exceptions[0]).message))
         about = self.subjects.union(more)
-        modules = _telling_words(" ".join(module for module, _ in _LIBRARY_FRAME.findall(run.traceback)))
+        modules = _telling_words(
+            " ".join(module for module, _ in _LIBRARY_FRAME.findall(run.traceback))
+        )
         is_from_there = _functions_in(run) & about or modules & self.subjects
         return bool(is_from_there or said & (about | _telling_words(self.account.title)))
 
@@ -51,7 +62,9 @@ class ErrorClaim(Claim):
 
     def as_correct(self, right: Observation, later: Iterable[Observation]) -> Symptom:
         """The error of a run that is right. It keeps its message only where another error could pass for it."""
-        correct = Symptom(raises=symptom_of(right).raises, at=self.text_of(self.statement_at(right)))
+        correct = Symptom(
+            raises=symptom_of(right).raises, at=self.text_of(self.statement_at(right))
+        )
         others = [run for run in later if run is not right and symptoms.shows(run, correct)]
         if all(run.exceptions and (self.is_related(run) or self.is_wanted(run)) for run in others):
             return correct
@@ -60,11 +73,19 @@ class ErrorClaim(Claim):
     def error_for_a_crash(self, trial: Trial) -> Symptom | None:
         """A proper error is the fix for a crash if the statement that crashed raises it, and for a related reason."""
         crashed_at = self.statement_at(trial.seen)
-        keywords = [node.arg or "" for node in ast.walk(crashed_at or ast.Pass()) if isinstance(node, ast.keyword)]
+        keywords = [
+            node.arg or ""
+            for node in ast.walk(crashed_at or ast.Pass())
+            if isinstance(node, ast.keyword)
+        ]
         about = _functions_in(trial.seen) | _telling_words(" ".join(keywords))
         for run in filter(_raises_properly, trial.later):
             # A crash on one of TensorFlow's own threads leaves no line. It is then enough that the output is the same.
-            is_there = self.statement_at(run) is crashed_at if crashed_at else run.stdout == trial.seen.stdout
+            is_there = (
+                self.statement_at(run) is crashed_at
+                if crashed_at
+                else run.stdout == trial.seen.stdout
+            )
             # An operation that cannot be run at all fails in the same call, whatever it is given.
             is_a_check = symptom_of(run).raises not in _NO_KERNEL and self.is_related(run, about)
             if is_there and (self.is_wanted(run) or is_a_check):
@@ -84,14 +105,21 @@ class ErrorClaim(Claim):
         if statement is None:
             return False
         lines = self.program.script.split("\n")
-        above = takewhile(lambda line: line.lstrip().startswith("#"), reversed(lines[: statement.lineno - 1]))
-        comments = " ".join(line.partition("#")[2] for line in (*above, *(lines[n - 1] for n in lines_of(statement))))
+        above = takewhile(
+            lambda line: line.lstrip().startswith("#"), reversed(lines[: statement.lineno - 1])
+        )
+        comments = " ".join(
+            line.partition("#")[2]
+            for line in (*above, *(lines[n - 1] for n in lines_of(statement)))
+        )
         return cues.WORKS.within(comments) and not cues.DOES_NOT.within(comments)
 
     @property
     def title_misses_an_error(self) -> bool:
         title = self.account.title
-        is_hinted = cues.NO_ERROR_IN_TITLE.within(title) or (cues.INVALID.within(title) and cues.SUCCEEDS.within(title))
+        is_hinted = cues.NO_ERROR_IN_TITLE.within(title) or (
+            cues.INVALID.within(title) and cues.SUCCEEDS.within(title)
+        )
         return cues.NO_ERROR.within(title) or (is_hinted and not cues.OTHER_COMPLAINT.within(title))
 
 
@@ -123,8 +151,14 @@ class QuotedError(ErrorClaim):
         symptom, origin = found
         for run in filter(_raises_properly, trial.later):
             is_there = self.statement_at(run) is self.statement_at(trial.seen)
-            if is_there and not symptoms.shows(run, symptom) and self._is_the_better_error(run, trial.seen):
-                return Finding(symptom=symptom, correct=self.as_correct(run, trial.later), origin=origin)
+            if (
+                is_there
+                and not symptoms.shows(run, symptom)
+                and self._is_the_better_error(run, trial.seen)
+            ):
+                return Finding(
+                    symptom=symptom, correct=self.as_correct(run, trial.later), origin=origin
+                )
         return Finding(symptom=self.located(symptom, trial), origin=origin)
 
     def looked_for(self) -> Finding | None:
@@ -142,14 +176,22 @@ class QuotedError(ErrorClaim):
         for first in sorted(silent, key=lambda node: -node.lineno):
             indent = lines[first.lineno - 1][: first.col_offset]
             lines.insert(first.lineno - 1, f"{indent}__import__('traceback').print_exc()")
-        return _changed(self.program, lines, "made its `except` clauses print the error that they catch")
+        return _changed(
+            self.program, lines, "made its `except` clauses print the error that they catch"
+        )
 
     @cached_property
     def _silent_handlers(self) -> list[ast.ExceptHandler]:
         """The `except` clauses that may keep quiet about what they catch. One that guards an import is left alone."""
         nodes = (node for top in self.statements for node in ast.walk(top))
-        handlers = [node for node in nodes if isinstance(node, ast.ExceptHandler) and node.body[0].lineno > node.lineno]
-        return [one for one in handlers if not _names(one) & set(_MISTAKES) and not _always_tells(one)]
+        handlers = [
+            node
+            for node in nodes
+            if isinstance(node, ast.ExceptHandler) and node.body[0].lineno > node.lineno
+        ]
+        return [
+            one for one in handlers if not _names(one) & set(_MISTAKES) and not _always_tells(one)
+        ]
 
     @property
     def _is_the_wished_one(self) -> bool:
@@ -162,16 +204,24 @@ class QuotedError(ErrorClaim):
         failures = [one for one in failures if not self._is_about_another_name(one.symptom, seen)]
         if worded := next((one for one in failures if one.symptom.message), None):
             return worded.symptom, worded.source
-        for chain in filter(None, (seen.exceptions, *(error.exceptions for error in seen.side_errors))):
+        for chain in filter(
+            None, (seen.exceptions, *(error.exceptions for error in seen.side_errors))
+        ):
             own = _symptom_of(chain[0])
             if self._is_about_another_name(own, seen):
                 continue
-            if own.message and own.message.count(" ") >= 2 and (passage := self.account.quotes(own.message)):
+            if (
+                own.message
+                and own.message.count(" ") >= 2
+                and (passage := self.account.quotes(own.message))
+            ):
                 return own, passage.source
         # A class alone says little, so it counts only where the report has no words for that class.
         with_words = {one.symptom.raises for one in self.account.failures if one.symptom.message}
         for one in failures:
-            if one.symptom.raises not in with_words and (one.symptom.raises in _MISTAKES or not is_a_mistake(seen)):
+            if one.symptom.raises not in with_words and (
+                one.symptom.raises in _MISTAKES or not is_a_mistake(seen)
+            ):
                 return one.symptom, one.source
         return None
 
@@ -185,8 +235,12 @@ class QuotedError(ErrorClaim):
 
     def _is_the_better_error(self, run: Observation, seen: Observation) -> bool:
         name = symptom_of(run).raises
-        named = [one.symptom.raises for one in self.account.wanted_failures if not one.symptom.message]
-        return self.is_wanted(run) or (name in named and name != symptom_of(seen).raises and self.is_related(run))
+        named = [
+            one.symptom.raises for one in self.account.wanted_failures if not one.symptom.message
+        ]
+        return self.is_wanted(run) or (
+            name in named and name != symptom_of(seen).raises and self.is_related(run)
+        )
 
 
 class Crash(ErrorClaim):
@@ -195,10 +249,16 @@ class Crash(ErrorClaim):
     is_known_anywhere = True
 
     def find(self, trial: Trial) -> Finding | None:
-        signal = trial.seen.signal or next((error.signal for error in trial.seen.side_errors if error.signal), None)
+        signal = trial.seen.signal or next(
+            (error.signal for error in trial.seen.side_errors if error.signal), None
+        )
         if signal in (None, "SIGKILL") or not (said := self.looked_for()):
             return None
-        return Finding(symptom=Symptom(signal=signal), correct=self.error_for_a_crash(trial), origin=said.origin)
+        return Finding(
+            symptom=Symptom(signal=signal),
+            correct=self.error_for_a_crash(trial),
+            origin=said.origin,
+        )
 
     def looked_for(self) -> Finding | None:
         for signal, cue in cues.SIGNALS.items():
@@ -213,7 +273,10 @@ class Hang(Claim):
 
     def find(self, trial: Trial) -> Finding | None:
         # A long training run also meets the time-out. A deadlock does so without working.
-        is_stuck = trial.seen.cpu_seconds < _MOSTLY_WAITING * trial.seen.seconds or self.account.says(cues.ENDLESS)
+        is_stuck = (
+            trial.seen.cpu_seconds < _MOSTLY_WAITING * trial.seen.seconds
+            or self.account.says(cues.ENDLESS)
+        )
         return self.looked_for() if trial.seen.timed_out and is_stuck else None
 
     def looked_for(self) -> Finding | None:
@@ -240,8 +303,14 @@ class UnquotedFailure(ErrorClaim):
             return Finding(symptom=symptom, origin="the runs")
         is_own_check = symptom.raises == "AssertionError" and account.says(cues.IS_WRONG)
         origin = is_own_check or account.says(cues.FAILS)
-        is_about_the_api = symptom.raises == "AttributeError" and seen.exceptions[0].message.startswith("module ")
-        if not origin or is_a_mistake(seen) or ((trial.is_guess or is_about_the_api) and not self.is_related(seen)):
+        is_about_the_api = symptom.raises == "AttributeError" and seen.exceptions[
+            0
+        ].message.startswith("module ")
+        if (
+            not origin
+            or is_a_mistake(seen)
+            or ((trial.is_guess or is_about_the_api) and not self.is_related(seen))
+        ):
             return None
         if is_own_check:
             symptom = replace(symptom, message=None)
@@ -255,10 +324,18 @@ class MissingError(ErrorClaim):
         seen = trial.seen
         if not (seen.ran_to_end and (origin := self._origin)):
             return None
-        right = next((run for run in filter(_raises_properly, trial.later) if self._is_the_missing_one(run)), None)
-        finding = Finding(symptom=self._symptom(seen), correct=self.as_correct(right, trial.later) if right else None)
+        right = next(
+            (run for run in filter(_raises_properly, trial.later) if self._is_the_missing_one(run)),
+            None,
+        )
+        finding = Finding(
+            symptom=self._symptom(seen),
+            correct=self.as_correct(right, trial.later) if right else None,
+        )
         # "It should raise or work" is also answered by other output, which is then for the claim about values.
-        prints_otherwise = any(run.ran_to_end and own_output(run) != own_output(seen) for run in trial.later[:1])
+        prints_otherwise = any(
+            run.ran_to_end and own_output(run) != own_output(seen) for run in trial.later[:1]
+        )
         if not right and (trial.is_guess or (origin != TITLE and prints_otherwise)):
             return None
         return replace(finding, origin=origin) if finding.symptom else None
@@ -266,16 +343,30 @@ class MissingError(ErrorClaim):
     def rewritten(self, trial: Trial) -> Program | None:
         """Such reports often make the same call twice, and the one that rightly raises ends the script."""
         seen = trial.seen
-        raising = next((top for top in self.statements if self.line_at(seen) in lines_of(top)), None)
+        raising = next(
+            (top for top in self.statements if self.line_at(seen) in lines_of(top)), None
+        )
         is_named = any(symptoms.shows(seen, one.symptom) for one in self.account.errors)
         if not (self._origin == TITLE and is_named and isinstance(raising, ast.Expr | ast.Assign)):
             return None
-        lost = {node.id for node in ast.walk(raising) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
-        dropped = [raising, *(top for top in self.statements if top.lineno > raising.lineno and lost & _names(top))]
-        if not _used_names([raising]) & _used_names(top for top in self.statements if top not in dropped):
+        lost = {
+            node.id
+            for node in ast.walk(raising)
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
+        }
+        dropped = [
+            raising,
+            *(top for top in self.statements if top.lineno > raising.lineno and lost & _names(top)),
+        ]
+        if not _used_names([raising]) & _used_names(
+            top for top in self.statements if top not in dropped
+        ):
             return None
         numbers = {number for top in dropped for number in lines_of(top)}
-        lines = [f"# {line}" if n in numbers else line for n, line in enumerate(self.program.script.split("\n"), 1)]
+        lines = [
+            f"# {line}" if n in numbers else line
+            for n, line in enumerate(self.program.script.split("\n"), 1)
+        ]
         note = f"commented out line {raising.lineno}, which raises the error that the report calls right"
         return _changed(self.program, lines, note)
 
@@ -293,17 +384,32 @@ class MissingError(ErrorClaim):
         if not seen.side_errors:
             return Symptom(completes=True)
         links = [link for error in seen.side_errors for link in error.exceptions]
-        pieces = [piece for link in links for piece in (link.name, errors.folded(link.message)[:24]) if piece]
-        lines = [line.text for line in own_output(seen) if line.values and not any(p in line.text for p in pieces)]
+        pieces = [
+            piece
+            for link in links
+            for piece in (link.name, errors.folded(link.message)[:24])
+            if piece
+        ]
+        lines = [
+            line.text
+            for line in own_output(seen)
+            if line.values and not any(p in line.text for p in pieces)
+        ]
         return Symptom(completes=True, shows=tuple(lines[-_MOST_LINES_SHOWN:])) if lines else None
 
     def _is_the_missing_one(self, run: Observation) -> bool:
         """It must come from the one call in question. With several, the others may still pass in silence."""
-        calls = [top for top in self.statements if self._calls_a_subject(top) and not self.is_said_to_work(top)]
+        calls = [
+            top
+            for top in self.statements
+            if self._calls_a_subject(top) and not self.is_said_to_work(top)
+        ]
         quoted = [one.symptom for one in self.account.errors]
         if len(calls) > 1:
             return False
-        if self.is_wanted(run) or any(symptom.message and symptoms.shows(run, symptom) for symptom in quoted):
+        if self.is_wanted(run) or any(
+            symptom.message and symptoms.shows(run, symptom) for symptom in quoted
+        ):
             return True
         classes = [Symptom(raises=symptom.raises) for symptom in quoted if symptom.raises]
         if classes and not any(symptoms.shows(run, symptom) for symptom in classes):
@@ -320,7 +426,11 @@ class MissingError(ErrorClaim):
     @cached_property
     def _main_subjects(self) -> set[str]:
         """A title names the functions at fault first, and then what they were given."""
-        words = [word for text in self.account.title.split() for word in sorted(_telling_words(text)) or [text]]
+        words = [
+            word
+            for text in self.account.title.split()
+            for word in sorted(_telling_words(text)) or [text]
+        ]
         rest = list(dropwhile(lambda word: word not in self.subjects, words))
         return set(takewhile(lambda word: word in self.subjects or word in ("and", "or"), rest))
 
@@ -333,15 +443,27 @@ class Warned(Claim):
     def find(self, trial: Trial) -> Finding | None:
         logged = [errors.folded(warning) for warning in symptoms.warnings_in(trial.seen)]
         own = (errors.stable_piece([warning]) or "" for warning in logged)
-        in_title = [(piece, TITLE) for piece in own if " " in piece and piece in errors.folded(self.account.title)]
+        in_title = [
+            (piece, TITLE)
+            for piece in own
+            if " " in piece and piece in errors.folded(self.account.title)
+        ]
         raised = errors.folded(" ".join(link.message for link in trial.seen.exceptions))
         for piece, origin in in_title + self._pieces():
             # A kernel that fails logs its error and raises it too, and then the error is the bug.
-            if any(piece in warning for warning in logged) and (self._is_about_a_warning or piece not in raised):
+            if any(piece in warning for warning in logged) and (
+                self._is_about_a_warning or piece not in raised
+            ):
                 symptom = Symptom(warns=piece)
                 newest = next((run for run in trial.later if run.ran_to_end), None)
-                is_quiet = newest and all(self._is_old(one, logged, piece) for one in symptoms.warnings_in(newest))
-                return Finding(symptom=symptom, correct=Symptom(completes=True) if is_quiet else None, origin=origin)
+                is_quiet = newest and all(
+                    self._is_old(one, logged, piece) for one in symptoms.warnings_in(newest)
+                )
+                return Finding(
+                    symptom=symptom,
+                    correct=Symptom(completes=True) if is_quiet else None,
+                    origin=origin,
+                )
         return None
 
     def looked_for(self) -> Finding | None:
@@ -350,19 +472,35 @@ class Warned(Claim):
 
     @property
     def _is_about_a_warning(self) -> bool:
-        return cues.WARNS.within(self.account.title) or bool(not self.account.title and self.account.says(cues.WARNS))
+        return cues.WARNS.within(self.account.title) or bool(
+            not self.account.title and self.account.says(cues.WARNS)
+        )
 
     def _pieces(self) -> list[tuple[str, str]]:
         account = self.account
         if not self._is_about_a_warning:
             failures = account.failures[:1] if cues.FAILS.within(account.title) else []
-            return [(text, one.source) for one in failures if (text := one.symptom.message or "").count(" ") >= 3]
-        texts = ((symptoms.warning_in(one.text), one.source) for one in account.passages if not one.is_wanted)
-        pieces = {piece: source for text, source in texts if " " in (piece := errors.stable_piece([text]) or "")}
+            return [
+                (text, one.source)
+                for one in failures
+                if (text := one.symptom.message or "").count(" ") >= 3
+            ]
+        texts = (
+            (symptoms.warning_in(one.text), one.source)
+            for one in account.passages
+            if not one.is_wanted
+        )
+        pieces = {
+            piece: source
+            for text, source in texts
+            if " " in (piece := errors.stable_piece([text]) or "")
+        }
         # A log is full of other warnings, so with several, the title must say which it means.
         named = _telling_words(account.title) - {"warning", "warnings"}
         return [
-            (piece, source) for piece, source in pieces.items() if len(pieces) == 1 or named & _telling_words(piece)
+            (piece, source)
+            for piece, source in pieces.items()
+            if len(pieces) == 1 or named & _telling_words(piece)
         ]
 
     @staticmethod
@@ -383,7 +521,9 @@ def is_a_mistake(run: Observation) -> bool:
 
 def is_out_of_date(run: Observation) -> bool:
     """Whether the run failed on a name or an argument that its release does not have."""
-    return is_a_mistake(run) or any(_API_MOVED.within(errors.essence(link.message)) for link in run.exceptions[:1])
+    return is_a_mistake(run) or any(
+        _API_MOVED.within(errors.essence(link.message)) for link in run.exceptions[:1]
+    )
 
 
 def _raises_properly(run: Observation) -> bool:
@@ -392,14 +532,19 @@ def _raises_properly(run: Observation) -> bool:
 
 def _symptom_of(outer: Raised) -> Symptom:
     error = errors.innermost(outer)
-    return Symptom(raises=error.name, message=errors.stable_piece(errors.lines_without_frames(error.message)[:40]))
+    return Symptom(
+        raises=error.name,
+        message=errors.stable_piece(errors.lines_without_frames(error.message)[:40]),
+    )
 
 
 def _always_tells(handler: ast.ExceptHandler) -> bool:
     for statement in handler.body:
         is_conditional = any(isinstance(node, ast.If | ast.IfExp) for node in ast.walk(statement))
         tells = (
-            isinstance(statement, ast.Raise) or handler.name in _names(statement) or "print_exc" in ast.dump(statement)
+            isinstance(statement, ast.Raise)
+            or handler.name in _names(statement)
+            or "print_exc" in ast.dump(statement)
         )
         if tells and not is_conditional:
             return True
@@ -412,12 +557,16 @@ def _changed(program: Program, lines: list[str], note: str) -> Program:
 
 def _telling_words(text: str) -> set[str]:
     """In lower case and with no underscores, so that `max_pool` and `MaxPool` are one word."""
-    words = {word.lower().replace("_", "") for word in re.findall(r"[^\W\d_](?:\w(?<!__))*", text[:5000])}
+    words = {
+        word.lower().replace("_", "") for word in re.findall(r"[^\W\d_](?:\w(?<!__))*", text[:5000])
+    }
     return {word for word in words if len(word) >= 3 and not cues.COMMON_WORD.opens(word)}
 
 
 def _functions_in(run: Observation) -> set[str]:
-    return _telling_words(" ".join(function for _, function in _LIBRARY_FRAME.findall(run.traceback)))
+    return _telling_words(
+        " ".join(function for _, function in _LIBRARY_FRAME.findall(run.traceback))
+    )
 
 
 def _names(root: ast.AST) -> set[str]:
@@ -426,7 +575,12 @@ def _names(root: ast.AST) -> set[str]:
 
 def _used_names(statements: Iterable[ast.stmt]) -> set[str]:
     """What the statements call, or hand to `tf.function`."""
-    calls = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Call)]
+    calls = [
+        node
+        for statement in statements
+        for node in ast.walk(statement)
+        if isinstance(node, ast.Call)
+    ]
     called = [getattr(call.func, "attr", getattr(call.func, "id", "")) for call in calls]
     wrapped = [_names(call) for call, name in zip(calls, called, strict=True) if name == "function"]
     return {word for name in set(called).union(*wrapped) for word in _telling_words(name)}

@@ -31,7 +31,11 @@ class Leak(Measured):
 class Slowdown(Measured):
     def suggested(self) -> Finding | None:
         origin, worked_on = self.account.says(cues.SLOWER), self.account.setup.worked_on
-        return Finding(symptom=Symptom(slower=worked_on), origin=origin) if origin and worked_on else None
+        return (
+            Finding(symptom=Symptom(slower=worked_on), origin=origin)
+            if origin and worked_on
+            else None
+        )
 
 
 class Disagreement(Measured):
@@ -39,7 +43,9 @@ class Disagreement(Measured):
 
     def suggested(self) -> Finding | None:
         account = self.account
-        origin = account.says(cues.IS_WRONG) or (cues.ABOUT_VALUES.within(account.title) and DESCRIPTION)
+        origin = account.says(cues.IS_WRONG) or (
+            cues.ABOUT_VALUES.within(account.title) and DESCRIPTION
+        )
         if not origin or not self.is_about_output:
             return None
         if cues.CPU.within(account.title) and cues.GPU.within(account.title):

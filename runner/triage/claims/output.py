@@ -8,7 +8,13 @@ from msgspec import Struct
 
 from runner.domain.observation import Observation
 from runner.domain.symptom import Symptom
-from runner.judge.printed_values import Number, PrintedLine, cut_after_values, is_not_finite, same_values
+from runner.judge.printed_values import (
+    Number,
+    PrintedLine,
+    cut_after_values,
+    is_not_finite,
+    same_values,
+)
 from runner.system.syntax import parse_python
 from runner.triage.claims import cues
 from runner.triage.claims.account import LOG, TITLE, Account, Figure
@@ -41,8 +47,15 @@ class Output:
         self.lines = own_output(run)
         found, count = [], Counter[tuple[str, ...]]()
         for line in self.lines:
-            figures = [figure for figure in map(PrintedLine.of, cut_after_values(line.text)) if _has_content(figure)]
-            found += [Printed((line.words, count[line.words], n), figure, line) for n, figure in enumerate(figures)]
+            figures = [
+                figure
+                for figure in map(PrintedLine.of, cut_after_values(line.text))
+                if _has_content(figure)
+            ]
+            found += [
+                Printed((line.words, count[line.words], n), figure, line)
+                for n, figure in enumerate(figures)
+            ]
             count[line.words] += 1
         self.values = found[-_MOST_VALUES:]
         self._by_place = {one.place: one for one in self.values}
@@ -66,7 +79,11 @@ class Output:
         labels, own = self._labels & figure.words, set(printed.line.words)
         if figure.passage.is_output:
             return labels <= own
-        named = {word for word in labels if not (cues.REFERENCE_LABEL.opens(word) or cues.GIVES.opens(word))}
+        named = {
+            word
+            for word in labels
+            if not (cues.REFERENCE_LABEL.opens(word) or cues.GIVES.opens(word))
+        }
         return not (figure.passage.is_wanted and named) or bool(named & own)
 
     def shows(self, figure: Figure) -> bool:
@@ -97,22 +114,41 @@ class _Reading:
             "print(" in line and cues.COMPARISON_CALL.within(line) for line in script.split("\n")
         )
         self._input_labels = _labels_of_inputs(script)
-        self._literals = [PrintedLine.of(piece) for line in script.split("\n")[:2000] for piece in _code_pieces(line)]
+        self._literals = [
+            PrintedLine.of(piece)
+            for line in script.split("\n")[:2000]
+            for piece in _code_pieces(line)
+        ]
         self._figures = account.figures[-_MOST_VALUES:]
         figures = [one for one in self._figures if one.is_claimed or self._stands_out(one.shown)]
         self._said = [one for one in figures if not one.passage.is_wanted]
-        self._wanted = [one for one in figures if one.passage.is_wanted and not self._only_names_an_input(one)]
+        self._wanted = [
+            one for one in figures if one.passage.is_wanted and not self._only_names_an_input(one)
+        ]
         self._own = Output(trial.seen)
         again = Output(trial.again) if trial.again else self._own
         self._varying = [one for one in self._own.values if not again.keeps(one)]
-        self._steady = [one for one in self._own.values if one not in self._varying or _is_special(one, again)]
+        self._steady = [
+            one for one in self._own.values if one not in self._varying or _is_special(one, again)
+        ]
         self._mentions = {one: found for one in self._steady if (found := self._mentions_of(one))}
         others = [Output(run) for run in (*trial.later, *trial.earlier) if run.ran_to_end]
-        self._suspects = self._mentioned_as_wrong(others) or self._unlike_the_wanted(others) or self._failed_checks()
-        self._other = next(
-            (other for other in others if any(self._has_gone(one, other) for one in self._suspects)), None
+        self._suspects = (
+            self._mentioned_as_wrong(others)
+            or self._unlike_the_wanted(others)
+            or self._failed_checks()
         )
-        self._changed = [one for one in self._suspects if self._other and self._has_gone(one, self._other)]
+        self._other = next(
+            (
+                other
+                for other in others
+                if any(self._has_gone(one, other) for one in self._suspects)
+            ),
+            None,
+        )
+        self._changed = [
+            one for one in self._suspects if self._other and self._has_gone(one, self._other)
+        ]
 
     def wrong_values(self) -> list[Printed]:
         """Scripts print inputs and references beside the wrong value, so it is the one singled out, or that changes."""
@@ -122,11 +158,15 @@ class _Reading:
             if any(len(one.shown.values) not in sizes for one in missing):
                 return []
             # They were drawn by chance, so the bug can only be a value that changes, or that is wrong by itself.
-            suspects = [one for one in suspects if one in self._changed or self._is_wrong_by_itself(one)]
+            suspects = [
+                one for one in suspects if one in self._changed or self._is_wrong_by_itself(one)
+            ]
         singled_out = [one for one in suspects if self._is_singled_out(one)]
         if singled_out and not set(singled_out).intersection(self._changed):
             return singled_out
-        return [one for one in suspects if one in self._changed or self._is_surely_wrong(one)] or suspects
+        return [
+            one for one in suspects if one in self._changed or self._is_surely_wrong(one)
+        ] or suspects
 
     def correct(self) -> Symptom | None:
         """What the other release prints, if every suspect is right there, and it has all that the report wants."""
@@ -143,9 +183,15 @@ class _Reading:
         if not self._are_in_the_order_wanted(new, other):
             return None
         # A value that was right may have gone wrong.
-        if any(not other.keeps(one) for one in self._mentions if self._is_called_right(one, self._own)):
+        if any(
+            not other.keeps(one) for one in self._mentions if self._is_called_right(one, self._own)
+        ):
             return None
-        return Symptom(shows=tuple(dict.fromkeys(as_shown(one.line, other.lines) for one in new))[-_MOST_LINES:])
+        return Symptom(
+            shows=tuple(dict.fromkeys(as_shown(one.line, other.lines) for one in new))[
+                -_MOST_LINES:
+            ]
+        )
 
     def entry(self, printed: Printed) -> str:
         """The line, or where the rest of it is left to chance, its label and its `nan` or `inf`."""
@@ -164,13 +210,19 @@ class _Reading:
         layouts = [*printed.figure.shapes] if "shape" in title else []
         layouts += printed.figure.dtypes if "type" in title else ()
         claimed = [one for one in self._said if one.is_claimed and not one.passage.is_output]
-        return said or [one for one in claimed for text in layouts if _equal(one.shown, PrintedLine.of(text))]
+        return said or [
+            one for one in claimed for text in layouts if _equal(one.shown, PrintedLine.of(text))
+        ]
 
     def _mentioned_as_wrong(self, others: Sequence[Output]) -> list[Printed]:
         """The values that the report gives, less its references and the inputs that the script merely repeats."""
         mentioned = [one for one in self._mentions if not cues.REFERENCE_LABEL.within(one.label)]
         doubted = [one for one in mentioned if not self._is_called_right(one, self._own)]
-        steady = [one for one in doubted if all(other.keeps(one) for other in others) and not self._is_singled_out(one)]
+        steady = [
+            one
+            for one in doubted
+            if all(other.keeps(one) for other in others) and not self._is_singled_out(one)
+        ]
         inputs = [one for one in steady if self._is_an_input(one)]
         return [one for one in doubted if one not in inputs or len(inputs) == len(self._own.values)]
 
@@ -196,21 +248,30 @@ class _Reading:
 
     def _is_surely_wrong(self, printed: Printed) -> bool:
         words = set(printed.figure.words)
-        has_a_want = any(one.passage.is_output and words and words <= set(one.shown.words) for one in self._wanted)
+        has_a_want = any(
+            one.passage.is_output and words and words <= set(one.shown.words)
+            for one in self._wanted
+        )
         return has_a_want or any(map(is_not_finite, printed.figure.values))
 
     def _has_gone(self, printed: Printed, other: Output) -> bool:
-        return not (other.keeps(printed) or (printed in self._varying and _is_special(printed, other)))
+        return not (
+            other.keeps(printed) or (printed in self._varying and _is_special(printed, other))
+        )
 
     def _unlike_the_wanted(self, others: Sequence[Output]) -> list[Printed]:
         """For a report that gives only the right values: those of the run that stand in their place."""
         owed = [one for one in self._wanted if self._is_owed(one) and not self._own.shows(one)]
         for other in others:
             pairs = ((one, other.counterpart(one)) for one in self._steady)
-            if found := [one for one, new in pairs if new and any(other.is_meant(want, new) for want in owed)]:
+            if found := [
+                one for one, new in pairs if new and any(other.is_meant(want, new) for want in owed)
+            ]:
                 return found
         only = self._steady if len(self._own.values) == 1 else []
-        is_alike = any(len(want.shown.values) == len(one.figure.values) > 1 for want in owed for one in only)
+        is_alike = any(
+            len(want.shown.values) == len(one.figure.values) > 1 for want in owed for one in only
+        )
         return only if is_alike else []
 
     def _failed_checks(self) -> list[Printed]:
@@ -222,7 +283,9 @@ class _Reading:
         return self._is_a_check(printed, "false") or any(map(is_not_finite, printed.figure.values))
 
     def _is_a_check(self, printed: Printed, outcome: str) -> bool:
-        is_one = cues.AGREEMENT_LABEL.within(printed.label) or (self._prints_a_check and not printed.label)
+        is_one = cues.AGREEMENT_LABEL.within(printed.label) or (
+            self._prints_a_check and not printed.label
+        )
         return is_one and printed.figure.values == (outcome,)
 
     def _missing(self) -> list[Figure]:
@@ -237,20 +300,34 @@ class _Reading:
         missing = [one for one in claimed if not own.shows(one) and self._could_be_printed(one)]
         for block in _blocks(pasted):
             if len(block) == len(own.values):
-                missing += [one for one, at in zip(block, own.values, strict=True) if not _describes(one, at.figure)]
+                missing += [
+                    one
+                    for one, at in zip(block, own.values, strict=True)
+                    if not _describes(one, at.figure)
+                ]
         return missing
 
     def _could_be_printed(self, figure: Figure) -> bool:
         """Logs hold much that the script did not print, and prose speaks of single elements and of arguments."""
         value = figure.shown.values
-        is_an_element = any(same_values(value, [part]) for one in self._own.values for part in one.figure.values)
+        is_an_element = any(
+            same_values(value, [part]) for one in self._own.values for part in one.figure.values
+        )
         if not figure.passage.is_output:
-            is_a_name = any(isinstance(one, str) and one not in ("true", "false", "none") for one in value)
+            is_a_name = any(
+                isinstance(one, str) and one not in ("true", "false", "none") for one in value
+            )
             return not (is_an_element or is_a_name or self._is_literal(figure.shown))
         stands_alone = sum(one.passage.block == figure.passage.block for one in self._figures) == 1
-        if cues.TIMING_LABEL.within(figure.passage.text) or (is_an_element and stands_alone and not figure.shown.words):
+        if cues.TIMING_LABEL.within(figure.passage.text) or (
+            is_an_element and stands_alone and not figure.shown.words
+        ):
             return False
-        alike = [one.figure.values for one in self._own.values if len(one.figure.values) == len(figure.shown.values)]
+        alike = [
+            one.figure.values
+            for one in self._own.values
+            if len(one.figure.values) == len(figure.shown.values)
+        ]
         label = PrintedLine.of(figure.passage.text).words
         is_foreign = figure.passage.source == LOG and label and not self._own.knows(label)
         return not is_foreign or len(set(alike)) < len(alike)
@@ -271,18 +348,31 @@ class _Reading:
 
     def _are_in_the_order_wanted(self, new: Sequence[Printed], other: Output) -> bool:
         unnamed = [one for one in self._wanted if not other.knows(one.words)]
-        places = [next((n for n, want in enumerate(unnamed) if other.is_meant(want, one)), None) for one in new]
+        places = [
+            next((n for n, want in enumerate(unnamed) if other.is_meant(want, one)), None)
+            for one in new
+        ]
         known = [place for place in places if place is not None]
         return known == sorted(known)
 
     def _only_names_an_input(self, figure: Figure) -> bool:
         """Whether a sentence on what is wanted speaks of an input, as "it should sort [3, 1, 2]" does."""
         words = figure.shown.words
-        is_the_object = cues.WANT.within(" ".join(words[-3:])) or any(map(cues.GIVES.opens, words[-1:]))
-        if is_the_object or figure.passage.source == LOG or not PrintedLine.of(figure.passage.text).words:
+        is_the_object = cues.WANT.within(" ".join(words[-3:])) or any(
+            map(cues.GIVES.opens, words[-1:])
+        )
+        if (
+            is_the_object
+            or figure.passage.source == LOG
+            or not PrintedLine.of(figure.passage.text).words
+        ):
             return False
-        given = (one.shown for one in self._figures if not (one.is_claimed or one.passage.is_wanted))
-        return self._is_literal(figure.shown) or any(_is_telling(one) and _equal(one, figure.shown) for one in given)
+        given = (
+            one.shown for one in self._figures if not (one.is_claimed or one.passage.is_wanted)
+        )
+        return self._is_literal(figure.shown) or any(
+            _is_telling(one) and _equal(one, figure.shown) for one in given
+        )
 
     def _is_a_reference(self, printed: Printed) -> bool:
         """A value that merely equals an input is not right for that."""
@@ -293,7 +383,9 @@ class _Reading:
         return not may_be_an_input and bool(self._account.says(cues.COMPARES))
 
     def _is_literal(self, figure: PrintedLine) -> bool:
-        return _is_telling(figure) and any(same_values(one.values, figure.values) for one in self._literals)
+        return _is_telling(figure) and any(
+            same_values(one.values, figure.values) for one in self._literals
+        )
 
     def _stands_out(self, figure: PrintedLine) -> bool:
         return _is_telling(figure) and not self._is_literal(figure)
@@ -307,7 +399,11 @@ class WrongText(Claim):
             return None
         own, again = _texts(trial.seen), _texts(trial.again or trial.seen)
         newest = next((_texts(run) for run in trial.later if run.ran_to_end), own)
-        quoted = {text: passage for text in own if text in again and (passage := self.account.quotes(text))}
+        quoted = {
+            text: passage
+            for text in own
+            if text in again and (passage := self.account.quotes(text))
+        }
         wrong = [text for text in quoted if text not in newest] or [
             text
             for text, passage in quoted.items()
@@ -317,11 +413,17 @@ class WrongText(Claim):
         if not wrong:
             return None
         new = tuple(text for text in newest if text not in own)
-        is_right = len(new) == len(wrong) and all(self.account.quotes(text, as_wanted=True) for text in new)
-        is_all = not any(one.passage.is_output and not one.passage.is_wanted for one in self.account.figures)
+        is_right = len(new) == len(wrong) and all(
+            self.account.quotes(text, as_wanted=True) for text in new
+        )
+        is_all = not any(
+            one.passage.is_output and not one.passage.is_wanted for one in self.account.figures
+        )
         correct = Symptom(shows=new) if is_right and is_all else None
         return Finding(
-            symptom=Symptom(shows=tuple(wrong[-_MOST_LINES:])), correct=correct, origin=quoted[wrong[0]].source
+            symptom=Symptom(shows=tuple(wrong[-_MOST_LINES:])),
+            correct=correct,
+            origin=quoted[wrong[0]].source,
         )
 
 
@@ -330,7 +432,12 @@ def _describes(figure: Figure, printed: PrintedLine, *, wholly: bool = False) ->
     shown = figure.shown
     if _equal(shown, printed):
         return True
-    if len(shown.values) != 1 or "[" in shown.text or figure.passage.is_output or not printed.values:
+    if (
+        len(shown.values) != 1
+        or "[" in shown.text
+        or figure.passage.is_output
+        or not printed.values
+    ):
         return False
     matches = [same_values(shown.values, [value]) for value in printed.values]
     return all(matches) or (not wholly and _is_telling(shown) and any(matches))
@@ -343,7 +450,9 @@ def _equal(figure: PrintedLine, printed: PrintedLine) -> bool:
 def _is_telling(figure: PrintedLine) -> bool:
     """Whether it is unlikely to stand in a report and in an output by chance."""
     numbers = [value for value in figure.values if isinstance(value, Number)]
-    return len(figure.values) > 1 or any(is_not_finite(one) or one.digits >= _TELLING_DIGITS for one in numbers)
+    return len(figure.values) > 1 or any(
+        is_not_finite(one) or one.digits >= _TELLING_DIGITS for one in numbers
+    )
 
 
 def _is_special(printed: Printed, other: Output) -> bool:
@@ -378,7 +487,9 @@ def _labels_of_inputs(script: str) -> set[tuple[str, ...]]:
             texts = (str(one.value) for one in call.args if isinstance(one, ast.Constant))
             name = ast.unparse(call.args[-1]).removesuffix(".tolist()").removesuffix(".numpy()")
             labels[name] = PrintedLine.of(" ".join(texts)).words
-    used = ([one.id for one in step if isinstance(one, ast.Name) and one.id in labels] for step in steps)
+    used = (
+        [one.id for one in step if isinstance(one, ast.Name) and one.id in labels] for step in steps
+    )
     return {labels[names[0]] for names in used if len(names) == 1}
 
 
@@ -389,4 +500,8 @@ def _code_pieces(line: str) -> list[str]:
 
 
 def _texts(run: Observation) -> list[str]:
-    return list(dict.fromkeys(line.text for line in own_output(run) if not line.values and len(line.text) >= 4))
+    return list(
+        dict.fromkeys(
+            line.text for line in own_output(run) if not line.values and len(line.text) >= 4
+        )
+    )

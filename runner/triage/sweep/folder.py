@@ -93,7 +93,11 @@ class SweepFolder:
 
     def answer_to(self, source: str, question: str) -> Entry | None:
         known = self._entries.get(source)
-        return known if known and known.complete and not known.outdated and known.question == question else None
+        return (
+            known
+            if known and known.complete and not known.outdated and known.question == question
+            else None
+        )
 
     def name_for(self, source: str, wanted: str) -> str:
         """The name is the source's from now on. It is made distinct if another report or a file of the user has it."""
@@ -155,7 +159,9 @@ def is_sweep(path: Path) -> bool:
     return (path / ANSWERS).is_dir()
 
 
-def merge_sweeps(paths: Sequence[Path], out: Path | None, on_damage: Callable[[InputError], None]) -> list[Entry]:
+def merge_sweeps(
+    paths: Sequence[Path], out: Path | None, on_damage: Callable[[InputError], None]
+) -> list[Entry]:
     """The best answer for each report. With `out`, they join what it holds, with their cases and a new table."""
     if out is None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -175,7 +181,9 @@ def distinct_name(source: str, name: str) -> str:
 
 def in_table_order(entries: Iterable[Entry]) -> list[Entry]:
     headings = list(_MEANINGS)
-    return sorted(entries, key=lambda entry: (headings.index(entry.heading), len(entry.source), entry.source))
+    return sorted(
+        entries, key=lambda entry: (headings.index(entry.heading), len(entry.source), entry.source)
+    )
 
 
 def totals(entries: Sequence[Entry]) -> str:
@@ -201,4 +209,6 @@ def _row(entry: Entry) -> str:
     if entry.title:
         report += f"<br><sub>{text(entry.title)}</sub>"
     answer = "<br>".join(map(text, entry.answer.splitlines()))
-    return table_row([report, answer, f"[To paste]({CASES}/{quote(entry.name)}.md)" if entry.name else ""])
+    return table_row(
+        [report, answer, f"[To paste]({CASES}/{quote(entry.name)}.md)" if entry.name else ""]
+    )

@@ -72,11 +72,18 @@ class Sweeper(Struct, frozen=True):
             else:
                 readable.append((source, report))
         names = Counter(report.name.lower() for _, report in readable)
-        readable.sort(key=lambda pair: (release_order(pair[1].setup.release or "0"), pair[1].setup.python or ""))
+        readable.sort(
+            key=lambda pair: (
+                release_order(pair[1].setup.release or "0"),
+                pair[1].setup.python or "",
+            )
+        )
         threads = ThreadPoolExecutor(self.engine.jobs * _REPORTS_PER_JOB)
         try:
             work = (
-                threads.submit(self._entry, source, report, is_name_shared=names[report.name.lower()] > 1)
+                threads.submit(
+                    self._entry, source, report, is_name_shared=names[report.name.lower()] > 1
+                )
                 for source, report in readable
             )
             yield from (done.result() for done in as_completed(work))
@@ -92,7 +99,9 @@ class Sweeper(Struct, frozen=True):
             return known
         wanted = distinct_name(source.given, report.name) if is_name_shared else report.name
         report = replace(report, name=self.folder.name_for(source.given, wanted))
-        entry = replace(_or_failure(source, lambda: self._triage(source, report)), question=question)
+        entry = replace(
+            _or_failure(source, lambda: self._triage(source, report)), question=question
+        )
         self.folder.add(entry)
         return entry
 
@@ -100,13 +109,19 @@ class Sweeper(Struct, frozen=True):
         own = self.own or OwnPackages()
         report = Overrides(Symptom(), Symptom(), own.words).applied_to(report)
         if own.label:  # The user's own packages take the place of the reporter's.
-            report = replace(report, setup=Setup(release=own.release or report.setup.release), other_setups=())
+            report = replace(
+                report, setup=Setup(release=own.release or report.setup.release), other_setups=()
+            )
         investigation = Investigation(self.engine, self.cells, self.request, report, lambda _: None)
         outcome = investigation.outcome(source.public_name)
         more = ["--any-python"] if self.request.any_python else []
-        markdown = comment(outcome, rerun_command(outcome, self.request.axes, self.engine.options, more))
+        markdown = comment(
+            outcome, rerun_command(outcome, self.request.axes, self.engine.options, more)
+        )
         # Our memory limit will be met again. A failed build may not be.
-        complete = not any(result.verdict is Verdict.ERROR and not result.runs for result in outcome.tried)
+        complete = not any(
+            result.verdict is Verdict.ERROR and not result.runs for result in outcome.tried
+        )
         name = ""
         if self.folder.would_keep(source.given, complete=complete):
             name = saving.save_case_and_comment(self.folder.writer, report.name, outcome, markdown)
@@ -114,7 +129,9 @@ class Sweeper(Struct, frozen=True):
             source=source.given,
             answer=answer(outcome.conclusion),
             status=outcome.conclusion.status,
-            needs=tuple(need.resource for need in (outcome.case.report.needs if outcome.case.report else ())),
+            needs=tuple(
+                need.resource for need in (outcome.case.report.needs if outcome.case.report else ())
+            ),
             reported=outcome.reported and replace(outcome.reported, values=None),
             title=outcome.header.title,
             name=name,
@@ -125,22 +142,31 @@ class Sweeper(Struct, frozen=True):
         )
 
 
-def gather(given: Sequence[str], labels: Sequence[str], out: Path, notify: Callable[[str], None]) -> list[Source]:
+def gather(
+    given: Sequence[str], labels: Sequence[str], out: Path, notify: Callable[[str], None]
+) -> list[Source]:
     if labels and not any(is_url(one) and is_tracker(one) for one in given):
         raise InputError("needs a tracker's URL", where="--label")
     github = GitHub(notify)
     found: dict[str, Source] = {}
     for one in given:
         for source in _issues(github, one, labels) if is_url(one) else _files(one, out):
-            found.setdefault(source.given if is_url(one) else str(Path(source.given).resolve()), source)
+            found.setdefault(
+                source.given if is_url(one) else str(Path(source.given).resolve()), source
+            )
             if len(found) > MAX_REPORTS:
-                raise InputError(f"there are more than {MAX_REPORTS:,} reports", hint="Narrow them with --label.")
+                raise InputError(
+                    f"there are more than {MAX_REPORTS:,} reports", hint="Narrow them with --label."
+                )
     return list(found.values())
 
 
 def _issues(github: GitHub, url: str, labels: Sequence[str]) -> Iterator[Source]:
     if is_tracker(url):
-        yield from (Source(issue.url, partial(read_issue, github, issue)) for issue in github.issues(url, labels))
+        yield from (
+            Source(issue.url, partial(read_issue, github, issue))
+            for issue in github.issues(url, labels)
+        )
     else:
         yield Source(redact(url).replace("***@", ""), lambda: read_issue(github, github.issue(url)))
 
@@ -150,7 +176,9 @@ def _files(given: str, out: Path) -> list[Source]:
         raise InputError("does not exist", where=given)
     paths = list(_reports_in(Path(given), out)) if Path(given).is_dir() else [Path(given)]
     if not paths:
-        raise InputError("holds no report", where=given, hint=f"Reports end in {', '.join(_SUFFIXES)}.")
+        raise InputError(
+            "holds no report", where=given, hint=f"Reports end in {', '.join(_SUFFIXES)}."
+        )
     return [Source(str(path), partial(read_report, str(path))) for path in paths]
 
 
@@ -162,10 +190,14 @@ def _reports_in(folder: Path, out: Path) -> Iterator[Path]:
     ours = [TABLE, CASES] if is_sweep(folder) else []
     if folder.name == CASES:  # Each case has its comment beside it.
         ours += [f"{script.parent.name}.md" for script in folder.glob("*/repro.py")]
-    for path in sorted(child for child in folder.iterdir() if child.name[0] != "." and child.name not in ours):
+    for path in sorted(
+        child for child in folder.iterdir() if child.name[0] != "." and child.name not in ours
+    ):
         if path.is_file() and path.suffix.lower() in _SUFFIXES:
             yield path
-        elif path.is_dir() and not (path.is_symlink() or path.resolve() == out.resolve() or (path / CASES).is_dir()):
+        elif path.is_dir() and not (
+            path.is_symlink() or path.resolve() == out.resolve() or (path / CASES).is_dir()
+        ):
             yield from _reports_in(path, out)
 
 

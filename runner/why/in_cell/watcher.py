@@ -30,7 +30,9 @@ _MOST_PYTHON_VALUES_OF_A_KEY = 1000
 _MOST_MEMBERS, _DEEPEST = 64, 4
 _MOST_AXES = 8
 _ELEMENTS_OF_A_LOG, _ELEMENTS_IF_UNKNOWN, _MOST_ROWS = 2**17, 2**13, 2048
-_DRAWS = re.compile(r"(?!\w*(GetKey|GetAlg|Grad))\w*(Random|Truncated|Stateful(Uniform|Standard)|Multinomial|Shuffle)")
+_DRAWS = re.compile(
+    r"(?!\w*(GetKey|GetAlg|Grad))\w*(Random|Truncated|Stateful(Uniform|Standard)|Multinomial|Shuffle)"
+)
 _COMPOSITES = ("RaggedTensor", "SparseTensor", "IndexedSlices")
 _LIBRARIES = ("tensorflow", "keras", "tf_keras")
 
@@ -56,7 +58,9 @@ class Watcher:
             self._plan = json.load(file)
         # A child process that imports the script again must not write into its parent's file.
         self._owner = os.environ.setdefault("TFMATRIX_WATCHED_BY", str(os.getpid()))
-        self._file = os.open(os.path.join(_FOLDER, "seen.jsonl"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        self._file = os.open(
+            os.path.join(_FOLDER, "seen.jsonl"), os.O_WRONLY | os.O_CREAT | os.O_APPEND
+        )
         self._guard = threading.RLock()
         self._counts: Counter[str] = Counter()
         self._bytes: Counter[str] = Counter()
@@ -78,7 +82,14 @@ class Watcher:
         self._running.append(site)
         return state
 
-    def end(self, site: str, state: dict[str, Any], value: Any, keeps_value: bool, may_change_state: bool) -> Any:
+    def end(
+        self,
+        site: str,
+        state: dict[str, Any],
+        value: Any,
+        keeps_value: bool,
+        may_change_state: bool,
+    ) -> Any:
         self.read_graphs()
         while site in self._running and self._running.pop() != site:
             pass
@@ -117,8 +128,14 @@ class Watcher:
         if type(value).__name__ in _COMPOSITES:
             nest = sys.modules["tensorflow"].nest
             parts = nest.flatten(value, expand_composites=True)
-            held = [self._leaf(part, source, f"{path}, part {n + 1}") for n, part in enumerate(parts)]
-            return value if _are_same(held, parts) else nest.pack_sequence_as(value, held, expand_composites=True)
+            held = [
+                self._leaf(part, source, f"{path}, part {n + 1}") for n, part in enumerate(parts)
+            ]
+            return (
+                value
+                if _are_same(held, parts)
+                else nest.pack_sequence_as(value, held, expand_composites=True)
+            )
         if isinstance(value, (list, tuple, dict)) and len(value) <= _MOST_MEMBERS:
             return self._members(value, source, path, depth)
         if type(value).__name__ == "History":
@@ -130,7 +147,9 @@ class Watcher:
     def watch_variables(self, owner: Any, source: Source, path: str, depth: int = 0) -> None:
         if _is_variable(owner):
             self._leaf(owner, source, path)
-        elif hasattr(type(owner), "apply_gradients") or isinstance(owner, type) or depth == _DEEPEST:
+        elif (
+            hasattr(type(owner), "apply_gradients") or isinstance(owner, type) or depth == _DEEPEST
+        ):
             return  # Each Keras lays an optimizer's own variables out differently.
         elif hasattr(type(owner), "add_weight"):
             alike: Counter[str] = Counter()
@@ -138,7 +157,11 @@ class Watcher:
                 shape = str(tuple(weight.shape))
                 alike[shape] += 1
                 self._weights[id(weight)] = weight
-                self._leaf(weight, source._replace(weight=id(weight)), f"{path}, weight {shape} no. {alike[shape]}")
+                self._leaf(
+                    weight,
+                    source._replace(weight=id(weight)),
+                    f"{path}, weight {shape} no. {alike[shape]}",
+                )
         else:
             for step, part in _parts(owner):
                 self.watch_variables(part, source, path + step, depth + 1)
@@ -176,7 +199,9 @@ class Watcher:
     def _leaf(self, value: Any, source: Source, path: str) -> Any:
         key = f"{source.site}|{'in' if source.is_input else 'out'}|{path}"
         try:
-            return self._watched_leaf(value, source._replace(is_python=not hasattr(value, "dtype")), key)
+            return self._watched_leaf(
+                value, source._replace(is_python=not hasattr(value, "dtype")), key
+            )
         except Exception:  # The script must go on. The gap keeps later lines from being blamed.
             self._write(source, key, None)
             return value
@@ -191,9 +216,13 @@ class Watcher:
                 self._line({"traced": source.site})
             if source.site in self._plan["muted"]:
                 return value
-            return self._graphs.log(value, source, key, [self._decoded(one) for one in wanted], self._counts[key])
+            return self._graphs.log(
+                value, source, key, [self._decoded(one) for one in wanted], self._counts[key]
+            )
         array = _as_array(value)
-        if array is None or (source.is_python and self._counts[key] >= _MOST_PYTHON_VALUES_OF_A_KEY):
+        if array is None or (
+            source.is_python and self._counts[key] >= _MOST_PYTHON_VALUES_OF_A_KEY
+        ):
             return value
         with self._guard:
             count = self._counts[key]
@@ -213,8 +242,12 @@ class Watcher:
             return None
         data = base64.b64decode(self._plan["data"][value["digest"]])
         if value["dtype"] == "string":
-            return np.array([text.encode("latin-1") for text in json.loads(data)], object).reshape(value["shape"])
-        stored = {"float": "float64", "int": "int64", "bfloat16": "float32"}.get(value["dtype"], value["dtype"])
+            return np.array([text.encode("latin-1") for text in json.loads(data)], object).reshape(
+                value["shape"]
+            )
+        stored = {"float": "float64", "int": "int64", "bfloat16": "float32"}.get(
+            value["dtype"], value["dtype"]
+        )
         return np.frombuffer(data, stored).reshape(value["shape"]).copy()
 
     def _write(self, source: Source, key: str, array: Any) -> str:
@@ -225,13 +258,20 @@ class Watcher:
             return ""
         is_new_weight = bool(source.weight) and source.weight not in self._weights_seen
         self._weights_seen.add(source.weight)
-        entry = {"key": key, "within": source.within, "label": source.label, "drew": source.drew or is_new_weight}
+        entry = {
+            "key": key,
+            "within": source.within,
+            "label": source.label,
+            "drew": source.drew or is_new_weight,
+        }
         if array is None or self._entries > _MOST_ENTRIES:
             self._line(entry)
             return ""
         dtype, data = _encoded(array, source.is_python)
         digest = hashlib.sha1(f"{dtype}{array.shape}".encode() + data).hexdigest()[:16]
-        has_room = self._bytes[key] < _MOST_BYTES_OF_A_KEY and self._bytes[""] + len(data) < _MOST_BYTES
+        has_room = (
+            self._bytes[key] < _MOST_BYTES_OF_A_KEY and self._bytes[""] + len(data) < _MOST_BYTES
+        )
         if digest not in self._kept and has_room:
             self._kept.add(digest)
             self._bytes.update({key: len(data), "": len(data)})
@@ -241,7 +281,9 @@ class Watcher:
 
     def _line(self, fields: dict[str, Any]) -> None:
         if self._owner == str(os.getpid()):
-            os.write(self._file, (json.dumps({k: v for k, v in fields.items() if v}) + "\n").encode())
+            os.write(
+                self._file, (json.dumps({k: v for k, v in fields.items() if v}) + "\n").encode()
+            )
 
     def _hook_libraries(self) -> None:
         """Nothing is imported before the script imports it, for it may set variables first."""
@@ -256,7 +298,11 @@ class Watcher:
                 from tensorflow.python.framework.op_callbacks import add_op_callback
 
                 add_op_callback(self._note_operation)
-        for keras in (sys.modules.get("keras"), sys.modules.get("tf_keras"), getattr(tf, "keras", None)):
+        for keras in (
+            sys.modules.get("keras"),
+            sys.modules.get("tf_keras"),
+            getattr(tf, "keras", None),
+        ):
             with contextlib.suppress(AttributeError, ImportError):
                 if self._plan["uses_keras"]:
                     self._layers.hook(keras.layers.Layer)  # type: ignore[union-attr]
@@ -304,7 +350,9 @@ class Layers:
             self._of_each_class[kind] += 1
             self._sites[id(layer)] = layer, f"{kind} {self._of_each_class[kind]}"
         source = Source(self._sites[id(layer)][1], True, watcher.within, f"{layer.name} ({kind})")
-        has_values = any(map(_has_value, args[0] if args and isinstance(args[0], (list, tuple)) else args[:1]))
+        has_values = any(
+            map(_has_value, args[0] if args and isinstance(args[0], (list, tuple)) else args[:1])
+        )
         if has_values:
             args = (watcher.watch(args[0], source._replace(drew=watcher.take_draw())), *args[1:])
             if layer.built:
@@ -417,7 +465,9 @@ class Graphs:
         The others form a ring, since a dataset's thread may write while the log is read.
         """
         tf = self._tf
-        shape = tf.concat([tf.shape(tensor, out_type=tf.int64), tf.constant([-1] * _MOST_AXES, tf.int64)], 0)
+        shape = tf.concat(
+            [tf.shape(tensor, out_type=tf.int64), tf.constant([-1] * _MOST_AXES, tf.int64)], 0
+        )
         if tensor.dtype.is_complex:
             tensor = tf.stack([tf.math.real(tensor), tf.math.imag(tensor)], -1)
         if tensor.dtype.is_floating:
@@ -442,13 +492,20 @@ class Graphs:
         tf = self._tf
         if key not in self._turns:
             self._turns[key] = self._variable(count)
-        flat = [np.zeros(0, bool) if one is None or one.dtype == object else one.ravel() for one in wanted]
+        flat = [
+            np.zeros(0, bool) if one is None or one.dtype == object else one.ravel()
+            for one in wanted
+        ]
         sizes = [-1 if one is None else part.size for one, part in zip(wanted, flat)] + [-1]
         starts = np.cumsum([0] + [part.size for part in flat])
-        data = tf.constant(np.concatenate([*flat, np.zeros(1, bool)]).astype(tensor.dtype.as_numpy_dtype))
+        data = tf.constant(
+            np.concatenate([*flat, np.zeros(1, bool)]).astype(tensor.dtype.as_numpy_dtype)
+        )
         turn = tf.minimum(self._turns[key].assign_add(1) - 1, len(wanted))
         size = tf.size(tensor, out_type=tf.int64)
-        places = tf.minimum(tf.gather(tf.constant(starts, tf.int64), turn) + tf.range(size), data.shape[0] - 1)
+        places = tf.minimum(
+            tf.gather(tf.constant(starts, tf.int64), turn) + tf.range(size), data.shape[0] - 1
+        )
         fits = tf.equal(tf.gather(tf.constant(sizes, tf.int64), turn), size)
         held = tf.where(fits, tf.reshape(tf.gather(data, places), tf.shape(tensor)), tensor)
         held.set_shape(tensor.shape)
@@ -472,7 +529,12 @@ def _from_row(row: Any, kind: Any) -> Any:
     if size > len(bits) or len(shape) == _MOST_AXES:
         return None
     if kind.is_floating or kind.is_complex:
-        return bits[:size].astype(f"int{8 * kind.size // parts}").view(kind.as_numpy_dtype).reshape(shape)
+        return (
+            bits[:size]
+            .astype(f"int{8 * kind.size // parts}")
+            .view(kind.as_numpy_dtype)
+            .reshape(shape)
+        )
     return bits[:size].astype(kind.as_numpy_dtype).reshape(shape)
 
 
@@ -489,18 +551,30 @@ def _is_variable(value: Any) -> bool:
 def _has_value(value: Any) -> bool:
     """False for the placeholders from which Keras builds a model."""
     kind = type(value).__name__
-    if "KerasTensor" in kind or (kind in ("Tensor", "SymbolicTensor") and hasattr(value, "op") and not _is_tracing()):
+    if "KerasTensor" in kind or (
+        kind in ("Tensor", "SymbolicTensor") and hasattr(value, "op") and not _is_tracing()
+    ):
         return False
     return kind in _COMPOSITES or (_is_leaf(value) and hasattr(value, "dtype"))
 
 
 def _is_leaf(value: Any) -> bool:
-    if value is None or isinstance(value, (bool, int, float, complex, np.ndarray, np.generic)) or _is_variable(value):
+    if (
+        value is None
+        or isinstance(value, (bool, int, float, complex, np.ndarray, np.generic))
+        or _is_variable(value)
+    ):
         return True
     if type(value) is list and value and all(type(item) is float for item in value):
         return True
     kind = type(value)
-    is_tensor = kind.__name__ in ("EagerTensor", "SymbolicTensor", "Tensor", "ArrayImpl", "Parameter")
+    is_tensor = kind.__name__ in (
+        "EagerTensor",
+        "SymbolicTensor",
+        "Tensor",
+        "ArrayImpl",
+        "Parameter",
+    )
     return is_tensor and kind.__module__.startswith(("tensorflow", "jax", "torch"))
 
 
@@ -521,12 +595,18 @@ def _parts(owner: Any) -> list[tuple[str, Any]]:
     """Those of a container, or of an instance of one of the script's own classes."""
     if isinstance(owner, (list, tuple, dict)):
         pairs = owner.items() if isinstance(owner, dict) else enumerate(owner)
-        return [(f"[{name!r}]", part) for name, part in pairs] if len(owner) <= _MOST_MEMBERS else []
+        return (
+            [(f"[{name!r}]", part) for name, part in pairs] if len(owner) <= _MOST_MEMBERS else []
+        )
     home = getattr(sys.modules.get(type(owner).__module__), "__file__", None) or ""
     if not os.path.abspath(home).startswith(os.path.dirname(os.path.dirname(_FOLDER))) or not home:
         return []
     attributes = getattr(owner, "__dict__", {}).items()
-    return [(f".{name}", part) for name, part in attributes if not name.startswith(("_self_", "_tf_", "_name"))]
+    return [
+        (f".{name}", part)
+        for name, part in attributes
+        if not name.startswith(("_self_", "_tf_", "_name"))
+    ]
 
 
 def _as_array(value: Any) -> Any:
@@ -539,14 +619,21 @@ def _as_array(value: Any) -> Any:
     except Exception:
         return None
     if array.dtype.kind in "SUO":
-        return array.astype(object) if all(isinstance(item, (str, bytes)) for item in array.flat) else None
+        return (
+            array.astype(object)
+            if all(isinstance(item, (str, bytes)) for item in array.flat)
+            else None
+        )
     return array if array.dtype.name == "bfloat16" or array.dtype.kind in "biufc" else None
 
 
 def _encoded(array: Any, is_python: bool) -> tuple[str, bytes]:
     """In the form of `model.printed.Value`."""
     if array.dtype == object:
-        texts = [item.decode("latin-1") if isinstance(item, bytes) else ascii(item)[1:-1] for item in array.flat]
+        texts = [
+            item.decode("latin-1") if isinstance(item, bytes) else ascii(item)[1:-1]
+            for item in array.flat
+        ]
         return "string", json.dumps(texts).encode()
     if array.dtype.name == "bfloat16":
         return "bfloat16", array.astype("float32").tobytes()
@@ -564,7 +651,11 @@ def _replaced(value: Any, array: Any, dtype: str) -> Any:
         return value
     if home in ("jax", "jaxlib", "torch"):
         held = sys.modules["keras"].ops.convert_to_tensor(array, dtype)
-        return held + (value - value.detach()).nan_to_num() if getattr(value, "requires_grad", False) else held
+        return (
+            held + (value - value.detach()).nan_to_num()
+            if getattr(value, "requires_grad", False)
+            else held
+        )
     if home.startswith("tensorflow") or (value is None and array.dtype != object):
         tf = sys.modules["tensorflow"]
         held = tf.constant(array, value.dtype if dtype in ("float", "int") else dtype)
@@ -572,14 +663,22 @@ def _replaced(value: Any, array: Any, dtype: str) -> Any:
         return _in_place_of(value, held) if is_alike else held
     if array.dtype == object:
         raise TypeError("the form of a container cannot be held")
-    return array.tolist() if home == "builtins" else array if isinstance(value, np.ndarray) else array[()]
+    return (
+        array.tolist()
+        if home == "builtins"
+        else array
+        if isinstance(value, np.ndarray)
+        else array[()]
+    )
 
 
 def _in_place_of(tensor: Any, held: Any) -> Any:
     """Gradients pass through to `tensor`, and Keras's mask stays."""
     tf = sys.modules["tensorflow"]
     if tensor.dtype.is_floating or tensor.dtype.is_complex:
-        held = tf.custom_gradient(lambda own, given: (tf.identity(given), lambda up: (up, None)))(tensor, held)
+        held = tf.custom_gradient(lambda own, given: (tf.identity(given), lambda up: (up, None)))(
+            tensor, held
+        )
     with contextlib.suppress(AttributeError):
         held._keras_mask = tensor._keras_mask
     return held

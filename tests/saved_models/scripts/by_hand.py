@@ -18,6 +18,9 @@ for file in files:
     x = {"a": x[0], "z": x[1]} if file.startswith("keyed") else x if len(x) > 1 else x[0]
     y = np.asarray(tf.nest.flatten(model(x))[0])
     limit = 1e-2 if file.startswith("half_precision") else 1e-5
-    if y.shape != known["y"].shape or not np.abs(y - known["y"]).max() <= limit * np.abs(known["y"]).max():
+    if (
+        y.shape != known["y"].shape
+        or not np.abs(y - known["y"]).max() <= limit * np.abs(known["y"]).max()
+    ):
         wrong.append(file)
 print(json.dumps({"judged": len(files), "wrong": wrong}))

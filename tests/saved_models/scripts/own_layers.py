@@ -16,7 +16,12 @@ class TokensAndPlaces(L.Layer):
         return self.of_word(ids) + self.of_place(tf.range(self.length))
 
     def get_config(self):
-        return {**super().get_config(), "length": self.length, "words": self.words, "size": self.size}
+        return {
+            **super().get_config(),
+            "length": self.length,
+            "words": self.words,
+            "size": self.size,
+        }
 
 
 class Block(L.Layer):
