@@ -177,7 +177,6 @@ def test_inside_a_model_with_random_weights_it_names_the_layer(tmp_path):
     assert [(cause["line"], cause["layer"]) for cause in found["causes"]] == [(13, "gate (Dense)")]
 
 
-@pytest.mark.exhaustive
 def test_a_test_that_numpy_broke_names_numpy_and_a_pin_that_makes_it_pass(tmp_path):
     (tmp_path / "pyproject.toml").write_text(
         '[project]\nname = "p"\nversion = "1"\n[tool.setuptools]\npy-modules = []\n'
@@ -195,7 +194,6 @@ def test_a_test_that_numpy_broke_names_numpy_and_a_pin_that_makes_it_pass(tmp_pa
     assert tfmatrix("test", "--backend", "native", "--pin", pin, cwd=tmp_path).status == 0
 
 
-@pytest.mark.exhaustive
 def test_the_line_may_be_in_any_file_of_a_project(tmp_path):
     files = {
         "pyproject.toml": '[project]\nname = "p"\nversion = "1"\ndependencies = ["tensorflow"]\n[tool.setuptools]\npy-modules = ["scores"]\n',
@@ -213,7 +211,6 @@ def test_the_line_may_be_in_any_file_of_a_project(tmp_path):
     )
 
 
-@pytest.mark.exhaustive
 def test_a_case_of_a_matrix_gets_its_cause_and_no_further_cells(tmp_path):
     why_of(tmp_path, "print(release())\n")
     (tmp_path / "matrix.yaml").write_text(f"tensorflow: ['{ANY}']\ncases: [bug]\n")
