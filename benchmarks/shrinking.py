@@ -10,14 +10,14 @@ from benchmarks.against_tox import RELEASE
 from benchmarks.bench import Bench
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
+from runner.cli.opening import NO_MATRIX
 from runner.domain.axes import BackendName, Mode, Target
 from runner.domain.result import Verdict
 from runner.domain.run import Options, Settings
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
+from runner.lab.computer import WhoseCode, open_computer
+from runner.lab.lab import Lab
 from runner.matrix.cases import load_case
-from runner.matrix.config import Selection
-from runner.pool.machine import Machine
+from runner.matrix.planning import Planner
 from runner.shrink.oracle import Runner
 from runner.shrink.program import code_lines, tidied, without_header
 
@@ -52,13 +52,13 @@ def shrink(bench: Bench) -> Iterator[str]:
 def _minimized(bench: Bench, path: Path) -> tuple[int, int]:
     """The runs that it took, and the lines that are left once they are formatted as ours are."""
     script = load_case(path).scripts[0]
-    machine = Machine(bench.cache, BackendName.NATIVE, Settings())
-    cells = Cells(Releases(Index(bench.cache, print)), machine, Selection())
-    cell = cells.cell(RELEASE, Target.CPU, Mode.AS_WRITTEN)
-    with Engine(machine, cells.planner, Settings(), Options(jobs=1), lambda _: None) as engine:
-        runner = Runner(engine, script, script.header, timeout=20)
+    computer = open_computer(WhoseCode.CUT_UP, BackendName.NATIVE, Settings(), bench.cache)
+    planner = Planner(NO_MATRIX, Releases(Index(bench.cache, print)), computer.platform_of)
+    cell = planner.cell(RELEASE, Target.CPU, Mode.AS_WRITTEN)
+    with Lab(computer, planner, Options(jobs=1), lambda _: None) as lab:
+        runner = Runner(lab, script, script.header, timeout=20)
         small = minimize(
             without_header(script.source.decode()),
             lambda code: runner.trials(code, cell)[0].verdict is Verdict.REPRODUCED,
         )
-        return engine.runs, code_lines(tidied(small))
+        return lab.runs, code_lines(tidied(small))

@@ -11,7 +11,8 @@ from runner.domain.axes import BackendName, Cell, Mode, Platform, Target
 from runner.domain.environment import Recipe
 from runner.domain.observation import Observation, Raised
 from runner.domain.run import Options, Settings
-from runner.engine.engine import Engine
+from runner.lab.computer import Computer
+from runner.lab.lab import Lab
 from runner.matrix.cases import script_from_text
 from runner.pool.machine import Machine
 from runner.system.cache import Cache
@@ -41,14 +42,17 @@ class World:
         self.behave, self.probe = lambda job: PASSES, HEALTHY
         self.sessions, self.jobs, self.events = 0, [], []
 
-    def engine(self, **options):
-        return Engine(
-            self.machine, self, Settings(), Options(**{"jobs": 1} | options), self.events.append
+    def lab(self, **options):
+        return Lab(
+            Computer(self.machine, Settings()),
+            self,
+            Options(**{"jobs": 1} | options),
+            self.events.append,
         )
 
     def verdict(self, script=BUG, **options):
-        with self.engine(**options) as engine:
-            return engine.evaluate(script, CELL).verdict
+        with self.lab(**options) as lab:
+            return lab.trials(script).result(CELL).verdict
 
     def recipe(self, cell):
         fields = {"python": "3.8", "cutoff": "", "conda_cutoff": "", "distribution": "tensorflow"}

@@ -8,12 +8,12 @@ import click
 
 from runner.domain.result import ResultSet
 from runner.judge.conclusion import disagreement
+from runner.lab.whole_output import whole_observation
 from runner.reports.cases import CaseReport, case_reports
 from runner.reports.commands import why_command
 from runner.reports.history import moved_requirements
 from runner.reports.outputs import ends_of, output_blocks, output_lines
 from runner.reports.phrases import counted, quoted
-from runner.store.observations import ObservationCache
 from runner.system.cache import Cache
 from runner.system.text import printable
 
@@ -62,7 +62,7 @@ def _outputs(case: CaseReport, cache: Cache) -> Iterator[str]:
     blocks = output_blocks(case.conclusion.results, case.info.tolerance)
     for results, note in blocks[:_MOST_OUTPUTS]:
         first = results[0]
-        seen = ObservationCache(cache).whole(first) or first.observation
+        seen = whole_observation(cache, first)
         yield click.style(printable(f"{case.names.name_cells(results)}{note}"), fg="cyan")
         lines = ends_of(
             printable("\n".join(output_lines(seen, first.values))).splitlines() if seen else [],

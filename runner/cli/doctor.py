@@ -12,20 +12,18 @@ from msgspec.structs import replace
 from runner.catalog.index import Index
 from runner.catalog.releases import Releases
 from runner.cli import options as shared
-from runner.cli.progress import Progress, notify
+from runner.cli.opening import open_command
+from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
 from runner.domain.axes import BackendName, Cell, Mode, Target
 from runner.domain.errors import MachineError
 from runner.domain.result import Result, ResultSet, Verdict
 from runner.domain.run import Options, Settings
 from runner.domain.sizes import format_size
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
-from runner.engine.known_answers import MODES, all_right, known_answers, likeliest_to_work
-from runner.environments.budget import default_limit
+from runner.lab.computer import Computer, WhoseCode, open_computer
+from runner.lab.known_answers import MODES, all_right, known_answers, likeliest_to_work
 from runner.matrix import values
 from runner.matrix.config import Selection
-from runner.pool.machine import Machine
 from runner.store import files
 from runner.store.writing import OutputFile
 from runner.system.cache import Cache
@@ -67,33 +65,30 @@ def command(
     file, with each result in full, to attach to an issue.
     """
     named = [values.target(word) for word in shared.listed(target, "--target")]
-    machine = Machine(Cache(), backend, Settings())
-    host, docker = machine.working()[-1].host, machine.backend(BackendName.DOCKER)
+    computer = open_computer(WhoseCode.USERS, backend, Settings(), Cache())
+    host, docker = computer.host, computer.describe_backend(BackendName.DOCKER)
     if isinstance(docker, MachineError) and not (check or backend):
-        machine = Machine(machine.cache, BackendName.NATIVE, Settings())
+        computer = open_computer(WhoseCode.USERS, BackendName.NATIVE, Settings(), computer.cache)
     report = _Report()
     no_engine = "no engine answers" if check else str(docker)
     report.say(
         "machine",
         f"{host.platform}, {host.processor}, {host.cores} cores, {format_size(host.memory)} of memory",
     )
-    report.say("docker", no_engine if isinstance(docker, MachineError) else docker.description)
+    report.say("docker", no_engine if isinstance(docker, MachineError) else docker)
     for one in Target:
-        report.say(one, _target(machine, one))
+        report.say(one, _target(computer, one))
     if not check:
-        report.say("releases", _releases(machine))
-        report.say("cache", _cache(machine))
+        report.say("releases", _releases(computer))
+        report.say("cache", _cache(computer))
         return ExitStatus.COMPLETE
     report.say("tfmatrix", metadata.version("tf-repro-matrix"))
-    here = [
-        one for one in Target if not machine.place_target(one, machine.platform_of(one)).obstacle
-    ]
+    here = [one for one in Target if computer.has_hardware(one)]
     is_news = bool(set(named or here) & set(here) - {Target.CPU}) or not host.platform.is_linux
-    file = OutputFile(out or _REPORT, machine.cache) if out or is_news else None
+    file = OutputFile(out or _REPORT, computer.cache) if out or is_news else None
     try:
         passed = [
-            _check(machine, one, tf, Options(backend=backend, fresh=True), report)
-            for one in named or here
+            _check(one, tf, Options(backend=backend, fresh=True), report) for one in named or here
         ]
     finally:
         if file:
@@ -118,26 +113,18 @@ class _Report:
         return "\n".join([*self.lines, "", _ADDRESS.sub("<address>", whole)])
 
 
-def _check(
-    machine: Machine, target: Target, tf: str | None, options: Options, report: _Report
-) -> bool:
-    """Whether any of the releases gave every known answer on the target."""
-    cells = Cells(Releases(Index(machine.cache, notify)), machine, Selection())
-    chosen = cells.selected(
-        Selection(tuple(shared.listed((tf or "all",), "--tf")), (target,), (Mode.EAGER,))
-    )
+def _check(target: Target, tf: str | None, options: Options, report: _Report) -> bool:
+    """Runs the known answers on a target, and says whether any release got them all right."""
+    opened = open_command(WhoseCode.USERS, options)
+    releases = shared.listed((tf or "all",), "--tf")
+    chosen = opened.planner.cells(Selection(releases, (target,), (Mode.EAGER,)))
     working = []
-    for cell in chosen if tf else [likeliest_to_work(machine, cells.planner, chosen)]:
-        with (
-            Progress(machine.cache) as progress,
-            Engine(machine, cells.planner, Settings(), options, progress) as engine,
-        ):
-            work = [
-                (script, replace(cell, mode=mode))
-                for script in known_answers(target)
-                for mode in MODES
-            ]
-            results = engine.carry_out(work)
+    for cell in chosen if tf else [likeliest_to_work(opened.computer, opened.planner, chosen)]:
+        work = [
+            (script, replace(cell, mode=mode)) for script in known_answers(target) for mode in MODES
+        ]
+        with opened.lab() as lab:
+            results = lab.carry_out(work)
         _describe(cell, results, report)
         if all_right(results):
             working.append(cell.tensorflow)
@@ -174,19 +161,19 @@ def _describe(cell: Cell, results: list[Result], report: _Report) -> None:
         report.say(f"  {mode}", _ADDRESS.sub("<address>", " ".join(said)) or right)
 
 
-def _target(machine: Machine, target: Target) -> str:
-    placement = machine.place_target(target, machine.platform_of(target))
+def _target(computer: Computer, target: Target) -> str:
+    placement = computer.for_target(target)
     if placement.obstacle:
         return f"no: {placement.obstacle.reason}. {placement.obstacle.remedy}"
     cards = "".join(f", {gpu.name} (driver {gpu.driver or 'unknown'})" for gpu in placement.gpus)
     why = _ADDRESS.sub("its address", placement.why_not_the_best)
-    return f"yes: {placement.backend.name}{cards}{f', because {why}' if why else ''}"
+    return f"yes: {placement.backend}{cards}{f', because {why}' if why else ''}"
 
 
-def _releases(machine: Machine) -> str:
+def _releases(computer: Computer) -> str:
     notices: list[str] = []
-    releases = Releases(Index(machine.cache, notices.append))
-    platform = machine.platform_of(Target.CPU)
+    releases = Releases(Index(computer.cache, notices.append))
+    platform = computer.platform_of(Target.CPU)
     try:
         here = [
             version
@@ -203,10 +190,8 @@ def _releases(machine: Machine) -> str:
     )
 
 
-def _cache(machine: Machine) -> str:
-    used = sum(item.size for item in machine.inventory())
-    budget = shared.budget_bytes(os.environ.get("TFMATRIX_BUDGET")) or default_limit(
-        machine.cache, used
-    )
-    free = shutil.disk_usage(machine.cache.root).free
-    return f"{machine.cache.root}: {format_size(used)} of a {format_size(budget)} budget, {format_size(free)} free"
+def _cache(computer: Computer) -> str:
+    used = computer.disk_used()
+    budget = shared.budget_bytes(os.environ.get("TFMATRIX_BUDGET")) or computer.default_budget(used)
+    free = shutil.disk_usage(computer.cache.root).free
+    return f"{computer.cache.root}: {format_size(used)} of a {format_size(budget)} budget, {format_size(free)} free"

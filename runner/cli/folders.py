@@ -8,6 +8,8 @@ from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
 from runner.domain.errors import InputError
 from runner.domain.result import ResultSet
+from runner.reports.markdown import render_markdown
+from runner.reports.suite import suite_files
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
 from runner.system.cache import Cache, recall, remember
@@ -18,6 +20,24 @@ FOR_TESTS = Path("tfmatrix-tests")
 FOR_MODELS = Path("tfmatrix-models")
 FOR_TRIAGE = Path("triage-results")
 _USUAL = (FOR_SCRIPTS, Path("results"), FOR_TRIAGE, FOR_TESTS)
+
+
+def result_folder(path: Path) -> ResultFolder:
+    """Returns a result folder in which a damaged file is named, and then passed over."""
+    return ResultFolder(path, on_damage=lambda error: notify(f"warning: {error}"))
+
+
+def write_table(folder: ResultFolder) -> None:
+    """With the JUnit file and the badge, if the folder holds a project's tests."""
+
+    def render() -> str:
+        merged = merge(folder.read())
+        if tests := merged.split()[0].results:
+            for name, text in suite_files(tests).items():
+                folder.add_file(name, text)
+        return render_markdown(merged)
+
+    folder.write_table(render)
 
 
 def note_written(cache: Cache, folder: Path) -> None:

@@ -1,175 +1,121 @@
-"""From a command's arguments, and any matrix file, to the scripts and the cells that it is to run."""
+"""Finds the matrix and the cases that a command's arguments name, and opens the command for them."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from runner.catalog.index import Index
-from runner.catalog.releases import Releases
+from runner.cli.opening import NO_MATRIX, Command, open_command
 from runner.cli.options import here_or_in
-from runner.cli.progress import notify
-from runner.domain.axes import BackendName, Cell, Mode, Target
 from runner.domain.case import Case
 from runner.domain.errors import InputError, spelling_hint
-from runner.domain.run import Plan
+from runner.domain.run import Options, Plan
+from runner.lab.computer import WhoseCode
 from runner.matrix.cases import CasePath, case_paths, is_case
 from runner.matrix.config import Given, Matrix, Selection, load_matrix
-from runner.matrix.planning import Planner
 from runner.matrix.shards import parse_cells
 from runner.matrix.values import InputText
-from runner.pool.machine import Machine
-from runner.suite.surroundings import Surroundings
-from runner.system.cache import Cache
 
-_USUAL_MATRIX = Path("matrix.yaml")
+_CASES = "cases"
 
 
-class Loaded(NamedTuple):
-    matrix: Matrix
-    machine: Machine
-    releases: Releases
-    planner: Planner
-    surroundings: Surroundings
-
-
-def load_plan(
+def open_for_plan(
     source: str,
     filters: Selection,
     given: Given,
-    backend: BackendName | None,
+    options: Options,
     *,
     only: Sequence[InputText] = (),
     cells: str | None = None,
     results: Path | None = None,
-) -> tuple[Loaded, Plan]:
-    """`source` is a matrix file, or else a script, a case folder or a test's id."""
-    if is_matrix(source):
-        matrix = load_matrix(Path(source))
-        paths = list(case_paths(matrix.path.parent, matrix.axes.cases).values())
-    else:
-        found = _existing(source, given)
-        if found is None:
-            raise InputError("does not exist", where=str(CasePath.of(source).path))
-        matrix = Matrix(path=found.path, axes=Selection())
-        paths = (
-            [found]
-            if found.test
-            else list(case_paths(Path(), [InputText(str(found.path), source)]).values())
-        )
-    given = given.over(matrix.given)
-    loaded = _opened(
-        matrix,
-        given,
-        backend,
-        any(path.test for path in paths),
-        results,
-        own_axes=is_matrix(source),
-    )
-    cases, planner = [loaded.surroundings.case(path) for path in paths], loaded.planner
-    chosen = (
-        planner.cells(filters)
-        if cells is None
-        else parse_cells(cells, planner, planner.variants(filters))
-    )
-    return loaded, planner.plan(chosen, cases, only, filters)
+) -> tuple[Command, Plan]:
+    """Opens a command for a matrix file, a script, a case folder or a test's id, and plans it.
 
-
-def load_case_and_cells(
-    case: str,
-    filters: Selection,
-    given: Given,
-    backend: BackendName | None,
-    matrix_file: Path | None = None,
-) -> tuple[Loaded, Case, list[Cell]]:
-    """`case` is a script, a case folder, a test's id, or the name of a case of the matrix.
-
-    The cells are exactly those that the options select. The matrix lends only its builds and settings, and to a case
-    that is given by its name also its project, data, arguments and packages.
+    `only` names the cases to keep. `cells` lists a shard's exact cells, in place of `filters`.
     """
-    matrix = _lending_matrix(matrix_file)
-    path = _path_of(case, given, matrix)
-    if not _existing(case, given):
-        given = given.over(matrix.given)
-    loaded = _opened(matrix, given, backend, bool(path.test))
-    return loaded, loaded.surroundings.case(path), loaded.planner.cells(filters)
+    matrix, paths = _matrix_and_cases(source, given)
+    command = open_command(
+        WhoseCode.USERS,
+        options,
+        given.over(matrix.given),
+        matrix,
+        runs_the_matrix=is_matrix(source),
+        for_tests=any(path.test for path in paths),
+        results=results,
+    )
+    planner = command.planner
+    cases = [command.surroundings.case(path) for path in paths]
+    if cells is None:
+        chosen = planner.cells(filters)
+    else:
+        chosen = parse_cells(cells, planner, planner.variants(filters))
+    return command, planner.plan(chosen, cases, only, filters)
 
 
-def load_cells(
-    filters: Selection,
+def open_for_case(
+    whose_code: WhoseCode,
+    case: str,
     given: Given,
-    backend: BackendName | None,
-    *,
-    for_tests: bool = False,
-    results: Path | None = None,
-) -> tuple[Loaded, list[Cell]]:
-    """For a command that makes its own script. `loaded.surroundings.around(script)` adds what was given."""
-    loaded = _opened(_lending_matrix(None), given, backend, for_tests, results)
-    return loaded, loaded.planner.cells(filters)
+    options: Options,
+    matrix_file: Path | None = None,
+) -> tuple[Command, Case]:
+    """Opens a command for a script, a case folder, a test's id, or a case of the matrix by name.
+
+    Only a case that is given by its name takes the matrix's project, data, arguments and packages.
+    """
+    matrix = nearby_matrix(matrix_file)
+    path = _existing(case, given)
+    if path is None:
+        path = _case_named(case, matrix)
+        given = given.over(matrix.given)
+    command = open_command(whose_code, options, given, matrix, for_tests=bool(path.test))
+    return command, command.surroundings.case(path)
+
+
+def nearby_matrix(named: Path | None = None) -> Matrix:
+    """Reads the named matrix file, or else the matrix.yaml of this folder if there is one."""
+    if named or NO_MATRIX.path.exists():
+        return load_matrix(named or NO_MATRIX.path)
+    return NO_MATRIX
 
 
 def is_matrix(source: str) -> bool:
+    """Says whether an argument names a matrix file, and not a script, a folder or a test."""
     path = CasePath.of(source).path
     return not (path.is_dir() or path.suffix.lower() == ".py")
 
 
-def _opened(
-    matrix: Matrix,
-    given: Given,
-    backend: BackendName | None,
-    for_tests: bool,
-    results: Path | None = None,
-    *,
-    own_axes: bool = False,
-) -> Loaded:
-    machine = Machine(Cache(), backend, matrix.settings)
-    releases = Releases(Index(machine.cache, notify))
-    surroundings = Surroundings(
-        given, machine, matrix.settings, notify, for_tests=for_tests, results=results
-    )
-    own = surroundings.own
-    if not own_axes:
-        release = InputText(
-            surroundings.usual_release(releases, machine.platform_of(Target.CPU)), "--tf"
-        )
-        axes = Selection((release,), (Target.CPU,), (Mode.AS_WRITTEN,), matrix.axes.cases)
-        matrix = replace(matrix, axes=axes, include=(), exclude=())
-    return Loaded(
-        matrix,
-        machine,
-        releases,
-        Planner(matrix, releases, machine.platform_of, own, machine.other_platform),
-        surroundings,
-    )
-
-
-def _lending_matrix(named: Path | None) -> Matrix:
-    if named or _USUAL_MATRIX.exists():
-        return load_matrix(named or _USUAL_MATRIX)
-    return Matrix(path=_USUAL_MATRIX, axes=Selection())
+def _matrix_and_cases(source: str, given: Given) -> tuple[Matrix, list[CasePath]]:
+    if is_matrix(source):
+        matrix = load_matrix(Path(source))
+        return matrix, list(case_paths(matrix.path.parent, matrix.axes.cases).values())
+    found = _existing(source, given)
+    if found is None:
+        raise InputError("does not exist", where=str(CasePath.of(source).path))
+    matrix = Matrix(path=found.path, axes=Selection())
+    if found.test:
+        return matrix, [found]
+    return matrix, list(case_paths(Path(), [InputText(str(found.path), source)]).values())
 
 
 def _existing(case: str, given: Given) -> CasePath | None:
+    """Returns the file or folder that an argument names, here or in the project, if it exists."""
     path, test = CasePath.of(case)
     path = here_or_in(given.project, path)
     return CasePath(path, test) if os.path.exists(path) else None
 
 
-def _path_of(case: str, given: Given, matrix: Matrix) -> CasePath:
-    if path := _existing(case, given):
-        return path
-    listed = matrix.axes.cases or ([InputText("cases", "CASE")] if Path("cases").is_dir() else [])
-    is_there = [
-        word for word in listed if word.text != "cases" or (matrix.path.parent / "cases").exists()
-    ]
-    named = case_paths(matrix.path.parent, is_there)
-    if case not in named and is_case(Path("cases", case)):
-        return CasePath(Path("cases", case))
-    if case not in named:
-        raise InputError(
-            f"there is no case '{case}'",
-            hint=spelling_hint(case, named) if named else "Give its path.",
-        )
-    return named[case]
+def _case_named(name: str, matrix: Matrix) -> CasePath:
+    """Looks a case up among those of the matrix, and then in the folder `cases`."""
+    listed = list(matrix.axes.cases)
+    if not listed and Path(_CASES).is_dir():
+        listed = [InputText(_CASES, "CASE")]
+    if not (matrix.path.parent / _CASES).exists():
+        # A matrix lists that folder by default, so its absence is no mistake.
+        listed = [word for word in listed if word.text != _CASES]
+    known = case_paths(matrix.path.parent, listed)
+    if name in known:
+        return known[name]
+    if is_case(Path(_CASES, name)):
+        return CasePath(Path(_CASES, name))
+    hint = spelling_hint(name, known) if known else "Give its path."
+    raise InputError(f"there is no case '{name}'", hint=hint)

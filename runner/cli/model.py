@@ -10,17 +10,15 @@ from msgspec.structs import replace
 
 from runner.cli import folders
 from runner.cli import options as shared
-from runner.cli.loading import load_cells
-from runner.cli.progress import Progress, notify
-from runner.cli.run import write_table
+from runner.cli.loading import nearby_matrix
+from runner.cli.opening import open_command
 from runner.cli.status import ExitStatus
-from runner.cli.strangers import isolated_machine
-from runner.domain.axes import BackendName, Cell, Target
+from runner.domain.axes import Cell, Target
 from runner.domain.errors import InputError
 from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.domain.result import ResultSet
 from runner.domain.run import Options
-from runner.engine.engine import Engine
+from runner.lab.computer import WhoseCode
 from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
 from runner.reports.models import model_lines
@@ -28,7 +26,6 @@ from runner.saved_models.extras import read_extras
 from runner.saved_models.files import find_models
 from runner.saved_models.survey import Survey
 from runner.store import files
-from runner.store.folder import ResultFolder
 from runner.store.writing import OutputFile
 from runner.system.files import note_input
 from runner.system.text import printable
@@ -88,12 +85,11 @@ def command(
     run code, so it is loaded in Docker only, unless --backend native is given.
     """
     models = find_models(paths)
-    isolated_machine(options.backend, "A model file can hold code, so it")
-    loaded, cells = load_cells(filters, given, options.backend or BackendName.DOCKER, results=out)
-    cache = loaded.machine.cache
-    extras = read_extras(code, inputs, loaded.surroundings, cache)
+    opened = open_command(WhoseCode.MODEL_FILES, options, given, nearby_matrix(), results=out)
+    cells, cache = opened.planner.cells(filters), opened.cache
+    extras = read_extras(code, inputs, opened.surroundings, cache)
     references = (
-        loaded.planner.versions(InputText(saved_on, "--saved-on"), Target.CPU)
+        opened.planner.versions(InputText(saved_on, "--saved-on"), Target.CPU)
         if saved_on
         else [None]
     )
@@ -104,19 +100,14 @@ def command(
     if new_file:
         _check_conversion(new_file, models, cells)
     output = new_file and OutputFile(new_file, cache)
-    latest = loaded.releases.latest(refresh=False)
-    folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
-    folder.open_for_writing((), latest)
+    folder = opened.open_results(out)
     rows: list[ModelRow] = []
     try:
         with (
             tempfile.TemporaryDirectory(prefix="tfmatrix-") as scratch,
-            Progress(cache) as progress,
-            Engine(
-                loaded.machine, loaded.planner, loaded.matrix.settings, options, progress
-            ) as engine,
+            opened.lab() as lab,
         ):
-            survey = Survey(engine, loaded.releases, cells, extras, references[0], Path(scratch))
+            survey = Survey(lab, opened.releases, cells, extras, references[0], Path(scratch))
             if new_file and output:
                 rows.append(survey.convert(models[0], str(new_file), output))
             else:
@@ -125,10 +116,9 @@ def command(
     finally:
         if stored := [row for row in rows if row.file_hash or not new_file]:
             folder.add_models(_publishable(stored))
-            folders.note_written(cache, out)
-            write_table(folder)
+            opened.publish(folder)
     if as_json:
-        click.echo(files.encode(ResultSet(latest=latest, models=tuple(rows))), nl=False)
+        click.echo(files.encode(ResultSet(latest=opened.latest, models=tuple(rows))), nl=False)
     if new_file:
         lines = [f"Wrote {new_file}.", rows[0].reason] if stored else [rows[0].reason]
     else:

@@ -8,17 +8,14 @@ from typing import Any
 
 import click
 
-from runner.cli.progress import notify
 from runner.domain.axes import BackendName
 from runner.domain.errors import InputError
 from runner.domain.run import Options
 from runner.domain.sizes import parse_size
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
-from runner.matrix.requirements import with_packages
 from runner.matrix.values import InputText
 from runner.matrix.variants import pins_given, variables_given
-from runner.suite.surroundings import own_requirements
 
 Command = Callable[..., Any]
 Texts = tuple[str, ...]
@@ -103,16 +100,22 @@ _with_option = click.option(
 
 
 def package_options(command: Command) -> Command:
-    """Passes `own: OwnPackages | None`, for a command that has no project."""
+    """Passes `given: Given` with only the packages, for a command that has no project."""
 
     @_requirements_option
     @_with_option
     @functools.wraps(command)
-    def with_own(requirements: Path | None, packages: Texts, **rest: Any) -> Any:
-        words = [InputText(text, "--with") for text in packages]
-        return command(own=with_packages(own_requirements(requirements, notify), words), **rest)
+    def with_given(requirements: Path | None, packages: Texts, **rest: Any) -> Any:
+        given = Given(requirements=requirements, packages=_packages(packages))
+        return command(given=given, **rest)
 
-    return with_own
+    return with_given
+
+
+def _packages(texts: Texts) -> tuple[tuple[tuple[InputText, ...], Path], ...]:
+    """Returns the words of `--with` as `Given.packages` holds them. Their paths start from here."""
+    words = tuple(InputText(text, "--with") for text in texts)
+    return ((words, Path()),) if words else ()
 
 
 def script_options(command: Command) -> Command:
@@ -149,9 +152,7 @@ def script_options(command: Command) -> Command:
             args=click.get_current_context().meta.get(_ARGUMENTS),
             extras=listed(extra, "--extra"),
             groups=listed(group, "--group"),
-            packages=((tuple(InputText(text, "--with") for text in packages), Path()),)
-            if packages
-            else (),
+            packages=_packages(packages),
         )
         return command(given=given, **rest)
 

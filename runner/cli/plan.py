@@ -4,13 +4,13 @@ import click
 import msgspec
 
 from runner.cli import options as shared
-from runner.cli.loading import load_plan
+from runner.cli.loading import open_for_plan
 from runner.domain.axes import BackendName
-from runner.domain.run import Plan
+from runner.domain.run import Options, Plan
+from runner.lab.computer import Computer
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.shards import shards
-from runner.pool.machine import Machine
 from runner.reports.phrases import counted
 from runner.system.text import printable
 
@@ -42,22 +42,23 @@ def command(
     hardware: str,
 ) -> None:
     """List the cells of a matrix, and why any will not run. Nothing is built."""
-    loaded, plan = load_plan(
-        matrix_file, filters, given, backend, only=shared.listed(case, "--case")
-    )
+    only = shared.listed(case, "--case")
+    opened, plan = open_for_plan(matrix_file, filters, given, Options(backend=backend), only=only)
     if form == "github":
         kinds = [values.target(word) for word in values.words(hardware, "--hardware")]
-        click.echo(msgspec.json.encode({"include": shards(plan, loaded.matrix.runners, kinds)}))
+        click.echo(msgspec.json.encode({"include": shards(plan, opened.matrix.runners, kinds)}))
     elif form == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode({"cells": _rows(plan, loaded.machine)})))
+        click.echo(
+            msgspec.json.format(msgspec.json.encode({"cells": _rows(plan, opened.computer)}))
+        )
     else:
-        _print_table(_rows(plan, loaded.machine))
+        _print_table(_rows(plan, opened.computer))
 
 
-def _rows(plan: Plan, machine: Machine) -> list[dict[str, object]]:
+def _rows(plan: Plan, computer: Computer) -> list[dict[str, object]]:
     rows = []
     for planned in plan.cells:
-        placement = machine.place(planned)
+        placement = computer.for_cell(planned)
         obstacle, variant = placement.obstacle, planned.cell.variant.without_secrets()
         rows.append(
             {
@@ -73,7 +74,7 @@ def _rows(plan: Plan, machine: Machine) -> list[dict[str, object]]:
                 **({"variant": str(variant)} if variant else {}),
                 "python": planned.recipe and planned.recipe.python,
                 "cases": [case.name for case in planned.cases],
-                "backend": None if obstacle else placement.backend.name,
+                "backend": None if obstacle else placement.backend,
                 "verdict": obstacle and obstacle.verdict,
                 "reason": obstacle and obstacle.reason,
             }

@@ -50,6 +50,8 @@ class Progress:
         self._passed_over: Counter[tuple[Verdict, str]] = Counter()
 
     def __enter__(self) -> Self:
+        self._total = self._done = 0
+        self._passed_over.clear()
         if sys.stderr.isatty():
             from rich.console import Console
             from rich.live import Live

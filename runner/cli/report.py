@@ -6,15 +6,13 @@ from pathlib import Path
 import click
 import msgspec
 
-from runner.cli.folders import Sources
+from runner.cli.folders import Sources, result_folder, write_table
 from runner.cli.progress import notify
-from runner.cli.run import write_table
 from runner.cli.status import ExitStatus
 from runner.domain.errors import InputError
 from runner.domain.result import ResultSet
 from runner.reports.markdown import first_that_fit, render_markdown, render_summary
 from runner.store import files
-from runner.store.folder import ResultFolder
 from runner.triage.sweep.folder import TABLE, Entry, Sweep, is_sweep, merge_sweeps, render_table
 
 
@@ -112,7 +110,7 @@ def _markdown(results: ResultSet | None, entries: list[Entry] | None, limit: int
 
 def _write(sources: Sources, out: Path, with_page: bool) -> None:
     """What `out` already holds takes part in the merge, so nothing in it is lost."""
-    destination = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
+    destination = result_folder(out)
     if with_page:
         from runner.reports.site import render_site
 

@@ -15,11 +15,11 @@ from runner.domain.case import Role
 from runner.domain.errors import InputError, spelling_hint
 from runner.domain.observation import Observation
 from runner.domain.result import Result, ResultSet
+from runner.lab.whole_output import whole_observation
 from runner.matrix import variants
 from runner.matrix.config import Selection
 from runner.reports.phrases import counted
 from runner.store import files
-from runner.store.observations import ObservationCache
 from runner.system.cache import Cache
 from runner.system.text import printable
 
@@ -56,10 +56,7 @@ def command(
         what = f"the workaround of {names[0]}" if workaround else names[0]
         raise InputError(f"no result of {what} matches", hint=hint)
     chosen = [result for result in chosen if result.runs] or chosen
-    whole = [
-        replace(result, observation=ObservationCache(cache).whole(result) or result.observation)
-        for result in chosen
-    ]
+    whole = [replace(result, observation=whole_observation(cache, result)) for result in chosen]
     if as_json:
         cases = tuple(one for one in merged.cases if one.name in names)
         click.echo(

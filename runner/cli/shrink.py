@@ -6,15 +6,13 @@ import click
 import msgspec
 
 from runner.cli import options as shared
-from runner.cli.loading import load_case_and_cells
-from runner.cli.progress import Progress, notify
+from runner.cli.loading import open_for_case
+from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
-from runner.cli.strangers import isolated_machine
-from runner.domain.axes import BackendName
 from runner.domain.case import OUR_FOLDER
 from runner.domain.errors import InputError
 from runner.domain.run import Options
-from runner.engine.engine import Engine
+from runner.lab.computer import WhoseCode
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
@@ -54,10 +52,8 @@ def command(
     result keeps that side of the boundary. It runs in Docker only, unless --backend native is given.
     """
     seconds = values.seconds(InputText(time_limit, "--time-limit"), "the time limit")
-    isolated_machine(options.backend, "Cut-up code")
-    loaded, named, cells = load_case_and_cells(
-        case, filters, given, options.backend or BackendName.DOCKER
-    )
+    opened, named = open_for_case(WhoseCode.CUT_UP, case, given, options)
+    cells = opened.planner.cells(filters)
     script = named.scripts[0]
     if script.file_name.startswith(f"{OUR_FOLDER}/"):
         raise InputError(
@@ -71,12 +67,9 @@ def command(
             where=str(out),
             hint="Name another file.",
         )
-    output = OutputFile(out, loaded.machine.cache)
-    with (
-        Progress(loaded.machine.cache) as progress,
-        Engine(loaded.machine, loaded.planner, loaded.matrix.settings, options, progress) as engine,
-    ):
-        small = shrink(engine, script, cells, seconds, output.write)
+    output = OutputFile(out, opened.cache)
+    with opened.lab() as lab:
+        small = shrink(lab, script, cells, seconds, output.write)
     output.write(small.text)
     verdicts = {str(held.cell): held.trial.verdict for held in small.held}
     notes = list(small.notes)
@@ -89,7 +82,7 @@ def command(
         click.echo(
             msgspec.json.format(
                 msgspec.json.encode(
-                    {"runs": engine.runs, **sizes, "verdicts": verdicts, "notes": notes}
+                    {"runs": lab.runs, **sizes, "verdicts": verdicts, "notes": notes}
                 )
             )
         )
@@ -100,7 +93,7 @@ def command(
         "\n".join(
             [
                 "",
-                f"Wrote {out}: from {small.lines_before} lines to {small.lines_after}, in {engine.runs} runs.",
+                f"Wrote {out}: from {small.lines_before} lines to {small.lines_after}, in {lab.runs} runs.",
                 f"Still {kept}.",
                 *notes,
             ]

@@ -7,20 +7,18 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from runner.catalog.index import Index
-from runner.catalog.releases import Releases
 from runner.cli import options as shared
-from runner.cli.progress import Progress, notify
+from runner.cli.opening import NO_MATRIX, open_command
+from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
-from runner.cli.strangers import isolated_machine
-from runner.domain.environment import OwnPackages
+from runner.domain.axes import Target
 from runner.domain.errors import InputError
 from runner.domain.events import Answered, Began
 from runner.domain.run import Options, Settings
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
 from runner.judge.conclusion import Status
-from runner.matrix.config import Selection
+from runner.lab.cells import Cells
+from runner.lab.computer import WhoseCode
+from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
 from runner.system.text import printable
 from runner.triage.documents import encoded
@@ -58,7 +56,7 @@ def command(
     labels: tuple[str, ...],
     search: bool,
     filters: Selection,
-    own: OwnPackages | None,
+    given: Given,
     any_python: bool,
     shard: str | None,
     out: Path,
@@ -80,8 +78,9 @@ def command(
         for source in gather(sources, labels, out, notify)
         if source.is_in_shard(index, count)
     ]
-    machine = isolated_machine(options.backend, "A report's code")
-    cells = Cells(Releases(Index(machine.cache, notify)), machine, filters, own)
+    matrix = replace(NO_MATRIX, settings=_SETTINGS)
+    opened = open_command(WhoseCode.REPORTS, options, given, matrix)
+    cells, own = Cells(opened.planner, filters), opened.surroundings.own
     axes = (
         filters
         if search or filters.tensorflow
@@ -89,7 +88,7 @@ def command(
     )
     if axes.tensorflow:
         # A misspelt release is an error once, and not for each report.
-        cells.selected(replace(axes, targets=(cells.cpu[0],)))
+        cells.selected(replace(axes, targets=(Target.CPU,)))
     request = Request(
         axes=axes, swap=search, other_modes=False, any_python=any_python, forked_repeats=True
     )
@@ -97,14 +96,11 @@ def command(
     folder.writer.make_folder()
     (out / ANSWERS).mkdir(parents=True, exist_ok=True)
     try:
-        with (
-            Progress(machine.cache) as progress,
-            Engine(machine, cells.planner, _SETTINGS, options, progress) as engine,
-        ):
-            progress(Began(len(chosen)))
-            for entry in Sweeper(engine, cells, request, folder, own).entries(chosen):
+        with opened.lab() as lab:
+            lab.emit(Began(len(chosen)))
+            for entry in Sweeper(lab, cells, request, folder, own).entries(chosen):
                 entries.append(entry)
-                progress(Answered(f"{entry.name or entry.source}: {entry.status}"))
+                lab.emit(Answered(f"{entry.name or entry.source}: {entry.status}"))
     finally:
         table = folder.write_table()
     _print(in_table_order(entries), cells.releases.latest(), table, as_json)

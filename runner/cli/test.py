@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from concurrent.futures import as_completed
 from pathlib import Path
 
 import click
@@ -10,18 +9,17 @@ from msgspec.structs import replace
 
 from runner.cli import folders
 from runner.cli import options as shared
-from runner.cli.loading import Loaded, load_cells
-from runner.cli.progress import Progress, notify
-from runner.cli.run import check_requirements_were_met, exit_status, write_table
+from runner.cli.endings import check_requirements_were_met, exit_status
+from runner.cli.loading import nearby_matrix
+from runner.cli.opening import Command, open_command
 from runner.cli.status import ExitStatus
 from runner.domain.axes import Cell
 from runner.domain.errors import InputError
 from runner.domain.events import Answered, Began
 from runner.domain.result import Result, Verdict
 from runner.domain.run import Options
-from runner.engine.engine import Engine
-from runner.engine.plans import background_threads
 from runner.judge.conclusion import has_failed
+from runner.lab.computer import WhoseCode
 from runner.matrix.config import Given, Selection
 from runner.reports.commands import why_command
 from runner.reports.history import moved_requirements
@@ -60,26 +58,29 @@ def command(
     The project, by default this folder, is built from its checkout, and its dependencies are taken as of each
     release's day. What follows `--` goes to pytest, which runs in the project's folder. --timeout is for each test.
     """
-    loaded, cells = load_cells(
-        filters, replace(given, args=arguments), options.backend, for_tests=True, results=out
+    opened = open_command(
+        WhoseCode.USERS,
+        options,
+        replace(given, args=arguments),
+        nearby_matrix(),
+        for_tests=True,
+        results=out,
     )
-    latest = loaded.releases.latest(refresh=False)
-    folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
-    folder.open_for_writing((), latest)
+    cells, latest = opened.planner.cells(filters), opened.latest
+    folder = opened.open_results(out)
     folder.writer.check(*SUITE_FILES)
     results: list[Result] = []
     try:
-        for found in _results_of_each(cells, loaded, options, folder):
+        for found in _results_of_each(cells, opened, folder):
             results += found
     finally:
         if has_table := any(result.runs and not never_started(result) for result in results):
             folder.add_tests(results, latest)
-            folders.note_written(loaded.machine.cache, out)
-            write_table(folder)
-    _check_something_ran(results, loaded.surroundings.project)
+            opened.publish(folder)
+    _check_something_ran(results, opened.surroundings.project)
     if as_json:
         click.echo(files.encode(suite_results(results, latest)), nl=False)
-    lines = list(_summary(results, hints_for(results, loaded.surroundings.project)))
+    lines = list(_summary(results, hints_for(results, opened.surroundings.project)))
     if pair := SuiteGrid(results).first_disagreement():
         test = shlex.join([pair[0].case, *given.options()])
         lines.append(f"To find the cause: {why_command(test, pair[0].cell, pair[1].cell)}")
@@ -96,23 +97,17 @@ def command(
 
 
 def _results_of_each(
-    cells: Sequence[Cell], loaded: Loaded, options: Options, folder: ResultFolder
+    cells: Sequence[Cell], opened: Command, folder: ResultFolder
 ) -> Iterator[list[Result]]:
-    suite = loaded.surroundings.suite()
-    with (
-        Progress(loaded.machine.cache) as progress,
-        Engine(loaded.machine, loaded.planner, loaded.matrix.settings, options, progress) as engine,
-        background_threads(engine.jobs) as threads,
-    ):
-        progress(Began(len(cells)))
-        for done in as_completed(
-            threads.submit(suite_results_in, engine, suite, cell) for cell in cells
-        ):
-            if found := done.result():
+    suite = opened.surroundings.suite()
+    with opened.lab() as lab:
+        lab.emit(Began(len(cells)))
+        for found in lab.as_finished(lambda cell: suite_results_in(lab, suite, cell), cells):
+            if found:
                 yield found
-                engine.save_environments(folder, found)
+                lab.save_environments(folder, found)
                 grid = SuiteGrid(found)
-                progress(Answered(f"{grid.label(found[0].cell)}: {grid.totals(found[0].cell)}"))
+                lab.emit(Answered(f"{grid.label(found[0].cell)}: {grid.totals(found[0].cell)}"))
 
 
 def _check_something_ran(results: Sequence[Result], project: Project | None) -> None:

@@ -7,29 +7,26 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from runner.catalog.index import Index
 from runner.catalog.packages import display_name
-from runner.catalog.releases import Releases
 from runner.cli import folders
 from runner.cli import options as shared
-from runner.cli.progress import Progress, notify
-from runner.cli.run import check_requirements_were_met, exit_status
+from runner.cli.endings import check_requirements_were_met, exit_status
+from runner.cli.opening import open_command
+from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
-from runner.cli.strangers import isolated_machine
 from runner.domain.case import Script
 from runner.domain.errors import InputError
-from runner.domain.run import Options, Settings
+from runner.domain.run import Options
 from runner.domain.symptom import Symptom
-from runner.engine.cells import Cells, with_pins
-from runner.engine.engine import Engine
 from runner.intake.candidates import Report, Setup
 from runner.intake.sources import is_url, read_report
 from runner.judge.conclusion import Status
+from runner.lab.cells import Cells, with_pins
+from runner.lab.computer import WhoseCode
+from runner.lab.lab import Lab
 from runner.matrix.config import Given, Selection
 from runner.matrix.header import header_text
 from runner.shrink.shrinking import TIME_LIMIT, shrink
-from runner.store.folder import ResultFolder
-from runner.suite.surroundings import Surroundings
 from runner.system.text import printable
 from runner.triage import saving
 from runner.triage.choices import Overrides, Pick
@@ -138,8 +135,8 @@ def command(
         click.echo(printable(header_text(header) + program.script), nl=False)
         return ExitStatus.COMPLETE
     notify(_excerpt(program.script))
-    machine = isolated_machine(options.backend, "A report's code")
-    surroundings = Surroundings(given, machine, Settings(), notify, results=out)
+    opened = open_command(WhoseCode.REPORTS, options, given, results=out)
+    surroundings = opened.surroundings
     own = surroundings.own
     has_own_packages = bool(own and (own.label or own.is_project))
     if own and has_own_packages:
@@ -148,24 +145,20 @@ def command(
         )
     path = Path(source) if source.endswith(".py") and not is_url(source) else None
     around = partial(surroundings.around, path=path)
-    cells = Cells(Releases(Index(machine.cache, notify)), machine, filters, own)
-    folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
-    folder.open_for_writing((), None)
-    folders.note_written(machine.cache, out)
+    cells = Cells(opened.planner, filters)
+    folder = opened.open_results(out)
+    folders.note_written(opened.cache, out)
     request = Request(
         axes=filters, swap=not no_swap, any_python=any_python, upgrade=has_own_packages, pick=picked
     )
-    with (
-        Progress(machine.cache) as progress,
-        Engine(machine, cells.planner, Settings(), options, progress) as engine,
-    ):
-        outcome = Investigation(engine, cells, request, report, progress, around).outcome(
+    with opened.lab() as lab:
+        outcome = Investigation(lab, cells, request, report, lab.emit, around).outcome(
             public_name(source, report)
         )
         outcome = replace(outcome, case=replace(outcome.case, words=given.words()))
-        info = saving.save_results(engine, folder, outcome)
+        info = saving.save_results(lab, folder, outcome)
         script = around(saving.script_of(report.name, outcome.program, outcome.header))
-        small = _small_script(engine, cells, script, outcome) if should_shrink else ""
+        small = _small_script(lab, cells, script, outcome) if should_shrink else ""
     check_requirements_were_met(outcome.tried)
     more = [*overrides.as_options(), *["--any-python"] * any_python, *["--no-swap"] * no_swap]
     more += [] if outcome.candidates else picked.as_options()
@@ -183,7 +176,7 @@ def command(
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
-def _small_script(engine: Engine, cells: Cells, script: Script, outcome: Outcome) -> str:
+def _small_script(lab: Lab, cells: Cells, script: Script, outcome: Outcome) -> str:
     """Shrinks it with the verdicts held on both sides of the newest boundary, or where the bug was last seen."""
     fate, changes = outcome.conclusion.fate, outcome.conclusion.main.changes
     if fate is None:
@@ -197,7 +190,7 @@ def _small_script(engine: Engine, cells: Cells, script: Script, outcome: Outcome
     )
     held = [with_pins(cells.cell(one.tensorflow, one.target, one.mode), one.pins) for one in sides]
     try:
-        return shrink(engine, script, held, TIME_LIMIT, lambda _: None).text
+        return shrink(lab, script, held, TIME_LIMIT, lambda _: None).text
     except InputError as error:
         notify(f"Not shrunk: {error}")
         return ""

@@ -8,9 +8,7 @@ from msgspec.structs import replace
 
 from runner.cli import folders
 from runner.cli import options as shared
-from runner.cli.loading import Loaded, load_case_and_cells
-from runner.cli.progress import Progress, notify
-from runner.cli.run import write_table
+from runner.cli.loading import open_for_case
 from runner.cli.status import ExitStatus
 from runner.domain.axes import Cell, Variant
 from runner.domain.case import Case
@@ -18,16 +16,16 @@ from runner.domain.errors import InputError
 from runner.domain.finding import Finding
 from runner.domain.result import CaseInfo, ResultSet
 from runner.domain.run import Options
-from runner.engine.engine import Engine
-from runner.engine.results import case_info
+from runner.lab.computer import WhoseCode
 from runner.matrix.config import Given, Selection, shown_path
 from runner.matrix.planning import Planner
 from runner.reports.why import explanation, why_json, why_text
 from runner.store import files
+from runner.store.case_info import case_info
 from runner.store.folder import ResultFolder
 from runner.system.text import printable
+from runner.why.experiments import Experiments
 from runner.why.explaining import explain
-from runner.why.trials import Trials
 
 _TWO_CELLS = "Give two values on one axis, the reference first: --tf 2.15,latest or --mode eager,xla, for example."
 
@@ -49,34 +47,31 @@ def command(
     CASE is a script, a case folder, the name of a case, or a test's id. Give two values of --tf, --mode, --target,
     --pin or --env. The first is the reference. What follows `--` goes to the script.
     """
-    loaded, case, _ = load_case_and_cells(source, filters, given, options.backend)
-    reference, other = _two_cells(loaded.planner, filters)
-    folder = ResultFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
-    info = _opened(folder, loaded, case, source)
-    with (
-        Progress(loaded.machine.cache) as progress,
-        Engine(loaded.machine, loaded.planner, loaded.matrix.settings, options, progress) as engine,
-    ):
+    opened, case = open_for_case(WhoseCode.USERS, source, given, options)
+    reference, other = _two_cells(opened.planner, filters)
+    folder = opened.open_results(out)
+    (info,) = folder.open_for_writing([_info_of(case, source, folder)], opened.latest)
+    with opened.lab() as lab:
         script = case.scripts[0]
         is_renamed = script.file_name == "repro.py" and Path(source).suffix.lower() == ".py"
-        trials = Trials(engine, script, Path(source).name if is_renamed else script.file_name)
-        finding = explain(trials, loaded.releases, reference, other)
+        experiments = Experiments(
+            lab, script, Path(source).name if is_renamed else script.file_name
+        )
+        finding = explain(experiments, opened.releases, reference, other)
         results = {
             one.key: one for one in (finding.reference, finding.other, *(finding.neighbours or ()))
         }
         # Stray cells would break up the ranges of a matrix's table, so such a case gets only its cause.
         if not info.matrix.lower().endswith((".yaml", ".yml")):
-            engine.save(
-                folder, [one for one in results.values() if one.case_hash == script.case_hash]
-            )
-    latest = loaded.releases.latest(refresh=False)
+            lab.save(folder, [one for one in results.values() if one.case_hash == script.case_hash])
+    latest = opened.latest
     info = folder.open_for_writing([_explained(info, finding)], latest)[0]
-    write_table(folder)
+    opened.publish(folder)
     if as_json:
         found = files.encode(
             ResultSet(latest=latest, cases=(info,), results=tuple(results.values()))
         )
-        added = {"why": why_json(finding), "runs": engine.runs}
+        added = {"why": why_json(finding), "runs": lab.runs}
         click.echo(msgspec.json.format(msgspec.json.encode(msgspec.json.decode(found) | added)))
     click.echo(printable(f"\n{why_text(finding)}"), err=as_json)
     has_answers = finding.reference.is_answer and finding.other.is_answer
@@ -122,14 +117,11 @@ def _two_cells(planner: Planner, filters: Selection) -> tuple[Cell, Cell]:
     return reference, other
 
 
-def _opened(folder: ResultFolder, loaded: Loaded, case: Case, source: str) -> CaseInfo:
+def _info_of(case: Case, source: str, folder: ResultFolder) -> CaseInfo:
     """A case that the folder holds already keeps the matrix that it was run from."""
     info = case_info(case, shown_path(Path(source)))
     stored = [one for found in folder.read_cases([case.name]) for one in found.cases]
-    info = next((one for one in stored if one.text_hash == info.text_hash), info)
-    (info,) = folder.open_for_writing([info], loaded.releases.latest(refresh=False))
-    folders.note_written(loaded.machine.cache, folder.path)
-    return info
+    return next((one for one in stored if one.text_hash == info.text_hash), info)
 
 
 def _explained(info: CaseInfo, finding: Finding) -> CaseInfo:

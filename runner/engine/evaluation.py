@@ -44,15 +44,23 @@ _HASHERS = ("set", "frozenset", "hash")
 Measured = tuple[Judgement, Sequence[Observed]]
 
 
-def evaluate(
-    pool: Pool, script: Script, cell: Cell, repeat: int | None = None, *, inspect: bool = False
-) -> Result:
-    """Blocks until the verdict is known, and may be called from many threads. `repeat` overrides every setting.
+def evaluate(pool: Pool, script: Script, cell: Cell, *, inspect: bool = False) -> Result:
+    """Runs a script as often as the user asked, and returns its result. Any thread may call it.
 
-    With `inspect`, a script that has no symptom is run further, so that its values can be called different.
+    With `inspect`, a script that has no symptom is run further, to learn which of its values vary.
     """
-    repeat = repeat or pool.options.repeat or script.header.repeat or pool.settings.repeat
-    return evaluate_run(pool, run_of(pool, script, cell), repeat, inspect=inspect)
+    run = run_of(pool, script, cell)
+    return evaluate_run(pool, run, repeat_of(pool, script), inspect=inspect)
+
+
+def repeat_of(pool: Pool, script: Script) -> int:
+    """Returns the runs that the command line, the script's header or else the matrix asks for."""
+    return pool.options.repeat or script.header.repeat or pool.settings.repeat
+
+
+def timeout_of(pool: Pool, script: Script) -> float:
+    """Returns the time-out that the command line, the script's header or else the matrix sets."""
+    return pool.options.timeout or script.header.timeout or pool.settings.timeout
 
 
 def evaluate_run(
@@ -89,7 +97,7 @@ def evaluate_run(
 def run_of(pool: Pool, script: Script, cell: Cell) -> Run:
     """A fork can itself cause a hang, so a case that is about one is never forked."""
     header = script.header
-    timeout = pool.options.timeout or header.timeout or pool.settings.timeout
+    timeout = timeout_of(pool, script)
     recording = replace(symptoms.recording_for(header), kept_files="*" * pool.options.keep_files)
     return Run(
         cell=cell,

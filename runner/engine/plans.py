@@ -1,10 +1,9 @@
 """Carries out many evaluations at once, and saves each result as soon as it is known."""
 
-import contextlib
 import queue
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -23,6 +22,7 @@ from runner.judge.values.comparison import compare
 from runner.pool.pool import Pool
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge, reading_order
+from runner.system.threads import background_threads
 
 ScriptInCell = tuple[Script, Cell]
 _SCRIPTS_IN_SIGHT = 40
@@ -165,13 +165,3 @@ def _is_all_kept(pool: Pool, recipe: Recipe, group: list[ScriptInCell]) -> bool:
     """Whether an environment that was evicted is not needed again."""
     is_locked = known_lock(pool.machine.cache, recipe) is not None
     return is_locked and all(pool.kept(run_of(pool, script, cell)) for script, cell in group)
-
-
-@contextlib.contextmanager
-def background_threads(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Does not wait on the way out: threads that are still at work end when the pool is closed."""
-    threads = ThreadPoolExecutor(count)
-    try:
-        yield threads
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)

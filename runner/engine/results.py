@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from runner.domain.axes import Cell
-from runner.domain.case import Case, Script
+from runner.domain.case import Script
 from runner.domain.environment import Lock
 from runner.domain.observation import Observation, Raised
-from runner.domain.result import CaseInfo, Evidence, Result, Verdict, timestamp
+from runner.domain.result import Evidence, Result, Verdict, timestamp
 from runner.domain.run import Observed, Obstacle, Run
 from runner.judge import errors
 from runner.judge.values.records import for_storing
@@ -16,28 +16,10 @@ from runner.judge.verdicts import Judgement, judge_one
 from runner.pool.pool import Pool
 from runner.store.observations import ObservationCache
 from runner.system.files import digest
-from runner.system.secrets import note_secrets, without_paths, without_secrets
+from runner.system.secrets import note_secrets, without_paths
 
 _KEPT_OUTPUT = 1000
 _KEPT_AT_EACH_END = 1200
-
-
-def case_info(case: Case, matrix: str = "") -> CaseInfo:
-    info = CaseInfo(
-        name=case.name,
-        hashes={script.role: script.case_hash for script in case.scripts},
-        seen_at=timestamp(),
-        title=case.header.title,
-        issue=case.header.issue,
-        symptom=case.header.symptom,
-        tolerance=case.header.tolerance,
-        matrix=matrix,
-        words=without_secrets(case.words),
-        sources={script.role: script.source.decode() for script in case.scripts},
-        readme=case.readme,
-    )
-    texts = {"sources": info.sources, "readme": info.readme, "symptom": info.symptom}
-    return replace(info, **without_secrets(texts))
 
 
 def judged_result(pool: Pool, run: Run, judgement: Judgement, seen: Sequence[Observed]) -> Result:

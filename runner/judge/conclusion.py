@@ -18,6 +18,7 @@ from runner.domain.case import Role
 from runner.domain.observation import Observation
 from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.judge import branches, errors
+from runner.judge.flakiness import rules_out
 from runner.judge.ranges import (
     TENSORFLOW,
     Boundary,
@@ -31,7 +32,6 @@ from runner.judge.values.groups import differing_pairs
 
 LEGACY_KERAS = ("TF_USE_LEGACY_KERAS", "1")
 NEVER_STARTED = frozenset((Verdict.NOT_RUN, Verdict.UNSUPPORTED, Verdict.ERROR))
-_CHANCE_OF_A_FALSE_FIX = 0.05
 
 
 class Status(StrEnum):
@@ -515,8 +515,7 @@ def _doubt(case: CaseInfo, clean: Result, sighting: Result) -> Turn | None:
 def _could_be_luck(sighting: Result, clean: Result) -> bool:
     if sighting.verdict is not Verdict.FLAKY:
         return False
-    miss_rate = 1 - sighting.runs_reproduced / max(sighting.runs, 1)
-    return miss_rate**clean.runs >= _CHANCE_OF_A_FALSE_FIX
+    return not rules_out(sighting.runs_reproduced / max(sighting.runs, 1), clean.runs)
 
 
 def _got_to_the_bug(source: str, run: Observation | None, failed: Observation | None) -> bool:

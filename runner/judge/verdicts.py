@@ -58,7 +58,7 @@ def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement
     if observation.fault:
         reason = f"No verdict: {observation.fault}."
         return Judgement(Verdict.ERROR, reason, observation=observation, cause=Cause.MACHINE_ERROR)
-    if obstacle := _mode_not_kept(mode, observation):
+    if obstacle := why_cell_was_not_used(mode, observation):
         return Judgement(
             Verdict.UNSUPPORTED, obstacle, observation=observation, cause=Cause.MODE_NOT_KEPT
         )
@@ -123,7 +123,8 @@ def _without_handled_errors(script: Script, observation: Observation) -> Observa
     )
 
 
-def _mode_not_kept(mode: Mode, observation: Observation) -> str:
+def why_cell_was_not_used(mode: Mode, observation: Observation) -> str:
+    """Says how a run left its cell's mode or device. It is empty if the run used both."""
     if observation.overrides:
         return f"The script overrides the cell: {observation.overrides[0]}."
     if mode is Mode.EAGER and observation.traced and not observation.ran_eagerly:

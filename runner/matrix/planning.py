@@ -53,7 +53,7 @@ class Planner:
         """`other_platform` is where a release goes that has no wheel for the platform of its target."""
         self._other_platform = other_platform
         self._matrix = matrix
-        self._releases = releases
+        self.releases = releases
         self._own = own
         self._forced: set[Variant] = set()
         self._platform_of = platform_of
@@ -161,16 +161,15 @@ class Planner:
         if build := self._matrix.builds.get(word.text.lower()):
             return [build.name]
         if (word.text, target) not in self._resolved:
-            found = self._releases.resolve(
+            found = self.releases.resolve(
                 parse_spec(*word), target, self._platform_of(target), word.where
             )
             if other := self._other_platform(target):
-                there = self._releases.resolve(parse_spec(*word), target, other, word.where)
+                there = self.releases.resolve(parse_spec(*word), target, other, word.where)
                 pairs = zip(found, there, strict=True)
                 usual = self._platform_of(target)
                 found = [
-                    a if self._releases.published(Version(a), target, usual) else b
-                    for a, b in pairs
+                    a if self.releases.published(Version(a), target, usual) else b for a, b in pairs
                 ]
             self._resolved[word.text, target] = found
         return self._resolved[word.text, target]
@@ -181,8 +180,8 @@ class Planner:
             self._other_platform(target),
             version_of(tensorflow),
         )
-        if other and version and not self._releases.published(version, target, usual):
-            return other if self._releases.published(version, target, other) else usual
+        if other and version and not self.releases.published(version, target, usual):
+            return other if self.releases.published(version, target, other) else usual
         return usual
 
     def _cells_with_cases(self, filters: Selection) -> dict[Cell, tuple[InputText, ...]]:
@@ -218,8 +217,8 @@ class Planner:
     def _pinned_versions(self, package: str, pin: InputText) -> list[str]:
         def released() -> list[Version]:
             if package != "python":
-                return list(filter(None, map(version_of, self._releases.index.versions(package))))
-            listings = self._releases.index.versions("tensorflow").values()
+                return list(filter(None, map(version_of, self.releases.index.versions(package))))
+            listings = self.releases.index.versions("tensorflow").values()
             return [
                 Version(python)
                 for one in listings
@@ -268,15 +267,15 @@ class Planner:
 
     def _recipe(self, cell: Cell) -> Recipe:
         build = self._matrix.builds.get(cell.tensorflow.lower())
-        tensorflow = build.resolved(self._releases) if build else cell.tensorflow
+        tensorflow = build.resolved(self.releases) if build else cell.tensorflow
         pins = dict(cell.variant.pins)
         python = (
             {"python": pins.pop("python")}
             if "python" in pins
             else self._fitting_python(tensorflow, cell)
         )
-        release = recipe_for(self._releases, tensorflow, cell.target, cell.platform, python)
-        recipe = recipe_for(self._releases, tensorflow, cell.target, cell.platform, python | pins)
+        release = recipe_for(self.releases, tensorflow, cell.target, cell.platform, python)
+        recipe = recipe_for(self.releases, tensorflow, cell.target, cell.platform, python | pins)
         if cell.variant in self._forced:
             recipe = replace(
                 recipe,
@@ -290,12 +289,12 @@ class Planner:
 
     def _fitting_python(self, tensorflow: str | Build, cell: Cell) -> dict[str, str]:
         """Where a project rules out the release's usual Python, the pin of the oldest that both accept."""
-        usual = recipe_for(self._releases, tensorflow, cell.target, cell.platform, {})
+        usual = recipe_for(self.releases, tensorflow, cell.target, cell.platform, {})
         accepted = SpecifierSet(self._own.python if self._own else "")
         if f"{usual.python}.99" not in accepted:
             for pin in ({"python": python} for python in _PYTHONS if f"{python}.99" in accepted):
                 with contextlib.suppress(UnsupportedError):
-                    recipe_for(self._releases, tensorflow, cell.target, cell.platform, pin)
+                    recipe_for(self.releases, tensorflow, cell.target, cell.platform, pin)
                     return pin
         return {}
 

@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 from runner.domain.axes import Cell, version_of
 from runner.domain.case import OUR_FOLDER, Data, Header, Script
 from runner.domain.observation import Observation, Recording
-from runner.domain.run import Obstacle, Run
-from runner.engine.engine import Engine
+from runner.domain.run import Obstacle
+from runner.lab.lab import Lab
+from runner.lab.trials import Conditions
 from runner.matrix.cases import changed, script_from_text
 from runner.saved_models.extras import Extras
 from runner.saved_models.files import Format
@@ -76,10 +77,10 @@ class Report(Struct, frozen=True):
 class Attempt:
     """One run of a job, which may have ended at any stage."""
 
-    def __init__(self, job: Job, run: Run, observation: Observation) -> None:
+    def __init__(self, job: Job, cell: Cell, timeout: float, observation: Observation) -> None:
         self.job = job
-        self.cell = run.cell
-        self.timeout = run.timeout
+        self.cell = cell
+        self.timeout = timeout
         self.observation = observation
         try:
             self.report = msgspec.json.decode(observation.files.get(_REPORT, b"{}"), type=Report)
@@ -124,8 +125,8 @@ class Attempt:
 class Attempts:
     """Runs jobs for one command. It may be called from any thread."""
 
-    def __init__(self, engine: Engine, extras: Extras) -> None:
-        self.engine = engine
+    def __init__(self, lab: Lab, extras: Extras) -> None:
+        self.lab = lab
         self.extras = extras
 
     def make(
@@ -142,28 +143,33 @@ class Attempts:
 
         A run that timed out with little work done may have been starved, or stalled by the fork, so it is made again.
         """
-        asked = self.engine.options.timeout
+        asked = self.lab.options.timeout
         paced = max(_SHORTEST_TIME_OUT, round(20 * pace.observation.seconds)) if pace else 0
-        longest = asked or max(self.engine.settings.timeout, paced)
-        run = Run(
-            cell=cell,
-            script=self._script(job, model, cell, patience=(asked or paced or longest) / 4),
+        longest = asked or max(self.lab.computer.settings.timeout, paced)
+        script = self._script(job, model, cell, patience=(asked or paced or longest) / 4)
+        conditions = Conditions(
             timeout=asked or paced or longest,
             recording=Recording(kept_files="report/*", heartbeat=_REPORT),
-            fork=not fresh,
-            keep=collect is None,
+            fresh_process=fresh,
             series="fresh" if fresh else "",
             collect=collect,
         )
-        seen = self.engine.observe_once(run)
+        trials = self.lab.trials(script, conditions)
+        seen = trials.unjudged_run(cell)
         if not isinstance(seen, Obstacle) and seen.observation.timed_out:
             was_at_work = pace and seen.observation.cpu_seconds > 5 * (
                 pace.observation.cpu_seconds + 1
             )
-            if not was_at_work and (run.timeout < longest or seen.observation.process == "forked"):
-                run = replace(run, timeout=longest, fork=False)
-                seen = self.engine.observe_once(run)
-        return seen if isinstance(seen, Obstacle) else Attempt(job, run, seen.observation)
+            if not was_at_work and (
+                trials.timeout < longest or seen.observation.process == "forked"
+            ):
+                trials = trials.under(timeout=longest, fresh_process=True)
+                seen = trials.unjudged_run(cell)
+        return (
+            seen
+            if isinstance(seen, Obstacle)
+            else Attempt(job, cell, trials.timeout, seen.observation)
+        )
 
     def _script(self, job: Job, model: Data, cell: Cell, patience: float) -> Script:
         code = {f"{OUR_FOLDER}/code/{name}": source.encode() for name, source in self.extras.code}
@@ -195,7 +201,7 @@ class Attempts:
         return changed(script, data=(*script.data, model, *self.extras.inputs))
 
     def data(self, name: str, path: Path) -> Data:
-        return data_at(f"{OUR_FOLDER}/{name}", path, self.engine.machine.cache)
+        return data_at(f"{OUR_FOLDER}/{name}", path, self.lab.computer.cache)
 
 
 @cache

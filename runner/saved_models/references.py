@@ -10,8 +10,8 @@ from runner.catalog.data import catalog
 from runner.catalog.releases import DAY, Releases
 from runner.domain.axes import Cell, Minor, Mode, Target, Variant, minor_of, version_of
 from runner.domain.run import Obstacle
-from runner.engine.cells import with_pins
-from runner.engine.engine import Engine
+from runner.lab.cells import with_pins
+from runner.lab.lab import Lab
 from runner.saved_models.files import ModelFile
 
 _LAST_WITH_KERAS_2 = (2, 15)
@@ -51,9 +51,9 @@ class References:
     """`asked` are the command's cells. One of them is preferred wherever it will do, which saves a build."""
 
     def __init__(
-        self, engine: Engine, releases: Releases, asked: Sequence[Cell], saved_on: str | None
+        self, lab: Lab, releases: Releases, asked: Sequence[Cell], saved_on: str | None
     ) -> None:
-        self._engine = engine
+        self._lab = lab
         self._releases = releases
         self._asked = asked
         self._saved_on = saved_on
@@ -63,7 +63,7 @@ class References:
         if cells := self._able_and_named_by(model):
             python = dict(self._asked[0].variant.pins).get("python")
             pinned = [with_pins(cell, {"python": python}) for cell in cells if python]
-            yield from [cell for cell in pinned if not self._engine.obstacle(cell)] or cells
+            yield from [cell for cell in pinned if not self._lab.obstacle(cell)] or cells
         else:
             version = version_of(self._asked[0].tensorflow)
             if len(self._asked) == 1 and (
@@ -77,7 +77,7 @@ class References:
         return list(self._asked) == [reference] and not self._able_and_named_by(model)
 
     def _able_and_named_by(self, model: ModelFile) -> list[Cell]:
-        return [cell for cell in self._named_by(model) if not self._engine.obstacle(cell)]
+        return [cell for cell in self._named_by(model) if not self._lab.obstacle(cell)]
 
     def _named_by(self, model: ModelFile) -> list[Cell]:
         is_keras_2 = model.is_keras and bool(re.match(r"[012]\.", model.keras))
@@ -106,7 +106,7 @@ class References:
             versions, key=lambda one: (str(one) == exact, str(one) in asked, one), reverse=True
         )
         cells = (self._cell(str(version)) for version in best_first)
-        return next(([cell] for cell in cells if not self._engine.obstacle(cell)), [])
+        return next(([cell] for cell in cells if not self._lab.obstacle(cell)), [])
 
     def _with_keras_3(self, keras: str) -> Cell:
         """Such a file names only its Keras, so that is pinned on the TensorFlow of its day."""
@@ -133,8 +133,8 @@ class References:
         )
 
     def _keras_in(self, cell: Cell) -> str | None:
-        lock = self._engine.lock(cell)
+        lock = self._lab.lock(cell)
         return None if isinstance(lock, Obstacle) else lock.packages.get("keras")
 
     def _cell(self, release: str) -> Cell:
-        return self._engine.planner.cell(release, Target.CPU, Mode.AS_WRITTEN, Variant())
+        return self._lab.planner.cell(release, Target.CPU, Mode.AS_WRITTEN, Variant())

@@ -1,4 +1,4 @@
-"""All that one `tfmatrix model` does with its engine: many models in many cells, or one conversion."""
+"""All that one `tfmatrix model` does with its lab: many models in many cells, or one conversion."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,8 +10,7 @@ from runner.domain.axes import Cell
 from runner.domain.errors import InputError
 from runner.domain.events import Answered, Began
 from runner.domain.model_rows import ModelRow, ModelStatus
-from runner.engine.engine import Engine
-from runner.engine.plans import background_threads
+from runner.lab.lab import Lab
 from runner.reports.phrases import capitalised
 from runner.saved_models.attempts import Attempts
 from runner.saved_models.checking import Check, row_for
@@ -20,6 +19,7 @@ from runner.saved_models.extras import Extras
 from runner.saved_models.files import Format, ModelFile, NotAModelError, read_model
 from runner.saved_models.references import References
 from runner.store.writing import OutputFile
+from runner.system.threads import background_threads
 
 _MODELS_AT_A_TIME = 12
 """They go through the cells together, so that TensorFlow stays imported. Each holds its reference's outputs."""
@@ -28,25 +28,25 @@ _MODELS_AT_A_TIME = 12
 class Survey:
     def __init__(
         self,
-        engine: Engine,
+        lab: Lab,
         releases: Releases,
         cells: Sequence[Cell],
         extras: Extras,
         saved_on: str | None,
         scratch: Path,
     ) -> None:
-        self._engine = engine
+        self._lab = lab
         self._cells = cells
-        self._attempts = Attempts(engine, extras)
-        self._references = References(engine, releases, cells, saved_on)
+        self._attempts = Attempts(lab, extras)
+        self._references = References(lab, releases, cells, saved_on)
         self._scratch = scratch
         self.had_bad_input = False
         """Whether a file was no model, was past a limit, or could not take the given inputs."""
 
     def rows(self, paths: Sequence[Path]) -> Iterator[list[ModelRow]]:
         """Yields each model's rows, one for each cell."""
-        self._engine.emit(Began(len(paths) * len(self._cells)))
-        with background_threads(self._engine.jobs) as threads:
+        self._lab.emit(Began(len(paths) * len(self._cells)))
+        with background_threads(self._lab.jobs) as threads:
             for start in range(0, len(paths), _MODELS_AT_A_TIME):
                 batch = paths[start : start + _MODELS_AT_A_TIME]
                 checks = dict(zip(batch, threads.map(self._opened, batch), strict=True))
@@ -83,7 +83,7 @@ class Survey:
             row = row_for(
                 name, cell, status, f"{capitalised(check.message)}. {check.hint}".rstrip()
             )
-        self._engine.emit(Answered(f"{cell}  {name}: {row.status}"))
+        self._lab.emit(Answered(f"{cell}  {name}: {row.status}"))
         return row
 
     def convert(self, path: Path, name: str, output: OutputFile) -> ModelRow:

@@ -13,25 +13,21 @@ from runner.domain.errors import MachineError, UnsupportedError
 from runner.domain.observation import Observation
 from runner.domain.result import Verdict
 from runner.domain.run import Obstacle
-from runner.engine.engine import Engine
 from runner.judge import errors
-from runner.judge.verdicts import judge_one
+from runner.lab import repeats
+from runner.lab.lab import Lab
+from runner.lab.trials import Conditions, Trial
 from runner.matrix.cases import changed
 
 _FRAME = re.compile(r'^  File "([^"\n]*)"', re.MULTILINE)
 _OF_SIX = ("<string>", "/six.py")
 _OF_TENSORFLOW = re.compile(r"-packages/(tensorflow|keras|tf_keras)")
-_SIGHTINGS_EXPECTED = 6
-_MOST_RUNS_OF_A_CANDIDATE = 40
+
 _LARGER_SAMPLE = 3
 
 
-class Trial(Struct, frozen=True):
-    """One run of one text."""
-
-    verdict: Verdict
-    reason: str
-    observation: Observation
+class Attempt(Trial, frozen=True):
+    """One run of one text, with the facts about its failure that shrinking must keep."""
 
     @property
     def ending(self) -> tuple[object, ...]:
@@ -78,7 +74,7 @@ class Held(Struct, frozen=True):
     """A cell, and what the original script does there."""
 
     cell: Cell
-    trial: Trial
+    trial: Attempt
     rate: float = 1.0
     """How often it shows the bug, if it does."""
 
@@ -90,7 +86,7 @@ class Held(Struct, frozen=True):
 class Runner(Struct, frozen=True):
     """Runs texts as the script of one case. Nothing that it runs goes into the cache."""
 
-    engine: Engine
+    lab: Lab
     original: Script
     header: Header
     timeout: float | None = None
@@ -107,29 +103,21 @@ class Runner(Struct, frozen=True):
         )
         return replace(header, trace=trace, args=header.args if reads_arguments else ())
 
-    def trials(self, code: str, cell: Cell, count: int = 1, *, fresh: bool = False) -> list[Trial]:
+    def trials(
+        self, code: str, cell: Cell, count: int = 1, *, fresh: bool = False
+    ) -> list[Attempt]:
         script = self.script(code)
-        run = self.engine.run_of(script, cell)
-        run = replace(
-            run,
-            keep=False,
-            fork=run.fork and not fresh,
-            timeout=min(run.timeout, self.timeout or math.inf),
-        )
+        trials = self.lab.trials(script, Conditions(cached=False, fresh_process=fresh))
+        trials = trials.under(timeout=min(trials.timeout, self.timeout or math.inf))
         if script.header.symptom and script.header.symptom.differs:
-            results = [self.engine.evaluate_run(run, 1) for _ in range(count)]
-            return [
-                Trial(r.verdict, r.reason, r.observation or Observation(process="fresh", seconds=0))
-                for r in results
-            ]
-        trials = []
-        for outcome in self.engine.observe_anew(run, count):
-            if isinstance(outcome, Obstacle):
-                error = UnsupportedError if outcome.verdict is Verdict.UNSUPPORTED else MachineError
-                raise error(outcome.reason, where=str(cell), hint=outcome.remedy)
-            judgement = judge_one(script, cell.mode, outcome.observation)
-            trials.append(Trial(judgement.verdict, judgement.reason, outcome.observation))
-        return trials
+            results = [trials.result(cell, runs=1) for _ in range(count)]
+            no_run = Observation(process="fresh", seconds=0)
+            return [Attempt(one.verdict, one.reason, one.observation or no_run) for one in results]
+        runs = trials.new_runs(cell, count)
+        if isinstance(runs, Obstacle):
+            error = UnsupportedError if runs.verdict is Verdict.UNSUPPORTED else MachineError
+            raise error(runs.reason, where=str(cell), hint=runs.remedy)
+        return [Attempt(one.verdict, one.reason, one.observation) for one in runs]
 
 
 class Oracle(Struct, frozen=True):
@@ -155,7 +143,7 @@ class Oracle(Struct, frozen=True):
         # With no cell in which the script works, only the whole message tells the bug from a plain mistake.
         keeps_message = all(one.shows_bug for one in self.held)
 
-        def is_same(trial: Trial) -> bool:
+        def is_same(trial: Attempt) -> bool:
             is_alike = trial.verdict is held.trial.verdict and (
                 trial.ending == held.trial.ending or not held.shows_bug
             )
@@ -165,7 +153,7 @@ class Oracle(Struct, frozen=True):
             return is_same_error and ends_in_own_check(code, trial) == self.raises_itself
 
         rarest = min(one.rate for one in self.held)
-        sample = min(math.ceil(_SIGHTINGS_EXPECTED / rarest), _MOST_RUNS_OF_A_CANDIDATE)
+        sample = repeats.to_compare_rates(rarest)
         if held.rate < 1:
             # The final sample is new and larger, and leaves room for the chance in the original's own rate.
             count, share = (sample * _LARGER_SAMPLE, 0.5) if is_final else (sample, 1)
@@ -181,7 +169,7 @@ class Oracle(Struct, frozen=True):
         return all(map(is_same, trials))
 
 
-def ends_in_own_check(code: str, trial: Trial) -> bool:
+def ends_in_own_check(code: str, trial: Attempt) -> bool:
     """An error that a script raises itself can be had without the bug, by cutting away the test before it."""
     lines = code.split("\n")
     innermost = next(

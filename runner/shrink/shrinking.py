@@ -14,8 +14,9 @@ from runner.domain.errors import InputError
 from runner.domain.events import Notice
 from runner.domain.result import Verdict
 from runner.domain.symptom import Symptom
-from runner.engine.engine import Engine
 from runner.judge import errors
+from runner.lab import repeats
+from runner.lab.lab import Lab
 from runner.matrix.header import header_text
 from runner.shrink import inlining, passes, recording
 from runner.shrink.names import prints
@@ -23,15 +24,15 @@ from runner.shrink.oracle import Held, Oracle, Runner, ends_in_own_check
 from runner.shrink.program import Origin, Program, code_lines, origin, tidied, without_header
 from runner.shrink.reduction import Reduction
 from runner.system.syntax import parse_python
+from runner.why.experiments import Experiments
 from runner.why.lines import LineSearch
-from runner.why.trials import Trials
 
 TIME_LIMIT = 600
 _MOST_ROUNDS = 3
-_RUNS_FOR_A_RATE = 20
+
 _RUNS_IF_RANDOM = (2, 4, 4)
 """For a candidate, in each attempt. One that passes by luck is undone when it fails to be confirmed."""
-_RUNS_TO_CONFIRM, _RUNS_TO_CONFIRM_IF_RANDOM, _RUNS_TO_CONFIRM_IF_SLOW = 5, 10, 2
+
 _SHORTEST_TIMEOUT = 10
 
 
@@ -49,7 +50,7 @@ class _OutOfTimeError(Exception):
 
 
 def shrink(
-    engine: Engine,
+    lab: Lab,
     script: Script,
     cells: Sequence[Cell],
     seconds: float,
@@ -62,7 +63,7 @@ def shrink(
     if tree is None:
         raise InputError("is not Python that this interpreter can read", where=script.case)
     start = Program(tree)
-    runner, cells = _with_symptom(Runner(engine, script, script.header), code, cells)
+    runner, cells = _with_symptom(Runner(lab, script, script.header), code, cells)
     held = _baseline(runner, start, code, cells)
     sighting, symptom = held[0], runner.header.symptom or Symptom()
     oracle = Oracle(runner, held, ends_in_own_check(code, sighting.trial))
@@ -95,13 +96,13 @@ def shrink(
         return quick.passes(candidate.text, _RUNS_IF_RANDOM[attempt] if is_chancy else 1)
 
     def is_confirmed(program: Program) -> bool:
-        runs = _RUNS_TO_CONFIRM_IF_RANDOM if passes.draws_at_random(program) else _RUNS_TO_CONFIRM
-        return oracle.confirms(
-            tidied(program.text), _RUNS_TO_CONFIRM_IF_SLOW if _is_slow(symptom) else runs
-        )
+        runs = repeats.to_confirm(is_slow=_is_slow(symptom))
+        if passes.draws_at_random(program) and not _is_slow(symptom):
+            runs *= 2  # The search has favoured the candidates that were lucky.
+        return oracle.confirms(tidied(program.text), runs)
 
     def progress(program: Program) -> None:
-        engine.emit(Notice(f"{code_lines(program.text)} lines, after {engine.runs} runs"))
+        lab.emit(Notice(f"{code_lines(program.text)} lines, after {lab.runs} runs"))
         on_progress(whole(program))
 
     def watch(instrumented: str) -> str | None:
@@ -115,7 +116,7 @@ def shrink(
         )
 
     reduction = Reduction(
-        start, test, _statements_at(start, sighting.trial.lines), engine.jobs, progress
+        start, test, _statements_at(start, sighting.trial.lines), lab.jobs, progress
     )
     notes = []
     is_protected = says_so_itself and not has_contrast
@@ -132,7 +133,7 @@ def shrink(
             )
         except _OutOfTimeError:
             notes.append("The time limit ended the search.")
-        engine.emit(Notice("Confirming in a fresh process."))
+        lab.emit(Notice("Confirming in a fresh process."))
         if reduction.confirm(is_confirmed) or time.monotonic() > deadline:
             break
     if (best := reduction.best) is not start:
@@ -220,7 +221,7 @@ def _with_symptom(
         elif not seen.fault and (seen.signal or seen.timed_out):
             symptom = Symptom(signal=seen.signal, hangs=seen.timed_out)
         if symptom:
-            runner.engine.emit(Notice(f"On {cell.tensorflow} it {symptom}."))
+            runner.lab.emit(Notice(f"On {cell.tensorflow} it {symptom}."))
             return replace(runner, header=replace(runner.header, symptom=symptom)), cells
     first, last = cells[0], cells[-1]
     axes = (
@@ -263,13 +264,13 @@ def _baseline(runner: Runner, start: Program, code: str, cells: Sequence[Cell]) 
 
 
 def _held(runner: Runner, start: Program, code: str, cell: Cell) -> Held:
-    symptom, repeat = runner.header.symptom, runner.engine.options.repeat or runner.header.repeat
+    symptom, repeat = runner.header.symptom, runner.lab.options.repeat or runner.header.repeat
     is_slow = symptom is not None and _is_slow(symptom)
     trials = runner.trials(
         code, cell, repeat or (1 if is_slow else 3 if passes.draws_at_random(start) else 2)
     )
     if len({trial.verdict for trial in trials}) > 1:
-        trials += runner.trials(code, cell, max(0, _RUNS_FOR_A_RATE - len(trials)))
+        trials += runner.trials(code, cell, max(0, repeats.RUNS_FOR_A_RATE - len(trials)))
     sightings = [trial for trial in trials if trial.verdict is Verdict.REPRODUCED]
     return (
         Held(cell, sightings[0], len(sightings) / len(trials))
@@ -289,13 +290,16 @@ def _causes(runner: Runner, code: str, held: Sequence[Held]) -> list[int]:
         (one.cell for one in held if one.trial.verdict is Verdict.NOT_REPRODUCED), None
     )
     if symptom and symptom.differs:
-        reference = runner.engine.planner.reference(cell, symptom.differs)
+        reference = runner.lab.planner.reference(cell, symptom.differs)
     if reference is None or held[0].rate < 1:
         return []
     script = runner.script(code)
-    trials = Trials(runner.engine, script, script.file_name)
+    experiments = Experiments(runner.lab, script, script.file_name)
     search = LineSearch(
-        trials, (reference, cell), (trials.run(reference), trials.run(cell)), is_certain=True
+        experiments,
+        (reference, cell),
+        (experiments.run(reference), experiments.run(cell)),
+        is_certain=True,
     )
     return [cause.line for cause in search.locate().causes if cause.file == script.file_name]
 

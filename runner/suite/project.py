@@ -14,9 +14,7 @@ from msgspec.structs import replace
 
 from runner.domain.case import OUR_FOLDER
 from runner.domain.errors import InputError
-from runner.domain.run import Settings
-from runner.pool.environments import project_wheel
-from runner.pool.machine import Machine
+from runner.lab.computer import Computer
 from runner.system.checkout import read_checkout
 from runner.system.text import decode
 
@@ -56,15 +54,13 @@ class Project(Struct, frozen=True):
         return found
 
 
-def open_project(
-    folder: Path, machine: Machine, settings: Settings, leave_out: Collection[Path] = ()
-) -> Project:
+def open_project(folder: Path, computer: Computer, leave_out: Collection[Path] = ()) -> Project:
     """The build runs in a copy, so the checkout stays as it is."""
     checkout = read_checkout(folder, *leave_out)
     executables = tuple(name for name in checkout if os.stat(folder / name).st_mode & 0o100)
     project = Project(folder, checkout, executables=executables)
     if _needs_a_build(project):
-        return installed(project, project_wheel(machine, settings, folder, checkout).read_bytes())
+        return installed(project, computer.build_wheel(folder, checkout).read_bytes())
     return _as_declared(project)
 
 

@@ -21,10 +21,11 @@ from runner.domain.case import OUR_FOLDER, Script
 from runner.domain.environment import usual_name
 from runner.domain.observation import Observation, Raised, Recording
 from runner.domain.result import WHOLE_SUITE, Cause, Result, Verdict
-from runner.domain.run import Observed, Obstacle, Run
-from runner.engine.engine import Engine
+from runner.domain.run import Observed, Obstacle
 from runner.judge import errors
 from runner.judge.verdicts import Judgement
+from runner.lab.lab import Lab
+from runner.lab.trials import Conditions, Trials
 from runner.system.files import digest
 
 REPORT = f"{OUR_FOLDER}/report.jsonl"
@@ -68,23 +69,25 @@ def never_started(result: Result) -> bool:
     return result.case == WHOLE_SUITE and result.cause is Cause.PROVES_NOTHING
 
 
-def suite_results_in(engine: Engine, suite: Script, cell: Cell) -> list[Result]:
+def suite_results_in(lab: Lab, suite: Script, cell: Cell) -> list[Result]:
     """One for each test. What concerns no single test, such as a broken conftest.py, is named `WHOLE_SUITE`."""
     judgements: dict[str, list[Judgement]] = defaultdict(list)
     behind: dict[str, Observed] = {}
     refusal: list[Result] = []
-    for repeat in range(engine.options.repeat or 1):
-        outcomes, obstacle = _each_test(engine, suite, cell, repeat)
+    for repeat in range(lab.options.repeat or 1):
+        outcomes, obstacle = _each_test(lab, suite, cell, repeat)
         for name, (judgement, seen) in outcomes.items():
             judgements[name].append(judgement)
             behind[name] = seen
         if obstacle:
-            refusal = [] if WHOLE_SUITE in judgements else [engine.refusal(suite, cell, obstacle)]
+            refusal = (
+                [] if WHOLE_SUITE in judgements else [lab.trials(suite).refusal(cell, obstacle)]
+            )
             break
-    run = _run(engine, suite, cell, (), 0)
+    trials = _trials(lab, suite, (), 0)
     return [
         *(
-            _result(engine, run, name, _over_repeats(each), behind[name])
+            _result(trials, cell, name, _over_repeats(each), behind[name])
             for name, each in judgements.items()
         ),
         *refusal,
@@ -92,12 +95,12 @@ def suite_results_in(engine: Engine, suite: Script, cell: Cell) -> list[Result]:
 
 
 def _each_test(
-    engine: Engine, suite: Script, cell: Cell, repeat: int
+    lab: Lab, suite: Script, cell: Cell, repeat: int
 ) -> tuple[dict[str, tuple[Judgement, Observed]], Obstacle | None]:
     outcomes: dict[str, tuple[Judgement, Observed]] = {}
     waiting: dict[str, Observed] = {}
     while not isinstance(
-        seen := engine.observe_once(_run(engine, suite, cell, outcomes, repeat)), Obstacle
+        seen := _trials(lab, suite, outcomes, repeat).unjudged_run(cell), Obstacle
     ):
         this_round = read_round(seen.observation)
         new = {
@@ -121,29 +124,23 @@ def _each_test(
     return outcomes | left, seen if isinstance(seen, Obstacle) else None
 
 
-def _run(engine: Engine, suite: Script, cell: Cell, done: Iterable[str], repeat: int) -> Run:
+def _trials(lab: Lab, suite: Script, done: Iterable[str], repeat: int) -> Trials:
     listed = json.dumps(sorted(done)).encode()
     script = replace(
         suite,
         files=(*suite.files, (f"{OUR_FOLDER}/done.json", listed)),
         content_hash=digest(suite.content_hash, listed),
     )
-    timeout = engine.options.timeout or engine.settings.timeout
-    recording = Recording(kept_files=REPORT, heartbeat=REPORT)
-    return Run(
-        cell=cell,
-        script=script,
-        timeout=timeout,
-        recording=recording,
-        fork=False,
-        series=f"{timeout} {repeat}",
+    conditions = Conditions(
+        recording=Recording(kept_files=REPORT, heartbeat=REPORT),
+        fresh_process=True,
+        series=f"{lab.trials(script).timeout} {repeat}",
     )
+    return lab.trials(script, conditions)
 
 
-def _result(engine: Engine, run: Run, name: str, judgement: Judgement, seen: Observed) -> Result:
-    result = engine.result_of(
-        replace(run, script=replace(run.script, case=name)), judgement, [seen]
-    )
+def _result(trials: Trials, cell: Cell, name: str, judgement: Judgement, seen: Observed) -> Result:
+    result = trials.result_from(cell, name, judgement, seen)
     return replace(
         result,
         packages={key: pin for key, pin in result.packages.items() if usual_name(key) in _NOTED},

@@ -16,7 +16,7 @@ from runner.domain.case import OUR_FOLDER, Case, Data, Script
 from runner.domain.environment import OwnPackages
 from runner.domain.errors import InputError
 from runner.domain.result import WHOLE_SUITE
-from runner.domain.run import Settings
+from runner.lab.computer import Computer
 from runner.matrix.cases import (
     MAX_SCRIPT_BYTES,
     CasePath,
@@ -27,7 +27,6 @@ from runner.matrix.cases import (
 )
 from runner.matrix.config import Given
 from runner.matrix.requirements import read_requirements, with_packages
-from runner.pool.machine import Machine
 from runner.suite.dependencies import Dependencies, dependencies_of
 from runner.suite.project import Project, open_project
 from runner.system.data import data_at
@@ -50,22 +49,21 @@ class Surroundings:
     def __init__(
         self,
         given: Given,
-        machine: Machine,
-        settings: Settings,
+        computer: Computer,
         notify: Callable[[str], None],
         *,
         for_tests: bool = False,
         results: Path | None = None,
     ) -> None:
         self._given = given
-        self._machine = machine
+        self._cache = computer.cache
         self._notify = notify
         self._root = given.project or given.folder
         self.project: Project | None = None
         self._needs = Dependencies((), (), "")
         if given.project or for_tests:
             self.project = open_project(
-                self._root, machine, settings, [*given.data, *filter(None, [results])]
+                self._root, computer, [*given.data, *filter(None, [results])]
             )
             self._needs = dependencies_of(
                 self.project, given.extras, given.groups, for_tests=for_tests
@@ -188,7 +186,7 @@ class Surroundings:
     def _data(self, script: Path | None) -> tuple[Data, ...]:
         found: dict[str, Data] = {}
         for path in self._given.data:
-            data = data_at(self._place_of(path, script), path, self._machine.cache)
+            data = data_at(self._place_of(path, script), path, self._cache)
             if (other := found.setdefault(data.name, data).path) != data.path:
                 raise InputError(f"{other} and {path} would both be {data.name}", where="--data")
         return tuple(

@@ -13,13 +13,12 @@ from runner.domain.axes import Mode, release_order, skips_a_minor, version_of
 from runner.domain.background import Explanation
 from runner.domain.environment import usual_name
 from runner.domain.result import Result, Verdict
-from runner.engine.cells import Cells
 from runner.judge.conclusion import Status, is_as_wanted
 from runner.judge.ranges import Boundary, affected_ranges
+from runner.lab.culprit import Inquiry, PinnedRuns, Swap, find_culprit, moved_packages, swap_into
+from runner.lab.search import first_moved
 from runner.triage.outcome import Outcome, Upgrade
 from runner.triage.runs import Runs
-from runner.why.culprit import Inquiry, PinnedRuns, Swap, find_culprit, moved_packages, swap_into
-from runner.why.search import first_moved
 
 _ENVIRONMENTS = 12
 """Swaps get what the search leaves of these."""
@@ -28,7 +27,7 @@ _MOST_SWAPS = 6
 _OFTEN_THE_FIX = ("keras", "tf-keras", "tensorflow-probability", "numpy")
 
 
-def with_culprits(outcome: Outcome, runs: Runs, cells: Cells) -> Outcome:
+def with_culprits(outcome: Outcome, runs: Runs) -> Outcome:
     """Swaps packages across each sharp boundary, the newest first."""
     edges = {
         (edge.before.tensorflow, edge.after.tensorflow): edge
@@ -39,7 +38,7 @@ def with_culprits(outcome: Outcome, runs: Runs, cells: Cells) -> Outcome:
     left = _ENVIRONMENTS - outcome.environments
     inquiries: list[Inquiry] = []
     for edge in reversed(edges.values()):
-        pinned = runs.pinned(cells, edge.after)
+        pinned = runs.pinned(edge.after)
         inquiries.insert(0, find_culprit(edge, pinned, min(max(left, _FEWEST_SWAPS), _MOST_SWAPS)))
         left -= len(inquiries[0].swaps)
     explanations = tuple(
@@ -67,7 +66,7 @@ def with_other_modes(outcome: Outcome, runs: Runs) -> Outcome:
     return replace(outcome, other_modes=tuple(runs.run(others)))
 
 
-def with_upgrade(outcome: Outcome, runs: Runs, cells: Cells) -> Outcome:
+def with_upgrade(outcome: Outcome, runs: Runs) -> Outcome:
     """For a report that was run in the user's own packages."""
     own, fate = outcome.reported, outcome.conclusion.fate
     if own is None or own.verdict is not Verdict.REPRODUCED:
@@ -76,7 +75,7 @@ def with_upgrade(outcome: Outcome, runs: Runs, cells: Cells) -> Outcome:
         own,
         [canonicalize_name(Requirement(text).name) for text in outcome.header.dependencies],
         fate.proof if fate and fate.status is Status.FIXED else None,
-        runs.pinned(cells, own),
+        runs.pinned(own),
         lambda one: is_as_wanted(outcome.case, runs.confirm(runs.cell_of(one)), own),
     )
     return replace(outcome, upgrade=upgrade)

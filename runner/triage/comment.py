@@ -20,6 +20,7 @@ from runner.judge import errors
 from runner.judge.conclusion import Conclusion, Status, Turn
 from runner.judge.ranges import hardware_of
 from runner.judge.values.groups import group_by_behaviour
+from runner.lab.culprit import Inquiry, moved_packages
 from runner.reports.answers import answer
 from runner.reports.commands import case_words
 from runner.reports.escaping import code, fenced, table_row, text
@@ -36,7 +37,6 @@ from runner.reports.phrases import (
     shortened,
 )
 from runner.triage.outcome import Outcome
-from runner.why.culprit import Inquiry, moved_packages
 
 _ALWAYS_SHOWN = ("python", "keras", "numpy")
 _COMPARED_LINES = 8

@@ -9,16 +9,16 @@ from packaging.version import Version
 from runner.domain.axes import Cell, Mode, release_order, version_of
 from runner.domain.events import Notice
 from runner.domain.result import Result, Verdict
-from runner.engine.cells import Cells
 from runner.judge.conclusion import LEGACY_KERAS, is_later
 from runner.judge.ranges import affected_ranges
+from runner.lab.cells import Cells
+from runner.lab.search import search, survey
 from runner.matrix.config import Selection
 from runner.matrix.values import InputText
 from runner.triage import setups
 from runner.triage.claims.endings import Stated, is_out_of_date
 from runner.triage.runs import ReportRuns, Runs, SeriesRuns
 from runner.triage.sighting import Scene, Sighting, trial_of
-from runner.why.search import search, survey
 
 _TRIES_FOR_A_RELEASE_THAT_RUNS = 3
 
@@ -187,7 +187,7 @@ class Exploration:
             > 1
         ):
             return False
-        between = setups.cells_between(runs.engine, self._cells, last, newest)
+        between = setups.cells_between(runs.lab, self._cells, last, newest)
         for _ in range(_TRIES_FOR_A_RELEASE_THAT_RUNS):
             if between:
                 index = setups.likeliest_to_run(between)

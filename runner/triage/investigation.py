@@ -11,13 +11,13 @@ from runner.domain.case import Case, Script
 from runner.domain.events import Emit
 from runner.domain.result import Result, Verdict
 from runner.domain.symptom import Candidate, Symptom
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
-from runner.engine.results import case_info
 from runner.intake.candidates import Program, Report
 from runner.intake.needs import needs_shown
 from runner.judge.conclusion import Status
+from runner.lab.cells import Cells
+from runner.lab.lab import Lab
 from runner.matrix.config import Selection
+from runner.store.case_info import case_info
 from runner.store.merge import reading_order
 from runner.triage import causes
 from runner.triage.choices import Pick, candidates_in
@@ -51,13 +51,13 @@ class Request(Struct, frozen=True, kw_only=True):
 class Investigation:
     """The triage of one report, for `triage` and for `sweep`.
 
-    It blocks while the engine runs, and shares only the engine and the cells with other investigations, so a sweep
+    It blocks while the lab runs, and shares only the lab and the cells with other investigations, so a sweep
     runs many at once. It writes no file, and decides no status: `conclude` does that, from the results.
     """
 
     def __init__(
         self,
-        engine: Engine,
+        lab: Lab,
         cells: Cells,
         request: Request,
         report: Report,
@@ -68,7 +68,7 @@ class Investigation:
         self._cells = cells
         self._request = request
         self._runs = ReportRuns(
-            engine,
+            lab,
             emit,
             lambda program, header: around(script_of(report.name, program, header)),
             forked_repeats=request.forked_repeats,
@@ -78,7 +78,7 @@ class Investigation:
         here = [
             target
             for target in (*wanted, *offered)
-            if target in offered and cells.has_hardware(target)
+            if target in offered and lab.computer.has_hardware(target)
         ]
         self._target = (here or offered)[0]
         unmet = tuple(need for need in report.needs if _HARDWARE.get(need.resource) not in here[:1])
@@ -237,9 +237,9 @@ class Investigation:
     def _with_causes(self, outcome: Outcome, runs: Runs) -> Outcome:
         request = self._request
         if request.upgrade:
-            outcome = causes.with_upgrade(outcome, runs, self._cells)
+            outcome = causes.with_upgrade(outcome, runs)
         elif request.swap:
-            outcome = causes.with_culprits(outcome, runs, self._cells)
+            outcome = causes.with_culprits(outcome, runs)
         symptom = outcome.header.symptom
         if request.other_modes and not request.axes.modes and not (symptom and symptom.is_measured):
             outcome = causes.with_other_modes(outcome, runs)

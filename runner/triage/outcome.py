@@ -12,7 +12,7 @@ from runner.domain.result import CaseInfo, Result
 from runner.domain.symptom import Candidate
 from runner.intake.candidates import Program
 from runner.judge.conclusion import Conclusion, Status, conclude
-from runner.why.culprit import Inquiry, Swap
+from runner.lab.culprit import Inquiry, Swap
 
 
 class Upgrade(Struct, frozen=True):

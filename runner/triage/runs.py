@@ -1,8 +1,6 @@
 """Runs one script of a report in whichever cells a triage asks for, and keeps what is known of each."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from msgspec.structs import replace
 from packaging.version import Version
@@ -11,69 +9,57 @@ from runner.domain.axes import Cell, Mode, Target
 from runner.domain.case import Header, Script
 from runner.domain.events import Began, Emit, Finished, Notice
 from runner.domain.observation import Observation
-from runner.domain.result import Cause, Result, Verdict
+from runner.domain.result import Cause, Result
 from runner.domain.run import Obstacle
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
 from runner.intake.candidates import Program
 from runner.judge.values.groups import group_by_behaviour
+from runner.lab.cells import Cells
+from runner.lab.culprit import PinnedCell
+from runner.lab.lab import Lab
+from runner.lab.search import Answer
+from runner.lab.trials import Conditions
 from runner.triage.claims.base import own_output
-from runner.why.culprit import PinnedCell
-from runner.why.search import Answer
-
-Value = TypeVar("Value")
-_REPEATS = 5
-_REPEATS_OF_A_HANG = 2
-_REPEATS_ONCE_FLAKY = 20
 
 
 class Runs:
     """An investigation has one for each script and symptom that it tries. A cell's result only ever gains runs."""
 
-    def __init__(self, engine: Engine, script: Script, emit: Emit, *, forked_repeats: bool) -> None:
+    def __init__(self, lab: Lab, script: Script, emit: Emit, *, forked_repeats: bool) -> None:
         """With `forked_repeats`, most repeats share one import. They are far quicker, and share a hash seed."""
-        self.engine = engine
+        self.lab = lab
         self.script = script
         self.emit = emit
         self.results: dict[Cell, Result] = {}
-        self._forked_repeats = forked_repeats
+        self._trials = lab.trials(script, Conditions(forked_repeats=forked_repeats))
         self._observed: dict[tuple[Cell, int], list[Observation]] = {}
 
     def run(self, cells: Sequence[Cell]) -> list[Result]:
         new = [cell for cell in dict.fromkeys(cells) if cell not in self.results]
-        found = _side_by_side(
-            self.engine, lambda cell: self._evaluate(cell, self._usual_repeat), new
-        )
+        found = self.lab.side_by_side(lambda cell: self._shown(self._trials.result(cell)), new)
         self.results |= zip(new, found, strict=True)
         return [self.results[cell] for cell in cells]
 
     def confirm(self, cell: Cell) -> Result:
-        symptom = self.script.header.symptom
         (result,) = self.run([cell])
-        repeat = max(
-            self._usual_repeat, _REPEATS_OF_A_HANG if symptom and symptom.hangs else _REPEATS
-        )
-        if 0 < result.runs < repeat and not (symptom and symptom.is_measured):
-            self.emit(Notice(f"Confirming {cell.tensorflow} with {repeat} runs."))
-            is_quick = self._forked_repeats and not (symptom and symptom.hangs)
-            fresh = (1 if result.shows_bug else 2) if is_quick else repeat
-            self.results[cell] = self._evaluate(cell, fresh, at_least=repeat * is_quick)
+        if runs := self._trials.runs_to_confirm(result):
+            self.emit(Notice(f"Confirming {cell.tensorflow} with {runs} runs."))
+            self.results[cell] = self._shown(self._trials.confirm(cell))
         return self.results[cell]
 
     def observe(self, cell: Cell, *, at_least: int = 1) -> list[Observation]:
         """Unjudged runs, oldest first, less any time-out that another run puts in doubt. Empty if it cannot run."""
         if (cell, at_least) not in self._observed:
-            seen = self.engine.observe(self.engine.run_of(self.script, cell), 1, at_least=at_least)
+            seen = self._trials.each_run(cell, at_least)
             self._observed[cell, at_least] = (
                 [] if isinstance(seen, Obstacle) else [one.observation for one in seen]
             )
         runs = self._observed[cell, at_least]
         return [run for run in runs if not run.timed_out] or runs
 
-    def pinned(self, cells: Cells, result: Result) -> PinnedCell:
+    def pinned(self, result: Result) -> PinnedCell:
         """The view of those who look for a culprit or an upgrade: that result's cell, with its packages changed."""
         header, cell = self.script.header, self.cell_of(result)
-        return PinnedCell(self.engine, cells.releases, header, cell, lambda one: self.run([one])[0])
+        return PinnedCell(self.lab, header, cell, lambda one: self.run([one])[0])
 
     def cell_of(self, result: Result) -> Cell:
         """A result's own `cell` has digests in the place of secrets, and so cannot be run."""
@@ -81,14 +67,14 @@ class Runs:
 
     def observation(self, result: Result) -> Observation | None:
         """With all the output that was kept."""
-        return self.engine.whole(result)
+        return self.lab.whole(result)
 
     def inspect(self, cells: Sequence[Cell]) -> None:
         """For a script with no symptom, learns whether versions, timings or random draws are all that differs."""
         if len(group_by_behaviour(self.run(cells))) > 1:
             plain = [cell for cell in cells if self.results[cell].has_no_symptom]
             self.results |= {
-                cell: self._evaluate(cell, 1, inspect=True, quietly=True) for cell in plain
+                cell: self._trials.result(cell, runs=1, inspect=True) for cell in plain
             }
 
     def references(self) -> dict[Cell, Observation]:
@@ -97,38 +83,17 @@ class Runs:
         if not (symptom and symptom.differs):
             return {}
         shown = [cell for cell, result in self.results.items() if result.shows_bug]
-        cells = [self.engine.planner.reference(cell, symptom.differs) for cell in shown]
+        cells = [self.lab.planner.reference(cell, symptom.differs) for cell in shown]
         return {
             replace(one, variant=one.variant.without_secrets()): run
             for one in cells
             for run in self.observe(one)[:1]
         }
 
-    @property
-    def _usual_repeat(self) -> int:
-        is_flaky = any(
-            result.verdict is Verdict.FLAKY and result.shows_bug
-            for result in list(self.results.values())
-        )
-        return self.engine.options.repeat or max(
-            self.script.header.repeat or 1, _REPEATS_ONCE_FLAKY if is_flaky else 1
-        )
-
-    def _evaluate(
-        self,
-        cell: Cell,
-        repeat: int,
-        *,
-        at_least: int = 0,
-        inspect: bool = False,
-        quietly: bool = False,
-    ) -> Result:
-        result = self.engine.evaluate_run(
-            self.engine.run_of(self.script, cell), repeat, at_least=at_least, inspect=inspect
-        )
-        if not quietly:
-            self.emit(Began(1))
-            self.emit(Finished((result,)))
+    def _shown(self, result: Result) -> Result:
+        """Shows a result as progress, and returns it."""
+        self.emit(Began(1))
+        self.emit(Finished((result,)))
         return result
 
 
@@ -137,13 +102,13 @@ class ReportRuns:
 
     def __init__(
         self,
-        engine: Engine,
+        lab: Lab,
         emit: Emit,
         script_of: Callable[[Program, Header], Script],
         *,
         forked_repeats: bool,
     ) -> None:
-        self.engine = engine
+        self.lab = lab
         self.emit = emit
         self._script_of = script_of
         self._forked_repeats = forked_repeats
@@ -153,7 +118,7 @@ class ReportRuns:
         if (program.script, header) not in self._runs:
             script = self._script_of(program, header)
             self._runs[program.script, header] = Runs(
-                self.engine, script, self.emit, forked_repeats=self._forked_repeats
+                self.lab, script, self.emit, forked_repeats=self._forked_repeats
             )
         return self._runs[program.script, header]
 
@@ -164,7 +129,7 @@ class ReportRuns:
 
     def first_in_each(self, program: Program, cells: Sequence[Cell]) -> dict[Cell, Observation]:
         plain = self._plain(program)
-        _side_by_side(self.engine, plain.observe, cells)
+        self.lab.side_by_side(plain.observe, cells)
         return {cell: run for cell in cells if (run := self.first(program, cell))}
 
     def second(self, program: Program, cell: Cell) -> Observation | None:
@@ -192,7 +157,7 @@ class SeriesRuns:
         return _answer(self._runs.confirm(self._cell(release)))
 
     def is_built(self, release: Version) -> bool:
-        return self._runs.engine.is_built(self._cell(release))
+        return self._runs.lab.is_built(self._cell(release))
 
     def behaviour(self, release: Version) -> object:
         """The first release asked about that behaves as this one does."""
@@ -212,16 +177,6 @@ class SeriesRuns:
 
     def _cell(self, release: Version) -> Cell:
         return self._cells.cell(str(release), self._target, self._mode)
-
-
-def _side_by_side(
-    engine: Engine, work: Callable[[Cell], Value], cells: Sequence[Cell]
-) -> list[Value]:
-    threads = ThreadPoolExecutor(engine.jobs + 1)
-    try:
-        return list(threads.map(work, cells))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _answer(result: Result) -> Answer:

@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from runner.domain.case import Header, Script
 from runner.domain.result import CaseInfo
-from runner.engine.engine import Engine
 from runner.intake.candidates import Program
+from runner.lab.lab import Lab
 from runner.matrix.cases import script_from_text
 from runner.matrix.header import header_text
 from runner.store.folder import ResultFolder
@@ -42,10 +42,10 @@ def save_case_and_comment(writer: Writer, name: str, outcome: Outcome, markdown:
     return free
 
 
-def save_results(engine: Engine, folder: ResultFolder, outcome: Outcome) -> CaseInfo:
+def save_results(lab: Lab, folder: ResultFolder, outcome: Outcome) -> CaseInfo:
     """Stores the very case and results that the answer was concluded from, so that `report` gives it too."""
     (info,) = folder.open_for_writing([outcome.case], outcome.latest)
-    engine.save(folder, outcome.concluded_from)
+    lab.save(folder, outcome.concluded_from)
     return info
 
 

@@ -10,11 +10,11 @@ from runner.catalog.releases import DAY, Releases
 from runner.domain.axes import Cell, Minor, Mode, Target, minor_of, version_of
 from runner.domain.environment import Lock
 from runner.domain.result import Verdict
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
 from runner.intake.candidates import Program, Setup
+from runner.lab.cells import Cells
+from runner.lab.lab import Lab
+from runner.lab.search import release_meant
 from runner.reports.phrases import listing
-from runner.why.search import release_meant
 
 _DAYS_AHEAD = 14
 """Keras and TFP are often published a few days before the TensorFlow that they are made for."""
@@ -54,7 +54,7 @@ def reported_release(setup: Setup, releases: Releases) -> Version | None:
 
 
 def own_setups(
-    engine: Engine,
+    lab: Lab,
     cells: Cells,
     setup: Setup,
     program: Program,
@@ -68,12 +68,12 @@ def own_setups(
         return []
     plain = cells.cell(str(release), target, Mode.AS_WRITTEN)
     other_build = (*_other_build(setup, release), *setup.unmatched)
-    lock = engine.lock(plain)
+    lock = lab.lock(plain)
     wanted = _lacking(setup, lock, program.header.dependencies) if isinstance(lock, Lock) else {}
     setups = []
     for pins in _pins_to_try(wanted, cells.releases, any_python=any_python):
         cell = cells.planner.with_forced_pins(plain, pins) if pins else plain
-        outcome = engine.lock(cell)
+        outcome = lab.lock(cell)
         if not pins or isinstance(outcome, Lock) or outcome.verdict is not Verdict.UNSUPPORTED:
             waived = {*pins, *["python"] * any_python}
             left_out = [
@@ -99,7 +99,7 @@ def before_nightly(cells: Cells, setup: Setup, own: OwnSetup) -> list[Cell]:
     return [cells.cell(str(first), own.cell.target, own.cell.mode)] if first else []
 
 
-def guessed_cells(engine: Engine, cells: Cells, setup: Setup, newest: Cell) -> list[Cell]:
+def guessed_cells(lab: Lab, cells: Cells, setup: Setup, newest: Cell) -> list[Cell]:
     """For a report that names no release: that of its date and the one before, or else a few older ones."""
     stable = cells.releases.stable()
     known = _out_by(cells.releases, setup.written) if setup.written else stable
@@ -110,14 +110,14 @@ def guessed_cells(engine: Engine, cells: Cells, setup: Setup, newest: Cell) -> l
     ]
     steps = (0, 1) if setup.written else _MINORS_BACK
     chosen = [minors[-1 - step] for step in steps if step < len(minors)]
-    return [cell for minor in chosen if (cell := _cell_of(engine, cells, minor, newest)) != newest]
+    return [cell for minor in chosen if (cell := _cell_of(lab, cells, minor, newest)) != newest]
 
 
-def cells_between(engine: Engine, cells: Cells, older: Cell, newer: Cell) -> list[Cell]:
+def cells_between(lab: Lab, cells: Cells, older: Cell, newer: Cell) -> list[Cell]:
     """One release of each minor that lies between the two, oldest first."""
     minors = dict.fromkeys(map(minor_of, cells.releases.stable()))
     return [
-        _cell_of(engine, cells, minor, newer)
+        _cell_of(lab, cells, minor, newer)
         for minor in minors
         if _minor_of(older) < minor < _minor_of(newer)
     ]
@@ -129,11 +129,11 @@ def likeliest_to_run(between: Sequence[Cell]) -> int:
     return minors.index(_LAST_WITH_KERAS_2) if _LAST_WITH_KERAS_2 in minors else len(between) // 2
 
 
-def _cell_of(engine: Engine, cells: Cells, minor: Minor, like: Cell) -> Cell:
+def _cell_of(lab: Lab, cells: Cells, minor: Minor, like: Cell) -> Cell:
     """A patch of that minor that is built already, or else its first."""
     patches = [release for release in cells.releases.stable() if minor_of(release) == minor]
     listed = [cells.cell(str(release), like.target, like.mode) for release in patches]
-    return next(filter(engine.is_built, listed), listed[0])
+    return next(filter(lab.is_built, listed), listed[0])
 
 
 def _minor_of(cell: Cell) -> Minor:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from runner.domain.axes import Cell, Mode, release_order
 from runner.domain.case import Header
 from runner.domain.observation import Observation
-from runner.engine.cells import Cells
 from runner.intake.candidates import Program, Report, Setup
+from runner.lab.cells import Cells
 from runner.triage import setups
 from runner.triage.claims import cues
 from runner.triage.claims.account import Account
@@ -126,7 +126,7 @@ class Finder(Struct, frozen=True, kw_only=True):
         """The most faithful set-up that can be built and run."""
         first, target = self.report.programs[0], self.named[0].target
         tried = setups.own_setups(
-            self.runs.engine, self.cells, setup, first, target, any_python=self.any_python
+            self.runs.lab, self.cells, setup, first, target, any_python=self.any_python
         )
         working = (
             one for one in tried[:-1] if not self.lacks_machine and self.runs.first(first, one.cell)
@@ -146,9 +146,7 @@ class Finder(Struct, frozen=True, kw_only=True):
     def _by_guess(self) -> tuple[Sighting | None, list[Cell]]:
         if (found := self._first(self.named[::-1], is_guess=True)) or len(self.named) > 1:
             return found, []
-        guesses = setups.guessed_cells(
-            self.runs.engine, self.cells, self.report.setup, self.named[0]
-        )
+        guesses = setups.guessed_cells(self.runs.lab, self.cells, self.report.setup, self.named[0])
         for guess in guesses:
             # A script that comes with no report has a symptom only once another release does otherwise.
             if found := replace(self, named=[*self.named, guess])._first(

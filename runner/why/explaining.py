@@ -13,9 +13,11 @@ from runner.domain.finding import Difference, Finding, Package, WayOut
 from runner.domain.printed import Agreement
 from runner.domain.result import Result, Verdict
 from runner.judge.ranges import Boundary
-from runner.why import culprit, search, switches
+from runner.lab import culprit, search
+from runner.lab.outcomes import goes_wrong
+from runner.why import switches
+from runner.why.experiments import Experiments, is_beyond_chance
 from runner.why.lines import LineSearch, failing_line
-from runner.why.trials import Trials, goes_wrong, is_beyond_chance
 
 _MOST_SWAPS = 10
 _MODULE = re.compile(r"site-packages/(\w+)|module '(\w+)|from '(\w+)|named '(\w+)")
@@ -23,12 +25,12 @@ _OWN_CHECK = re.compile(r"^raise\b|\bdebugging\.|\b(fail|exit)\(")
 _NOTHING_TO_FIND = (Difference.NONE, Difference.ROUNDING, Difference.FLAKY)
 
 
-def explain(trials: Trials, releases: Releases, reference: Cell, other: Cell) -> Finding:
+def explain(experiments: Experiments, releases: Releases, reference: Cell, other: Cell) -> Finding:
     """If only the reference goes wrong, the two change places, so that a way out leads away from the fault."""
-    first, second = trials.first_results(reference, other)
+    first, second = experiments.first_results(reference, other)
     if _wrongness(first) > _wrongness(second):
-        return _Inquiry(trials, releases, (other, reference), (second, first)).finding()
-    return _Inquiry(trials, releases, (reference, other), (first, second)).finding()
+        return _Inquiry(experiments, releases, (other, reference), (second, first)).finding()
+    return _Inquiry(experiments, releases, (reference, other), (first, second)).finding()
 
 
 def _wrongness(result: Result) -> float:
@@ -44,16 +46,16 @@ class _Inquiry:
 
     def __init__(
         self,
-        trials: Trials,
+        experiments: Experiments,
         releases: Releases,
         cells: tuple[Cell, Cell],
         results: tuple[Result, Result],
     ) -> None:
         self._releases = releases
-        self._trials = trials
+        self._experiments = experiments
         self._reference_cell, self._cell = cells
         self._reference, self._other = results
-        self._comparison = trials.compare(self._other, self._reference)
+        self._comparison = experiments.compare(self._other, self._reference)
         self._is_certain = self._comparison.agreement is Agreement.DIFFERENT
         self._by_release: dict[Version, Result] = {}
 
@@ -64,10 +66,10 @@ class _Inquiry:
             difference=self._difference(),
             detail=self._comparison.detail,
         )
-        if goes_wrong(self._other) and (seen := self._trials.engine.whole(self._other)):
+        if goes_wrong(self._other) and (seen := self._experiments.lab.whole(self._other)):
             found = replace(
                 found,
-                fails_at=None if self._comparison.agrees else failing_line(self._trials, seen),
+                fails_at=None if self._comparison.agrees else failing_line(self._experiments, seen),
             )
         if self._comparison.tf32:
             # The judge has already run the card without TF32, and only that run agreed.
@@ -120,12 +122,12 @@ class _Inquiry:
             or is_own_check
             or is_assertion
         )
-        if not has_values or self._other.measurement or self._trials.runs_to_agree > 1:
+        if not has_values or self._other.measurement or self._experiments.is_flaky:
             return found
         cells, results = (self._reference_cell, self._cell), (self._reference, self._other)
-        located = LineSearch(self._trials, cells, results, self._is_certain).locate()
+        located = LineSearch(self._experiments, cells, results, self._is_certain).locate()
         if located.steadied:
-            self._trials, self._reference, self._other = located.steadied
+            self._experiments, self._reference, self._other = located.steadied
             self._is_certain = False
         difference = found.difference
         if located.causes and difference is Difference.UNKNOWN:
@@ -148,30 +150,31 @@ class _Inquiry:
         return replace(
             found,
             switches=switches.find_switches(
-                self._trials, self._releases, self._cell, self._other, self._reference
+                self._experiments, self._releases, self._cell, self._other, self._reference
             ),
         )
 
     def _differs(self, result: Result) -> bool | None:
         """Whether a further result is on the other cell's side. None if it says neither."""
-        if self._trials.compare(result, self._reference).agrees:
+        if self._experiments.compare(result, self._reference).agrees:
             return False
-        if self._trials.compare(result, self._other).agrees:
+        if self._experiments.compare(result, self._other).agrees:
             return True
         is_comparable = self._is_certain and result.is_answer and self._other.shows_bug is None
         if is_comparable and goes_wrong(result) == goes_wrong(self._other):
             return (
                 True
-                if self._trials.compare(result, self._reference).agreement is Agreement.DIFFERENT
+                if self._experiments.compare(result, self._reference).agreement
+                is Agreement.DIFFERENT
                 else None
             )
         return None
 
     def _result(self, cell: Cell) -> Result:
-        result = self._trials.trial(cell, self._reference)
+        result = self._experiments.run(cell)
         has_values = result.has_no_symptom and self._other.has_no_symptom
         is_open = self._is_certain and has_values and self._differs(result) is None
-        return self._trials.run(cell, inspect=True) if is_open else result
+        return self._experiments.run(cell, inspect=True) if is_open else result
 
     def _with_releases(self, found: Finding) -> Finding:
         ends = version_of(self._reference_cell.tensorflow), version_of(self._cell.tensorflow)
@@ -196,7 +199,7 @@ class _Inquiry:
                 for release in between
                 if older < release < newer and release in answers
             ),
-            changes_again=not self._trials.compare(differs, self._other).agrees,
+            changes_again=not self._experiments.compare(differs, self._other).agrees,
         )
 
     def ask(self, release: Version) -> search.Answer:
@@ -205,13 +208,13 @@ class _Inquiry:
                 replace(self._cell, tensorflow=str(release))
             )
             words = {True: "differs", False: "agrees with the reference", None: "gives no answer"}
-            self._trials.say(f"{release} {words[self._differs(result)]}.")
+            self._experiments.say(f"{release} {words[self._differs(result)]}.")
         return self._differs(self._by_release[release])
 
     confirm = ask
 
     def is_built(self, release: Version) -> bool:
-        return self._trials.engine.is_built(replace(self._cell, tensorflow=str(release)))
+        return self._experiments.lab.is_built(replace(self._cell, tensorflow=str(release)))
 
     def _with_package(self, found: Finding) -> Finding:
         assert found.neighbours
@@ -271,11 +274,10 @@ class _Inquiry:
         )
 
     def _pinned(self) -> culprit.PinnedCell:
-        trials = self._trials
+        experiments = self._experiments
         return culprit.PinnedCell(
-            trials.engine,
-            self._releases,
-            trials.script.header,
+            experiments.lab,
+            experiments.script.header,
             self._cell,
             lambda cell: self._by_side(self._result(cell)),
         )

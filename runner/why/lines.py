@@ -22,8 +22,8 @@ from runner.domain.symptom import Tolerance
 from runner.judge import errors
 from runner.judge.values.arrays import compare_values
 from runner.why import rewriting
+from runner.why.experiments import Experiments
 from runner.why.traces import Entry, Trace, Turn, Watch
-from runner.why.trials import Trials
 
 _NAME = re.compile(r"[^\W\d]\w*")
 _OF_EACH_ELEMENT = Tolerance(rtol=1e-3)
@@ -33,7 +33,7 @@ _MOST_MUTED, _MOST_SWEEPS, _MOST_CAUSES = 4, 3, 5
 class Steadied(NamedTuple):
     """The script with the reference's draws put in, and its results in the two cells."""
 
-    trials: Trials
+    experiments: Experiments
     reference: Result
     other: Result
 
@@ -66,40 +66,40 @@ class _Sweep:
     """False if some value could not be compared or held."""
 
 
-def failing_line(trials: Trials, seen: Observation) -> Line | None:
+def failing_line(experiments: Experiments, seen: Observation) -> Line | None:
     file, _, number = errors.failing_place(seen).rpartition(":")
-    lines = trials.sources.get(file, b"").decode(errors="replace").split("\n")
-    if file not in trials.sources or not 0 < int(number) <= len(lines):
+    lines = experiments.sources.get(file, b"").decode(errors="replace").split("\n")
+    if file not in experiments.sources or not 0 < int(number) <= len(lines):
         return None
-    return Line(trials.shown(file), int(number), lines[int(number) - 1].strip())
+    return Line(experiments.shown(file), int(number), lines[int(number) - 1].strip())
 
 
 class LineSearch:
     def __init__(
         self,
-        trials: Trials,
+        experiments: Experiments,
         cells: tuple[Cell, Cell],
         results: tuple[Result, Result],
         is_certain: bool,
     ) -> None:
         """The reference comes first. `is_certain` says that the judge calls the two results different."""
-        self._trials = trials
+        self._experiments = experiments
         self._reference_cell, self._cell = cells
         self._plain = results
         self._is_certain = is_certain
-        self._watch = Watch(trials, rewriting.watched(trials.sources))
+        self._watch = Watch(experiments, rewriting.watched(experiments.sources))
         self._merged: list[str] = []
         self._has_blind_function = False
 
     def locate(self) -> Located:
-        self._trials.say("Watching the value of each statement.")
+        self._experiments.say("Watching the value of each statement.")
         reference, free = self._watched_pair()
         drawn = self._drawn(reference)
         chance = [entry for entry, _ in free.unequal(reference) if entry.turn in drawn]
         if not self._shows((reference, free)):
             if chance and self._agree(free, reference):
                 return self._behind_draws(reference, free, chance)
-            self._trials.say("The watched runs do not show the difference.")
+            self._experiments.say("The watched runs do not show the difference.")
             return Located()
         sweep = self._sweep(reference, free)
         if sweep.chance_turns != drawn:
@@ -109,7 +109,7 @@ class LineSearch:
         steadied = None
         if sweep.chance:
             files = self._watch.files(reference, sweep.chance_turns)
-            steadied = Steadied(self._trials.with_files(files), reference.result, free.result)
+            steadied = Steadied(self._experiments.with_files(files), reference.result, free.result)
         if suspects := [
             one for one in sweep.suspects if self._is_worth_trying(one, free, reference)
         ]:
@@ -165,7 +165,7 @@ class LineSearch:
 
             if not sites or not self._shows(pair_with(0)):
                 break
-            self._trials.say(
+            self._experiments.say(
                 "Watching changes the graph. Looking for the statement that must be left alone."
             )
             count = bisect_left(
@@ -217,7 +217,7 @@ class LineSearch:
         )
 
     def _agree(self, ours: Trace, reference: Trace) -> bool:
-        return self._trials.compare(ours.result, reference.result).agrees
+        return self._experiments.compare(ours.result, reference.result).agrees
 
     def _sweep(self, reference: Trace, free: Trace) -> _Sweep:
         """Holding values can lead the script down other branches, whose values must then be held too."""
@@ -323,7 +323,7 @@ class LineSearch:
             lines = dict.fromkeys(
                 str(line.line) for site in sites if (line := self._line(by_site[site][0].entry))
             )
-            self._trials.say(f"Taking the reference's result at line {', '.join(lines)}.")
+            self._experiments.say(f"Taking the reference's result at line {', '.join(lines)}.")
             return self._watch.run(
                 self._cell, reference, sweep.chance_turns | reference.turns_of(keys)
             )
@@ -358,7 +358,7 @@ class LineSearch:
         site = sites.get(suspect.entry.site)
         if site and sites.get(site.owner, site).has_parts:
             watch = self._watch._replace(
-                rewritten=rewriting.watched(self._trials.sources, in_detail=site.owner)
+                rewritten=rewriting.watched(self._experiments.sources, in_detail=site.owner)
             )
             reference = watch.run(self._reference_cell)
             keys = {key for key, _ in sweep.held | sweep.chance_turns}
@@ -401,7 +401,7 @@ class LineSearch:
         sites = sites or self._watch.rewritten.sites
         site = sites.get(entry.site) or sites.get(entry.within)
         return site and Line(
-            self._trials.shown(site.file), site.line, site.statement, layer=entry.label
+            self._experiments.shown(site.file), site.line, site.statement, layer=entry.label
         )
 
 

@@ -10,9 +10,9 @@ from runner.catalog.releases import Releases
 from runner.domain.axes import Cell, Mode, Platform, Target, version_of
 from runner.domain.finding import Switch
 from runner.domain.result import Result
-from runner.why.culprit import final_versions
+from runner.lab.culprit import final_versions
+from runner.why.experiments import Experiments
 from runner.why.rewriting import with_statement
-from runner.why.trials import Trials
 
 AFTER_THE_IMPORT = "put this after the import of TensorFlow"
 IN_THE_SHELL = "set this before the script starts"
@@ -70,21 +70,21 @@ LEGACY_KERAS = _by_variable("legacy_keras", "Keras 3", "TF_USE_LEGACY_KERAS", "1
 
 
 def find_switches(
-    trials: Trials, releases: Releases, cell: Cell, result: Result, reference: Result
+    experiments: Experiments, releases: Releases, cell: Cell, result: Result, reference: Result
 ) -> tuple[Switch, ...]:
     """The fewest switches with which `cell`, whose result is `result`, agrees with the reference."""
 
     def removes(changes: Sequence[_Change]) -> bool:
         statement = "; ".join(change.statement for change in changes if change.statement)
-        files = with_statement(trials.sources, statement) if statement else None
+        files = with_statement(experiments.sources, statement) if statement else None
         if files == {}:
             return False
-        has_gone = trials.agrees(_switched(cell, changes), reference, files)
+        has_gone = experiments.agrees(_switched(cell, changes), reference, files)
         names = " and ".join(change.switch.words for change in changes)
-        trials.say(f"Without {names}, the difference {'goes' if has_gone else 'stays'}.")
+        experiments.say(f"Without {names}, the difference {'goes' if has_gone else 'stays'}.")
         return has_gone
 
-    found = _fewest(list(_candidates(trials, releases, cell, result, reference)), removes)
+    found = _fewest(list(_candidates(experiments, releases, cell, result, reference)), removes)
     if _GRAPPLER in found:
         others = [change for change in found if change != _GRAPPLER]
         found = [
@@ -104,9 +104,9 @@ def switch_of_variable(name: str, value: str | None) -> Switch:
 
 
 def _candidates(
-    trials: Trials, releases: Releases, cell: Cell, result: Result, reference: Result
+    experiments: Experiments, releases: Releases, cell: Cell, result: Result, reference: Result
 ) -> Iterator[_Change]:
-    code = b"\n".join(trials.sources.values())
+    code = b"\n".join(experiments.sources.values())
     if not re.search(rb"tensorflow|keras", code):
         return
     if cell.mode is Mode.XLA or (

@@ -12,8 +12,8 @@ from msgspec import Struct
 from runner.domain.axes import Cell
 from runner.domain.printed import Value
 from runner.domain.result import Result
+from runner.why.experiments import Experiments
 from runner.why.rewriting import FOLDER, Rewritten
-from runner.why.trials import Trials
 
 _SEEN = f"{FOLDER}/seen.jsonl"
 
@@ -111,7 +111,7 @@ class Trace:
 class Watch(NamedTuple):
     """One way of watching the script. Runs that are compared share it, so that they have the same text."""
 
-    trials: Trials
+    experiments: Experiments
     rewritten: Rewritten
     muted: frozenset[str] = frozenset()
     """Sites that graphs leave alone."""
@@ -120,7 +120,7 @@ class Watch(NamedTuple):
         self, reference: Trace | None = None, held: Collection[Turn] = ()
     ) -> dict[str, bytes]:
         """In each of the turns `held`, the script goes on with the reference's value in the place of its own."""
-        code = self.trials.sources.values()
+        code = self.experiments.sources.values()
         plan = {
             "muted": sorted(self.muted),
             "uses_keras": any(b"keras" in source for source in code),
@@ -135,8 +135,8 @@ class Watch(NamedTuple):
         }
 
     def run(self, cell: Cell, reference: Trace | None = None, held: Collection[Turn] = ()) -> Trace:
-        result = self.trials.run(cell, self.files(reference, held), keeping=_SEEN)
-        seen = self.trials.engine.whole(result)
+        result = self.experiments.run(cell, self.files(reference, held), keeping=_SEEN)
+        seen = self.experiments.lab.whole(result)
         return Trace(result, seen.files.get(_SEEN, b"") if seen else b"")
 
 

@@ -173,8 +173,8 @@ def test_the_time_that_a_card_spends_compiling_is_no_verdict(
     world.behave = compiles_for_ten_minutes
     world.find_gpus = lambda: GpuSearch((Gpu("GPU-b", "NVIDIA H100", (9, 0), "535.104"),))
     world.probe = probed(version="2.9.3", capability=[9, 0], built_for=built_for)
-    with world.engine(timeout=60, fork=False) as engine:
-        found = engine.evaluate(BUG, msgspec.structs.replace(CELL, target=Target.CUDA))
+    with world.lab(timeout=60, fork=False) as lab:
+        found = lab.trials(BUG).result(msgspec.structs.replace(CELL, target=Target.CUDA))
     assert (found.verdict, len(world.jobs)) == (verdict, runs)
 
 

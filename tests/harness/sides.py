@@ -51,10 +51,10 @@ def both_sides(world, harness, code, files=()):
     """The results of the second cell and of the first, each inspected."""
     script = script_from_text("sides", PREAMBLE + textwrap.dedent(code), files)
     results = []
-    with world.engine() as engine:
+    with world.lab() as lab:
         for side in "ba":
             world.behave = lambda job, side=side: harness.run(job, SIDE=side)
             cell = replace(CELL, variant=Variant(env=(("SIDE", side),)))
-            results.append(engine.evaluate(script, cell, inspect=True))
+            results.append(lab.trials(script).result(cell, inspect=True))
     assert all(result.values for result in results), [result.reason for result in results]
     return results

@@ -55,8 +55,8 @@ def evaluate(world, tmp_path):
         harness = Harness(tmp_path / "run", target)
         world.behave = harness.run
         try:
-            with world.engine() as engine:
-                return engine.evaluate(script, replace(CELL, target=target))
+            with world.lab() as lab:
+                return lab.trials(script).result(replace(CELL, target=target))
         finally:
             harness.close()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from runner.domain.observation import Recording
-from runner.domain.run import Run
+from runner.lab.trials import Conditions
 from runner.matrix.cases import script_from_text
 from tests.world import CELL
 
@@ -14,8 +14,7 @@ BEATS = "import pathlib, time\nfor _ in range(40):\n    pathlib.Path({!r}).touch
 def test_only_the_heartbeat_puts_off_the_time_out(world, harness, touched, timed_out):
     script = script_from_text("beats", BEATS.format(touched), ())
     world.behave = harness.run
-    with world.engine() as engine:
-        seen = engine.observe_once(
-            Run(cell=CELL, script=script, timeout=2, recording=Recording(heartbeat="beat"))
-        )
+    with world.lab() as lab:
+        conditions = Conditions(timeout=2, recording=Recording(heartbeat="beat"))
+        seen = lab.trials(script, conditions).unjudged_run(CELL)
     assert seen.observation.timed_out is timed_out

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from runner.domain.case import Case
-from runner.engine.results import case_info
 from runner.judge.conclusion import conclude
 from runner.matrix.cases import script_from_text
 from runner.pool.reuse import as_kept, as_run
+from runner.store.case_info import case_info
 from tests.harness.sides import PREAMBLE
 from tests.world import CELL, PASSES
 
@@ -70,10 +70,10 @@ def test_the_status(world, harness, name):
     status, symptom, code = SCRIPTS[name]
     script = script_from_text("bug", PREAMBLE + code + HEADER.format(symptom), ())
     results = []
-    with world.engine() as engine:
+    with world.lab() as lab:
         for side, release in (("a", "2.17.0"), ("b", "2.18.0")):
             world.behave = lambda job, side=side: harness.run(job, SIDE=side)
-            results.append(engine.evaluate(script, replace(CELL, tensorflow=release)))
+            results.append(lab.trials(script).result(replace(CELL, tensorflow=release)))
     assert [result.shows_bug for result in results] == [True, False]
     assert conclude(case_info(Case("bug", (script,))), results).status == status
 

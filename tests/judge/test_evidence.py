@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from runner.domain.axes import Mode, Target
 from runner.domain.case import Case
 from runner.domain.result import Device, Evidence, ResultSet, Verdict
-from runner.engine.results import case_info
 from runner.judge.evidence import added_up
 from runner.judge.verdicts import judge
+from runner.store.case_info import case_info
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
 from tests.store.test_results import result
@@ -107,8 +107,8 @@ def test_reruns_add_up_in_a_folder_and_reused_runs_count_once(world, tmp_path):
     def run(**options):
         folder = ResultFolder(tmp_path / "results", on_damage=pytest.fail)
         folder.open_for_writing([case_info(Case("bug", (BUG,)))], None)
-        with world.engine(**options) as engine:
-            (found,) = engine.carry_out([(BUG, CELL)], folder)
+        with world.lab(**options) as lab:
+            (found,) = lab.carry_out([(BUG, CELL)], folder)
         return found.verdict, found.runs_reproduced, found.runs
 
     world.behave = lambda job: RAISES

@@ -13,10 +13,10 @@ from tests.world import BUG, CELL, HEALTHY, PASSES, RAISES, TIMES_OUT
 
 
 def test_one_session_serves_every_mode_and_other_variables_get_their_own(world):
-    with world.engine() as engine:
-        engine.carry_out([(BUG, msgspec.structs.replace(CELL, mode=mode)) for mode in Mode])
+    with world.lab() as lab:
+        lab.carry_out([(BUG, msgspec.structs.replace(CELL, mode=mode)) for mode in Mode])
         assert (world.sessions, [job["mode"] for job in world.jobs]) == (1, list(Mode))
-        engine.evaluate(BUG, msgspec.structs.replace(CELL, variant=Variant(env=(("A", "1"),))))
+        lab.trials(BUG).result(msgspec.structs.replace(CELL, variant=Variant(env=(("A", "1"),))))
         assert (world.sessions, world.jobs[-1]["env"]) == (2, {"A": "1"})
 
 
@@ -31,8 +31,8 @@ def test_a_time_out_that_is_not_about_a_hang_holds_no_other_job(world):
         return TIMES_OUT
 
     world.behave = behave
-    with world.engine(jobs=2) as engine:
-        results = engine.carry_out(
+    with world.lab(jobs=2) as lab:
+        results = lab.carry_out(
             [(BUG, CELL), (BUG, msgspec.structs.replace(CELL, variant=Variant(env=(("A", "1"),))))]
         )
     assert [result.verdict for result in results] == ["other-failure", "not-reproduced"]
@@ -76,9 +76,9 @@ def test_a_failure_in_an_environment_that_lost_files_is_no_verdict_and_is_not_re
 def test_a_gpus_run_is_not_held_to_a_cpu_jobs_share_of_the_memory(world):
     world.host = Host(Platform.LINUX_X86_64, "fake", "fake", 16, 32 * 2**30)
     world.find_gpus = lambda: GpuSearch((Gpu("0", "Tesla T4"),))
-    with world.engine(jobs=None) as engine:
+    with world.lab(jobs=None) as lab:
         world.probe = msgspec.structs.replace(
             HEALTHY, stdout=HEALTHY.stdout.replace("CPU", "GPU").replace(": 0", ": 1")
         )
-        engine.evaluate(BUG, msgspec.structs.replace(CELL, target=Target.CUDA))
+        lab.trials(BUG).result(msgspec.structs.replace(CELL, target=Target.CUDA))
     assert world.jobs[-1]["memory"] >= 8 * 2**30

@@ -6,10 +6,9 @@ import json
 import numpy as np
 
 from runner.domain.observation import Observation, Raised
-from runner.domain.run import Run
 from runner.saved_models.attempts import Attempt, Job
 from runner.saved_models.files import Format
-from tests.world import BUG, CELL
+from tests.world import CELL
 
 
 def npz(arrays):
@@ -19,7 +18,7 @@ def npz(arrays):
 
 
 def attempt(observation):
-    return Attempt(Job(format=Format.HDF5), Run(cell=CELL, script=BUG, timeout=20), observation)
+    return Attempt(Job(format=Format.HDF5), CELL, 20, observation)
 
 
 def predicted(*trials, nudged=None, layers=None, kind="normal random inputs"):

@@ -10,8 +10,8 @@ from tests.world import BUG, CELL, PASSES, RAISES
 def test_a_candidate_that_is_right_only_by_luck_is_not_confirmed_on_either_side(
     world, held_run, other_run
 ):
-    with world.engine() as engine:
-        runner = Runner(engine, BUG, BUG.header)
+    with world.lab() as lab:
+        runner = Runner(lab, BUG, BUG.header)
         world.behave = lambda job: held_run
         oracle = Oracle(runner, [Held(CELL, runner.trials("pass", CELL)[0])], raises_itself=False)
         assert oracle.confirms("pass", 5)

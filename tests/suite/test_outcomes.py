@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from runner.domain.observation import Observation
 from runner.domain.result import WHOLE_SUITE, Verdict
 from runner.domain.run import Obstacle
+from runner.lab.trials import Trials
 from runner.matrix.cases import script_from_text
 from runner.reports.suite import SuiteGrid
 from runner.suite.running import REPORT, read_round, suite_results_in
@@ -89,18 +91,17 @@ def test_no_line_of_the_report_can_be_lost_and_leave_a_failing_suite_passed(tmp_
 
 
 def totals(world, *rounds):
-    with world.engine() as engine:
-        real, answers = engine.observe_once, iter(rounds)
+    real, answers = Trials.unjudged_run, iter(rounds)
 
-        def observe_once(run):
-            answer = next(answers)
-            return (
-                answer if isinstance(answer, Obstacle) else replace(real(run), observation=answer)
-            )
+    def unjudged_run(trials, cell):
+        answer = next(answers)
+        if isinstance(answer, Obstacle):
+            return answer
+        return replace(real(trials, cell), observation=answer)
 
-        engine.observe_once = observe_once
+    with world.lab() as lab, mock.patch.object(Trials, "unjudged_run", unjudged_run):
         grid = SuiteGrid(
-            suite_results_in(engine, replace(script_from_text("a", ""), case=WHOLE_SUITE), CELL)
+            suite_results_in(lab, replace(script_from_text("a", ""), case=WHOLE_SUITE), CELL)
         )
     assert grid.passing_releases() == []
     return grid.totals(CELL)

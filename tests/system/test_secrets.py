@@ -85,9 +85,9 @@ def test_a_printed_secret_reaches_neither_the_cache_nor_a_result(world, tmp_path
         "files": {"log.txt": SECRET.encode()},
     }
     world.behave = lambda job: replace(RAISES, exceptions=(Raised(("KeyError",), SECRET),), **said)
-    with world.engine() as engine:
-        result = engine.evaluate(BUG, replace(CELL, variant=Variant(env=(("HF_TOKEN", SECRET),))))
-        whole = engine.whole(result)
+    with world.lab() as lab:
+        result = lab.trials(BUG).result(replace(CELL, variant=Variant(env=(("HF_TOKEN", SECRET),))))
+        whole = lab.whole(result)
     assert (result.verdict, whole.stdout) == ("reproduced", "token ***\n")
     assert "Pl4nted" not in repr((result, whole))
     assert not [path for path in files_in(tmp_path) if b"Pl4nted" in path.read_bytes()]

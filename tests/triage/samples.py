@@ -9,23 +9,19 @@ from pathlib import Path
 
 import msgspec
 
-from runner.catalog.index import Index
-from runner.catalog.releases import Releases
-from runner.cli.strangers import isolated_machine
+from runner.cli.opening import open_command
 from runner.domain.axes import BackendName, Mode, Target
 from runner.domain.background import Reported
 from runner.domain.case import Case
 from runner.domain.observation import Observation
 from runner.domain.result import Result
-from runner.domain.run import Options, Settings
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
-from runner.engine.results import case_info
+from runner.domain.run import Options
 from runner.intake.sources import read_report
 from runner.judge.conclusion import conclude
 from runner.judge.symptoms import shows
 from runner.judge.verdicts import judge
-from runner.matrix.config import Selection
+from runner.lab.computer import WhoseCode
+from runner.store.case_info import case_info
 from runner.triage.claims.account import Account
 from runner.triage.claims.base import Trial
 from runner.triage.claims.endings import QuotedError
@@ -241,17 +237,17 @@ def status_of(text, old, again, new):
 
 
 def record():
-    machine = isolated_machine(BackendName.NATIVE, "A sample")
-    cells = Cells(Releases(Index(machine.cache, print)), machine, Selection())
+    opened = open_command(WhoseCode.REPORTS, Options(backend=BackendName.NATIVE, jobs=1))
+    cells = opened.planner
     old, new = (cells.cell(release, Target.CPU, Mode.AS_WRITTEN) for release in (OLD, NEW))
     lines = []
-    with Engine(machine, cells.planner, Settings(), Options(jobs=1), lambda event: None) as engine:
+    with opened.lab() as lab:
         for name, text in (NEARLY_FIXED | FIXED).items():
             program = program_in(text)
             script = script_of(name, program, program.header)
             seen = [
-                *engine.observe(engine.run_of(script, old), at_least=2)[:2],
-                *engine.observe(engine.run_of(script, new))[:1],
+                *lab.trials(script).each_run(old, at_least=2)[:2],
+                *lab.trials(script).each_run(new)[:1],
             ]
             runs = [msgspec.structs.replace(one.observation, printed=None) for one in seen]
             lines.append(f'"{name}": {msgspec.json.encode(runs).decode()}')

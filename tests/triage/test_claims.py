@@ -17,11 +17,11 @@ from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.domain.symptom import Candidate, Symptom
 from runner.intake.candidates import Program
 from runner.judge.ranges import Boundary
+from runner.lab.culprit import find_culprit
+from runner.lab.search import search
 from runner.reports.answers import answer
 from runner.triage.comment import blame, comment, not_tried
 from runner.triage.outcome import Outcome
-from runner.why.culprit import find_culprit
-from runner.why.search import search
 
 RELEASES = tuple(
     Version(f"2.{minor}.{patch}") for minor in range(12) for patch in range(3 if minor < 8 else 1)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -10,18 +9,17 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.backends.harness_files import harness_hash
 from runner.domain.axes import release_order
 from runner.domain.environment import OwnPackages
 from runner.domain.errors import CancelledError, InputError, RunnerError
 from runner.domain.result import Verdict, timestamp
 from runner.domain.symptom import Symptom
-from runner.engine.cells import Cells
-from runner.engine.engine import Engine
 from runner.intake.candidates import Report, Setup
 from runner.intake.github import GitHub, RefusedError, is_tracker
 from runner.intake.sources import is_url, read_issue, read_report
 from runner.judge.conclusion import Status
+from runner.lab.cells import Cells
+from runner.lab.lab import Lab
 from runner.reports.answers import answer
 from runner.system.files import digest
 from runner.system.secrets import redact
@@ -55,7 +53,7 @@ class Source(Struct, frozen=True):
 class Sweeper(Struct, frozen=True):
     """Takes reports in the order of their releases, so that each release is imported about once."""
 
-    engine: Engine
+    lab: Lab
     cells: Cells
     request: Request
     folder: SweepFolder
@@ -78,23 +76,18 @@ class Sweeper(Struct, frozen=True):
                 pair[1].setup.python or "",
             )
         )
-        threads = ThreadPoolExecutor(self.engine.jobs * _REPORTS_PER_JOB)
-        try:
-            work = (
-                threads.submit(
-                    self._entry, source, report, is_name_shared=names[report.name.lower()] > 1
-                )
-                for source, report in readable
-            )
-            yield from (done.result() for done in as_completed(work))
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+
+        def answered(pair: tuple[Source, Report]) -> Entry:
+            source, report = pair
+            return self._entry(source, report, is_name_shared=names[report.name.lower()] > 1)
+
+        yield from self.lab.as_finished(answered, readable, per_job=_REPORTS_PER_JOB)
 
     def _entry(self, source: Source, report: Report, *, is_name_shared: bool) -> Entry:
-        options, cells = self.engine.options, self.cells
-        machine = self.engine.machine.place_target(*cells.cpu).backend.host.identity
+        options, cells = self.lab.options, self.cells
+        machine = self.lab.computer.fingerprint()
         settings = (self.request, self.own, options.timeout, options.repeat)
-        question = digest(report, settings, cells.releases.latest(), machine, harness_hash())
+        question = digest(report, settings, cells.releases.latest(), machine)
         if not options.fresh and (known := self.folder.answer_to(source.given, question)):
             return known
         wanted = distinct_name(source.given, report.name) if is_name_shared else report.name
@@ -112,11 +105,11 @@ class Sweeper(Struct, frozen=True):
             report = replace(
                 report, setup=Setup(release=own.release or report.setup.release), other_setups=()
             )
-        investigation = Investigation(self.engine, self.cells, self.request, report, lambda _: None)
+        investigation = Investigation(self.lab, self.cells, self.request, report, lambda _: None)
         outcome = investigation.outcome(source.public_name)
         more = ["--any-python"] if self.request.any_python else []
         markdown = comment(
-            outcome, rerun_command(outcome, self.request.axes, self.engine.options, more)
+            outcome, rerun_command(outcome, self.request.axes, self.lab.options, more)
         )
         # Our memory limit will be met again. A failed build may not be.
         complete = not any(

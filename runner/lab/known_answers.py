@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from runner.domain.axes import Cell, Mode, Target
 from runner.domain.case import Script
 from runner.domain.result import Result, Verdict
+from runner.lab.computer import Computer
 from runner.matrix.cases import script_from_text
 from runner.matrix.planning import Planner
-from runner.pool.machine import Machine
 
 MODES = (Mode.EAGER, Mode.GRAPH, Mode.XLA)
 _SCRIPT = """\
@@ -62,7 +62,7 @@ def all_right(results: Sequence[Result]) -> bool:
     return all(result.verdict is Verdict.COMPLETED for result in counted)
 
 
-def likeliest_to_work(machine: Machine, planner: Planner, cells: Sequence[Cell]) -> Cell:
+def likeliest_to_work(computer: Computer, planner: Planner, cells: Sequence[Cell]) -> Cell:
     """The newest of the cells that the catalog expects to work here, or else the newest that can be tried."""
-    placed = [(cell, machine.place(planner.planned(cell, ()))) for cell in reversed(cells)]
+    placed = [(cell, computer.for_cell(planner.planned(cell, ()))) for cell in reversed(cells)]
     return min(placed, key=lambda one: (one[1].obstacle is not None, one[1].is_doubtful))[0]

@@ -14,10 +14,10 @@ from runner.domain.case import Header
 from runner.domain.environment import Lock, usual_name
 from runner.domain.events import Notice
 from runner.domain.result import Result, Verdict
-from runner.engine.engine import Engine
 from runner.judge.ranges import Boundary
+from runner.lab.lab import Lab
+from runner.lab.search import first_moved
 from runner.reports.phrases import counted
-from runner.why.search import first_moved
 
 Pins = Mapping[str, str]
 
@@ -35,27 +35,26 @@ class PinnedRuns(Protocol):
 
 
 class PinnedCell(Struct, frozen=True):
-    """`PinnedRuns` on an engine: one cell, with its release and packages changed. `evaluate` gives a cell's result."""
+    """`PinnedRuns` in a lab: one cell, with its release and packages changed. `evaluate` gives a cell's result."""
 
-    engine: Engine
-    releases: Releases
+    lab: Lab
     header: Header
     cell: Cell
     evaluate: Callable[[Cell], Result]
 
     def resolves(self, release: str, pins: Pins) -> bool:
         """A network fault says nothing of the pins, so the run is left to report it."""
-        outcome = self.engine.lock(self._pinned(release, pins), self.header)
+        outcome = self.lab.lock(self._pinned(release, pins), self.header)
         return isinstance(outcome, Lock) or outcome.verdict is Verdict.ERROR
 
     def run(self, release: str, pins: Pins) -> Result:
         shown = [f"{name} {version}" for name, version in pins.items()]
         more = f" and {counted(len(shown) - 4, 'more package')}" if len(shown) > 4 else ""
-        self.engine.emit(Notice(f"Swapping into {release}: {', '.join(shown[:4])}{more}."))
+        self.lab.emit(Notice(f"Swapping into {release}: {', '.join(shown[:4])}{more}."))
         return self.evaluate(self._pinned(release, pins))
 
     def versions(self, package: str) -> list[str]:
-        return final_versions(self.releases, package)
+        return final_versions(self.lab.planner.releases, package)
 
     def _pinned(self, release: str, pins: Pins) -> Cell:
         return replace(self.cell, tensorflow=release, variant=self.cell.variant.with_pins(pins))

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from runner.why.search import BLIND_TRIES, boundaries, release_meant, search, survey
+from runner.lab.search import BLIND_TRIES, boundaries, release_meant, search, survey
 
 PATCHES = [5, 5, 4, 5, 5, 4, 6, 5, 5, 4, 2, 2, 2, 2, 2, 2, 3, 2, 2, 2, 1, 1, 1]
 RELEASES = [
