@@ -12,8 +12,9 @@ from packaging.version import Version
 from runner.catalog.data import Minor, catalog
 from runner.catalog.releases import Published, Releases
 from runner.domain.axes import Cell, Mode, Platform, Target, minor_of, version_of
-from runner.domain.environment import Build, OwnPackages, Recipe
+from runner.domain.environment import Build, Recipe
 from runner.domain.errors import MachineError, UnsupportedError
+from runner.domain.own_packages import OwnPackages
 
 _DEPENDENCY_BYTES = 70_000_000
 _TYPICAL_WHEEL_BYTES = 300_000_000

@@ -1,7 +1,5 @@
 """The axes of a matrix, and the cell at which they meet."""
 
-import hashlib
-import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from functools import cache
@@ -10,12 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-_SECRET_NAME = re.compile(
-    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|KEY|COOKIE)S?(_|\d|$)|(^|_)(AUTH|AUTHORIZATION|PASS|PWD|PAT)(_|$)",
-    re.IGNORECASE,
-)
-_LOGIN_IN_ADDRESS = re.compile(r"://[^/\s]{1,2000}@|/t/[\w-]{16,}/|[?&]token=")
-_DIGEST = re.compile(r"sha256:[0-9a-f]{12}")
+from runner.domain.secret_names import digest_if_secret
 
 
 class Target(StrEnum):
@@ -81,7 +74,7 @@ class Variant(Struct, frozen=True, order=True):
     def without_secrets(self) -> "Variant":
         """The variant as it is stored and shown: a variable that holds a secret has a digest for a value."""
         return replace(
-            self, env=tuple((name, _digest_if_secret(name, value)) for name, value in self.env)
+            self, env=tuple((name, digest_if_secret(name, value)) for name, value in self.env)
         )
 
 
@@ -97,19 +90,6 @@ class Cell(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.tensorflow} {self.target} {self.mode} {self.variant}".rstrip()
-
-
-def is_secret(name: str, value: str = "") -> bool:
-    """Whether a variable's name suggests a secret, or its value holds a login or has been replaced by a digest."""
-    return bool(
-        _SECRET_NAME.search(name) or _LOGIN_IN_ADDRESS.search(value) or _DIGEST.fullmatch(value)
-    )
-
-
-def _digest_if_secret(name: str, value: str) -> str:
-    if not is_secret(name, value) or _DIGEST.fullmatch(value):
-        return value
-    return f"sha256:{hashlib.sha256(f'{name}={value}'.encode(errors='replace')).hexdigest()[:12]}"
 
 
 @cache

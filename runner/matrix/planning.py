@@ -22,8 +22,9 @@ from runner.domain.axes import (
     version_of,
 )
 from runner.domain.case import Case
-from runner.domain.environment import Build, OwnPackages, Recipe
+from runner.domain.environment import Build, Recipe
 from runner.domain.errors import InputError, UnsupportedError, spelling_hint
+from runner.domain.own_packages import OwnPackages
 from runner.domain.run import Plan, PlannedCell
 from runner.matrix import variants
 from runner.matrix.config import Matrix, Selection

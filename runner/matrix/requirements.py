@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
-from runner.domain.environment import LocalPackage, OwnPackages, usual_name
+from runner.domain.environment import LocalPackage, usual_name
 from runner.domain.errors import InputError
+from runner.domain.own_packages import OwnPackages
 from runner.environments.sources import ARCHIVES, checkout_digest, file_digest, is_a_wheels_name
 from runner.matrix.values import InputText
 from runner.system.checkout import read_checkout

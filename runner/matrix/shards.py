@@ -8,9 +8,10 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.domain.axes import Cell, Target, Variant, is_secret, version_of
+from runner.domain.axes import Cell, Target, Variant, version_of
 from runner.domain.errors import InputError
 from runner.domain.run import Plan
+from runner.domain.secret_names import is_secret
 from runner.matrix import values
 from runner.matrix.planning import Planner
 from runner.matrix.values import InputText

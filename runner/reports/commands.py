@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from runner.domain.axes import Cell, Mode, Target, Variant, is_secret, release_order
+from runner.domain.axes import Cell, Mode, Target, Variant, release_order
 from runner.domain.result import CaseInfo
+from runner.domain.secret_names import is_secret
 from runner.judge.conclusion import Conclusion
 
 _DIGEST = re.compile(r" [0-9a-f]{8}$")

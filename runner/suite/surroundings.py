@@ -13,8 +13,8 @@ from packaging.version import Version
 from runner.catalog.releases import Releases, parse_spec
 from runner.domain.axes import Platform, Target
 from runner.domain.case import OUR_FOLDER, Case, Data, Script
-from runner.domain.environment import OwnPackages
 from runner.domain.errors import InputError
+from runner.domain.own_packages import OwnPackages
 from runner.domain.result import WHOLE_SUITE
 from runner.lab.computer import Computer
 from runner.matrix.cases import (

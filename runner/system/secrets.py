@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 
 from msgspec import Struct, structs
 
-from runner.domain.axes import is_secret
+from runner.domain.secret_names import is_secret
 
 Value = TypeVar("Value")
 

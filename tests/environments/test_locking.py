@@ -16,8 +16,9 @@ from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases
 from runner.domain.axes import Cell, Mode, Platform, Target, Variant
 from runner.domain.case import Header
-from runner.domain.environment import Lock, OwnPackages
+from runner.domain.environment import Lock
 from runner.domain.errors import MachineError, UnsupportedError
+from runner.domain.own_packages import OwnPackages
 from runner.environments import locking
 from runner.environments.provisioner import Provisioner
 from runner.matrix.config import Matrix, Selection

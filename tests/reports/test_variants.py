@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.domain.environment import OwnPackages
+from runner.domain.own_packages import OwnPackages
 from runner.domain.symptom import Symptom
 from runner.judge.ranges import affected_ranges
 from runner.reports.commands import cell_options

@@ -15,10 +15,10 @@ from runner.domain.axes import BackendName
 from runner.domain.errors import InputError
 from runner.domain.observation import Observation, Raised
 from runner.domain.run import Settings
+from runner.lab.computer import WhoseCode, open_computer
 from runner.matrix.cases import CasePath, load_case
 from runner.matrix.config import Given, load_matrix
 from runner.matrix.values import InputText
-from runner.pool.machine import Machine
 from runner.reports.markdown import render_markdown, render_summary
 from runner.reports.suite import SuiteGrid, suite_files
 from runner.store.folder import ResultFolder
@@ -254,12 +254,12 @@ def placed(tmp_path, monkeypatch):
     write(tmp_path, {"far away/b.bin": "b"})
     (tmp_path / "project/run.sh").chmod(0o755)
     monkeypatch.chdir(tmp_path / "project")
-    machine = Machine(Cache(tmp_path / "cache"), BackendName.NATIVE, Settings())
+    machine = open_computer(
+        WhoseCode.USERS, BackendName.NATIVE, Settings(), Cache(tmp_path / "cache")
+    )
 
     def script(case="scripts/train.py", **given):
-        surroundings = Surroundings(
-            Given(**given), machine, Settings(), print, for_tests="::" in case
-        )
+        surroundings = Surroundings(Given(**given), machine, print, for_tests="::" in case)
         return surroundings.case(CasePath.of(case)).scripts[0]
 
     return script

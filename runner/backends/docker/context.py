@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from runner.backends import harness_files
-from runner.domain.axes import Cell, Platform, Target, is_secret
+from runner.domain.axes import Cell, Platform, Target
 from runner.domain.environment import Lock, conda_lists
+from runner.domain.secret_names import is_secret
 from runner.environments.sources import Files, Sources, requirements_of
 
 if TYPE_CHECKING:

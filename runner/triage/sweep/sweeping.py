@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runner.domain.axes import release_order
-from runner.domain.environment import OwnPackages
 from runner.domain.errors import CancelledError, InputError, RunnerError
+from runner.domain.own_packages import OwnPackages
 from runner.domain.result import Verdict, timestamp
 from runner.domain.symptom import Symptom
 from runner.intake.candidates import Report, Setup
