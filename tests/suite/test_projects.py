@@ -316,7 +316,7 @@ def test_scripts_that_make_no_package_get_what_their_pyproject_declares(tmp_path
         scipy = "^1.4"
     """
     write(tmp_path, {"pyproject.toml": "\ufeff" + text, "models/a.py": "", "configs/a.py": ""})
-    needs = dependencies_of(open_project(tmp_path, None, Settings()), [], [], for_tests=True)
+    needs = dependencies_of(open_project(tmp_path, None), [], [], for_tests=True)
     assert [line.partition(";")[0] for line in needs.packages] == [
         "mock",
         "pytest",
