@@ -96,3 +96,11 @@ def package_of(module: str) -> str | None:
         return renamed
     name = canonicalize_name(parts[0])
     return name if _NAMED_LIKE_THEIR_MODULE.fullmatch(name) else None
+
+
+def likely_package_of(module: str) -> str:
+    """Returns the package that holds a module. An unknown one is taken to be named like it.
+
+    That guess is fit for advice to the user, but not for installing anything unasked.
+    """
+    return package_of(module) or canonicalize_name(module.partition(".")[0])
