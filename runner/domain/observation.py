@@ -1,6 +1,7 @@
 """What one run of one script did, before anyone says what it means."""
 
 from collections.abc import Callable
+from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
@@ -10,6 +11,39 @@ from runner.domain.measurement import Pass
 from runner.domain.printed import Print, Printed, Value
 
 Inspection = Literal["", "repeat", "operations", "other-draws", "graph-draws", "no-tf32"]
+
+
+class FaultKind(StrEnum):
+    """Why a run says nothing about its script. The harness writes these values."""
+
+    MEMORY_LIMIT = "memory-limit"
+    PROCESS_LIMIT = "process-limit"
+    IMPORT = "import"
+    """TensorFlow's import failed, or did not finish."""
+    SET_UP = "set-up"
+    """The interpreter ended before the script began, or the mode could not be set."""
+    LOST = "lost"
+    """The harness stopped answering."""
+    FILES = "files"
+    """Files that the caller needs could not be brought back."""
+
+
+class OverrideKind(StrEnum):
+    """How a script took the choice of mode or device away from its cell."""
+
+    MODE = "mode"
+    MISSING_GPU = "missing-gpu"
+    """It asks for a GPU in a cell that has none."""
+    OTHER_DEVICE = "other-device"
+    """It asks for a TPU, or for the CPU alone in a cell that has a GPU."""
+    HIDDEN_GPU = "hidden-gpu"
+
+
+class OmissionKind(StrEnum):
+    """Why a script left work undone."""
+
+    MISSING_GPU = "missing-gpu"
+    NO_TEST_RAN = "no-test-ran"
 
 
 class Raised(Struct, frozen=True):
@@ -75,6 +109,8 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     timed_out: bool = False
     fault: str | None = None
     """Why this run says nothing about the script: a limit of ours, or a lost harness."""
+    fault_kind: FaultKind | None = None
+    """What logic reads in place of `fault`. Like the other kinds, older stored runs lack it."""
     exceptions: tuple[Raised, ...] = ()
     """The uncaught exception, then its causes."""
     traceback: str = ""
@@ -98,8 +134,12 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     ran_eagerly: bool = False
     overrides: tuple[str, ...] = ()
     """How the script took the choice of mode or device away from the cell."""
+    override_kinds: tuple[OverrideKind, ...] = ()
+    """The kind of each of `overrides`, in the same order."""
     omissions: tuple[str, ...] = ()
     """Work that the script left undone, such as tests that it skipped. Its success then proves nothing."""
+    omission_kinds: tuple[OmissionKind, ...] = ()
+    """The kind of each of `omissions`, in the same order."""
     looked_for_gpu: bool = False
     """It asked which GPUs there are, in a cell that has none."""
     outside_code: bool = False
@@ -113,6 +153,21 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     @property
     def ran_to_end(self) -> bool:
         return self.exit_code == 0 and not self.timed_out
+
+    @property
+    def why_it_needs_a_gpu(self) -> str:
+        """Returns the override or omission that came from the lack of a GPU, or "" if none did."""
+        for override_kind, sentence in zip(self.override_kinds, self.overrides, strict=False):
+            if override_kind is OverrideKind.MISSING_GPU:
+                return sentence
+        for omission_kind, sentence in zip(self.omission_kinds, self.omissions, strict=False):
+            if omission_kind is OmissionKind.MISSING_GPU:
+                return sentence
+        return ""
+
+    def with_fault(self, kind: FaultKind, sentence: str) -> "Observation":
+        """Returns the same run, marked as saying nothing about its script."""
+        return replace(self, fault=sentence, fault_kind=kind)
 
     def with_text_changed(self, change: Callable[[str], str]) -> "Observation":
         """Applies `change` to every text that came from the script."""

@@ -27,7 +27,8 @@ def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[
             elif _kind(name) == "CPU" and target != "cpu":
                 events.write_once("asks-for-cpu", name)
             elif _kind(name) not in ("", "CPU"):
-                events.write_once("override", f"it asks for the device {name}")
+                kind = "missing-gpu" if _kind(name) == "GPU" else "other-device"
+                events.write_override(kind, f"it asks for the device {name}")
 
     def entered_device(_: object, device: object) -> None:
         # Libraries put some of their work on the CPU of their own accord, but never on a device that is not there.
@@ -56,11 +57,12 @@ def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[
     return _watch_the_gpu(tf, context, target, events)
 
 
-def overrides(events: Events, source: bytes) -> list[str]:
+def overrides(events: Events, source: bytes) -> list[tuple[str, str]]:
     """In the supervisor. A script that names the GPU beside the CPU compares the two, and may end between them."""
     found = events.values("override")
     if not events.values("uses-gpu") and not _NAMES_A_GPU.search(source):
-        found += [f"it asks for the device {name}" for name in events.values("asks-for-cpu")[:1]]
+        for name in events.values("asks-for-cpu")[:1]:
+            found.append(("other-device", f"it asks for the device {name}"))
     return found
 
 
@@ -83,7 +85,7 @@ def _watch_looking_for_gpus(
 
     def check_work_was_done() -> None:
         if events.has("looked-for-gpu") and not sessions and not has_run_operations(context):
-            events.write_once("omission", "it looks for a GPU, and runs nothing without one")
+            events.write_omission("missing-gpu", "it looks for a GPU, and runs nothing without one")
 
     for name in _WAYS_TO_LOOK:
         hooks.observe(context.Context, name, looked)
@@ -97,7 +99,7 @@ def _watch_looking_for_gpus(
 def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Callable[[], None]:
     def chose_visible(_: object, devices: object, device_type: object = None) -> None:
         if device_type in (None, "GPU") and "GPU" not in str(devices):
-            events.write_once("override", "it hides the GPU")
+            events.write_override("hidden-gpu", "it hides the GPU")
 
     # At once, and not only at the end, which a crash never reaches.
     hooks.observe(context.Context, "set_visible_devices", chose_visible)

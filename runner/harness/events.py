@@ -16,17 +16,25 @@ _encode, _now, _cpu_time = json.JSONEncoder().encode, time.time, time.process_ti
 class EventLog:
     def __init__(self, path: str) -> None:
         self._path = path
-        self._told: set[tuple[str, str]] = set()
+        self._told: set[tuple[str, object]] = set()
 
     def write(self, kind: str, value: object = None) -> None:
         line = _encode({"kind": kind, "value": value, "at": _now(), "cpu": _cpu_time()}) + "\n"
         with contextlib.suppress(OSError), FileIO(self._path, "a") as file:
             file.write(line.encode())
 
-    def write_once(self, kind: str, value: str = "") -> None:
+    def write_once(self, kind: str, value: str | tuple[str, str] = "") -> None:
         if (kind, value) not in self._told:
             self._told.add((kind, value))
             self.write(kind, value)
+
+    def write_override(self, kind: str, sentence: str) -> None:
+        """Notes that the script left the cell's mode or device. `kind` is an `OverrideKind`."""
+        self.write_once("override", (kind, sentence))
+
+    def write_omission(self, kind: str, sentence: str) -> None:
+        """Notes that the script left work undone. `kind` is an `OmissionKind`."""
+        self.write_once("omission", (kind, sentence))
 
     def has(self, kind: str) -> bool:
         """Whether this process has written it with `write_once`."""

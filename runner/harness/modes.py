@@ -110,7 +110,7 @@ def _hook_functions(tf: Any, mode: str, case_folder: str, events: EventLog) -> N
     @functools.wraps(real_trace)
     def trace(self: Any, *args: Any, **kwargs: Any) -> Any:
         if hasattr(self, _KERAS_STEP) and mode == "eager":
-            events.write_once("override", "it has Keras run a model as a graph")
+            events.write_override("mode", "it has Keras run a model as a graph")
         elif hasattr(self, _OWN) or hasattr(self, _KERAS_STEP):
             events.write_once("traced", str(getattr(self.python_function, "__name__", "")))
         return real_trace(self, *args, **kwargs)
@@ -128,7 +128,7 @@ def _hook_functions(tf: Any, mode: str, case_folder: str, events: EventLog) -> N
             and mode != "eager"
             and _functions_run_eagerly(tf, function_class)
         ):
-            events.write_once("override", "it runs its functions eagerly")
+            events.write_override("mode", "it runs its functions eagerly")
         return real_call(*args, **kwargs)
 
     function_class.__init__, function_class.__call__, function_class._initialize = init, call, trace
@@ -267,7 +267,7 @@ def _watch_overrides(tf: Any, mode: str, case_folder: str, events: EventLog) -> 
     def opened_session(*_: object, **__: object) -> None:
         if hooks.is_in(case_folder, hooks.caller(entry_points=("__init__",))):
             if mode == "eager":
-                events.write_once("override", "it runs a graph in a session")
+                events.write_override("mode", "it runs a graph in a session")
             elif mode == "graph":
                 events.write_once("traced", "a session")
 
@@ -275,9 +275,9 @@ def _watch_overrides(tf: Any, mode: str, case_folder: str, events: EventLog) -> 
 
     def check_settings() -> None:
         if mode == "eager" and not tf.executing_eagerly():
-            events.write_once("override", "it turns eager execution off")
+            events.write_override("mode", "it turns eager execution off")
         if mode == "graph" and (tf.config.optimizer.get_jit() or _auto_clustering()):
-            events.write_once("override", "it turns XLA on")
+            events.write_override("mode", "it turns XLA on")
 
     return check_settings
 

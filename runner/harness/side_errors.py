@@ -195,7 +195,7 @@ def follow_tests(side_errors: SideErrors, events: EventLog) -> None:
             return
         events.write_once("test-skipped")
         if _ACCELERATOR.search(str(reason)) or events.has("looked-for-gpu"):
-            events.write_once("omission", "it skips a test for want of a GPU")
+            events.write_omission("missing-gpu", "it skips a test for want of a GPU")
 
     def hook_unittest(module: ModuleType) -> None:
         for name in ("addError", "addFailure", "addSubTest"):

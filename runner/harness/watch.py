@@ -129,6 +129,10 @@ class Watch:
         truncated = self._stdout.truncated or self._stderr.truncated
         found = self._stdout.found | self._stderr.found
         import_log = read_end(self._workspace.import_log) if events.importing else ""
+        fault_kind, fault = _fault(stopped_for, status, events) or (None, None)
+        source = base64.b64decode(self._job["files"].get(self._job["script"], ""))
+        overrides = devices.overrides(events, source)
+        omissions = _omissions(events)
         return {
             "seconds": round(max(0.0, seconds - events.import_seconds()), 3),
             "cpu_seconds": round(max(0.0, ending.cpu_seconds - events.import_cpu_seconds()), 3),
@@ -136,7 +140,8 @@ class Watch:
             "exit_code": status if status >= 0 and not stopped_for else None,
             "signal": errors.signal_name(-status) if status < 0 and not stopped_for else None,
             "timed_out": stopped_for == "time",
-            "fault": _fault(stopped_for, status, events),
+            "fault": fault,
+            "fault_kind": fault_kind,
             "exceptions": uncaught.get("exceptions", []),
             "traceback": (uncaught or exited).get("traceback")
             or read_end(self._workspace.crash_log),
@@ -152,10 +157,10 @@ class Watch:
             "traced": len(events.values("traced")),
             "compiled": self._workspace.compiled_modules(),
             "ran_eagerly": bool(events.values("ran-eagerly")),
-            "overrides": devices.overrides(
-                events, base64.b64decode(self._job["files"].get(self._job["script"], ""))
-            ),
-            "omissions": _omissions(events),
+            "overrides": [sentence for _, sentence in overrides],
+            "override_kinds": [kind for kind, _ in overrides],
+            "omissions": [sentence for _, sentence in omissions],
+            "omission_kinds": [kind for kind, _ in omissions],
             "looked_for_gpu": bool(events.values("looked-for-gpu")),
             "outside_code": bool(events.values("outside-code")),
             "printed": self._transcript
@@ -195,22 +200,23 @@ def _side_errors(
     return found + errors.of_exit_handlers_and_finalizers(stderr, case_folder)
 
 
-def _omissions(events: Events) -> list[str]:
+def _omissions(events: Events) -> list[tuple[str, str]]:
     found = events.values("omission")
     if events.values("test-ran"):
         return found
     if events.values("test-skipped"):
-        return [*found, "it skips all of its tests"]
+        return [*found, ("no-test-ran", "it skips all of its tests")]
     if events.values("defines-tests"):
-        return [*found, "it defines tests and runs none (`tfmatrix test` runs a pytest suite)"]
+        sentence = "it defines tests and runs none (`tfmatrix test` runs a pytest suite)"
+        return [*found, ("no-test-ran", sentence)]
     return found
 
 
-def _fault(stopped_for: str | None, status: int, events: Events) -> str | None:
+def _fault(stopped_for: str | None, status: int, events: Events) -> tuple[str, str] | None:
     if stopped_for in ("memory", "process"):
-        return f"it reached the runner's {stopped_for} limit"
+        return f"{stopped_for}-limit", f"it reached the runner's {stopped_for} limit"
     if stopped_for == "import":
-        return "TensorFlow's import did not finish"
+        return "import", "TensorFlow's import did not finish"
     if events.importing:
         chain = events.first("uncaught").get("exceptions")
         cause = (
@@ -218,9 +224,9 @@ def _fault(stopped_for: str | None, status: int, events: Events) -> str | None:
             if chain
             else f"status {status}"
         )
-        return f"TensorFlow's import failed ({' '.join(cause.split())[:300]})"
+        return "import", f"TensorFlow's import failed ({' '.join(cause.split())[:300]})"
     if events.values("harness-failed"):
-        return f"the mode could not be set: {events.values('harness-failed')[0]}"
+        return "set-up", f"the mode could not be set: {events.values('harness-failed')[0]}"
     if not events.values("started"):
-        return f"the interpreter ended with status {status} before the script began"
+        return "set-up", f"the interpreter ended with status {status} before the script began"
     return None

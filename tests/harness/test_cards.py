@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from runner.backends.gpus import Gpu, GpuSearch
 from runner.domain.axes import Target
+from runner.domain.observation import OmissionKind, OverrideKind
 from runner.judge.references import judge_values
 from runner.matrix.cases import script_from_text
 from tests.harness.sides import Harness
@@ -89,3 +90,28 @@ def test_a_difference_that_goes_with_tf32_is_named_as_its_rounding(evaluate):
     finding = judge_values(on_card.values, on_cpu.values, "cpu", None)
     assert finding.verdict == "not-reproduced"
     assert "but for TF32's rounding" in finding.reason
+
+
+@pytest.mark.parametrize(
+    ("target", "code", "kind"),
+    [
+        (Target.CPU, ON.format("/GPU:0"), OverrideKind.MISSING_GPU),
+        (Target.CPU, ON.format("/TPU:0"), OverrideKind.OTHER_DEVICE),
+        (Target.CUDA, ON.format("/CPU:0"), OverrideKind.OTHER_DEVICE),
+        (
+            Target.CUDA,
+            "tf.config.experimental.get_visible_devices = lambda kind: []",
+            OverrideKind.HIDDEN_GPU,
+        ),
+    ],
+)
+def test_an_override_comes_with_its_kind(evaluate, target, code, kind):
+    observation = evaluate(target, code).observation
+    assert observation.override_kinds == (kind,)
+    assert bool(observation.why_it_needs_a_gpu) == (kind is OverrideKind.MISSING_GPU)
+
+
+def test_an_omission_comes_with_its_kind(evaluate):
+    observation = evaluate(Target.CPU, "def test_it():\n    assert False").observation
+    assert observation.omission_kinds == (OmissionKind.NO_TEST_RAN,)
+    assert not observation.why_it_needs_a_gpu
