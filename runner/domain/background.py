@@ -1,10 +1,16 @@
-"""What is stored with a case beside its results: the report that it came from, and the causes that runs confirmed."""
+"""What is stored with a case beside its results.
+
+- `Reported` describes the report that the case came from, and a `Need` is something that it lacks.
+- An `Explanation` holds the causes that runs confirmed.
+"""
 
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runner.domain.axes import Cell, Mode, Variant
+from runner.domain.culprit import Culprit
 
 
 class Resource(StrEnum):
@@ -27,12 +33,15 @@ class Need(Struct, frozen=True):
 
 
 class Reported(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """What a triage knows of a report and its results do not hold. With it, stored results give the triage's answer."""
+    """What a triage knows of a report, beyond what its results hold.
+
+    With it, stored results give the same answer as the triage did.
+    """
 
     source: str = ""
     """The report as a published command may name it."""
     cell: Cell | None = None
-    """The reporter's own set-up, or the nearest to it, as its result has it. None if the report names no release."""
+    """The reporter's own set-up, or the nearest to it. None if the report names no release."""
     differences: tuple[str, ...] = ()
     """What the reporter had and `cell` has not, such as "a nightly build"."""
     variant: Variant = Variant()
@@ -40,12 +49,12 @@ class Reported(Struct, frozen=True, omit_defaults=True, kw_only=True):
     modes: tuple[Mode, ...] = (Mode.AS_WRITTEN,)
     """The modes that were asked about. Results in other modes take no part in the status."""
     cannot_run: tuple[Cell, ...] = ()
-    """Newer releases that fail before the statement in question. The status is for the newest one that runs it."""
+    """Newer releases that fail before the statement in question. The status leaves them out."""
     needs: tuple[Need, ...] = ()
     has_claim: bool = True
     """Whether the report was found to say what goes wrong."""
     absence_counts: bool = False
-    """Whether a clean run in `cell` got to the statement in question, and would have shown what the report claims."""
+    """Whether a clean run in `cell` got far enough to have shown what the report claims."""
     error_is_assumed: bool = False
     """The report quotes no error, so the failure in its set-up was taken to be the bug."""
     stand_ins: tuple[str, ...] = ()
@@ -57,15 +66,27 @@ class Explanation(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     before: Cell
     after: Cell
-    """Along releases, `before` and `after` are the neighbours between which the behaviour changes, oldest first."""
+    """Along releases, these are the neighbours between which the behaviour changes."""
     package: str = ""
     versions: tuple[str, str] | None = None
-    """The nearest two versions of `package` that disagree, oldest first."""
     adjacent: bool = False
-    """Whether no release of the package lies between those two."""
+    """These three are the stored form of a `Culprit`. Use `culprit` and `with_culprit`."""
     switch: str = ""
     """What the two agree without, in words such as "Grappler's arithmetic_optimization pass"."""
     file: str = ""
     line: int = 0
     way_out: str = ""
     """A line to paste."""
+
+    @property
+    def culprit(self) -> Culprit | None:
+        """The package that is to blame, if one is."""
+        if self.versions is None:
+            return None
+        older, newer = self.versions
+        return Culprit(self.package, older, newer, self.adjacent)
+
+    def with_culprit(self, culprit: Culprit) -> "Explanation":
+        """Returns a copy that blames the culprit."""
+        versions = (culprit.older, culprit.newer)
+        return replace(self, package=culprit.package, versions=versions, adjacent=culprit.adjacent)

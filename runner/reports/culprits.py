@@ -1,0 +1,15 @@
+"""Words a culprit, in the same way for `why`, a triage and the table."""
+
+from runner.catalog.packages import display_name
+from runner.domain.culprit import Culprit
+
+
+def culprit_words(culprit: Culprit) -> str:
+    """Names the package and the version that brought the change, as exactly as that is known.
+
+    For example "Keras 3.1.0", or "Keras, after 3.0.5 and by 3.3.0".
+    """
+    name = display_name(culprit.package)
+    if culprit.adjacent:
+        return f"{name} {culprit.newer}"
+    return f"{name}, after {culprit.older} and by {culprit.newer}"
