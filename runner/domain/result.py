@@ -197,6 +197,8 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     tolerance: Tolerance | None = None
     is_test: bool = False
     """Whether it is one test of a project's suite."""
+    project: str = ""
+    """For a test, tells its project from others in the same folder. Empty in older results."""
     matrix: str = ""
     """The matrix file to name in a rerun command."""
     words: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 from packaging.version import Version
 
@@ -51,13 +52,17 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
     )
 
 
-def suite_results(results: Iterable[Result], latest: str | None) -> ResultSet:
+def suite_results(results: Iterable[Result], latest: str | None, project: str = "") -> ResultSet:
     """The results of a project's tests, with a case for each test."""
     ordered = tuple(sorted(results, key=reading_order))
     now = timestamp()  # Not when they ran: the results of an edit that was undone are reused, and are the current ones.
     cases = {
         one.case: CaseInfo(
-            name=one.case, hashes={one.script: one.case_hash}, seen_at=now, is_test=True
+            name=one.case,
+            hashes={one.script: one.case_hash},
+            seen_at=now,
+            is_test=True,
+            project=project,
         )
         for one in ordered
     }
@@ -85,23 +90,37 @@ def reading_order(result: Result) -> tuple[object, ...]:
     )
 
 
+def are_of_one_project(tests: Sequence[CaseInfo], others: Sequence[CaseInfo]) -> bool:
+    """Says whether two lists of tests, each of one state of a project, are of the same project.
+
+    Tests that were stored without the name of their project are known by their files.
+    """
+    projects = {test.project for test in tests if test.project}
+    other_projects = {test.project for test in others if test.project}
+    if projects and other_projects:
+        return not projects.isdisjoint(other_projects)
+    files, other_files = _test_files(tests), _test_files(others)
+    return not files.isdisjoint(other_files) or {WHOLE_SUITE} in (files, other_files)
+
+
+def _test_files(tests: Sequence[CaseInfo]) -> set[str]:
+    return {test.name.partition("::")[0] for test in tests}
+
+
 def _past_states(tests: Sequence[CaseInfo]) -> set[str]:
-    """The states of a project that a later one has replaced. States that share a test file are of one project."""
-    files: dict[str, set[str]] = defaultdict(set)
-    dates: dict[str, tuple[str, str]] = {}
-    for test in sorted(tests, key=lambda test: test.seen_at):
-        files[test.text_hash].add(test.name.partition("::")[0])
-        dates[test.text_hash] = test.seen_at, test.text_hash
+    """Returns the hashes of the states of a project that a later state of it has replaced."""
+    tests_by_state: dict[str, list[CaseInfo]] = defaultdict(list)
+    for test in tests:
+        tests_by_state[test.text_hash].append(test)
 
-    def are_of_one_project(one: str, other: str) -> bool:
-        return bool(files[one] & files[other]) or {WHOLE_SUITE} in (files[one], files[other])
+    def date_of(state: str) -> tuple[str, str]:
+        return max(test.seen_at for test in tests_by_state[state]), state
 
-    return {
-        old
-        for old in files
-        for new in files
-        if dates[new] > dates[old] and are_of_one_project(old, new)
-    }
+    past = set()
+    for older, newer in combinations(sorted(tests_by_state, key=date_of), 2):
+        if are_of_one_project(tests_by_state[older], tests_by_state[newer]):
+            past.add(older)
+    return past
 
 
 def _newest_text(texts: Sequence[CaseInfo]) -> CaseInfo:
