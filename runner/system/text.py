@@ -1,14 +1,16 @@
 """Reads users' text files however their editor saved them, and makes their text safe to show."""
 
-import math
+import logging
 import re
 from pathlib import Path
 
 from runner.domain.errors import InputError
 from runner.system.files import note_input
 
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_CODING_LINE = re.compile(rb"\A(?:.*\n)?[ \t\f]*#.*?coding[:=][ \t]*([-\w.]+)")
+_WINDOWS = "cp1252"
+# Marks that are no part of the text: a byte-order mark that was doubled or that is all there is
+# (the library needs four bytes to see one), and the Ctrl-Z that `copy` on Windows appends.
+_STRAY_MARK = re.compile(r"\A\ufeff+|\A\xff\xfe\Z|\x1a\Z")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 # Control characters, what XML forbids, and the marks that reorder the text after them.
 _UNPRINTABLE = re.compile(
@@ -16,7 +18,12 @@ _UNPRINTABLE = re.compile(
 )
 
 
+# The library warns of an empty file too. `decode` has its own message for what it cannot read.
+logging.getLogger("bs4.dammit").disabled = True
+
+
 def read_limited(path: Path, limit: int) -> bytes:
+    """Reads one of the command's input files, and refuses it if it has more than `limit` bytes."""
     note_input(path)
     try:
         with path.open("rb") as file:
@@ -29,43 +36,37 @@ def read_limited(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int) -> str:
+    """Reads an input file as text."""
     return decode(read_limited(path, limit), str(path))
 
 
-def decode(data: bytes, where: str) -> str:
-    """The text of `data`, with plain newlines. A Python script may also be in the encoding that it declares.
+def decode(data: bytes, where: str, other_encoding: str | None = None) -> str:
+    """Returns the text of `data`, with plain newlines.
 
-    What is valid UTF-8 is read as that, however odd its characters look.
+    A byte-order mark decides the encoding. Without one it is UTF-8, or else `other_encoding`,
+    which by default is Windows-1252.
     """
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit  # It is slow to import, and not every command reads text.
 
-    declared = [
-        name.decode() for name in _CODING_LINE.findall(data[:1000]) if b"utf" not in name.lower()
-    ]
-    encodings = _UNICODE + (declared or ["cp1252"])
-    readings = from_bytes(
-        data, cp_isolation=encodings, preemptive_behaviour=False, threshold=math.inf
-    )
-    found = min(
-        readings,
-        key=lambda one: ("\0" in str(one), "utf_8" not in one.could_be_from_charset),
-        default=None,
-    )
-    if found is None or "\0" in str(found):
+    reading = UnicodeDammit(data, user_encodings=["utf-8", other_encoding or _WINDOWS])
+    text = reading.unicode_markup
+    if text is None or "\0" in text or (text and reading.contains_replacement_characters):
         raise InputError(
             "is not text in an encoding that we know", where=where, hint="Save it as UTF-8."
         )
-    return _with_plain_newlines(str(found)).lstrip("\ufeff").removesuffix("\x1a")
+    return _STRAY_MARK.sub("", _with_plain_newlines(text))
 
 
 def without_colour(text: str) -> str:
+    """Removes a terminal's codes for colours and cursor movements."""
     return _COLOUR_CODE.sub("", text)
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal or break a document. Tabs and newlines stay."""
+    """Returns text that cannot steer a terminal or break a document. Tabs and newlines stay."""
     return _UNPRINTABLE.sub("\ufffd", _with_plain_newlines(without_colour(text)))
 
 
 def _with_plain_newlines(text: str) -> str:
+    # Python on Windows writes "\r\r\n" when it is given "\r\n".
     return re.sub(r"\r{1,2}\n|\r", "\n", text)
