@@ -12,7 +12,7 @@ inputs:
     description: The folder for the results, locks, Dockerfiles and table.
     default: tfmatrix-results
   tf:
-    description: Releases to run in place of the file's, such as 2.15,latest.
+    description: Releases to run in place of the file's, such as 2.15,latest. Write 2.20.x for one minor, since YAML reads 2.20 as 2.2.
   target:
     description: Targets to run in place of the file's. The step fails if the runner lacks one.
   mode:
@@ -88,6 +88,10 @@ runs:
         BASELINE: ${{ inputs.baseline }}
       run: |
         PATH=$RUNNER_TEMP/tfmatrix/bin:$PATH
+        if [[ $RELEASES =~ ^2\.[12]$ ]]; then
+          echo "::error::tf: $RELEASES is ambiguous, since YAML reads ${RELEASES}0 as that too. Write ${RELEASES}0.x or $RELEASES.x."
+          exit 2
+        fi
         # A copy, because the baseline may be the folder that the run writes to.
         before=${BASELINE:+$RUNNER_TEMP/tfmatrix-baseline.json}
         if [[ -n $before ]]; then tfmatrix report --format json -- "$BASELINE" > "$before"; fi
@@ -104,6 +108,8 @@ runs:
           xargs printf '%s\0' <<< "$ARGUMENTS $PYTEST_ARGS" > "$RUNNER_TEMP/tfmatrix-arguments"
           while IFS= read -r -d '' word; do rest+=("$word"); done < "$RUNNER_TEMP/tfmatrix-arguments"
         fi
+        # A folder that tfmatrix made itself would be ignored by git, and a later step may commit it.
+        mkdir -p -- "$OUT"
         status=0
         "$GITHUB_ACTION_PATH/.github/as-text.sh" tfmatrix "$COMMAND" --out "$OUT" --backend "$BACKEND" \
           ${RELEASES:+--tf "$RELEASES"} ${TARGETS:+--target "$TARGETS"} ${MODES:+--mode "$MODES"} "${rest[@]}" || status=$?
