@@ -22,6 +22,7 @@ from runner.matrix.values import InputText
 from runner.store.folder import ResultFolder
 from runner.suite.surroundings import Surroundings
 from runner.system.cache import Cache
+from runner.system.files import note_input
 
 NO_MATRIX = Matrix(path=Path("matrix.yaml"), axes=Selection())
 _NOTHING_GIVEN = Given()
@@ -87,6 +88,8 @@ def open_command(
     """
     # The guard comes first, since reading a project may already run its build.
     computer = open_computer(whose_code, options.backend, matrix.settings, Cache())
+    for path in given.data:
+        note_input(path)  # Before a result folder is made, which could lie within it.
     releases = Releases(Index(computer.cache, notify))
     surroundings = Surroundings(given, computer, notify, for_tests=for_tests, results=results)
     if not runs_the_matrix:

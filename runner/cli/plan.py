@@ -11,6 +11,7 @@ from runner.lab.computer import Computer
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.shards import shards
+from runner.reports.columns import aligned_lines
 from runner.reports.phrases import counted
 from runner.system.text import printable
 
@@ -91,8 +92,7 @@ def _print_table(rows: list[dict[str, object]]) -> None:
             f"runs ({row['backend']})" if row["backend"] else f"{row['verdict']}: {row['reason']}"
         )
         table.append([*(printable(str(row.get(column) or "-")) for column in columns), here])
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    click.echo("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table))
+    click.echo("\n".join(aligned_lines(table)))
     click.echo(
         f"\n{counted(len(rows), 'cell')}, of which {sum(bool(row['backend']) for row in rows)} can run here."
     )

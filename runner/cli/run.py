@@ -2,8 +2,7 @@
 
 import contextlib
 import shlex
-from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import click
 from msgspec.structs import replace
@@ -16,19 +15,14 @@ from runner.cli.loading import is_matrix, open_for_plan
 from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
 from runner.domain.errors import InputError, RunnerError
-from runner.domain.result import Result, ResultSet, Verdict
+from runner.domain.result import ResultSet, Verdict
 from runner.domain.run import Options
-from runner.lab.whole_output import whole_observation
 from runner.matrix.cases import CasePath
 from runner.matrix.config import Given, Selection, shown_path
-from runner.reports.phrases import counted
 from runner.store import files
 from runner.store.case_info import case_info
-from runner.store.folder import ResultFolder
 from runner.store.history import with_known_history
 from runner.suite.hints import hints_for
-from runner.system.cache import Cache
-from runner.system.files import file_name
 from runner.system.text import printable
 
 
@@ -97,29 +91,10 @@ def command(
     for hint in hints_for(results, opened.surroundings.project, opened.matrix.path):
         notify(hint)
     click.echo(printable(f"Table: {folder.path / 'README.md'}"), err=as_json)
-    if keep_files:
-        _copy_written_files(results, opened.cache, folder)
     check_requirements_were_met(results)
     if require_hardware and any(result.verdict is Verdict.NOT_RUN for result in results):
         return ExitStatus.INCOMPLETE
     return exit_status(results, asked_for=filters.targets)
-
-
-def _copy_written_files(results: Sequence[Result], cache: Cache, folder: ResultFolder) -> None:
-    copied = 0
-    for result in results:
-        seen = whole_observation(cache, result)
-        place = f"files/{file_name(result.case)}/{file_name(str(result.cell).replace(' ', '-'))}/{result.script}"
-        folder.writer.remove(place)
-        for name, content in seen.files.items() if seen else ():
-            if ".." not in PurePosixPath(name).parts:
-                folder.add_file(f"{place}/{name}", content)
-                copied += 1
-        if seen and seen.files_left_out:
-            notify(
-                f"{result.case} on {result.cell}: not kept, past 32 MiB: {', '.join(seen.files_left_out)}"
-            )
-    notify(f"Kept {counted(copied, 'file')} under {folder.path / 'files'}.")
 
 
 def _as_shown(source: str) -> str:

@@ -12,14 +12,16 @@ from runner.backends.docker.context import dockerfile
 from runner.domain.axes import Cell, release_order
 from runner.domain.case import Script
 from runner.domain.environment import Recipe
-from runner.domain.events import Began, Finished, WillBuild
+from runner.domain.events import Began, Finished, Notice, WillBuild
 from runner.domain.printed import Printed
 from runner.domain.result import Result
 from runner.engine.evaluation import evaluate, run_of
+from runner.engine.kept_files import keep_files
 from runner.engine.results import refused_result
 from runner.environments.locking import known_lock
 from runner.judge.values.comparison import compare
 from runner.pool.pool import Pool
+from runner.reports.phrases import counted
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge, reading_order
 from runner.system.threads import background_threads
@@ -42,7 +44,10 @@ def carry_out(
     """
     pool.emit(Began(len(work)))
     results: dict[object, Result] = {}
+    files_kept = 0
     for batch in evaluate_all(pool, work, inspect=is_shard):
+        if folder and pool.options.keep_files:
+            files_kept += keep_files(pool, folder, batch)
         standing = save(pool, folder, batch) if folder else batch
         results |= {result.key: result for result in standing}
         pool.emit(Finished(tuple(standing)))
@@ -50,6 +55,8 @@ def carry_out(
         results |= {
             result.key: result for result in (save(pool, folder, batch) if folder else batch)
         }
+    if folder and pool.options.keep_files:
+        pool.emit(Notice(f"Kept {counted(files_kept, 'file')} under {folder.path / 'files'}."))
     return sorted(results.values(), key=reading_order)
 
 
@@ -93,9 +100,9 @@ def save_environments(pool: Pool, folder: ResultFolder, results: Sequence[Result
         environment = PurePosixPath(result.lock).parent
         lock = pool.environments.locks[environment.name]
         for name, text in lock.files().items():
-            folder.add_file(f"{environment}/{name}", text)
+            folder.add_unless_edited(f"{environment}/{name}", text)
         if result.dockerfile:
-            folder.add_file(result.dockerfile, dockerfile(result.cell, lock))
+            folder.add_unless_edited(result.dockerfile, dockerfile(result.cell, lock))
 
 
 def evaluate_all(

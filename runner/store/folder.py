@@ -14,15 +14,16 @@ from runner.domain.model_rows import ModelRow
 from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
 from runner.judge.evidence import in_turn
 from runner.store import files
+from runner.store.layout import RESULT_FILE
 from runner.store.merge import merge, suite_results
-from runner.store.writing import RESULT_FILE, Writer
+from runner.store.writing import Writer
 from runner.system import leases
 from runner.system.cancel import Cancellation
 from runner.system.files import file_name
 
 _MODELS = "data/saved.models/models.json"
 _TESTS = "pytest.suite"
-Damaged = Callable[[files.DamagedFileError], None]
+Damaged = Callable[[InputError], None]
 
 
 class ResultFolder:
@@ -63,7 +64,7 @@ class ResultFolder:
         for name in {PurePosixPath(result.lock).parent.name for result in incoming if result.lock}:
             for origin in origins:
                 for path in origin._environment_files(name):
-                    self.add_file(f"environments/{name}/{path.name}", path.read_bytes())
+                    self.add_unless_edited(f"environments/{name}/{path.name}", path.read_bytes())
         return merged
 
     def add(self, results: Sequence[Result]) -> list[Result]:
@@ -140,6 +141,18 @@ class ResultFolder:
     def add_file(self, relative: str, text: str | bytes) -> None:
         self.writer.write(relative, text)
 
+    def add_unless_edited(self, relative: str, content: str | bytes) -> bool:
+        """Writes a by-product of a run, such as a Dockerfile, and says whether it could.
+
+        One that the user has edited stays, with a warning. It is no reason to stop the runs.
+        """
+        try:
+            self.writer.write(relative, content)
+        except InputError as error:
+            self._on_damage(InputError(error.message, where=error.where, hint="It is kept."))
+            return False
+        return True
+
     def read(self) -> Iterator[ResultSet]:
         """`path` may also be one file, such as the output of `--json`."""
         shared: dict[str, dict[str, str]] = {}
@@ -162,7 +175,7 @@ class ResultFolder:
     def _check(self) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise InputError("is a file, and results need a folder", where=str(self.path))
-        self.writer.check("README.md")
+        self.writer.check("README.md", "data/.new", "environments/.new")
         for path in self._files():
             self._read_or_set_aside(path)
 

@@ -17,24 +17,27 @@ _inputs: set[Path] = set()
 
 
 def shipped(name: str) -> Path:
-    """A file or folder of the repository that the wheel carries too, by its path in the repository."""
+    """Finds a file or folder that the wheel carries too, by its path in the repository."""
     package = Path(__file__).parents[1]
-    return (package / "shipped" if (package / "shipped").is_dir() else package.parent) / name
+    in_the_wheel = package / "shipped"
+    return (in_the_wheel if in_the_wheel.is_dir() else package.parent) / name
 
 
 def note_input(path: Path) -> None:
-    """Marks a file as read by this command, so that the writer will not change it."""
+    """Marks a file or a folder as this command's input, so that nothing is written to it."""
     _inputs.add(path.resolve())
 
 
 def is_input(path: Path) -> bool:
-    return path.resolve() in _inputs
+    """Says whether a path is an input of this command, or lies within one."""
+    resolved = path.resolve()
+    return resolved in _inputs or not _inputs.isdisjoint(resolved.parents)
 
 
 def write_atomically(path: Path, content: bytes | str | Path) -> None:
-    """Leaves the old file as it was if the write fails, and untouched if it would not change. A Path is copied.
+    """Writes a file whole or not at all, and leaves it untouched if it would not change.
 
-    This is for the cache. The user's folders are written by `store.writing`.
+    A Path is copied. This is for the cache: the user's folders are written by `store.writing`.
     """
     data = content.encode() if isinstance(content, str) else content
     if isinstance(data, bytes) and _holds(path, data):
@@ -65,11 +68,12 @@ def _holds(path: Path, data: bytes) -> bool:
 
 
 def digest(*values: object) -> str:
+    """Returns a short hash of any values that JSON can hold. Stored results rely on it."""
     return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:16]
 
 
 def file_name(name: str) -> str:
-    """Safe in an Actions artifact and on a file system that ignores case, and still distinct."""
+    """Respells a name for Actions artifacts and file systems that ignore case. It stays unique."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", name):
         return name
     plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
@@ -77,7 +81,7 @@ def file_name(name: str) -> str:
 
 
 def tree_size(folder: Path, *, unshared_only: bool = False) -> int:
-    """Bytes on disk. `unshared_only` leaves out files that are hard-linked from elsewhere."""
+    """Returns the bytes on disk. `unshared_only` leaves out files with other hard links."""
     total = 0
     for parent, _, names in os.walk(folder):
         for name in names:
@@ -91,7 +95,7 @@ def tree_size(folder: Path, *, unshared_only: bool = False) -> int:
 
 
 def remove_tree(folder: Path) -> None:
-    """Removes read-only folders too, which a case may have left."""
+    """Removes a folder, with any read-only folders that a script has left in it."""
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return

@@ -10,7 +10,9 @@ from runner.store.writing import OutputFile, Writer
 from runner.system.cache import Cache
 from runner.system.text import read_text
 from tests.store.test_results import SCHEMA_1
-from tests.support import tfmatrix
+from tests.support import files_in, tfmatrix
+
+LEDGER_OF_901E487 = SCHEMA_1.with_name("released-901e487-ledger")
 
 
 def test_a_file_is_ours_until_the_user_edits_it(tmp_path):
@@ -81,3 +83,32 @@ def test_a_scratch_folder_stays_out_of_git_status(tmp_path):
         ["git", "status", "--short"], cwd=tmp_path, capture_output=True, text=True
     ).stdout
     assert status == "?? results/\n"
+
+
+def test_a_file_stays_ours_when_git_changes_its_line_ends(tmp_path):
+    Writer(tmp_path).write("README.md", "one\ntwo\n")
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert Writer(tmp_path).can_write("README.md")
+
+
+def test_two_writers_of_one_folder_know_each_others_files(tmp_path):
+    first, second = Writer(tmp_path), Writer(tmp_path)
+    for turn, writer in enumerate([first, second, first, second]):
+        writer.write("README.md", f"table {turn}")
+    assert (tmp_path / "README.md").read_text() == "table 3"
+
+
+def test_the_ledger_of_commit_901e487_still_tells_our_files_from_edited_ones(tmp_path):
+    """The fixture is a real run with --keep-files. That release did not list tables or locks."""
+    folder = shutil.copytree(LEDGER_OF_901E487, tmp_path / "results")
+    names = [path.relative_to(folder).as_posix() for path in files_in(folder)]
+    names.remove(".tfmatrix-files")
+    assert all(map(Writer(folder).can_write, names))
+
+    Writer(folder).write("new.txt", "brings the ledger up to date")
+    assert all(map(Writer(folder).can_write, names))
+    for name in (name for name in names if not name.endswith(".json")):
+        with (folder / name).open("a") as file:
+            file.write("mine")
+        assert not Writer(folder).can_write(name), name
