@@ -164,7 +164,10 @@ def is_same_ending(run: Observation | None, other: Observation | None) -> bool:
 
     The same way is the same class of exception, the same signal, a time-out or an exit status.
     Messages and lines may differ, so it holds across releases and across edits of a script.
+    A run that never took place ends like no other.
     """
+    if run is None or other is None:
+        return False
     return _way_of_ending(run) == _way_of_ending(other)
 
 
@@ -189,7 +192,7 @@ def frames_in(traceback: str) -> tuple[Frame, ...]:
     return tuple(Frame(file, int(line)) for file, line in _USERS_FRAME.findall(traceback))
 
 
-def _way_of_ending(run: Observation | None) -> tuple[object, ...]:
+def _way_of_ending(run: Observation) -> tuple[object, ...]:
     failure = fatal_failure_in(run)
     if failure is None:
         return ()

@@ -131,12 +131,11 @@ def _signature_has_a_message(result: Result) -> bool:
     failure = failure_behind(result)
     if failure is None or result.observation is None:
         return bool(failure_signature(result))
-    if failure.error:
-        return bool(_comparable_message(failure.error))
-    if failure.ending is Ending.CRASHED:
-        # The stored end of standard error may have lost the message that the signature has.
-        return result.signature != _crash_place(failure)
-    return failure.ending is Ending.SIDE_ERROR
+    if failure.ending in (Ending.TIMED_OUT, Ending.EXITED):
+        return False
+    # The stored run has only a part of a long message or log, so the signature itself is asked.
+    name = failure.error.name if failure.error else failure.signal
+    return not result.signature.startswith(f"{name} at ")
 
 
 def _uncut_words(stored_signature: str) -> str:
@@ -153,17 +152,13 @@ def _quote_exception(outer: Raised) -> str:
 
 def _exception_signature(outer: Raised, traceback: str) -> str:
     error = errors.innermost(outer)
-    if message := _comparable_message(error):
+    if message := errors.normalised(errors.essence(error.message)):
         return _shortened(f"{error.name}: {message}")
     # With no message, only the line tells two errors apart. AutoGraph moves it into the message.
     old_frames = _OLD_AUTOGRAPH_FRAME.findall(outer.message)
     frames = tuple(Frame(file, int(line)) for file, line in old_frames)
     frames = frames or frames_in(outer.message) or frames_in(traceback)
     return f"{error.name} at {frames[-1]}" if frames else error.name
-
-
-def _comparable_message(error: Raised) -> str:
-    return errors.normalised(errors.essence(error.message))
 
 
 def _side_error_signature(error: SideError) -> str:
@@ -176,10 +171,6 @@ def _side_error_signature(error: SideError) -> str:
 def _crash_signature(run: Observation, failure: Failure) -> str:
     if fatal_message := _fatal_message(run):
         return f"{run.signal}: {errors.normalised(fatal_message)}"
-    return _crash_place(failure)
-
-
-def _crash_place(failure: Failure) -> str:
     frame = failure.innermost_frame
     return f"{failure.signal} at {frame}" if frame else str(failure.signal)
 
