@@ -27,6 +27,8 @@ class OwnPackages(Struct, frozen=True, kw_only=True):
     local: tuple[LocalPackage, ...] = ()
     unfetched: tuple[str, ...] = ()
     """The packages that the requirements file takes from a repository's address."""
+    options: tuple[str, ...] = ()
+    """The `-r` and `--with` options that ask for these packages again, from the working folder."""
 
     @property
     def title(self) -> str:

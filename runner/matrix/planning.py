@@ -66,6 +66,10 @@ class Planner:
                 f"has more than {MAX_RULES:,} include and exclude entries", where=str(matrix.path)
             )
 
+    def package_options(self, cell: Cell) -> tuple[str, ...] | None:
+        """Returns the options that give a cell the user's own packages, or None if it has none."""
+        return self._own.options if self._own and cell.variant.requirements else None
+
     def cells(self, filters: Selection) -> list[Cell]:
         """Each axis given in `filters` replaces the matrix's, and filters `include`."""
         if not (filters.tensorflow or self._matrix.axes.tensorflow or self._matrix.include):
