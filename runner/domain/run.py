@@ -1,4 +1,8 @@
-"""What is to be run: the plan and its settings, each run that is asked of the pool, and what the pool answers."""
+"""What is to be run, and what comes back.
+
+A `Plan` lists cells with their cases, under the matrix's `Settings` and the command's `Options`.
+The pool is asked for one `Run` at a time, and answers with `Observed` or an `Obstacle`.
+"""
 
 from pathlib import Path
 
@@ -25,6 +29,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
 
 class PlannedCell(Struct, frozen=True):
+    """A cell with the cases to run in it, and the recipe for its environment."""
+
     cell: Cell
     cases: tuple[Case, ...]
     recipe: Recipe | None
@@ -33,21 +39,28 @@ class PlannedCell(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
+    """All that one `tfmatrix run` is to do."""
+
     cells: tuple[PlannedCell, ...]
     settings: Settings
 
     @property
     def cases(self) -> list[Case]:
-        return list({case.name: case for planned in self.cells for case in planned.cases}.values())
+        """Every case that runs in some cell, once."""
+        by_name = {}
+        for planned in self.cells:
+            for case in planned.cases:
+                by_name[case.name] = case
+        return list(by_name.values())
 
     @property
     def work(self) -> list[tuple[Script, Cell]]:
-        return [
-            (script, planned.cell)
-            for planned in self.cells
-            for case in planned.cases
-            for script in case.scripts
-        ]
+        """Each script with each cell that it runs in."""
+        work = []
+        for planned in self.cells:
+            for case in planned.cases:
+                work += [(script, planned.cell) for script in case.scripts]
+        return work
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -78,9 +91,9 @@ class Run(Struct, frozen=True, kw_only=True):
     keep: bool = True
     """Whether the cache is used for it, to read and to write."""
     series: str = ""
-    """Runs of different series are kept apart in the cache, such as the timings of two comparisons."""
+    """Keeps runs apart in the cache, such as the timings of two different comparisons."""
     collect: Path | None = None
-    """A folder of this machine, into which all that the run leaves under `collected/` is copied. Use `keep=False`."""
+    """A folder of this machine that takes all that the run leaves under `collected/`."""
 
 
 class Observed(Struct, frozen=True, kw_only=True):
@@ -102,6 +115,8 @@ class Obstacle(Struct, frozen=True):
     reason: str
     remedy: str = ""
     local: bool = False
-    """Whether an `unsupported` is about this machine, such as its card, and not about the cell."""
+    """Whether an `unsupported` is about this machine, such as its card, and not the cell."""
     lock: Lock | None = None
     cause: Cause = Cause.UNKNOWN
+    suspects: frozenset[str] = frozenset()
+    """The canonical names that a failed probe's own error mentions. Some may be packages."""
