@@ -1,1 +1,1 @@
-"""Asks the pool for the runs that a verdict needs, and carries out plans. It prints nothing, and emits events."""
+"""Turns a script and a cell into a result: it asks the pool for runs, and the judge for a verdict."""

@@ -20,7 +20,7 @@ from runner.domain.observation import Observation, Recording
 from runner.domain.printed import Comparison
 from runner.domain.result import Cause, Result, Verdict
 from runner.domain.run import Observed, Obstacle, Run
-from runner.engine import evaluation, results
+from runner.engine import evaluation, observing, results
 from runner.judge.verdicts import Judgement, judge_one, why_cell_was_not_used
 from runner.lab import repeats
 from runner.lab.outcomes import compare_outcomes, goes_wrong
@@ -79,7 +79,7 @@ class Trials:
     @property
     def timeout(self) -> float:
         """The seconds that one run may take."""
-        return self.conditions.timeout or evaluation.timeout_of(self._pool, self.script)
+        return self.conditions.timeout or observing.timeout_of(self._pool, self.script)
 
     def with_script(self, script: Script) -> "Trials":
         """Returns the trials of a variant of the script, which is taken to be as flaky."""
@@ -104,7 +104,7 @@ class Trials:
         With `inspect`, a script that has no symptom is run further, to learn which of its values
         vary by themselves. Only then can its output be called different from another cell's.
         """
-        runs = runs or evaluation.repeat_of(self._pool, self.script)
+        runs = runs or observing.repeat_of(self._pool, self.script)
         return self._beyond_luck(cell, self._evaluate(cell, runs, inspect=inspect))
 
     def runs_to_confirm(self, result: Result) -> int:
@@ -135,7 +135,7 @@ class Trials:
 
     def each_run(self, cell: Cell, at_least: int = 1) -> list[Trial] | Obstacle:
         """Returns every cached run in the cell, oldest first, with new ones up to `at_least`."""
-        seen = evaluation.observe(self._pool, self._run(cell), 1, at_least=at_least)
+        seen = observing.observe(self._pool, self._run(cell), 1, at_least=at_least)
         if isinstance(seen, Obstacle):
             return seen
         return [self._judged(cell, one) for one in seen]
@@ -195,7 +195,7 @@ class Trials:
 
     def _run(self, cell: Cell) -> Run:
         conditions = self.conditions
-        usual = evaluation.run_of(self._pool, self.script, cell)
+        usual = observing.run_of(self._pool, self.script, cell)
         recording = conditions.recording or usual.recording
         if conditions.kept_files:
             recording = replace(recording, kept_files=conditions.kept_files)
