@@ -1,14 +1,15 @@
-"""`tfmatrix sweep`."""
+"""`tfmatrix sweep`: lists the reports, triages each, and writes the table."""
 
 import re
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
 from runner.cli import options as shared
-from runner.cli.opening import NO_MATRIX, open_command
+from runner.cli.opening import NO_MATRIX, Command, open_command
 from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
 from runner.domain.axes import Target
@@ -23,8 +24,11 @@ from runner.matrix.values import InputText
 from runner.system.text import printable
 from runner.triage.documents import encoded
 from runner.triage.investigation import Request
-from runner.triage.sweep.folder import ANSWERS, Entry, Sweep, SweepFolder, in_table_order, totals
-from runner.triage.sweep.sweeping import Sweeper, gather
+from runner.triage.sweep.answers import Entry, Sweep
+from runner.triage.sweep.folder import SweepFolder
+from runner.triage.sweep.sources import Source, gather
+from runner.triage.sweep.sweeping import Sweeper
+from runner.triage.sweep.table import in_table_order, totals
 
 _SETTINGS = Settings(timeout=30)
 
@@ -65,65 +69,76 @@ def command(
 ) -> ExitStatus:
     """Say which of many reports are already fixed. Nothing is posted.
 
-    SOURCES are files, folders of them, issue URLs, or a tracker's URL. Each report runs in its reporter's set-up and
-    on --tf (by default `latest`), in Docker only unless --backend native is given. A run may take 30 s.
+    SOURCES are files, folders of them, issue URLs, or a tracker's URL. Each report runs in its
+    reporter's set-up and on --tf (by default `latest`), in Docker only unless --backend native is
+    given. A run may take 30 s.
     """
-    if search and filters.tensorflow:
-        raise InputError("cannot be combined with --tf", where="--search")
-    index, count = _shard(shard or "1/1")
+    request = _request(filters, search=search, any_python=any_python)
+    index, count = _parse_shard(shard or "1/1")
     folder = SweepFolder(out, on_damage=lambda error: notify(f"warning: {error}"))
     folder.check()
-    chosen = [
-        source
-        for source in gather(sources, labels, out, notify)
-        if source.is_in_shard(index, count)
-    ]
-    matrix = replace(NO_MATRIX, settings=_SETTINGS)
-    opened = open_command(WhoseCode.REPORTS, options, given, matrix)
-    cells, own = Cells(opened.planner, filters), opened.surroundings.own
-    axes = (
-        filters
-        if search or filters.tensorflow
-        else replace(filters, tensorflow=(InputText("latest", "--tf"),))
-    )
-    if axes.tensorflow:
-        # A misspelt release is an error once, and not for each report.
-        cells.selected(replace(axes, targets=(Target.CPU,)))
-    request = Request(
+    gathered = gather(sources, labels, out, notify)
+    chosen = [source for source in gathered if source.is_in_shard(index, count)]
+
+    opened = open_command(WhoseCode.REPORTS, options, given, replace(NO_MATRIX, settings=_SETTINGS))
+    cells = Cells(opened.planner, filters)
+    _check_releases(cells, request.axes)
+    folder.create()
+    try:
+        entries = _sweep(opened, cells, request, folder, chosen)
+    finally:
+        # An interrupted sweep still leaves a table of what it has answered.
+        table = folder.write_table()
+
+    _print(in_table_order(entries), cells.releases.latest(), table, as_json=as_json)
+    is_complete = all(entry.complete for entry in entries)
+    return ExitStatus.COMPLETE if is_complete else ExitStatus.INCOMPLETE
+
+
+def _request(axes: Selection, *, search: bool, any_python: bool) -> Request:
+    """Returns how far each triage goes. By default it compares with the latest release alone."""
+    if search and axes.tensorflow:
+        raise InputError("cannot be combined with --tf", where="--search")
+    if not search and not axes.tensorflow:
+        axes = replace(axes, tensorflow=(InputText("latest", "--tf"),))
+    return Request(
         axes=axes, swap=search, other_modes=False, any_python=any_python, forked_repeats=True
     )
-    entries: list[Entry] = []
-    folder.writer.make_folder()
-    (out / ANSWERS).mkdir(parents=True, exist_ok=True)
-    try:
-        with opened.lab() as lab:
-            lab.emit(Began(len(chosen)))
-            for entry in Sweeper(lab, cells, request, folder, own).entries(chosen):
-                entries.append(entry)
-                lab.emit(Answered(f"{entry.name or entry.source}: {entry.status}"))
-    finally:
-        table = folder.write_table()
-    _print(in_table_order(entries), cells.releases.latest(), table, as_json)
-    return (
-        ExitStatus.COMPLETE if all(entry.complete for entry in entries) else ExitStatus.INCOMPLETE
-    )
 
 
-def _print(entries: list[Entry], latest: str | None, table: Path, as_json: bool) -> None:
+def _parse_shard(text: str) -> tuple[int, int]:
+    numbers = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
+    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
+        raise InputError(
+            f"'{text}' is not a shard", where="--shard", hint="Write, for example, 2/8."
+        )
+    return int(numbers[1]), int(numbers[2])
+
+
+def _check_releases(cells: Cells, axes: Selection) -> None:
+    """Raises for a misspelt release once, where otherwise every report would fail for it."""
+    if axes.tensorflow:
+        cells.selected(replace(axes, targets=(Target.CPU,)))
+
+
+def _sweep(
+    opened: Command, cells: Cells, request: Request, folder: SweepFolder, sources: Sequence[Source]
+) -> list[Entry]:
+    entries = []
+    with opened.lab() as lab:
+        lab.emit(Began(len(sources)))
+        sweeper = Sweeper(lab, cells, request, folder, opened.surroundings.own)
+        for entry in sweeper.entries(sources):
+            entries.append(entry)
+            lab.emit(Answered(f"{entry.name or entry.source}: {entry.status}"))
+    return entries
+
+
+def _print(entries: list[Entry], latest: str | None, table: Path, *, as_json: bool) -> None:
+    """Prints the reports that are fixed or have changed, and the totals."""
     if as_json:
         click.echo(encoded(Sweep(latest=latest, reports=tuple(entries))), nl=False)
     news = [entry for entry in entries if entry.status in (Status.FIXED, Status.CHANGED)]
     paragraphs = [f"{entry.source}\n{textwrap.indent(entry.answer, '  ')}" for entry in news]
-    click.echo(
-        printable("\n" + "\n\n".join([*paragraphs, f"{totals(entries)}\nTable: {table}"])),
-        err=as_json,
-    )
-
-
-def _shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise InputError(
-            f"'{text}' is not a shard", where="--shard", hint="Write, for example, 2/8."
-        )
-    return int(found[1]), int(found[2])
+    paragraphs.append(f"{totals(entries)}\nTable: {table}")
+    click.echo(printable("\n" + "\n\n".join(paragraphs)), err=as_json)

@@ -1,42 +1,98 @@
-"""`tfmatrix triage`."""
+"""`tfmatrix triage`: reads a report, runs it, and saves and prints a comment on it."""
 
-import shlex
-from functools import partial
+import functools
+import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from runner.catalog.packages import display_name
 from runner.cli import folders
 from runner.cli import options as shared
 from runner.cli.endings import check_requirements_were_met, exit_status
-from runner.cli.opening import open_command
+from runner.cli.opening import Command, open_command
 from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
 from runner.domain.case import Script
 from runner.domain.errors import InputError
+from runner.domain.own_packages import OwnPackages
+from runner.domain.result import CaseInfo
 from runner.domain.run import Options
 from runner.domain.symptom import Symptom
-from runner.intake.candidates import Report, Setup
+from runner.intake.candidates import Report
 from runner.intake.sources import is_url, read_report
-from runner.judge.conclusion import Status
-from runner.lab.cells import Cells, with_pins
+from runner.lab.cells import Cells
 from runner.lab.computer import WhoseCode
 from runner.lab.lab import Lab
 from runner.matrix.config import Given, Selection
-from runner.matrix.header import header_text
 from runner.shrink.shrinking import TIME_LIMIT, shrink
 from runner.system.text import printable
-from runner.triage import saving
-from runner.triage.choices import Overrides, Pick
+from runner.triage import preview
+from runner.triage.choices import Overrides, Pick, in_own_packages
 from runner.triage.comment import comment
 from runner.triage.documents import public_name, rerun_command, triage_document
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome
-from runner.triage.sighting import unseen
+from runner.triage.saving import CASES, SavedCases, case_files, script_of
 
-_SCRIPT_LINES_SHOWN = 40
+
+def _symptom_options(command: shared.Command) -> shared.Command:
+    """Passes `symptom` and `correct`, which are empty if no option gives them, and `pick`."""
+
+    @click.option("--raises", metavar="CLASS", help="The bug raises this exception.")
+    @click.option("--message", metavar="TEXT", help="The bug fails with this in its message.")
+    @click.option("--prints", metavar="TEXT", help="The bug prints this.")
+    @click.option(
+        "--shows",
+        multiple=True,
+        metavar="VALUES",
+        help="The bug prints these values, however they are spaced.",
+    )
+    @click.option("--warns", metavar="TEXT", help="The bug logs a warning with this in it.")
+    @click.option("--signal", metavar="NAME", help="The bug dies of this signal, such as SIGABRT.")
+    @click.option("--hangs", is_flag=True, help="The bug never ends.")
+    @click.option("--completes", is_flag=True, help="The bug is that the script raises nothing.")
+    @click.option(
+        "--correct-raises", metavar="CLASS", help="Without the bug, the script raises this."
+    )
+    @click.option(
+        "--correct-prints", metavar="TEXT", help="Without the bug, the script prints this."
+    )
+    @click.option(
+        "--correct-shows",
+        multiple=True,
+        metavar="VALUES",
+        help="Without the bug, it prints these values.",
+    )
+    @click.option(
+        "--pick",
+        multiple=True,
+        type=int,
+        metavar="N",
+        help="This candidate of an earlier answer is the bug.",
+    )
+    @click.option(
+        "--right",
+        multiple=True,
+        type=int,
+        metavar="N",
+        help="This candidate is the right behaviour.",
+    )
+    @functools.wraps(command)
+    def with_symptom(**values: Any) -> Any:
+        keys = ("raises", "message", "prints", "shows", "warns", "signal", "hangs", "completes")
+        symptom = Symptom(**{key: values.pop(key) for key in keys})
+        correct = Symptom(
+            raises=values.pop("correct_raises"),
+            prints=values.pop("correct_prints"),
+            shows=values.pop("correct_shows"),
+        )
+        pick = Pick(wrong=values.pop("pick"), right=values.pop("right"))
+        return command(symptom=symptom, correct=correct, pick=pick, **values)
+
+    return with_symptom
 
 
 @click.command("triage", cls=shared.WithArguments)
@@ -44,37 +100,7 @@ _SCRIPT_LINES_SHOWN = 40
 @click.option(
     "--dry-run", is_flag=True, help="Print the case that was understood, and run nothing."
 )
-@click.option("--raises", metavar="CLASS", help="The bug raises this exception.")
-@click.option("--message", metavar="TEXT", help="The bug fails with this in its message.")
-@click.option("--prints", metavar="TEXT", help="The bug prints this.")
-@click.option(
-    "--shows",
-    multiple=True,
-    metavar="VALUES",
-    help="The bug prints these values, however they are spaced.",
-)
-@click.option("--warns", metavar="TEXT", help="The bug logs a warning with this in it.")
-@click.option("--signal", metavar="NAME", help="The bug dies of this signal, such as SIGABRT.")
-@click.option("--hangs", is_flag=True, help="The bug never ends.")
-@click.option("--completes", is_flag=True, help="The bug is that the script raises nothing.")
-@click.option("--correct-raises", metavar="CLASS", help="Without the bug, the script raises this.")
-@click.option("--correct-prints", metavar="TEXT", help="Without the bug, the script prints this.")
-@click.option(
-    "--correct-shows",
-    multiple=True,
-    metavar="VALUES",
-    help="Without the bug, it prints these values.",
-)
-@click.option(
-    "--pick",
-    multiple=True,
-    type=int,
-    metavar="N",
-    help="This candidate of an earlier answer is the bug.",
-)
-@click.option(
-    "--right", multiple=True, type=int, metavar="N", help="This candidate is the right behaviour."
-)
+@_symptom_options
 @shared.axis_options
 @shared.script_options
 @shared.any_python_option
@@ -95,19 +121,9 @@ _SCRIPT_LINES_SHOWN = 40
 def command(
     source: str,
     dry_run: bool,
-    raises: str | None,
-    message: str | None,
-    prints: str | None,
-    shows: tuple[str, ...],
-    warns: str | None,
-    signal: str | None,
-    hangs: bool,
-    completes: bool,
-    correct_raises: str | None,
-    correct_prints: str | None,
-    correct_shows: tuple[str, ...],
-    pick: tuple[int, ...],
-    right: tuple[int, ...],
+    symptom: Symptom,
+    correct: Symptom,
+    pick: Pick,
     filters: Selection,
     given: Given,
     any_python: bool,
@@ -119,116 +135,128 @@ def command(
 ) -> ExitStatus:
     """Find the releases that have a bug, and print a comment to paste.
 
-    SOURCE is a report's text, a script, a notebook, a case folder or the URL of a GitHub issue. Its code runs in
-    Docker only, unless --backend native is given. With --tf, those releases are run in place of a
-    search. With -r, it ends with the smallest upgrade of those packages that fixes the bug.
+    SOURCE is a report's text, a script, a notebook, a case folder or the URL of a GitHub issue. Its
+    code runs in Docker only, unless --backend native is given. With --tf, those releases are run in
+    place of a search. With -r, it ends with the smallest upgrade of those packages that fixes the
+    bug.
     """
-    symptom = Symptom(raises, message, prints, signal, hangs, completes, shows, warns=warns)
-    correct = Symptom(raises=correct_raises, prints=correct_prints, shows=correct_shows)
-    packages = tuple(word.text for words, _ in given.packages for word in words)
-    overrides, picked = Overrides(symptom, correct, packages), Pick(pick, right)
+    overrides = Overrides(symptom, correct, _packages_in(given))
     report = overrides.applied_to(read_report(source, notify))
-    notify(_understanding(report))
-    program = report.programs[0]
+    notify(preview.understanding(report))
     if dry_run:
-        header = replace(unseen(report, program).header, untrusted=True)
-        click.echo(printable(header_text(header) + program.script), nl=False)
+        click.echo(printable(preview.whole_case(report)), nl=False)
         return ExitStatus.COMPLETE
-    notify(_excerpt(program.script))
+    notify(preview.excerpt(report))
+
     opened = open_command(WhoseCode.REPORTS, options, given, results=out)
-    surroundings = opened.surroundings
-    own = surroundings.own
-    has_own_packages = bool(own and (own.label or own.is_project))
-    if own and has_own_packages:
-        report = replace(
-            report, setup=Setup(release=own.release or report.setup.release), other_setups=()
-        )
-    path = Path(source) if source.endswith(".py") and not is_url(source) else None
-    around = partial(surroundings.around, path=path)
     cells = Cells(opened.planner, filters)
-    folder = opened.open_results(out)
-    folders.note_written(opened.cache, out)
+    around = _placing_of(source, opened)
+    if own := _own_packages(opened):
+        report = in_own_packages(report, own)
     request = Request(
-        axes=filters, swap=not no_swap, any_python=any_python, upgrade=has_own_packages, pick=picked
+        axes=filters, swap=not no_swap, any_python=any_python, upgrade=own is not None, pick=pick
     )
+    output = _Output(opened, out, source, report)
+    report = replace(report, name=output.name)
+
     with opened.lab() as lab:
-        outcome = Investigation(lab, cells, request, report, lab.emit, around).outcome(
-            public_name(source, report)
-        )
+        investigation = Investigation(lab, cells, request, report, lab.emit, around)
+        outcome = investigation.outcome(public_name(source, report))
         outcome = replace(outcome, case=replace(outcome.case, words=given.words()))
-        info = saving.save_results(lab, folder, outcome)
-        script = around(saving.script_of(report.name, outcome.program, outcome.header))
-        small = _small_script(lab, cells, script, outcome) if should_shrink else ""
+        case = output.save_results(lab, outcome)
+        small_script = _shrunk(lab, outcome, around) if should_shrink else ""
     check_requirements_were_met(outcome.tried)
-    more = [*overrides.as_options(), *["--any-python"] * any_python, *["--no-swap"] * no_swap]
-    more += [] if outcome.candidates else picked.as_options()
-    markdown = comment(outcome, rerun_command(outcome, filters, options, more), small)
-    saved = (
-        out
-        / saving.CASES
-        / saving.save_case_and_comment(folder.writer, report.name, outcome, markdown)
-    )
-    notify("")
-    click.echo(triage_document(outcome, info, markdown) if as_json else markdown, nl=False)
-    notify(
-        f"\nEnvironments used: {outcome.environments}. The case is saved in {saved}, and the comment beside it."
-    )
+
+    rerun = rerun_command(outcome, filters, options, _options_to_rerun(overrides, request, outcome))
+    markdown = comment(outcome, rerun, small_script)
+    saved = output.save_case(outcome, markdown)
+    _print(triage_document(outcome, case, markdown) if as_json else markdown, outcome, saved)
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
-def _small_script(lab: Lab, cells: Cells, script: Script, outcome: Outcome) -> str:
-    """Shrinks it with the verdicts held on both sides of the newest boundary, or where the bug was last seen."""
-    fate, changes = outcome.conclusion.fate, outcome.conclusion.main.changes
-    if fate is None:
+class _Output:
+    """The folder that `--out` names. Opening it fails, before any run, if it cannot be written."""
+
+    def __init__(self, opened: Command, path: Path, source: str, report: Report) -> None:
+        self._path = path
+        self._results = opened.open_results(path)
+        self._cases = SavedCases(self._results.writer)
+        self._cases.check()
+        folders.note_written(opened.cache, path)
+        self._identity = _identity_of(source, report, path)
+        self.name = self._cases.reserve(self._identity, report.name)
+        """A name for the report that no other report in the folder has."""
+
+    def save_results(self, lab: Lab, outcome: Outcome) -> CaseInfo:
+        """Stores the very case and results of the answer, so that `report` gives it too."""
+        (case,) = self._results.open_for_writing([outcome.case], outcome.latest)
+        lab.save(self._results, outcome.concluded_from)
+        return case
+
+    def save_case(self, outcome: Outcome, markdown: str) -> Path:
+        """Saves the case with the comment beside it, and returns the case's folder."""
+        name = self._cases.save(self._identity, self.name, case_files(outcome), markdown)
+        return self._path / CASES / name
+
+
+def _identity_of(source: str, report: Report, out: Path) -> str:
+    """Returns a text that tells this report from others of the same name in that folder."""
+    if is_url(source):
+        return public_name(source, report)
+    # The suffix is left out, so `bug.md`, `bug.py` and `bug/` count as forms of one report.
+    path = Path(source).resolve()
+    if path.is_file():
+        path = path.parent if path.name == "repro.py" else path.with_suffix("")
+    # A relative path stays the same when both folders are moved together.
+    return ascii(os.path.relpath(path, out.resolve()))
+
+
+def _packages_in(given: Given) -> tuple[str, ...]:
+    """Returns the values of `--with`."""
+    return tuple(word.text for words, _folder in given.packages for word in words)
+
+
+def _own_packages(opened: Command) -> OwnPackages | None:
+    """Returns the user's packages if they make up a whole environment, as with -r or --project."""
+    own = opened.surroundings.own
+    return own if own and (own.label or own.is_project) else None
+
+
+def _placing_of(source: str, opened: Command) -> Callable[[Script], Script]:
+    """Returns a function that puts a script into the user's project, with their data."""
+    path = Path(source) if source.endswith(".py") and not is_url(source) else None
+    return functools.partial(opened.surroundings.around, path=path)
+
+
+def _shrunk(lab: Lab, outcome: Outcome, around: Callable[[Script], Script]) -> str:
+    """Returns a smaller script with the same verdicts, or says why there is none."""
+    cells = outcome.decisive_cells()
+    if not cells:
         notify("There is nothing to shrink, since the bug was not seen.")
         return ""
-    fix = [fate.proof] if fate.proof and fate.status is Status.FIXED else []
-    sides = (
-        [changes[-1].boundary.before, changes[-1].boundary.after]
-        if changes
-        else [fate.sighting, *fix]
-    )
-    held = [with_pins(cells.cell(one.tensorflow, one.target, one.mode), one.pins) for one in sides]
+    script = around(script_of(outcome.case.name, outcome.program, outcome.header))
     try:
-        return shrink(lab, script, held, TIME_LIMIT, lambda _: None).text
+        return shrink(lab, script, cells, TIME_LIMIT, lambda _: None).text
     except InputError as error:
         notify(f"Not shrunk: {error}")
         return ""
 
 
-def _understanding(report: Report) -> str:
-    program, setup = report.programs[0], report.setup
-    header = program.header
-    named = [*([("python", setup.python)] if setup.python else []), *setup.packages]
-    versions = [
-        setup.release or "no version found",
-        *(f"{display_name(name)} {version}" for name, version in named),
-    ]
-    said = unseen(report, program).finding
-    symptom = f"{said.symptom} (from {said.origin})" if said.origin else str(said.symptom)
-    unknown = ", ".join(program.unknown_modules[:10])
-    rows = [
-        ("Reported on", ", ".join(versions)),
-        ("Symptom", symptom if said.symptom else "to be chosen from what the runs do"),
-        ("Correct", str(header.correct or "")),
-        *(
-            ("Needs" if need.is_certain else "May need", f"{need.resource} ({need.words[:80]!r})")
-            for need in report.needs
-        ),
-        ("Packages", ", ".join(header.dependencies)),
-        ("Arguments", shlex.join(header.args)),
-        ("Variables", shlex.join(f"{name}={value}" for name, value in header.env)),
-        *(("Note", note) for note in program.notes),
-        ("Note", unknown and f"no package is known for {unknown}: name it with --with"),
-    ]
-    return "\n".join(f"{label + ':':<13}{value}" for label, value in rows if value) + "\n"
+def _options_to_rerun(overrides: Overrides, request: Request, outcome: Outcome) -> list[str]:
+    words = overrides.as_options()
+    if request.any_python:
+        words.append("--any-python")
+    if not request.swap:
+        words.append("--no-swap")
+    if not outcome.candidates:  # A comment that lists candidates asks for a new pick.
+        words += request.pick.as_options()
+    return words
 
 
-def _excerpt(script: str) -> str:
-    lines = script.strip("\n").split("\n")
-    if len(lines) > _SCRIPT_LINES_SHOWN:
-        half = _SCRIPT_LINES_SHOWN // 2
-        lines[half:-half] = [
-            f"... {len(lines) - 2 * half} more lines: --dry-run prints them all ..."
-        ]
-    return "".join(f"    {line[:200]}".rstrip() + "\n" for line in lines)
+def _print(answer: str | bytes, outcome: Outcome, saved: Path) -> None:
+    notify("")
+    click.echo(answer, nl=False)
+    notify(
+        f"\nEnvironments used: {outcome.environments}. "
+        f"The case is saved in {saved}, and the comment beside it."
+    )

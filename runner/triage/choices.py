@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from runner.domain.case import Header
 from runner.domain.errors import InputError
 from runner.domain.observation import Observation
+from runner.domain.own_packages import OwnPackages
 from runner.domain.symptom import Candidate, Symptom
-from runner.intake.candidates import Program, Report
+from runner.intake.candidates import Program, Report, Setup
 from runner.judge import errors, symptoms
 from runner.matrix.header import header_text, split_header
 from runner.triage.claims.base import as_shown, own_output
@@ -76,6 +77,12 @@ class Pick(Struct, frozen=True):
             *(("--right", number) for number in self.right),
         ]
         return [str(word) for pair in named for word in pair]
+
+
+def in_own_packages(report: Report, own: OwnPackages) -> Report:
+    """Returns the report with the user's own packages in the place of the reporter's."""
+    setup = Setup(release=own.release or report.setup.release)
+    return replace(report, setup=setup, other_setups=())
 
 
 def stating(program: Program, symptom: Symptom | None, correct: Symptom | None) -> Program:

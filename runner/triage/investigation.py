@@ -172,6 +172,7 @@ class Investigation:
             releases=tuple(self._cells.releases.stable()),
             observations={one.cell: seen for one in tried if (seen := runs.observation(one))}
             | runs.references(),
+            cells={result.cell: cell for cell, result in runs.results.items()},
         )
 
     def _candidates(self, program: Program, scene: Scene) -> tuple[Candidate, ...]:

@@ -45,6 +45,8 @@ class Outcome(Struct, frozen=True, kw_only=True, dict=True):
     """Every release that there is, oldest first."""
     observations: dict[Cell, Observation] = {}
     """With more of their output than a result keeps."""
+    cells: dict[Cell, Cell] = {}
+    """The cell in which each result was run, by `Result.cell`, which has digests for secrets."""
     candidates: tuple[Candidate, ...] = ()
     """What the script was seen to do, for a reader to pick from. They are numbered from 1."""
     other_modes: tuple[Result, ...] = ()
@@ -91,3 +93,22 @@ class Outcome(Struct, frozen=True, kw_only=True, dict=True):
                 if result.lock_hash
             }
         )
+
+    def decisive_cells(self) -> list[Cell]:
+        """Returns the very cells on which the answer rests, with all their pins and variables.
+
+        They are both sides of the newest boundary, or else the last sighting and its fix. The list
+        is empty if the bug was not seen.
+        """
+        fate, main = self.conclusion.fate, self.conclusion.main
+        if fate is None:
+            return []
+        results = [fate.sighting]
+        if fate.proof and fate.status is Status.FIXED:
+            results.append(fate.proof)
+        if main.changes:
+            # No boundary is drawn to legacy Keras or to the reporter's pins, so those are kept too.
+            boundary = main.changes[-1].boundary
+            apart = [result for result in results if result not in main.results]
+            results = [boundary.before, boundary.after, *apart]
+        return [self.cells[result.cell] for result in results]

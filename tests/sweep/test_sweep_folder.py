@@ -143,11 +143,37 @@ def test_a_readme_of_the_users_is_not_replaced(here):
 @pytest.mark.tensorflow
 def test_an_outdated_answer_is_run_again_and_a_swept_case_stays_as_it_is(here):
     entry = reports(sweep(here, "reports/reshape.md"))["reports/reshape.md"]
-    assert (entry["status"], entry["outdated"], entry["name"]) == ("present", False, "reshape")
-    for name in ("no-ops", "own-file"):
+    # Nothing tells whether the earlier release's comment was edited, so the new one goes beside it.
+    assert (entry["status"], entry["outdated"], entry["name"]) == ("present", False, "reshape-2")
+    for name in ("no-ops", "own-file", "reshape-2"):
         shutil.rmtree(here / "swept/triaged" / name)
         (here / f"swept/triaged/{name}.md").unlink()
     before = {path: path.read_bytes() for path in files_in(here / "swept/triaged")}
     again = reports(sweep(here / "swept", "triaged", out="."))
     assert again["triaged/reshape"]["status"] == "present"
     assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.tensorflow
+def test_a_stored_answer_is_concluded_anew_from_its_results(here):
+    swept = reports(sweep(here, "reports/reshape.md", out="out"))
+    file = stored(here / "out", "reports/reshape.md")
+    document = json.loads(file.read_text())
+    file.write_text(json.dumps(document | {"status": "fixed", "answer": "In other words."}))
+    assert tfmatrix("report", "out", "--out", "merged", cwd=here).status == 0
+    assert reports(tfmatrix("report", "merged", "--format", "json", cwd=here)) == swept
+    assert json.loads(stored(here / "merged", "reports/reshape.md").read_text()) == document
+
+
+@pytest.mark.parametrize("basis", [[], {"cases": []}, {"schema": 99}, {"results": [{}]}])
+def test_an_answer_with_damaged_results_is_named(here, basis):
+    copy_answer(here, "out", "bug.md", basis=basis)
+    done = tfmatrix("report", "out", cwd=here)
+    assert (done.status, stored(here / "out", "bug.md").name in done.stderr) == (2, True)
+
+
+def test_an_answer_from_before_results_were_stored_is_shown_as_it_was(here):
+    copy_answer(here, "out", "bug.md", status="fixed", answer="Fixed in 2.3.0.", outdated=False)
+    table = tfmatrix("report", "out", cwd=here).stdout
+    assert "## fixed (1)" in table
+    assert "Fixed in 2.3.0." in table

@@ -1,168 +1,175 @@
 """A sweep's folder: answers under `answers/`, cases and comments under `triaged/`, and the table.
 
-An answer's format is public, and every later release must open it. See docs/sweep.md.
+`SweepFolder` reads and writes one, and `merge_sweeps` joins several.
 """
 
 import tempfile
-import threading
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path, PurePath
-from typing import Annotated
-from urllib.parse import quote
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
-import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.domain.background import Resource
 from runner.domain.errors import InputError
-from runner.domain.result import Result
-from runner.judge.conclusion import Status
-from runner.reports.escaping import table_row, text, web_address
-from runner.reports.phrases import counted
+from runner.domain.result import ResultSet
 from runner.store.writing import Writer
-from runner.system.files import digest, file_name
+from runner.system.files import digest
+from runner.triage.saving import CASES, CaseFiles, SavedCases
+from runner.triage.sweep.answers import Entry, StoredAnswer, Sweep, encode_answer, read_answer
+from runner.triage.sweep.table import in_table_order, render_table
 
-TABLE, ANSWERS, CASES = "README.md", "answers", "triaged"
-_UNPROVEN = "fixed without proof"
-_MEANINGS = {
-    Status.FIXED: "Seen, and a later release behaves as the report wants.",
-    _UNPROVEN: "An earlier release of tfmatrix called these fixed, on less proof than is now needed. Sweep them again.",
-    Status.CHANGED: "Seen, and later releases do something else, which is not known to be right.",
-    Status.PRESENT: "Seen, and still in the newest release tried.",
-    Status.NOT_SEEN: "The reporter's set-up ran without it.",
-    Status.NEEDS: "Something is lacking for an answer.",
-    Status.UNDECIDED: "It ran, or could not, and nothing follows from that.",
-    Status.UNREADABLE: "No script that can be run was found.",
-}
+__all__ = ["TABLE", "Entry", "Sweep", "SweepFolder", "is_sweep", "merge_sweeps", "render_table"]
+
+TABLE = "README.md"
+_ANSWERS = "answers"
 
 
-class Entry(Struct, frozen=True, kw_only=True):
-    """What a sweep says of one report."""
+class _Known(Struct, frozen=True):
+    """An answer in the folder. Its results stay on disk, since there may be 20,000 answers."""
 
-    source: str
-    answer: str
-    status: Status
-    needs: tuple[Resource, ...] = ()
-    reported: Result | None = None
-    title: str = ""
-    name: Annotated[str, Meta(pattern=r"\A(\w[\w.-]*)?\Z")] = ""
-    """Of its case and its comment under `triaged/`. Empty for a report that did not run."""
-    verdicts: dict[str, str] = {}
-    """Of the other cells that were run."""
-    complete: bool = True
-    """False where the machine or the network kept it from an answer, so that running it again may give one."""
-    question: str = ""
-    """A digest of the report, the options and the machine. A sweep resumes by passing over what it has answered."""
-    finished_at: str = ""
-    outdated: bool = True
-    """True for an answer that was stored before each answer needed its proof. It is shown, and never reused."""
-
-    @property
-    def heading(self) -> str:
-        return _UNPROVEN if self.outdated and self.status is Status.FIXED else self.status
-
-
-class Sweep(Struct, frozen=True, kw_only=True):
-    latest: str | None = None
-    reports: tuple[Entry, ...]
+    entry: Entry
+    file: Path
+    has_basis: bool
 
 
 class SweepFolder:
-    """Holds one answer for each source. No two sources share a name, and so a case or a comment."""
+    """Holds the best answer for each source.
+
+    Several sweeps may write to one folder at once. So each write takes the folder's lock, and
+    first reads again whatever it could replace.
+    """
 
     def __init__(self, path: Path, on_damage: Callable[[InputError], None]) -> None:
+        """`on_damage` is called once for each answer that cannot be read."""
         self.path = path
-        self.writer = Writer(path)
-        self._guard = threading.Lock()
-        self._entries: dict[str, Entry] = {}
-        for file in sorted((path / ANSWERS).glob("*.json")):
-            try:
-                entry = msgspec.json.decode(file.read_bytes(), type=Entry)
-            except (OSError, ValueError, RecursionError, msgspec.MsgspecError) as error:
-                on_damage(InputError(f"is not a sweep's answer ({error})", where=str(file)))
-                continue
-            if self._is_better(entry):
-                self._entries[entry.source] = entry
-        self._owners = {entry.name.lower(): source for source, entry in self._entries.items()}
-
-    def entries(self) -> list[Entry]:
-        with self._guard:
-            return in_table_order(self._entries.values())
-
-    def answer_to(self, source: str, question: str) -> Entry | None:
-        known = self._entries.get(source)
-        return (
-            known
-            if known and known.complete and not known.outdated and known.question == question
-            else None
-        )
-
-    def name_for(self, source: str, wanted: str) -> str:
-        """The name is the source's from now on. It is made distinct if another report or a file of the user has it."""
-        present = (path.relative_to(self.path).as_posix() for path in self._paths(wanted))
-        if all(map(self.writer.can_write, present)):
-            with self._guard:
-                if self._owners.setdefault(wanted.lower(), source) == source:
-                    return wanted
-        return self.name_for(source, distinct_name(source, wanted))
-
-    def would_keep(self, source: str, *, complete: bool) -> bool:
-        """Whether a new answer would be stored. A failure to get one replaces no answer."""
-        known = self._entries.get(source)
-        return complete or not (known and known.complete)
-
-    def add(self, entry: Entry) -> None:
-        if self.would_keep(entry.source, complete=entry.complete):
-            self.writer.write(f"{ANSWERS}/{digest(entry.source)}.json", msgspec.json.encode(entry))
-            with self._guard:
-                self._entries[entry.source] = entry
-                self._owners[entry.name.lower()] = entry.source
-
-    def absorb(self, other: "SweepFolder") -> None:
-        for entry in filter(self._is_better, other.entries()):
-            name = entry.name and self.name_for(entry.source, entry.name)
-            if name:
-                self.writer.remove(f"{CASES}/{name}")
-            for ending, content in other._files_of(entry):
-                self.writer.write(f"{CASES}/{name}{ending}", content)
-            self.add(replace(entry, name=name))
+        self._writer = Writer(path)
+        self._on_damage = on_damage
+        self._damaged: set[Path] = set()
+        self._known: dict[str, _Known] = {}
+        self._read_all()
+        sources = {known.entry.name: source for source, known in self._known.items()}
+        self._cases = SavedCases(self._writer, sources)
 
     def check(self) -> None:
-        self.writer.check(TABLE)
+        """Raises InputError if a file of the user's is in the way. Call it before long work."""
+        self._writer.check(TABLE)
+        self._cases.check()
+
+    def create(self) -> None:
+        """Makes the folder known as a sweep's, even if no answer is ever added."""
+        self._writer.make_folder()
+        (self.path / _ANSWERS).mkdir(exist_ok=True)
+
+    def entries(self) -> list[Entry]:
+        return in_table_order(known.entry for known in self._known.values())
+
+    def answer_to(self, source: str, question: str) -> Entry | None:
+        """Returns the stored answer to that very question, if it needs no new run."""
+        known = self._known.get(source)
+        if known and known.has_basis and known.entry.complete and known.entry.question == question:
+            return known.entry
+        return None
+
+    def add(
+        self,
+        entry: Entry,
+        basis: ResultSet | None = None,
+        files: CaseFiles | None = None,
+        comment: str | Path | None = None,
+    ) -> Entry:
+        """Stores an answer with its case and comment, and returns it with the name that they got.
+
+        A failure to get an answer replaces no answer. It is then returned with no name.
+        """
+        with self._cases.locked():
+            self._read_again(entry.source)
+            known = self._known.get(entry.source)
+            if known and known.entry.complete and not entry.complete:
+                return replace(entry, name="")
+            if entry.name:
+                name = self._cases.save(entry.source, entry.name, files or {}, comment)
+                entry = replace(entry, name=name)
+            self._write_answer(StoredAnswer(entry, basis))
+        return entry
+
+    def absorb(self, other: "SweepFolder") -> None:
+        """Takes those of the other folder's answers that are better, with their cases."""
+        for entry in other.entries():
+            with self._cases.locked():
+                self._read_again(entry.source)
+                if self._is_better(entry):
+                    basis = read_answer(other._known[entry.source].file).basis
+                    self.add(entry, basis, other._case_of(entry), other._comment_of(entry))
 
     def write_table(self) -> Path:
-        self.writer.write(TABLE, render_table(self.entries()))
+        """Writes the table of all that the folder now holds, other sweeps' answers included."""
+        with self._cases.locked():
+            self._read_all()
+            self._writer.write(TABLE, render_table(self.entries()))
         return self.path / TABLE
 
+    def _read_all(self) -> None:
+        for file in sorted((self.path / _ANSWERS).glob("*.json")):
+            self._read(file)
+
+    def _read_again(self, source: str) -> None:
+        """Takes note of an answer for that source which another sweep has stored meanwhile."""
+        file = self.path / _file_for(source)
+        if file.exists():
+            self._read(file)
+
+    def _read(self, file: Path) -> None:
+        """Takes note of the answer in a file, unless another file holds a better one."""
+        try:
+            stored = read_answer(file)
+        except InputError as error:
+            if file not in self._damaged:
+                self._damaged.add(file)
+                self._on_damage(error)
+            return
+        known = self._known.get(stored.entry.source)
+        if known is None or known.file == file or self._is_better(stored.entry):
+            self._remember(stored, file)
+
+    def _write_answer(self, stored: StoredAnswer) -> None:
+        file = _file_for(stored.entry.source)
+        self._writer.write(file, encode_answer(stored))
+        self._remember(stored, self.path / file)
+
+    def _remember(self, stored: StoredAnswer, file: Path) -> None:
+        self._known[stored.entry.source] = _Known(stored.entry, file, stored.basis is not None)
+
     def _is_better(self, entry: Entry) -> bool:
-        def rank(one: Entry) -> tuple[bool, bool, str]:
-            return one.complete, not one.outdated, one.finished_at
+        known = self._known.get(entry.source)
+        return known is None or _rank(entry) > _rank(known.entry)
 
-        known = self._entries.get(entry.source)
-        return known is None or rank(entry) > rank(known)
+    def _case_of(self, entry: Entry) -> CaseFiles:
+        if not entry.name:
+            return {}
+        case = self.path / CASES / entry.name
+        paths = [path for path in case.rglob("*") if self._holds(path)]
+        return {path.relative_to(case).as_posix(): path for path in paths}
 
-    def _files_of(self, entry: Entry) -> list[tuple[str, Path]]:
-        """Each after what its path adds to the entry's name. A folder may come from anyone, so no link is followed."""
-        start = (self.path / CASES / entry.name).as_posix()
-        paths = self._paths(entry.name) if entry.name else []
-        inside = [path for path in paths if path.resolve().is_relative_to(self.path.resolve())]
-        return [(path.as_posix().removeprefix(start), path) for path in inside]
+    def _comment_of(self, entry: Entry) -> Path | None:
+        comment = self.path / CASES / f"{entry.name}.md"
+        return comment if entry.name and self._holds(comment) else None
 
-    def _paths(self, name: str) -> list[Path]:
-        case = self.path / CASES / name
-        return [path for path in (*case.rglob("*"), case.with_name(f"{name}.md")) if path.is_file()]
+    def _holds(self, path: Path) -> bool:
+        """Says whether it is a file within the folder. A stranger's folder may link to any file."""
+        return path.is_file() and path.resolve().is_relative_to(self.path.resolve())
 
 
 def is_sweep(path: Path) -> bool:
-    return (path / ANSWERS).is_dir()
+    return (path / _ANSWERS).is_dir()
 
 
 def merge_sweeps(
     paths: Sequence[Path], out: Path | None, on_damage: Callable[[InputError], None]
 ) -> list[Entry]:
-    """The best answer for each report. With `out`, they join what it holds, with their cases and a new table."""
+    """Returns the best answer for each report in those folders.
+
+    With `out`, they join the answers that it holds, with their cases, and it gets a new table.
+    """
     if out is None:
         with tempfile.TemporaryDirectory() as scratch:
             return merge_sweeps(paths, Path(scratch), on_damage)
@@ -175,40 +182,10 @@ def merge_sweeps(
     return merged.entries()
 
 
-def distinct_name(source: str, name: str) -> str:
-    return f"{file_name(name)}-{digest(source)[:6]}"
+def _file_for(source: str) -> str:
+    return f"{_ANSWERS}/{digest(source)}.json"
 
 
-def in_table_order(entries: Iterable[Entry]) -> list[Entry]:
-    headings = list(_MEANINGS)
-    return sorted(
-        entries, key=lambda entry: (headings.index(entry.heading), len(entry.source), entry.source)
-    )
-
-
-def totals(entries: Sequence[Entry]) -> str:
-    counts = Counter(entry.heading for entry in entries)
-    tally = ", ".join(f"{counts[heading]} {heading}" for heading in _MEANINGS if counts[heading])
-    return f"{counted(len(entries), 'report')}: {tally}." if tally else "No reports."
-
-
-def render_table(entries: Sequence[Entry]) -> str:
-    blocks = ["# Sweep of bug reports", totals(entries)]
-    for heading, meaning in _MEANINGS.items():
-        if rows := [_row(entry) for entry in entries if entry.heading == heading]:
-            head = [table_row(["Report", "Answer", "Comment"]), table_row([":--"] * 3)]
-            blocks += [f"## {heading} ({len(rows)})", meaning, "\n".join([*head, *rows])]
-    return "\n\n".join(blocks) + "\n"
-
-
-def _row(entry: Entry) -> str:
-    if url := web_address(entry.source):
-        report = f"[{text(entry.name or entry.source.rpartition('/')[2])}]({url})"
-    else:
-        report = text(PurePath(entry.source).name)
-    if entry.title:
-        report += f"<br><sub>{text(entry.title)}</sub>"
-    answer = "<br>".join(map(text, entry.answer.splitlines()))
-    return table_row(
-        [report, answer, f"[To paste]({CASES}/{quote(entry.name)}.md)" if entry.name else ""]
-    )
+def _rank(entry: Entry) -> tuple[bool, bool, str]:
+    """Of two answers to one report the later is better, unless it is incomplete or outdated."""
+    return entry.complete, not entry.outdated, entry.finished_at
