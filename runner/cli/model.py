@@ -1,12 +1,10 @@
 """`tfmatrix model`."""
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from runner.cli import folders
 from runner.cli import options as shared
@@ -24,6 +22,7 @@ from runner.matrix.values import InputText
 from runner.reports.models import model_lines
 from runner.saved_models.extras import read_extras
 from runner.saved_models.files import find_models
+from runner.saved_models.naming import with_file_ids, with_public_names
 from runner.saved_models.survey import Survey
 from runner.store import files
 from runner.store.writing import OutputFile
@@ -114,8 +113,9 @@ def command(
                 for found in survey.rows(models):
                     rows += found
     finally:
+        rows = with_file_ids(rows, out)
         if stored := [row for row in rows if row.file_hash or not new_file]:
-            folder.add_models(_publishable(stored))
+            folder.add_models(with_public_names(stored))
             opened.publish(folder)
     if as_json:
         click.echo(files.encode(ResultSet(latest=opened.latest, models=tuple(rows))), nl=False)
@@ -134,18 +134,6 @@ def _check_conversion(new_file: Path, models: Sequence[Path], cells: Sequence[Ce
         raise InputError("must end in .keras, or Keras will not open it", where=str(new_file))
     if models[0].is_dir() and new_file.resolve().is_relative_to(models[0].resolve()):
         raise InputError("lies in the model, which is never changed", where=str(new_file))
-
-
-def _publishable(rows: Sequence[ModelRow]) -> list[ModelRow]:
-    """Results get published, so a path that leads out of this folder keeps only what tells it from the others."""
-    paths = {row.file: Path(os.path.abspath(row.file)) for row in rows}
-    outside = [path.parent for path in paths.values() if not path.is_relative_to(Path.cwd())]
-    above = Path(os.path.commonpath(outside)).parent if outside else Path.cwd()
-    names = {
-        file: path.relative_to(above if path.parent in outside else Path.cwd())
-        for file, path in paths.items()
-    }
-    return [replace(row, file=names[row.file].as_posix()) for row in rows]
 
 
 def _exit_status(rows: Sequence[ModelRow]) -> ExitStatus:
