@@ -59,11 +59,34 @@ def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[
 
 def overrides(events: Events, source: bytes) -> list[tuple[str, str]]:
     """In the supervisor. A script that names the GPU beside the CPU compares the two, and may end between them."""
-    found = events.values("override")
+    found = list(dict.fromkeys((kind, sentence) for kind, sentence in events.values("override")))
     if not events.values("uses-gpu") and not _NAMES_A_GPU.search(source):
         for name in events.values("asks-for-cpu")[:1]:
             found.append(("other-device", f"it asks for the device {name}"))
     return found
+
+
+def take_overrides(target: str, events: EventLog) -> list[str]:
+    """Returns a sentence for each override since the last call, in the script's own process.
+
+    Code that asks for a missing device in a CPU cell did run on the CPU, so that is left out.
+    """
+    overridden = events.take("override")
+    sentences = [sentence for kind, sentence in overridden if kind == "mode" or target != "cpu"]
+    cpus_asked_for = events.take("asks-for-cpu")
+    if not events.take("uses-gpu"):
+        sentences += [f"it asks for the device {name}" for name in cpus_asked_for]
+    return sentences
+
+
+def check_hidden_by_variable(target: str, events: EventLog) -> None:
+    """Notes an override if CUDA_VISIBLE_DEVICES now hides the cell's GPU."""
+    if target == "cuda" and os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        _note_hidden_gpu(events)
+
+
+def _note_hidden_gpu(events: EventLog) -> None:
+    events.write_override("hidden-gpu", "it hides the GPU")
 
 
 def has_run_operations(context: Any) -> bool:
@@ -99,12 +122,18 @@ def _watch_looking_for_gpus(
 def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Callable[[], None]:
     def chose_visible(_: object, devices: object, device_type: object = None) -> None:
         if device_type in (None, "GPU") and "GPU" not in str(devices):
-            events.write_override("hidden-gpu", "it hides the GPU")
+            _note_hidden_gpu(events)
+
+    def opened_session(
+        _: object, target: object = "", graph: object = None, config: Any = None
+    ) -> None:
+        if config is not None and config.device_count.get("GPU") == 0:
+            _note_hidden_gpu(events)
 
     # At once, and not only at the end, which a crash never reaches.
     hooks.observe(context.Context, "set_visible_devices", chose_visible)
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") and target == "cuda":
-        chose_visible(None, ())
+    hooks.observe(tf.compat.v1.Session.__mro__[1], "__init__", opened_session)
+    check_hidden_by_variable(target, events)
 
     def check_gpu_was_used() -> None:
         """What a script does outside its `with tf.device("/CPU:0")` goes to the GPU without being told to."""
@@ -114,6 +143,10 @@ def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Call
             isinstance(one, (tf.Tensor, tf.Variable)) and _kind(one.device) == "GPU" for one in kept
         ):
             events.write_once("uses-gpu")
+        # Between two tests, a fixture may be holding a `tf.device` block open.
+        open_block = context.context().device_name
+        if _kind(open_block) == "CPU":
+            events.write_once("asks-for-cpu", open_block)
 
     return check_gpu_was_used
 

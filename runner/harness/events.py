@@ -36,6 +36,12 @@ class EventLog:
         """Notes that the script left work undone. `kind` is an `OmissionKind`."""
         self.write_once("omission", (kind, sentence))
 
+    def take(self, kind: str) -> list[Any]:
+        """Returns the values that `write_once` has written of a kind, and lets each come again."""
+        taken: list[Any] = [value for told_kind, value in self._told if told_kind == kind]
+        self._told -= {(kind, value) for value in taken}
+        return sorted(taken)
+
     def has(self, kind: str) -> bool:
         """Whether this process has written it with `write_once`."""
         return (kind, "") in self._told

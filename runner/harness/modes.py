@@ -16,6 +16,8 @@ from . import devices, hooks
 from .events import EventLog
 from .workspace import Workspace, add_xla_flag
 
+_TAKE_OVERRIDES_HOOK = "_tfmatrix_take_overrides"
+"""The attribute of `sys` through which the driver of a pytest suite asks about each test."""
 _OWN = "_tfmatrix_own"
 _KERAS_STEP = "_tfmatrix_keras_step"
 _KERAS_STEP_NAME = re.compile(
@@ -56,10 +58,18 @@ def install(job: dict[str, Any], workspace: Workspace, events: EventLog) -> Call
         take_over()
 
     def finish() -> None:
+        if "tensorflow" not in sys.modules:  # Its children may have imported it.
+            devices.check_hidden_by_variable(job["target"], events)
         for check in final_checks:
             with contextlib.suppress(Exception):
                 check()
 
+    def take_overrides() -> list[str]:
+        """Returns how the cell's mode or device was left since the last call, or is left still."""
+        finish()
+        return devices.take_overrides(job["target"], events)
+
+    setattr(sys, _TAKE_OVERRIDES_HOOK, take_overrides)
     if "tensorflow" in sys.modules:
         dump_xla_modules()
         take_over()

@@ -19,7 +19,8 @@ import contextlib
 from types import SimpleNamespace as Names
 from tensorflow.python.eager.context import Context as Graph
 
-class Strategy: pass
+class Strategy:
+    def __init__(self, *args, **kwargs): pass
 class Tensor: device = '/job:localhost/replica:0/task:0/device:GPU:0'
 Variable = Tensor
 class Session(Strategy): pass
@@ -45,9 +46,9 @@ ON = "with tf.device('{}'):\n    print(1)\n"
 
 @pytest.fixture
 def evaluate(world, tmp_path):
-    def in_cell(target, code):
+    def in_cell(target, code, first_line="import tensorflow as tf"):
         files = [(name, text.encode()) for name, text in STAND_IN.items()]
-        script = script_from_text("card", f"import tensorflow as tf\n{code}", files)
+        script = script_from_text("card", f"{first_line}\n{code}", files)
         facts = json.loads(HEALTHY.stdout) | (
             {"gpus": 1, "placed_on": "GPU"} if target is Target.CUDA else {}
         )
@@ -115,3 +116,39 @@ def test_an_omission_comes_with_its_kind(evaluate):
     observation = evaluate(Target.CPU, "def test_it():\n    assert False").observation
     assert observation.omission_kinds == (OmissionKind.NO_TEST_RAN,)
     assert not observation.why_it_needs_a_gpu
+
+
+HIDE = "import os; os.environ['CUDA_VISIBLE_DEVICES'] = '-1'"
+TAKE = "import sys; print(sys._tfmatrix_take_overrides())\n"
+
+
+@pytest.mark.parametrize(
+    ("first_line", "code"),
+    [
+        (HIDE, "import tensorflow"),
+        (HIDE, "print('only a child process imports it')"),
+        ("import tensorflow as tf", "tf.Session(config=tf.Names(device_count={'GPU': 0}))"),
+    ],
+)
+def test_a_hidden_gpu_is_noticed(evaluate, first_line, code):
+    observation = evaluate(Target.CUDA, code, first_line).observation
+    assert observation.override_kinds == (OverrideKind.HIDDEN_GPU,)
+
+
+@pytest.mark.parametrize(
+    ("target", "code", "answers"),
+    [
+        (Target.CUDA, ON.format("/CPU:0"), ["['it asks for the device /CPU:0']", "[]"]),
+        (Target.CUDA, ON.format("/CPU:0") + ON.format("/GPU:0"), ["[]", "[]"]),
+        (Target.CPU, ON.format("/GPU:0"), ["[]", "[]"]),
+        (
+            Target.CUDA,
+            "tf.config.experimental.get_visible_devices = lambda kind: []\n",
+            ["['it hides the GPU']"] * 2,
+        ),
+    ],
+)
+def test_a_driver_of_tests_learns_of_each_override_while_it_lasts(evaluate, target, code, answers):
+    observation = evaluate(target, code + TAKE * 2).observation
+    assert observation.stdout.splitlines()[-2:] == answers
+    assert len(set(observation.overrides)) == len(observation.overrides)
