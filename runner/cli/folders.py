@@ -1,7 +1,8 @@
-"""Where results go when no folder is named, and how the commands that read them find and merge them."""
+"""Finds result folders: where commands write by default, and which ones they read and merge."""
 
 import os
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from runner.cli.progress import notify
@@ -28,24 +29,25 @@ def result_folder(path: Path) -> ResultFolder:
 
 
 def write_table(folder: ResultFolder) -> None:
-    """With the JUnit file and the badge, if the folder holds a project's tests."""
+    """Writes the folder's table, and for a project's tests also the JUnit file and the badge."""
 
     def render() -> str:
         merged = merge(folder.read())
         if tests := merged.split()[0].results:
             for name, text in suite_files(tests).items():
-                folder.add_file(name, text)
+                folder.writer.write(name, text)
         return render_markdown(merged)
 
     folder.write_table(render)
 
 
 def note_written(cache: Cache, folder: Path) -> None:
+    """Remembers the folder as the last that was written from this working directory."""
     remember(_note(cache), str(folder.absolute()))
 
 
 def folders_to_read(cache: Cache) -> list[Path]:
-    """The one that was last written from this directory, and then the usual ones."""
+    """Returns the folder that was last written from this directory, and then the usual ones."""
     if found := _folders_here(cache):
         return found
     raise InputError(
@@ -54,13 +56,12 @@ def folders_to_read(cache: Cache) -> list[Path]:
 
 
 def folders_to_search(cache: Cache) -> list[Path]:
-    """Those that are here, and the published table, which every install has."""
+    """Returns the folders that are here, and the published table, which every install has."""
     here = _folders_here(cache)
-    return (
-        here
-        if shipped("results").resolve() in map(Path.resolve, here)
-        else [*here, shipped("results")]
-    )
+    published = shipped("results")
+    if any(folder.resolve() == published.resolve() for folder in here):
+        return here
+    return [*here, published]
 
 
 def _folders_here(cache: Cache) -> list[Path]:
@@ -74,17 +75,20 @@ def _note(cache: Cache) -> Path:
 
 
 class Sources:
-    """A damaged file is named and passed over, so that the rest is still shown, and the status then says so."""
+    """The result folders and files that a command was asked to read, and their merged content.
+
+    A damaged file is named and passed over, so that the rest is still shown. `status` says so.
+    """
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.status = ExitStatus.COMPLETE
-        self.folders = [
-            ResultFolder(member, self._damaged) for path in paths for member in _members(path)
-        ]
+        self.folders = []
         for path in paths:
             if not path.exists():
                 raise InputError("does not exist", where=str(path))
-        self.merged: ResultSet = merge(found for folder in self.folders for found in folder.read())
+            self.folders += [ResultFolder(member, self._damaged) for member in _members(path)]
+        documents = chain.from_iterable(folder.read() for folder in self.folders)
+        self.merged: ResultSet = merge(documents)
         if not (self.merged.results or self.merged.stale or self.merged.models):
             hint = "Name the folder that a run's --out wrote, or a file that --json printed."
             raise InputError("holds no results", where=", ".join(map(str, paths)), hint=hint)
@@ -95,7 +99,7 @@ class Sources:
 
 
 def _members(path: Path) -> list[Path]:
-    """A folder that is no result folder may hold some, or saved JSON, as one of downloaded artifacts does."""
+    """Returns the path itself, or for a folder of downloaded artifacts the results within it."""
     if not path.is_dir() or (path / "data").is_dir():
         return [path]
     return sorted([data.parent for data in path.glob("*/data")] + list(path.glob("*.json")))

@@ -1,21 +1,25 @@
-"""A result folder: `data/CASE/` with the JSON, `environments/` with the locks and Dockerfiles."""
+"""Reads and writes a result folder.
+
+`data/CASE/` holds the JSON, and `environments/` the locks and Dockerfiles. Whatever is written is
+first merged with what the folder holds, under a lock, so that no command loses another's results.
+"""
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from itertools import groupby
 from pathlib import Path, PurePosixPath
 
 from msgspec.structs import replace
 
 from runner.domain.errors import InputError
 from runner.domain.model_rows import ModelRow
-from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
-from runner.judge.evidence import in_turn
+from runner.domain.result import CaseInfo, Result, ResultSet, timestamp
 from runner.store import files
+from runner.store.adding import StoredResults
 from runner.store.layout import RESULT_FILE
-from runner.store.merge import merge, suite_results
+from runner.store.merge import merge
+from runner.store.suites import colliding_test, with_new_tests
 from runner.store.writing import Writer
 from runner.system import leases
 from runner.system.cancel import Cancellation
@@ -23,20 +27,40 @@ from runner.system.files import file_name
 
 _MODELS = "data/saved.models/models.json"
 _TESTS = "pytest.suite"
-Damaged = Callable[[InputError], None]
 
 
 class ResultFolder:
-    def __init__(self, path: Path, on_damage: Damaged) -> None:
+    """A folder of results, or for reading also one file, such as the output of `--json`."""
+
+    def __init__(self, path: Path, on_damage: Callable[[InputError], None]) -> None:
+        """`on_damage` is told of each file that is passed over: a damaged or an edited one."""
         self.path = path
         self.writer = Writer(path)
         self._on_damage = on_damage
         self._cases: dict[str, CaseInfo] = {}
 
-    def open_for_writing(self, cases: Iterable[CaseInfo], latest: str | None) -> list[CaseInfo]:
-        """Makes `cases` the current texts, whatever their dates, and returns them as they are stored.
+    def read(self) -> Iterator[ResultSet]:
+        """Yields the content of each file, and changes nothing."""
+        packages_by_lock: dict[str, dict[str, str]] = {}
+        for path in [self.path] if self.path.is_file() else self._files():
+            try:
+                document = files.read(path)
+            except files.DamagedFileError as error:
+                self._on_damage(error)
+                continue
+            results = [_sharing_packages(result, packages_by_lock) for result in document.results]
+            yield replace(document, results=tuple(results))
 
-        A folder of a newer schema is refused before anything in it is touched.
+    def read_cases(self, names: Iterable[str]) -> Iterator[ResultSet]:
+        """Yields the content of those cases' files, for a command that is about to write them."""
+        for name in names:
+            for path in self._files(self._case_folder(name)):
+                yield self._read_or_set_aside(path)
+
+    def open_for_writing(self, cases: Iterable[CaseInfo], latest: str | None) -> list[CaseInfo]:
+        """Makes `cases` the current texts, whatever their dates, and returns them as stored.
+
+        A folder that cannot be written, or is of a newer schema, is refused before it is touched.
         """
         self._check()
         current = []
@@ -46,100 +70,69 @@ class ResultFolder:
         self._write_cases(current, latest)
         return current
 
-    def absorb(self, results: ResultSet, origins: Sequence["ResultFolder"]) -> ResultSet:
-        """Merges `results` into this folder, with their locks and Dockerfiles. Returns all that it then holds."""
-        self._check()
-        merged = merge([*self.read(), results])
-        tests, bugs = merged.split()
-        self._write_cases(bugs.cases, merged.latest)
-        incoming = results.results + results.stale
-        with self._locked():
-            self._write_tests(tests)
-            for path, new in self._by_file(
-                one for one in incoming if one.case in self._cases
-            ).items():
-                stored = self._read_or_set_aside(path)
-                self._write_results(path, [*stored.results, *stored.stale, *new])
-        self.add_models(results.models)
-        for name in {PurePosixPath(result.lock).parent.name for result in incoming if result.lock}:
-            for origin in origins:
-                for path in origin._environment_files(name):
-                    self.add_unless_edited(f"environments/{name}/{path.name}", path.read_bytes())
-        return merged
-
     def add(self, results: Sequence[Result]) -> list[Result]:
-        """Stores the results of a run that is going on, which follow the stored ones whatever the clocks say.
+        """Stores new results, which follow the stored ones whatever the clocks say.
 
         Returns them, each with any earlier sighting that it must not erase.
         """
         standing = {}
         with self._locked():
-            for path, new in self._by_file(results).items():
-                found = self._read_or_set_aside(path)
-                stored = _by_text_and_cell(found.results + found.stale)
-                for result in new:
-                    standing[result.key] = _add(result, stored[result.case_hash, result.key])
-                self._write_results(path, [one for group in stored.values() for one in group])
+            for path, new_results in self._by_file(results).items():
+                document = self._read_or_set_aside(path)
+                stored = StoredResults(document.results + document.stale)
+                for result in new_results:
+                    standing[result.key] = stored.add(result)
+                self._write_results(path, stored.all())
         return [standing[result.key] for result in results]
 
-    def add_tests(self, results: Sequence[Result], latest: str | None) -> None:
-        """Stores the results of a project's tests. They replace those of any other state of the project."""
+    def check_room_for_tests(self, project: str, file_names: Collection[str]) -> None:
+        """Raises InputError if a project with those files could replace another project's tests."""
+        stored = merge(self.read_cases([_TESTS]))
+        if test := colliding_test(stored.cases, project, file_names):
+            raise InputError(
+                f"holds the results of another project, whose {test} would be replaced",
+                where=str(self.path),
+                hint="Name another folder with --out.",
+            )
+
+    def add_tests(self, results: Sequence[Result], latest: str | None, project: str = "") -> None:
+        """Stores a project's test results, in the place of those of any other state of it."""
         with self._locked():
             documents = list(self.read_cases([_TESTS]))
-            found = [one for document in documents for one in document.results]
-            # A row for a whole file or suite is outdated once tests within it have run in that cell.
-            new = {(one.case, one.cell) for one in results}
-            outdated = {
-                (name, one.cell)
-                for one in results
-                for name in (one.case.partition("::")[0], WHOLE_SUITE)
-            } - new
-            current = (one for one in found if one.case_hash == results[0].case_hash)
-            stored = _by_text_and_cell(
-                one for one in current if (one.case, one.cell) not in outdated
-            )
-            for result in results:
-                _add(result, stored[result.case_hash, result.key])
-            tests = suite_results((one for group in stored.values() for one in group), latest)
-            known = {
-                (case.name, case.text_hash): case
-                for document in documents
-                for case in document.cases
-            }
-            cases = tuple(known.get((case.name, case.text_hash), case) for case in tests.cases)
-            self._write_tests(replace(tests, cases=cases))
+            self._write_tests(with_new_tests(documents, results, latest, project))
 
     def add_models(self, rows: Sequence[ModelRow]) -> None:
-        if rows:
-            with self._locked():
-                stored = self._read_or_set_aside(self.path / _MODELS)
-                self.writer.write(
-                    _MODELS, files.encode(merge([stored, ResultSet(models=tuple(rows))]))
-                )
-
-    def _write_tests(self, tests: ResultSet) -> None:
-        """Thousands of tests share one folder, with a file for each release."""
-        if not tests.cases:
+        if not rows:
             return
-        documents = {"case": replace(tests, results=(), stale=())}
-        for name, group in groupby(
-            sorted(tests.results, key=_release_and_place), key=_release_and_place
-        ):
-            documents[file_name(name)] = ResultSet(results=tuple(group))
-        folder = self._case_folder(_TESTS)
-        for name, document in documents.items():
-            self._write(folder / f"{name}.json", files.encode(document))
-        for path in folder.glob("*.json"):
-            if path.stem not in documents:
-                self.writer.remove(self._name(path))
+        with self._locked():
+            stored = self._read_or_set_aside(self.path / _MODELS)
+            merged = merge([stored, ResultSet(models=tuple(rows))])
+            self.writer.write(_MODELS, files.encode(merged))
+
+    def absorb(self, results: ResultSet, origins: Sequence["ResultFolder"]) -> ResultSet:
+        """Merges `results` into this folder, and returns all that it then holds.
+
+        Their locks and Dockerfiles are copied from `origins`.
+        """
+        self._check()
+        merged = merge([*self.read(), results])
+        tests, bugs = merged.split()
+        self._write_cases(bugs.cases, merged.latest)
+        incoming = results.results + results.stale
+        of_bugs = [result for result in incoming if result.case in self._cases]
+        with self._locked():
+            self._write_tests(tests)
+            for path, new_results in self._by_file(of_bugs).items():
+                stored = self._read_or_set_aside(path)
+                self._write_results(path, [*stored.results, *stored.stale, *new_results])
+        self.add_models(results.models)
+        self._copy_environments(incoming, origins)
+        return merged
 
     def write_table(self, render: Callable[[], str]) -> None:
-        """Under the folder's lock, so that of two runs the later one's table holds both."""
+        """Renders the table under the lock, so that of two commands the later one shows both."""
         with self._locked():
             self.writer.write("README.md", render())
-
-    def add_file(self, relative: str, text: str | bytes) -> None:
-        self.writer.write(relative, text)
 
     def add_unless_edited(self, relative: str, content: str | bytes) -> bool:
         """Writes a by-product of a run, such as a Dockerfile, and says whether it could.
@@ -153,57 +146,78 @@ class ResultFolder:
             return False
         return True
 
-    def read(self) -> Iterator[ResultSet]:
-        """`path` may also be one file, such as the output of `--json`."""
-        shared: dict[str, dict[str, str]] = {}
-        for path in [self.path] if self.path.is_file() else self._files():
-            try:
-                found = files.read(path)
-            except files.DamagedFileError as error:
-                self._on_damage(error)
-            else:
-                yield replace(found, results=tuple(_sharing(r, shared) for r in found.results))
-
-    def read_cases(self, names: Iterable[str]) -> Iterator[ResultSet]:
-        for path in (path for name in names for path in self._files(self._case_folder(name))):
-            yield self._read_or_set_aside(path)
+    def _check(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError("is a file, and results need a folder", where=str(self.path))
+        for name in ("data", "environments"):
+            self.writer.check_folder(name)
+        self.writer.check("README.md")
+        for path in self._files():
+            self._read_or_set_aside(path)  # It raises for a newer schema.
 
     def _locked(self) -> AbstractContextManager[None]:
         self.writer.make_folder()
         return leases.lock(self.path, Cancellation())
 
-    def _check(self) -> None:
-        if self.path.exists() and not self.path.is_dir():
-            raise InputError("is a file, and results need a folder", where=str(self.path))
-        self.writer.check("README.md", "data/.new", "environments/.new")
-        for path in self._files():
-            self._read_or_set_aside(path)
-
     def _by_file(self, results: Iterable[Result]) -> dict[Path, list[Result]]:
         by_name = defaultdict(list)
         for result in results:
-            by_name[result.case, _release_and_place(result)].append(result)
-        return {
-            self._case_folder(case) / f"{file_name(name)}.json": own
-            for (case, name), own in by_name.items()
-        }
+            by_name[result.case, _environment_name(result)].append(result)
+        by_path = {}
+        for (case, environment), own_results in by_name.items():
+            by_path[self._case_folder(case) / f"{file_name(environment)}.json"] = own_results
+        return by_path
 
     def _write_results(self, path: Path, results: Sequence[Result]) -> None:
-        merged = merge([ResultSet(cases=(self._cases[results[0].case],), results=tuple(results))])
+        case = self._cases[results[0].case]  # It tells the current results from the stale ones.
+        merged = merge([ResultSet(cases=(case,), results=tuple(results))])
         self._write(path, files.encode(replace(merged, cases=())))
 
     def _write_cases(self, cases: Iterable[CaseInfo], latest: str | None) -> None:
         for case in cases:
             self._cases[case.name] = case
             folder = self._case_folder(case.name)
-            texts = {f"{role}.py": source for role, source in case.sources.items()} | {
-                "README.md": case.readme
-            }
-            # The copies are for the table to link to. They go first, while the old `case.json` shows them to be ours.
-            for name, text in texts.items():
+            # The copies are for the table to link to. They go first, while the old `case.json`
+            # still shows the old copies to be ours.
+            copies = {f"{role}.py": source for role, source in case.sources.items()}
+            copies["README.md"] = case.readme
+            for name, text in copies.items():
                 if text:
                     self._write(folder / name, text)
             self._write(folder / "case.json", files.encode(ResultSet(latest=latest, cases=(case,))))
+
+    def _write_tests(self, tests: ResultSet) -> None:
+        """Writes all tests into one folder, with a file for each release. There may be thousands."""
+        if not tests.cases:
+            return
+        by_environment = defaultdict(list)
+        for result in tests.results:
+            by_environment[_environment_name(result)].append(result)
+        documents = {"case": replace(tests, results=(), stale=())}
+        for environment, results in by_environment.items():
+            documents[file_name(environment)] = ResultSet(results=tuple(results))
+
+        folder = self._case_folder(_TESTS)
+        for name, document in documents.items():
+            self._write(folder / f"{name}.json", files.encode(document))
+        for path in folder.glob("*.json"):
+            if path.stem not in documents:
+                self.writer.remove(self._name(path))
+
+    def _copy_environments(
+        self, results: Iterable[Result], origins: Sequence["ResultFolder"]
+    ) -> None:
+        names = {PurePosixPath(result.lock).parent.name for result in results if result.lock}
+        for name in names:
+            for origin in origins:
+                for path in origin._environment_files(name):
+                    self.add_unless_edited(f"environments/{name}/{path.name}", path.read_bytes())
+
+    def _environment_files(self, name: str) -> list[Path]:
+        """Lists an environment's files. The folder may be a stranger's, so no link leads out."""
+        root = self.path.resolve() / "environments"
+        paths = (root / name).glob("*")
+        return [path for path in paths if path.resolve().parent.parent == root and path.is_file()]
 
     def _write(self, path: Path, content: str | bytes) -> None:
         self.writer.write(self._name(path), content)
@@ -211,71 +225,32 @@ class ResultFolder:
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()
 
-    def _environment_files(self, name: str) -> list[Path]:
-        """A folder may be a stranger's, so nothing that leads out of it is followed."""
-        root = self.path.resolve() / "environments"
-        return [
-            path
-            for path in (root / name).glob("*")
-            if path.resolve().parent.parent == root and path.is_file()
-        ]
-
     def _files(self, within: Path | None = None) -> list[Path]:
-        """Other files under `data` are the user's own, and are left alone."""
-        found = within.glob("*.json") if within else self.path.glob("data/*/*.json")
-        return sorted(path for path in found if RESULT_FILE.fullmatch(self._name(path)))
+        """Lists the result files. Other files under `data` are the user's, and are left alone."""
+        paths = within.glob("*.json") if within else self.path.glob("data/*/*.json")
+        return sorted(path for path in paths if RESULT_FILE.fullmatch(self._name(path)))
 
     def _case_folder(self, name: str) -> Path:
         return self.path / "data" / file_name(name)
 
     def _read_or_set_aside(self, path: Path) -> ResultSet:
+        """Reads a file that is about to be replaced. A damaged one is renamed, and so kept."""
         try:
             return files.read(path) if path.exists() else ResultSet()
         except files.DamagedFileError as error:
-            aside = path.with_name(f"{path.name}.damaged-{re.sub(r'[^0-9]', '', timestamp())}")
+            digits_of_now = re.sub(r"[^0-9]", "", timestamp())
+            aside = path.with_name(f"{path.name}.damaged-{digits_of_now}")
             self.writer.rename(self._name(path), self._name(aside))
-            self._on_damage(
-                files.DamagedFileError(
-                    error.message, where=error.where, hint=f"It is kept as {aside.name}."
-                )
-            )
+            hint = f"It is kept as {aside.name}."
+            self._on_damage(files.DamagedFileError(error.message, where=error.where, hint=hint))
             return ResultSet()
 
 
-def _release_and_place(result: Result) -> str:
+def _environment_name(result: Result) -> str:
     return f"{result.tensorflow}-{result.target}-{result.platform}"
 
 
-def _by_text_and_cell(results: Iterable[Result]) -> defaultdict[object, list[Result]]:
-    grouped = defaultdict[object, list[Result]](list)
-    for result in results:
-        grouped[result.case_hash, result.key].append(result)
-    return grouped
-
-
-def _add(result: Result, stored: list[Result]) -> Result:
-    """Adds a result to those that are stored for its cell, and returns what the run that made it should say."""
-    stored[:] = [
-        next((old for old in stored if _is_no_news(old, new)), new)
-        for new in in_turn([*stored, result])
-    ]
-    for standing in stored:
-        if (
-            standing.card == result.card
-            and result.is_real
-            and standing.verdict is not result.verdict
-        ):
-            return replace(standing, reused=result.reused)
-    return result
-
-
-def _is_no_news(old: Result, new: Result) -> bool:
-    """An unchanged rerun must leave the files as they are, or git would show changes."""
-    finished_at = new.finished_at if new.runs and not new.reused else old.finished_at
-    return old == replace(new, reused=old.reused, finished_at=finished_at)
-
-
-def _sharing(result: Result, shared: dict[str, dict[str, str]]) -> Result:
-    """Package lists are most of a result's memory, and the same for all of an environment."""
-    packages = shared.setdefault(result.lock_hash, result.packages)
+def _sharing_packages(result: Result, packages_by_lock: dict[str, dict[str, str]]) -> Result:
+    """Lets results share one list of packages, which is otherwise most of their memory."""
+    packages = packages_by_lock.setdefault(result.lock_hash, result.packages)
     return replace(result, packages=packages) if packages == result.packages else result

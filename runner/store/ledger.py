@@ -54,12 +54,15 @@ class Ledger:
                     ledger.write("".join(f"{line}\n" for line in new_lines).encode())
 
     def _read(self) -> None:
-        """Reads the ledger again if it has grown, perhaps by another command's lines."""
-        size = self._path.stat().st_size if self._path.is_file() else 0
-        if size != self._size_read:
-            text = self._path.read_text(encoding="ascii", errors="replace") if size else ""
-            self._lines = set(text.splitlines())
-            self._size_read = size
+        """Reads the lines that were appended since the last call, perhaps by another command."""
+        if not self._path.is_file():
+            return
+        with self._path.open("rb") as ledger:
+            ledger.seek(self._size_read)
+            appended = ledger.read()
+        whole_lines = appended[: appended.rfind(b"\n") + 1]
+        self._lines.update(whole_lines.decode("ascii", errors="replace").splitlines())
+        self._size_read += len(whole_lines)
 
     def _migration(self) -> list[str]:
         """Returns the lines that bring an older ledger up to date. They are saved with the next."""

@@ -25,6 +25,9 @@ _SCRATCH_FOLDERS = (
     "sweep-results",
 )
 
+_IS_INPUT = "is part of the input, which is never changed"
+_WRITE_ELSEWHERE = "Move it, or name another place to write."
+
 Content = str | bytes | Path
 """A Path stands for that file's content, which is copied as it is."""
 
@@ -54,8 +57,12 @@ class Writer:
         """Raises InputError if any of them cannot be written. Call it before long work."""
         for name in names:
             if objection := self._objection(name):
-                hint = "Move it, or name another place to write."
-                raise InputError(objection, where=str(self.root / name), hint=hint)
+                raise InputError(objection, where=str(self.root / name), hint=_WRITE_ELSEWHERE)
+
+    def check_folder(self, name: str) -> None:
+        """Raises InputError if the folder `name` is the command's input, or lies within it."""
+        if is_input(self.root / name):
+            raise InputError(_IS_INPUT, where=str(self.root / name), hint=_WRITE_ELSEWHERE)
 
     def write(self, name: str, content: Content) -> None:
         """Writes a file, unless it has that content already. `name` has forward slashes."""
@@ -80,7 +87,7 @@ class Writer:
         """Makes the folder. One with a default name keeps itself out of `git status`."""
         if self.root.exists():
             return
-        self.check(LEDGER)
+        self.check_folder(".")
         self.root.mkdir(parents=True, exist_ok=True)
         if self.root.name in _SCRATCH_FOLDERS:
             write_atomically(self.root / ".gitignore", "*\n")
@@ -108,7 +115,7 @@ class Writer:
         if any(parent.exists() and not parent.is_dir() for parent in path.parents):
             return "would lie within a file, and not a folder"
         if is_input(path):
-            return "is part of the input, which is never changed"
+            return _IS_INPUT
         if not path.exists() and not path.is_symlink():
             return ""
         is_plain_file = path.is_file() and not path.is_symlink()

@@ -174,7 +174,9 @@ def test_a_week_without_the_gpu_keeps_its_results_and_shows_what_changed(tmp_pat
         first / "shards/cuda",
         [samples.result("2.9.3", "Y", target="cuda", finished_at="2026-01-08", lock=lock)],
     )
-    ResultFolder(first / "shards/cuda", on_damage=pytest.fail).add_file(lock, "tensorflow==2.9.3")
+    ResultFolder(first / "shards/cuda", on_damage=pytest.fail).writer.write(
+        lock, "tensorflow==2.9.3"
+    )
     assert fetch(first, f"{pages}/nothing-yet").status == 0
     assert "## Newly affected (1)" in merge(first).summary
 
