@@ -14,7 +14,10 @@ from runner.system.cache import Cache
 @click.command("clean")
 @click.option("--dry-run", is_flag=True, help="Only show what would go.")
 def command(dry_run: bool) -> None:
-    """Remove this cache's environments, images, downloads and reusable results. Result folders are not touched."""
+    """Remove this cache's environments, images, downloads and reusable results.
+
+    Result folders are not touched.
+    """
     computer = open_computer(WhoseCode.USERS, None, Settings(), Cache())
     for name in BackendName:
         failure = computer.describe_backend(name)

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -61,45 +62,34 @@ def command(
 ) -> ExitStatus:
     """Say what this machine can run, and how to get the rest.
 
-    With --check, the report holds no path, address or name of the machine. On a GPU or a Mac it is also written to a
-    file, with each result in full, to attach to an issue.
+    With --check, the report holds no path, address or name of the machine. On a GPU or a Mac it is
+    also written to a file, with each result in full, to attach to an issue.
     """
     named = [values.target(word) for word in shared.listed(target, "--target")]
     computer = open_computer(WhoseCode.USERS, backend, Settings(), Cache())
-    host, docker = computer.host, computer.describe_backend(BackendName.DOCKER)
-    if isinstance(docker, MachineError) and not (check or backend):
-        computer = open_computer(WhoseCode.USERS, BackendName.NATIVE, Settings(), computer.cache)
+    docker = computer.describe_backend(BackendName.DOCKER)
     report = _Report()
-    no_engine = "no engine answers" if check else str(docker)
-    report.say(
-        "machine",
-        f"{host.platform}, {host.processor}, {host.cores} cores, {format_size(host.memory)} of memory",
-    )
-    report.say("docker", no_engine if isinstance(docker, MachineError) else docker)
-    for one in Target:
-        report.say(one, _target(computer, one))
-    if not check:
-        report.say("releases", _releases(computer))
-        report.say("cache", _cache(computer))
-        return ExitStatus.COMPLETE
-    report.say("tfmatrix", metadata.version("tf-repro-matrix"))
-    here = [one for one in Target if computer.has_hardware(one)]
-    is_news = bool(set(named or here) & set(here) - {Target.CPU}) or not host.platform.is_linux
-    file = OutputFile(out or _REPORT, computer.cache) if out or is_news else None
-    try:
-        passed = [
-            _check(one, tf, Options(backend=backend, fresh=True), report) for one in named or here
-        ]
-    finally:
-        if file:
-            file.write(report.text())
-            notify(
-                f"Wrote {out or _REPORT}. Please attach it to an issue, whether or not the check passed."
-            )
-    return ExitStatus.COMPLETE if all(passed) else ExitStatus.INCOMPLETE
+    report.say("machine", _describe_host(computer))
+    if isinstance(docker, MachineError):
+        # The reason may hold the engine's address, and a check's report is made to be sent.
+        report.say("docker", "no engine answers" if check else str(docker))
+        if not (check or backend):
+            native = BackendName.NATIVE
+            computer = open_computer(WhoseCode.USERS, native, Settings(), computer.cache)
+    else:
+        report.say("docker", docker)
+    for each_target in Target:
+        report.say(each_target, _describe_target(computer, each_target))
+    if check:
+        return _check_targets(computer, named, tf, out, backend, report)
+    report.say("releases", _describe_releases(computer))
+    report.say("cache", _describe_cache(computer))
+    return ExitStatus.COMPLETE
 
 
 class _Report:
+    """Prints each line as it comes, and keeps it for the file."""
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.results: list[Result] = []
@@ -109,89 +99,121 @@ class _Report:
         click.echo(f"{click.style(name.ljust(9), bold=True)} {printable(text)}")
 
     def text(self) -> str:
-        whole = files.encode(ResultSet(results=tuple(self.results))).decode()
-        return "\n".join([*self.lines, "", _ADDRESS.sub("<address>", whole)])
+        results = files.encode(ResultSet(results=tuple(self.results))).decode()
+        return "\n".join([*self.lines, "", _ADDRESS.sub("<address>", results)])
 
 
-def _check(target: Target, tf: str | None, options: Options, report: _Report) -> bool:
+def _check_targets(
+    computer: Computer,
+    named: Sequence[Target],
+    tf: str | None,
+    out: Path | None,
+    backend: BackendName | None,
+    report: _Report,
+) -> ExitStatus:
+    """Checks the named targets, or else all that this machine has."""
+    report.say("tfmatrix", metadata.version("tf-repro-matrix"))
+    present = [target for target in Target if computer.has_hardware(target)]
+    targets = named or present
+    # We have no GPU and no Mac ourselves, so their reports are worth sending to us.
+    checks_a_gpu = any(target is not Target.CPU and target in present for target in targets)
+    file = None
+    if out or checks_a_gpu or not computer.host.platform.is_linux:
+        file = OutputFile(out or _REPORT, computer.cache)
+    options = Options(backend=backend, fresh=True)
+    try:
+        passed = [_check_target(target, tf, options, report) for target in targets]
+    finally:
+        if file:
+            file.write(report.text())
+            request = "Please attach it to an issue, whether or not the check passed."
+            notify(f"Wrote {out or _REPORT}. {request}")
+    return ExitStatus.COMPLETE if all(passed) else ExitStatus.INCOMPLETE
+
+
+def _check_target(target: Target, tf: str | None, options: Options, report: _Report) -> bool:
     """Runs the known answers on a target, and says whether any release got them all right."""
     opened = open_command(WhoseCode.USERS, options)
     releases = shared.listed((tf or "all",), "--tf")
-    chosen = opened.planner.cells(Selection(releases, (target,), (Mode.EAGER,)))
+    cells = opened.planner.cells(Selection(releases, (target,), (Mode.EAGER,)))
+    if not tf:
+        cells = [likeliest_to_work(opened.computer, opened.planner, cells)]
     working = []
-    for cell in chosen if tf else [likeliest_to_work(opened.computer, opened.planner, chosen)]:
-        work = [
-            (script, replace(cell, mode=mode)) for script in known_answers(target) for mode in MODES
-        ]
+    for cell in cells:
+        work = []
+        for script in known_answers(target):
+            work += [(script, replace(cell, mode=mode)) for mode in MODES]
         with opened.lab() as lab:
             results = lab.carry_out(work)
-        _describe(cell, results, report)
+        _report_release(cell, results, report)
         if all_right(results):
             working.append(cell.tensorflow)
-    if len(chosen) > 1 and tf:
+    if len(cells) > 1:
         click.echo()
-        report.say(
-            target,
-            f"works with {', '.join(working)}" if working else "works with none of these releases",
-        )
+        report.say(target, f"works with {', '.join(working) or 'none of these releases'}")
     elif not working and not tf:
         report.say(target, "Add `--tf all` to find the releases that work here.")
     return bool(working)
 
 
-def _describe(cell: Cell, results: list[Result], report: _Report) -> None:
+def _report_release(cell: Cell, results: list[Result], report: _Report) -> None:
+    """Reports the versions that matter for the hardware, and then a line for each mode."""
     report.results += results
-    packages = [
-        f"{name} {pin}"
-        for name, pin in results[0].packages.items()
-        if name == "python" or "cudnn" in name or "metal" in name
-    ]
+    versions = [f"TensorFlow {cell.tensorflow}"]
+    for name, version in results[0].packages.items():
+        if name == "python" or "cudnn" in name or "metal" in name:
+            versions.append(f"{name} {version}")
     click.echo()
-    report.say(cell.target, ", ".join([f"TensorFlow {cell.tensorflow}", *packages]))
+    report.say(cell.target, ", ".join(versions))
     for mode in MODES:
-        own = [result for result in results if result.mode is mode]
-        faults = {
-            result.reason: result for result in own if result.verdict is not Verdict.COMPLETED
-        }
-        said = [
-            f"{one.case}: FAILED: {reason}" if one.runs else f"{one.verdict}: {reason}"
-            for reason, one in faults.items()
-        ]
-        right = f"right: {', '.join(result.case for result in own)}"
-        report.say(f"  {mode}", _ADDRESS.sub("<address>", " ".join(said)) or right)
+        in_mode = [result for result in results if result.mode is mode]
+        report.say(f"  {mode}", _describe_mode(in_mode))
 
 
-def _target(computer: Computer, target: Target) -> str:
-    placement = computer.for_target(target)
-    if placement.obstacle:
-        return f"no: {placement.obstacle.reason}. {placement.obstacle.remedy}"
-    cards = "".join(f", {gpu.name} (driver {gpu.driver or 'unknown'})" for gpu in placement.gpus)
-    why = _ADDRESS.sub("its address", placement.why_not_the_best)
-    return f"yes: {placement.backend}{cards}{f', because {why}' if why else ''}"
+def _describe_mode(results: Sequence[Result]) -> str:
+    faults_by_reason = {}
+    for result in results:
+        if result.verdict is not Verdict.COMPLETED:
+            what = f"{result.case}: FAILED" if result.runs else result.verdict
+            faults_by_reason[result.reason] = f"{what}: {result.reason}"
+    if faults_by_reason:
+        return _ADDRESS.sub("<address>", " ".join(faults_by_reason.values()))
+    return f"right: {', '.join(result.case for result in results)}"
 
 
-def _releases(computer: Computer) -> str:
+def _describe_host(computer: Computer) -> str:
+    host = computer.host
+    memory = format_size(host.memory)
+    return f"{host.platform}, {host.processor}, {host.cores} cores, {memory} of memory"
+
+
+def _describe_target(computer: Computer, target: Target) -> str:
+    availability = computer.for_target(target)
+    if obstacle := availability.obstacle:
+        return f"no: {obstacle.reason}. {obstacle.remedy}"
+    parts = [f"yes: {availability.backend}"]
+    parts += [f"{gpu.name} (driver {gpu.driver or 'unknown'})" for gpu in availability.gpus]
+    if availability.why_not_the_best:
+        parts.append(f"because {_ADDRESS.sub('its address', availability.why_not_the_best)}")
+    return ", ".join(parts)
+
+
+def _describe_releases(computer: Computer) -> str:
     notices: list[str] = []
     releases = Releases(Index(computer.cache, notices.append))
     platform = computer.platform_of(Target.CPU)
     try:
-        here = [
-            version
-            for version in releases.stable()
-            if releases.published(version, Target.CPU, platform)
-        ]
+        stable = releases.stable()
+        here = [version for version in stable if releases.published(version, Target.CPU, platform)]
     except MachineError as error:
         return str(error)
-    return " ".join(
-        [
-            f"{here[0]} to {here[-1]} have wheels for {platform}." if here else "none has a wheel.",
-            *notices,
-        ]
-    )
+    span = f"{here[0]} to {here[-1]} have wheels for {platform}." if here else "none has a wheel."
+    return " ".join([span, *notices])
 
 
-def _cache(computer: Computer) -> str:
+def _describe_cache(computer: Computer) -> str:
     used = computer.disk_used()
     budget = shared.budget_bytes(os.environ.get("TFMATRIX_BUDGET")) or computer.default_budget(used)
     free = shutil.disk_usage(computer.cache.root).free
-    return f"{computer.cache.root}: {format_size(used)} of a {format_size(budget)} budget, {format_size(free)} free"
+    share = f"{format_size(used)} of a {format_size(budget)} budget"
+    return f"{computer.cache.root}: {share}, {format_size(free)} free"

@@ -9,21 +9,22 @@ from runner.domain.result import Cause, Result, Verdict
 
 
 def check_requirements_were_met(results: Sequence[Result]) -> None:
-    """Requirements that no release can meet are bad input, and not an answer about the cells."""
+    """Raises InputError if no release can meet the requirements. That is bad input, no answer."""
     conflicts = [result for result in results if result.cause is Cause.REQUIREMENTS_CONFLICT]
     if conflicts and not any(result.runs for result in results):
-        raise InputError(
-            conflicts[-1].reason.rstrip("."), where=f"TensorFlow {conflicts[-1].tensorflow}"
-        )
+        newest = conflicts[-1]
+        raise InputError(newest.reason.rstrip("."), where=f"TensorFlow {newest.tensorflow}")
 
 
 def exit_status(results: Sequence[Result], asked_for: Sequence[Target]) -> ExitStatus:
-    """A target is missing if none of its cells could run here: a Mac-only build among CPU rows does not make it so."""
+    """Returns INCOMPLETE after an error, or if a target that was asked for is missing here.
+
+    A target is missing only if none of its cells ran. A build for Macs among CPU rows is no such.
+    """
+    if any(result.verdict is Verdict.ERROR for result in results):
+        return ExitStatus.INCOMPLETE
     ran = {result.target for result in results if result.runs}
-    missing = {result.target for result in results if result.verdict is Verdict.NOT_RUN} - ran
-    has_error = any(result.verdict is Verdict.ERROR for result in results)
-    return (
-        ExitStatus.INCOMPLETE
-        if has_error or missing.intersection(asked_for)
-        else ExitStatus.COMPLETE
-    )
+    not_run = {result.target for result in results if result.verdict is Verdict.NOT_RUN}
+    if (not_run - ran).intersection(asked_for):
+        return ExitStatus.INCOMPLETE
+    return ExitStatus.COMPLETE

@@ -24,6 +24,7 @@ _ARGUMENTS = "tfmatrix.arguments"
 
 
 def listed(given: tuple[str, ...], option: str) -> tuple[InputText, ...]:
+    """Splits the values of an option that may be repeated, or given as a list with commas."""
     words = tuple(word for text in given for word in values.words(text, option))
     if given and not words:
         raise InputError("selects nothing", where=option, hint="Give it a value, or leave it out.")
@@ -31,7 +32,7 @@ def listed(given: tuple[str, ...], option: str) -> tuple[InputText, ...]:
 
 
 def axis_options(command: Command) -> Command:
-    """Passes `filters: Selection`."""
+    """Adds the options that select cells. The command gets them as `filters: Selection`."""
 
     @click.option(
         "--tf",
@@ -100,7 +101,7 @@ _with_option = click.option(
 
 
 def package_options(command: Command) -> Command:
-    """Passes `given: Given` with only the packages, for a command that has no project."""
+    """Adds -r and --with, for a command with no project. It gets them as `given: Given`."""
 
     @_requirements_option
     @_with_option
@@ -119,7 +120,10 @@ def _packages(texts: Texts) -> tuple[tuple[tuple[InputText, ...], Path], ...]:
 
 
 def script_options(command: Command) -> Command:
-    """Passes `given: Given`, for the functions of `cli.loading`. With `cls=WithArguments` it holds `-- ARGS` too."""
+    """Adds the options for a script's surroundings. The command gets them as `given: Given`.
+
+    With `cls=WithArguments`, that holds what follows `--` too.
+    """
 
     @click.option(
         "--project",
@@ -160,27 +164,25 @@ def script_options(command: Command) -> Command:
 
 
 def here_or_in(project: Path | None, path: Path) -> Path:
-    """A path on the command line may start from here or from the project's folder."""
-    return (
-        project / path
-        if project and not os.path.exists(path) and os.path.exists(project / path)
-        else path
-    )
+    """Finds a path of the command line, which may start from here or from the project's folder."""
+    if project and not os.path.exists(path) and os.path.exists(project / path):
+        return project / path
+    return path
 
 
 class WithArguments(click.Command):
-    """A command that hands on what follows `--`. click would drop the `--`, and take the rest for its own."""
+    """A command that hands on what follows `--`. click would take those words for its own."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if "--" not in args:
             return super().parse_args(ctx, args)
-        own, rest = args[: args.index("--")], args[args.index("--") + 1 :]
+        dashes = args.index("--")
+        own, rest = args[:dashes], args[dashes + 1 :]
         ctx.meta[_ARGUMENTS] = tuple(rest)
         try:
             return super().parse_args(ctx, list(own))
-        except (
-            click.MissingParameter
-        ):  # As in `run -- -odd-name.py`, the `--` only ended the options.
+        except click.MissingParameter:
+            # As in `run -- -odd-name.py`, the `--` only ended the options.
             ctx.meta[_ARGUMENTS] = tuple(rest[1:]) or None
             return super().parse_args(ctx, [*own, "--", *rest[:1]])
 
@@ -200,7 +202,7 @@ json_option = click.option(
 
 
 def engine_options(command: Command) -> Command:
-    """Passes `options: Options`."""
+    """Adds the options for how scripts are run. The command gets them as `options: Options`."""
 
     @backend_option
     @click.option(
@@ -225,11 +227,15 @@ def engine_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def with_options(timeout: str | None, no_fork: bool, budget: str | None, **rest: Any) -> Any:
+        seconds = None
+        if timeout is not None:
+            seconds = values.seconds(InputText(timeout, "--timeout"), "the time-out")
         options = Options(
-            **{name: rest.pop(name) for name in ("backend", "jobs", "repeat", "fresh")},
-            timeout=None
-            if timeout is None
-            else values.seconds(InputText(timeout, "--timeout"), "the time-out"),
+            backend=rest.pop("backend"),
+            jobs=rest.pop("jobs"),
+            repeat=rest.pop("repeat"),
+            fresh=rest.pop("fresh"),
+            timeout=seconds,
             fork=not no_fork,
             budget=budget_bytes(budget),
         )
@@ -239,6 +245,7 @@ def engine_options(command: Command) -> Command:
 
 
 def budget_bytes(text: str | None) -> int | None:
+    """Reads a disk budget such as `12GB`. It returns None if none was given."""
     if text and not parse_size(text):
         raise InputError(
             f"'{text}' is not a size",

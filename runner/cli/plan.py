@@ -6,7 +6,7 @@ import msgspec
 from runner.cli import options as shared
 from runner.cli.loading import open_for_plan
 from runner.domain.axes import BackendName
-from runner.domain.run import Options, Plan
+from runner.domain.run import Options, PlannedCell
 from runner.lab.computer import Computer
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
@@ -48,51 +48,51 @@ def command(
     if form == "github":
         kinds = [values.target(word) for word in values.words(hardware, "--hardware")]
         click.echo(msgspec.json.encode({"include": shards(plan, opened.matrix.runners, kinds)}))
-    elif form == "json":
-        click.echo(
-            msgspec.json.format(msgspec.json.encode({"cells": _rows(plan, opened.computer)}))
-        )
+        return
+    rows = [_row(planned, opened.computer) for planned in plan.cells]
+    if form == "json":
+        click.echo(msgspec.json.format(msgspec.json.encode({"cells": rows})))
     else:
-        _print_table(_rows(plan, opened.computer))
+        _print_table(rows)
 
 
-def _rows(plan: Plan, computer: Computer) -> list[dict[str, object]]:
-    rows = []
-    for planned in plan.cells:
-        placement = computer.for_cell(planned)
-        obstacle, variant = placement.obstacle, planned.cell.variant.without_secrets()
-        rows.append(
-            {
-                **{
-                    axis: getattr(planned.cell, axis)
-                    for axis in ("tensorflow", "target", "platform", "mode")
-                },
-                **{
-                    key: dict(pairs)
-                    for key, pairs in (("pins", variant.pins), ("env", variant.env))
-                    if pairs
-                },
-                **({"variant": str(variant)} if variant else {}),
-                "python": planned.recipe and planned.recipe.python,
-                "cases": [case.name for case in planned.cases],
-                "backend": None if obstacle else placement.backend,
-                "verdict": obstacle and obstacle.verdict,
-                "reason": obstacle and obstacle.reason,
-            }
-        )
-    return rows
+def _row(planned: PlannedCell, computer: Computer) -> dict[str, object]:
+    """Describes one cell, with the keys of `--format json`."""
+    cell = planned.cell
+    row: dict[str, object] = {
+        "tensorflow": cell.tensorflow,
+        "target": cell.target,
+        "platform": cell.platform,
+        "mode": cell.mode,
+    }
+    variant = cell.variant.without_secrets()
+    if variant.pins:
+        row["pins"] = dict(variant.pins)
+    if variant.env:
+        row["env"] = dict(variant.env)
+    if variant:
+        row["variant"] = str(variant)
+    row["python"] = planned.recipe.python if planned.recipe else None
+    row["cases"] = [case.name for case in planned.cases]
+    availability = computer.for_cell(planned)
+    if obstacle := availability.obstacle:
+        return row | {"backend": None, "verdict": obstacle.verdict, "reason": obstacle.reason}
+    return row | {"backend": availability.backend, "verdict": None, "reason": None}
 
 
 def _print_table(rows: list[dict[str, object]]) -> None:
-    variant = ["variant"] if any("variant" in row for row in rows) else []
-    columns = ("tensorflow", *variant, "target", "mode", "platform", "python")
+    columns = ["tensorflow", "variant", "target", "mode", "platform", "python"]
+    if not any("variant" in row for row in rows):
+        columns.remove("variant")
     table = [[*columns, "here"]]
+    runnable = 0
     for row in rows:
-        here = (
-            f"runs ({row['backend']})" if row["backend"] else f"{row['verdict']}: {row['reason']}"
-        )
-        table.append([*(printable(str(row.get(column) or "-")) for column in columns), here])
+        if row["backend"]:
+            here = f"runs ({row['backend']})"
+            runnable += 1
+        else:
+            here = f"{row['verdict']}: {row['reason']}"
+        entries = [printable(str(row.get(column) or "-")) for column in columns]
+        table.append([*entries, here])
     click.echo("\n".join(aligned_lines(table)))
-    click.echo(
-        f"\n{counted(len(rows), 'cell')}, of which {sum(bool(row['backend']) for row in rows)} can run here."
-    )
+    click.echo(f"\n{counted(len(rows), 'cell')}, of which {runnable} can run here.")

@@ -12,15 +12,17 @@ from runner.cli import options as shared
 from runner.cli.answers import print_answers
 from runner.cli.endings import check_requirements_were_met, exit_status
 from runner.cli.loading import is_matrix, open_for_plan
+from runner.cli.opening import Command
 from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
 from runner.domain.errors import InputError, RunnerError
-from runner.domain.result import ResultSet, Verdict
-from runner.domain.run import Options
+from runner.domain.result import CaseInfo, Result, ResultSet, Verdict
+from runner.domain.run import Options, Plan
 from runner.matrix.cases import CasePath
 from runner.matrix.config import Given, Selection, shown_path
 from runner.store import files
 from runner.store.case_info import case_info
+from runner.store.folder import ResultFolder
 from runner.store.history import with_known_history
 from runner.suite.hints import hints_for
 from runner.system.text import printable
@@ -59,44 +61,57 @@ def command(
 ) -> ExitStatus:
     """Run a matrix, and write its results, locks, Dockerfiles and table.
 
-    SOURCE is a matrix file, whose results go to `results` beside it. It can also be a script, a case folder or a
-    test's id, which runs on --tf (by default `latest`), and whose results go to `tfmatrix-results`. What follows `--`
-    goes to the script.
+    SOURCE is a matrix file, whose results go to `results` beside it. It can also be a script, a
+    case folder or a test's id, which runs on --tf (by default `latest`), and whose results go to
+    `tfmatrix-results`. What follows `--` goes to the script.
     """
     if cells is not None and (filters.tensorflow or filters.targets or filters.modes):
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")
-    out = out or (Path(source).parent / "results" if is_matrix(source) else folders.FOR_SCRIPTS)
+    out = out or _default_folder(source)
     only = shared.listed(case, "--case")
     options = replace(options, keep_files=keep_files)
     opened, plan = open_for_plan(
         source, filters, given, options, only=only, cells=cells, results=out
     )
-    described = [case_info(one, _as_shown(source)) for one in plan.cases]
-    described = with_known_history(opened.cache, Path(source), described)
     folder = folders.result_folder(out)
-    cases = tuple(folder.open_for_writing(described, opened.latest))
-    try:
-        with opened.lab() as lab:
-            results = lab.carry_out(plan.work, folder, is_shard=cells is not None)
-    except KeyboardInterrupt:
-        with contextlib.suppress(RunnerError):
-            opened.publish(folder)
-        raise
-    opened.publish(folder)
-    found = ResultSet(latest=opened.latest, cases=cases, results=tuple(results))
+    cases = folder.open_for_writing(_described_cases(opened, plan, source), opened.latest)
+    results = _carry_out(opened, plan, folder, is_shard=cells is not None)
+
+    this_run = ResultSet(latest=opened.latest, cases=tuple(cases), results=tuple(results))
     if as_json:
-        click.echo(files.encode(found), nl=False)
+        click.echo(files.encode(this_run), nl=False)
     typed = shlex.join([source, *given.options()])
-    print_answers(found, opened.cache, not is_matrix(source), as_json, typed, given.args or ())
+    print_answers(this_run, opened.cache, not is_matrix(source), as_json, typed, given.args or ())
     for hint in hints_for(results, opened.surroundings.project, opened.matrix.path):
         notify(hint)
     click.echo(printable(f"Table: {folder.path / 'README.md'}"), err=as_json)
+
     check_requirements_were_met(results)
     if require_hardware and any(result.verdict is Verdict.NOT_RUN for result in results):
         return ExitStatus.INCOMPLETE
     return exit_status(results, asked_for=filters.targets)
 
 
-def _as_shown(source: str) -> str:
+def _default_folder(source: str) -> Path:
+    return Path(source).parent / "results" if is_matrix(source) else folders.FOR_SCRIPTS
+
+
+def _described_cases(opened: Command, plan: Plan, source: str) -> list[CaseInfo]:
+    """Describes the cases for the result folder, with the source that a rerun command names."""
     path, test = CasePath.of(source)
-    return f"{shown_path(path)}::{test}" if test else shown_path(path)
+    shown = f"{shown_path(path)}::{test}" if test else shown_path(path)
+    described = [case_info(case, shown) for case in plan.cases]
+    return with_known_history(opened.cache, Path(source), described)
+
+
+def _carry_out(opened: Command, plan: Plan, folder: ResultFolder, is_shard: bool) -> list[Result]:
+    """Runs the plan and writes the table. After Ctrl-C, the table has what was finished."""
+    try:
+        with opened.lab() as lab:
+            results = lab.carry_out(plan.work, folder, is_shard=is_shard)
+    except KeyboardInterrupt:
+        with contextlib.suppress(RunnerError):
+            opened.publish(folder)
+        raise
+    opened.publish(folder)
+    return results

@@ -1,4 +1,4 @@
-"""What a command tells whoever is watching."""
+"""The events with which a command reports its progress. `cli.progress` shows them."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -9,19 +9,27 @@ from runner.domain.result import Result
 
 
 class Notice(Struct, frozen=True):
+    """A line for the user."""
+
     text: str
 
 
 class Began(Struct, frozen=True):
+    """So many more results are now expected."""
+
     results: int
 
 
 class WillBuild(Struct, frozen=True):
+    """Environments are about to be built."""
+
     environments: int
     download_bytes: int
 
 
 class Activity(Struct, frozen=True):
+    """Something has begun or ended. A slow one gets a line even where there is no terminal."""
+
     subject: str
     doing: str | None
     """None when it is over."""
@@ -29,6 +37,8 @@ class Activity(Struct, frozen=True):
 
 
 class Finished(Struct, frozen=True):
+    """Some of the expected results have come."""
+
     results: tuple[Result, ...]
 
 

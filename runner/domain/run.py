@@ -11,6 +11,7 @@ from msgspec import Struct
 from runner.domain.axes import BackendName, Cell
 from runner.domain.case import Case, Script
 from runner.domain.environment import Lock, Recipe
+from runner.domain.errors import MachineError, RunnerError, UnsupportedError
 from runner.domain.observation import Observation, Recording
 from runner.domain.result import Cause, Device, Verdict
 
@@ -120,3 +121,8 @@ class Obstacle(Struct, frozen=True):
     cause: Cause = Cause.UNKNOWN
     suspects: frozenset[str] = frozenset()
     """The canonical names that a failed probe's own error mentions. Some may be packages."""
+
+    def as_error(self, where: str = "") -> RunnerError:
+        """Returns the error with which a command ends if it cannot do without this run."""
+        kind = UnsupportedError if self.verdict is Verdict.UNSUPPORTED else MachineError
+        return kind(self.reason, where=where, hint=self.remedy)

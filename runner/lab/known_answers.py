@@ -44,25 +44,30 @@ _COMPUTATIONS = {
 
 
 def known_answers(target: Target) -> list[Script]:
-    """Each runs to its end only if its result is right, and was computed on the target."""
+    """Returns scripts that end well only if their result is right, and computed on the target."""
     device = "CPU" if target is Target.CPU else "GPU"
-    return [
-        script_from_text(name, _SCRIPT.format(expression=expression, answer=answer, device=device))
-        for name, (expression, answer) in _COMPUTATIONS.items()
-    ]
+    scripts = []
+    for name, (expression, answer) in _COMPUTATIONS.items():
+        text = _SCRIPT.format(expression=expression, answer=answer, device=device)
+        scripts.append(script_from_text(name, text))
+    return scripts
 
 
 def all_right(results: Sequence[Result]) -> bool:
-    """A release that has no XLA is not at fault for that."""
-    counted = [
-        one
-        for one in results
-        if one.mode is not Mode.XLA or one.runs or one.verdict is not Verdict.UNSUPPORTED
-    ]
-    return all(result.verdict is Verdict.COMPLETED for result in counted)
+    """Says whether every answer was right. A release that has no XLA is not at fault for that."""
+    for result in results:
+        was_refused = result.verdict is Verdict.UNSUPPORTED and not result.runs
+        lacks_xla = result.mode is Mode.XLA and was_refused
+        if result.verdict is not Verdict.COMPLETED and not lacks_xla:
+            return False
+    return True
 
 
 def likeliest_to_work(computer: Computer, planner: Planner, cells: Sequence[Cell]) -> Cell:
-    """The newest of the cells that the catalog expects to work here, or else the newest that can be tried."""
-    placed = [(cell, computer.for_cell(planner.planned(cell, ()))) for cell in reversed(cells)]
-    return min(placed, key=lambda one: (one[1].obstacle is not None, one[1].is_doubtful))[0]
+    """Returns the newest cell that should work here, or else the newest that can be tried."""
+
+    def doubts(cell: Cell) -> tuple[bool, bool]:
+        availability = computer.for_cell(planner.planned(cell, ()))
+        return availability.obstacle is not None, availability.is_doubtful
+
+    return min(reversed(cells), key=doubts)

@@ -150,16 +150,17 @@ class Trials:
             trials.append(self._judged(cell, seen))
         return trials
 
-    def unjudged_run(self, cell: Cell) -> Observed | Obstacle:
+    def unjudged_run(self, cell: Cell, *, in_parts: bool = False) -> Observed | Obstacle:
         """Returns one run, cached or new, for a caller that reads the script's own report.
 
         Such a caller has no verdict that could tell it that the run left the cell's mode or
-        device. So that run comes back as an obstacle, and cannot be taken for an answer.
+        device. So that run comes back as an obstacle, and cannot be taken for an answer. With
+        `in_parts` the run holds many parts, such as tests, and the caller checks each of them.
         """
         run = self._run(cell)
         cached = self._pool.kept(run)
         seen = cached[-1] if cached else self._pool.submit(run).result()
-        if isinstance(seen, Obstacle) or seen.observation.fault:
+        if isinstance(seen, Obstacle) or seen.observation.fault or in_parts:
             return seen
         if reason := why_cell_was_not_used(cell.mode, seen.observation):
             return Obstacle(Verdict.UNSUPPORTED, reason, lock=seen.lock, cause=Cause.MODE_NOT_KEPT)

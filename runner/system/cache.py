@@ -1,4 +1,4 @@
-"""Where things lie in the user's cache."""
+"""Names the folders of the user's cache, and reads and writes its small entries."""
 
 import os
 import sys
@@ -16,23 +16,20 @@ _CHOOSE_A_FOLDER = "Set TFMATRIX_CACHE to a folder that you can write."
 
 
 class Cache:
+    """The cache's folders. Making one creates its root, or raises MachineError."""
+
     def __init__(self, folder: Path | None = None) -> None:
+        named = folder or os.environ.get("TFMATRIX_CACHE")
         try:
-            chosen = Path(
-                folder
-                or os.environ.get("TFMATRIX_CACHE")
-                or platformdirs.user_cache_dir("tfmatrix")
-            )
-            chosen = chosen.expanduser()
+            chosen = Path(named or platformdirs.user_cache_dir("tfmatrix")).expanduser()
         except RuntimeError as error:
             raise MachineError(
                 "there is no home folder to keep the cache in", hint=_CHOOSE_A_FOLDER
             ) from error
         # A folder of our own within it, so that `clean` is safe wherever the variable points.
         self.root = chosen.resolve() / "tfmatrix-1"
-        host = (
-            os.uname().nodename if sys.platform == "linux" else ""
-        )  # A Mac's name changes with its network.
+        # A Mac's name changes with its network.
+        host = os.uname().nodename if sys.platform == "linux" else ""
         self.id = digest(host, str(self.root))[:8]
         """Marks this cache's images and containers on an engine that others may use too."""
         self.index = self.root / "index"
@@ -51,17 +48,17 @@ class Cache:
             raise MachineError(message, where=str(self.root), hint=_CHOOSE_A_FOLDER) from error
 
     def private_paths(self) -> dict[str, str]:
-        """Paths that no result may hold, and what to show in their place."""
+        """Returns the paths that no result may hold, and what to show in their place."""
         home = Path(os.path.expanduser("~"))
         return {str(self.root): "<cache>"} | ({f"{home}/": "~/"} if home.name else {})
 
     def lease(self, name: str) -> Path:
-        """The lock file of an item. Its modification time is the item's last use."""
+        """Returns an item's lock file. Its modification time is the item's last use."""
         return self.root / "leases" / name
 
 
 def recall(path: Path, kind: type[Value]) -> Value | None:
-    """None if the entry is missing or damaged: all of them can be made again."""
+    """Reads an entry. It returns None if that is missing or damaged, since all can be remade."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
     except (OSError, ValueError, msgspec.MsgspecError):

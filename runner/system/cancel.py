@@ -1,4 +1,4 @@
-"""Stopping a run from another thread."""
+"""Stops a command's work from another thread."""
 
 import contextlib
 import threading
@@ -8,6 +8,8 @@ from runner.domain.errors import CancelledError
 
 
 class Cancellation:
+    """A request to stop. Work polls it with `check`, or registers how it can be stopped."""
+
     def __init__(self) -> None:
         self._event = threading.Event()
         self._guard = threading.Lock()
@@ -18,7 +20,7 @@ class Cancellation:
         return self._event.is_set()
 
     def request(self) -> None:
-        """Returns at once: each piece of work is stopped in a thread of its own."""
+        """Stops all registered work, each piece in a thread of its own, and returns at once."""
         with self._guard:
             self._event.set()
             stoppers = list(self._stoppers.values())
@@ -26,6 +28,7 @@ class Cancellation:
             threading.Thread(target=stop, daemon=True).start()
 
     def check(self) -> None:
+        """Raises CancelledError if a stop was requested."""
         if self.requested:
             raise CancelledError
 
@@ -37,7 +40,10 @@ class Cancellation:
     def stopping_with(
         self, stop: Callable[[], None], after: float | None = None
     ) -> Iterator[threading.Event]:
-        """Calls `stop` on cancellation, or `after` so many seconds. Yields an event that is set in the latter case."""
+        """Calls `stop` if a stop is requested during the block, or `after` so many seconds.
+
+        It yields an event that is set if the time ran out.
+        """
         overdue = threading.Event()
 
         def expire() -> None:

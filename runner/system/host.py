@@ -1,4 +1,4 @@
-"""What this machine is."""
+"""Reads this machine's platform, processor, cores and memory."""
 
 import contextlib
 import os
@@ -13,6 +13,7 @@ from runner.domain.errors import MachineError
 
 
 def platform_named(system: str, machine: str) -> Platform:
+    """Returns the platform for a system and a processor as Python or Docker name them."""
     is_arm = machine.lower() in ("arm64", "aarch64")
     if is_arm or machine.lower() in ("x86_64", "amd64"):
         if system == "linux":
@@ -34,7 +35,7 @@ def cores() -> int:
 
 
 def memory() -> int:
-    """All there is, or our container's share of it."""
+    """Returns the machine's bytes of memory, or our container's share of them."""
     sizes = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     for path in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         with contextlib.suppress(OSError, ValueError):
@@ -44,15 +45,14 @@ def memory() -> int:
 
 @cache
 def processor() -> str:
+    """Returns the processor's brand name, or failing that its architecture."""
     if sys.platform == "darwin":
         import subprocess
 
-        return subprocess.run(
-            ["sysctl", "-n", "machdep.cpu.brand_string"], capture_output=True, text=True
-        ).stdout.strip()
+        command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+        return subprocess.run(command, capture_output=True, text=True).stdout.strip()
     with contextlib.suppress(OSError):
-        if named := re.search(
-            r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE
-        ):
+        facts = Path("/proc/cpuinfo").read_text()
+        if named := re.search(r"^model name\s*: (.+)", facts, re.MULTILINE):
             return named[1].strip()
     return platform.machine()

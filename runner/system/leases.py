@@ -1,4 +1,7 @@
-"""File locks, which the system frees when their holder dies. Shared means "in use"; exclusive, "being changed"."""
+"""File locks, which the system frees when their holder dies.
+
+A shared lock means that an item is in use, and an exclusive one that it is being changed.
+"""
 
 import contextlib
 import fcntl
@@ -11,7 +14,7 @@ from runner.system.cancel import Cancellation
 
 @contextlib.contextmanager
 def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
-    """`path` may be a folder. A missing file is made."""
+    """Locks a file or folder if it is free, and yields whether it was. A missing file is made."""
     path.parent.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o644)
     try:
@@ -27,6 +30,7 @@ def try_lock(path: Path, *, shared: bool = False) -> Iterator[bool]:
 
 @contextlib.contextmanager
 def lock(path: Path, cancellation: Cancellation, *, shared: bool = False) -> Iterator[None]:
+    """Waits for the lock, unless the command is cancelled first."""
     while True:
         with try_lock(path, shared=shared) as held:
             if held:
