@@ -10,10 +10,10 @@ from msgspec import Struct
 from runner.backends.protocol import Channel, Limits
 from runner.domain.axes import Mode
 from runner.domain.case import Data
-from runner.domain.observation import Observation, Recording
+from runner.domain.observation import FaultKind, Observation, Recording
 from runner.system.cache import Cache
 from runner.system.cancel import Cancellation
-from runner.system.secrets import note_secrets, without_paths, without_secrets
+from runner.system.private_paths import without_paths
 
 IMPORT_TIMEOUT = 300
 _GRACE = 30
@@ -70,7 +70,6 @@ class Session:
 
     def run(self, job: Job) -> Observation:
         self._cancellation.check()
-        note_secrets(job.env)
         channel = self._channel = self._channel or self._start()
         with self._cancellation.stopping_with(channel.kill):
             for data in job.data:
@@ -83,12 +82,13 @@ class Session:
             observation = msgspec.json.decode(answer, type=Observation)
         except msgspec.MsgspecError:
             observation = Observation(
-                process="fresh", seconds=0, fault=f"the run was lost ({self.close()})"
+                process="fresh",
+                seconds=0,
+                fault=f"the run was lost ({self.close()})",
+                fault_kind=FaultKind.LOST,
             )
         paths = channel.paths | self._host_paths
-        return without_secrets(observation).with_text_changed(
-            lambda text: without_paths(text, paths)
-        )
+        return observation.with_text_changed(lambda text: without_paths(text, paths))
 
     def collect(self, folder: Path) -> str:
         """Copies what the last run left under `collected/`, piece by piece. Returns what went wrong, if anything."""

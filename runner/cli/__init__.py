@@ -14,7 +14,7 @@ import click
 
 from runner.cli.status import ExitStatus
 from runner.domain.errors import InputError, RunnerError, UnsupportedError, spelling_hint
-from runner.system.secrets import note_own_secrets, redact_document
+from runner.system.secrets import note_own_secrets, without_noted_secrets
 from runner.system.text import printable
 
 _COMMANDS = {
@@ -123,7 +123,8 @@ def main() -> NoReturn:
 
 class _Redacting(io.BufferedWriter):
     def write(self, data: Any) -> int:
-        super().write(redact_document(bytes(data)))
+        text = bytes(data).decode(errors="surrogateescape")
+        super().write(without_noted_secrets(text).encode(errors="surrogateescape"))
         return len(data)
 
 

@@ -1,24 +1,151 @@
-"""Tells a secret from a setting."""
+"""Tells a secret from a setting, by its name and by the look of its value.
+
+`is_secret` decides for a whole variable, and `secrets_within` finds those inside a longer value.
+docs/secrets.md has the rules for users.
+"""
 
 import hashlib
 import re
+from enum import Enum, auto
+from functools import lru_cache
 
-_SECRET_NAME = re.compile(
-    r"(TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|KEY|COOKIE)S?(_|\d|$)|(^|_)(AUTH|AUTHORIZATION|PASS|PWD|PAT)(_|$)",
-    re.IGNORECASE,
-)
-_LOGIN_IN_ADDRESS = re.compile(r"://[^/\s]{1,2000}@|/t/[\w-]{16,}/|[?&]token=")
+from runner.domain.secret_looks import SECRET_IN_TEXT, has_known_prefix, is_ordinary, is_trivial
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 _DIGEST = re.compile(r"sha256:[0-9a-f]{12}")
+# The words of `DB_PASSWORD`, `--api-key` and `AccountKey` alike.
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# These mean a secret whatever comes before them, even with no separator, as in `PGPASSWORD`.
+_ALWAYS_SECRET = re.compile(
+    r"\w*(password|passwd|passphrase|secret|credential|creds|cookie|authorization"
+    r"|(api|access|private|secret|account|license)key|(api|access|auth|hf|hub|git)token)s?"
+)
+# These also have an everyday meaning in machine learning: a sort key, a token, a forward pass.
+_SOMETIMES_SECRET = _words("key keys token tokens pass pwd pw pat auth bearer jwt")
+_SELDOM_SECRET = _words("key keys tokens auth")
+_BEFORE_A_SECRET = _words(
+    "access account admin anthropic api app auth aws azure basic client comet consumer crypt "
+    "decryption deploy encryption fernet gcp gpg hf hmac hub jwt kaggle licence license master "
+    "openai private root sas service session shared sign signing ssh storage subscription tls "
+    "wandb webhook"
+)
+_BEFORE_A_SETTING = _words(
+    "backward blank bos cache class cls column config data dataset end eos feature first foreign "
+    "forward grappler group id image index input join label last layer loss mask max metric min "
+    "model monitor n new next num oov optimizer output pad padding partition per primary prng "
+    "public random rng second seed sep signature single sort special split start stop target "
+    "task text total unk unknown weight weights"
+)
+_AFTER_A_SETTING = _words(
+    "budget column count dim dir enabled field file folder format header ids len length limit "
+    "method mode name path required size timeout ttl type"
+)
+_SWITCH_WORDS = _words("ask disable enable has is need no prompt require skip use")
+_LONG_AND_RANDOM = re.compile(r"[A-Za-z0-9+/=]{24,}")
+
+# `name=value` or `name: value` within a connection string, an address, JSON or a list of options.
+# The value is only looked at, since it may hold a further pair.
+_PAIR = re.compile(
+    r"""(?<![\w-])(?P<name>[\w-]{1,80}+)["']?\ *[=:]\ *
+    (?= "(?P<double>[^"]+)" | '(?P<single>[^']+)' | \{(?P<braced>[^{}"']+)\}
+      | (?P<field>[^;&\n"']{1,300});
+      | (?:(?:Bearer|Basic|Token)\ )?(?P<bare>[^\s;&,"']+))
+    | (?<!\S)(?P<option>--[\w-]{1,80}+)\ +(?=(?!--)["']?(?P<argument>[^\s"']+))""",
+    re.VERBOSE,
+)
+# What stands in the place of a secret: `${TOKEN}`, `$TOKEN`, `{token}`, `%s`, `<token>` or `***`.
+_STAND_IN = re.compile(r"\$\{\w+\}|\$[A-Z_]+|\{\w*\}|%s|<[^<>]*>|\*+")
 
 
-def is_secret(name: str, value: str = "") -> bool:
-    """Whether a variable's name suggests a secret, or its value holds a login or has been replaced by a digest."""
-    return bool(
-        _SECRET_NAME.search(name) or _LOGIN_IN_ADDRESS.search(value) or _DIGEST.fullmatch(value)
+class _Suggests(Enum):
+    """What a name says about its value."""
+
+    NOTHING = auto()
+    A_SETTING = auto()
+    """It has a word such as `key`, in its everyday meaning: `MODEL_KEY`."""
+    EITHER = auto()
+    A_SECRET = auto()
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Says whether a variable is a secret, holds one, or has the digest of one for its value."""
+    return (
+        names_a_secret(name, value) or bool(_DIGEST.fullmatch(value)) or bool(secrets_within(value))
     )
 
 
 def digest_if_secret(name: str, value: str) -> str:
-    if not is_secret(name, value) or _DIGEST.fullmatch(value):
+    """Returns a variable's value as it may be stored. Different secrets get different digests."""
+    if _DIGEST.fullmatch(value) or not is_secret(name, value):
         return value
-    return f"sha256:{hashlib.sha256(f'{name}={value}'.encode(errors='replace')).hexdigest()[:12]}"
+    assignment = f"{name}={value}".encode(errors="replace")
+    return f"sha256:{hashlib.sha256(assignment).hexdigest()[:12]}"
+
+
+def names_a_secret(name: str, value: str) -> bool:
+    """Says whether the whole value of a variable, an option or a field is a secret."""
+    if _STAND_IN.fullmatch(value):
+        return False
+    match _suggestion(name):
+        case _Suggests.A_SECRET:
+            return True
+        case _Suggests.EITHER:
+            return not is_ordinary(value) or has_known_prefix(value)
+        case _Suggests.A_SETTING:
+            return bool(_LONG_AND_RANDOM.fullmatch(value)) and not is_ordinary(value)
+    return False
+
+
+def secrets_within(value: str) -> list[tuple[str, str]]:
+    """Returns the name and text of each secret within a value, such as an address's password."""
+    secrets = [(name, value[start:end]) for name, start, end in evident_secrets(value)]
+    for pair in _PAIR.finditer(value):
+        name = pair["name"] or pair["option"]
+        text = pair[pair.lastgroup or 0]
+        if names_a_secret(name, text) and not is_trivial(text):
+            secrets.append((name, text))
+    return secrets
+
+
+def evident_secrets(text: str) -> list[tuple[str, int, int]]:
+    """Returns the name, start and end of each secret that can be recognised in any text."""
+    places = []
+    for name, pattern in SECRET_IN_TEXT:
+        for found in pattern.finditer(text):
+            # An address may name just a user, as `ssh://git@host` does. That is no token.
+            is_a_user = name == "login" and is_ordinary(found[1])
+            if not is_a_user and not _STAND_IN.fullmatch(found[1]):
+                places.append((name, *found.span(1)))
+    return places
+
+
+@lru_cache(maxsize=4096)
+def _suggestion(name: str) -> _Suggests:
+    words = [word.lower() for word in _WORD.findall(name)]
+    suggestions = [_suggestion_at(words, place) for place in range(len(words))]
+    return max(suggestions, key=lambda one: one.value, default=_Suggests.NOTHING)
+
+
+def _suggestion_at(words: list[str], place: int) -> _Suggests:
+    """Says what one word of a name suggests, given its neighbours."""
+    word = words[place]
+    before = words[place - 1] if place else ""
+    is_last = place == len(words) - 1
+    is_always_secret = bool(_ALWAYS_SECRET.fullmatch(word))
+    if not is_always_secret and word not in _SOMETIMES_SECRET:
+        return _Suggests.NOTHING
+    if not is_last and words[-1] in _AFTER_A_SETTING:
+        return _Suggests.NOTHING
+    if words[0] in _SWITCH_WORDS:
+        return _Suggests.EITHER
+    if is_always_secret:
+        return _Suggests.A_SECRET
+    if before in _BEFORE_A_SETTING:
+        return _Suggests.A_SETTING
+    if before in _BEFORE_A_SECRET or (is_last and word not in _SELDOM_SECRET):
+        return _Suggests.A_SECRET
+    return _Suggests.EITHER

@@ -1,14 +1,17 @@
-"""Makes the results that are stored and printed. They hold no secret or private path, and little output."""
+"""Makes the results that are stored and printed, from runs that have been judged as they were.
+
+This is where a run's secrets are hidden. A result also has no private path, and little output.
+"""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from runner.domain.axes import Cell
-from runner.domain.case import Script
+from runner.domain.case import OUR_FOLDER, Script
 from runner.domain.environment import Lock
-from runner.domain.observation import Observation, Raised
-from runner.domain.result import Evidence, Result, Verdict, timestamp
+from runner.domain.observation import Observation, Raised, SideError
+from runner.domain.result import Cause, Evidence, Result, Verdict, timestamp
 from runner.domain.run import Observed, Obstacle, Run
 from runner.judge import errors
 from runner.judge.values.records import for_storing
@@ -16,59 +19,112 @@ from runner.judge.verdicts import Judgement, judge_one
 from runner.pool.pool import Pool
 from runner.store.observations import ObservationCache
 from runner.system.files import digest
-from runner.system.secrets import note_secrets, without_paths
+from runner.system.private_paths import without_paths
+from runner.system.secret_evidence import hidden_observation, hidden_values
+from runner.system.secret_text import Hider, hider_for
+from runner.system.secrets import note_secrets
 
+# In characters. A folder of results is kept in git, and has thousands of them.
 _KEPT_OUTPUT = 1000
 _KEPT_AT_EACH_END = 1200
+_MOST_ERRORS_KEPT = 3
+
+_REASON_IS_THE_SCRIPTS = (Cause.FAILED, Cause.RUNS_DISAGREE, Cause.PROVES_NOTHING)
+"""With these, a reason repeats an error or a message of the script, with no quotation marks."""
 
 
 def judged_result(pool: Pool, run: Run, judgement: Judgement, seen: Sequence[Observed]) -> Result:
-    """`seen` are the runs behind the judgement, oldest first."""
+    """Returns the result of a judgement. `seen` are the runs behind it, oldest first."""
     last = seen[-1]
+    hider = _hider(run.script, run.cell)
+    judgement, own_records = _apart_from_own_records(judgement, hider)
+    judgement = _without_secrets(judgement, hider)
     result = _result(pool, run.script, run.cell, judgement, last.lock)
     result = replace(
         result,
         finished_at=last.finished_at,
         device=last.device,
         reused=all(one.reused for one in seen),
+        evidence=_evidence(run, result, seen),
+        timeout=run.timeout,
     )
-    result = replace(result, evidence=_evidence(run, result, seen), timeout=run.timeout)
     if judgement.observation and run.keep:
-        ObservationCache(pool.machine.cache).keep_whole(result, judgement.observation)
+        ObservationCache(pool.machine.cache).keep_whole(result, judgement.observation, own_records)
     return result
 
 
 def refused_result(pool: Pool, script: Script, cell: Cell, obstacle: Obstacle) -> Result:
-    first, space, rest = obstacle.reason.partition(" ")
-    sentence = (
-        f"{first.capitalize() if first.isalpha() and first.islower() else first}{space}{rest}"
-    )
-    ending = "" if sentence.endswith((".", ".log")) else "."
-    judgement = Judgement(obstacle.verdict, sentence + ending, cause=obstacle.cause)
+    """Returns the result for a cell in which the script could not be run."""
+    judgement = Judgement(obstacle.verdict, _as_sentence(obstacle.reason), cause=obstacle.cause)
+    judgement = _without_secrets(judgement, _hider(script, cell))
     return replace(_result(pool, script, cell, judgement, obstacle.lock), local=obstacle.local)
+
+
+def _as_sentence(reason: str) -> str:
+    """Adds a capital and a full stop, unless they would spoil a name or the path of a log."""
+    first, space, rest = reason.partition(" ")
+    if first.isalpha() and first.islower():
+        first = first.capitalize()
+    ending = "" if reason.endswith((".", ".log")) else "."
+    return f"{first}{space}{rest}{ending}"
+
+
+def _hider(script: Script, cell: Cell) -> Hider:
+    note_secrets(cell.variant.env + script.header.env, script.header.args)
+    return hider_for(script.source)
+
+
+def _apart_from_own_records(
+    judgement: Judgement, hider: Hider
+) -> tuple[Judgement, dict[str, bytes]]:
+    """Takes out the files that our code in the cell wrote, if they may hold a secret.
+
+    The command reads them, as `why` does its traces, so they must not be rewritten.
+    """
+    run = judgement.observation
+    if run is None or not hider.has_secrets:
+        return judgement, {}
+    ours = {name: data for name, data in run.files.items() if name.startswith(f"{OUR_FOLDER}/")}
+    theirs = {name: data for name, data in run.files.items() if name not in ours}
+    return replace(judgement, observation=replace(run, files=theirs)), ours
+
+
+def _without_secrets(judgement: Judgement, hider: Hider) -> Judgement:
+    """Hides the secrets in all that a judgement took from the script, before it is shortened."""
+    run = judgement.observation
+    if judgement.cause in _REASON_IS_THE_SCRIPTS and not judgement.runs_reproduced:
+        reason = hider.hide(judgement.reason)
+    else:
+        reason = hider.hide_in_sentence(judgement.reason)
+    # The signature of a run with no error is a word of ours and a digest of the output.
+    has_error = run is None or not run.ran_to_end or bool(run.side_errors)
+    return replace(
+        judgement,
+        reason=reason,
+        signature=hider.hide(judgement.signature) if has_error else judgement.signature,
+        observation=run and hidden_observation(replace(run, printed=None), hider),
+        values=judgement.values and hidden_values(judgement.values, hider),
+    )
 
 
 def _evidence(run: Run, result: Result, seen: Sequence[Observed]) -> Evidence:
     """Names the runs that the verdict counts. Each is known by the moment at which it ended."""
     if not result.is_answer:
         return Evidence()
-    if result.verdict is Verdict.FLAKY and result.runs_reproduced:
-        seen = sorted(seen, key=lambda one: _verdict(run, one) is not Verdict.REPRODUCED)
-    names = [digest(one.finished_at)[:8] for one in seen][: result.runs]
-    return Evidence(
-        tuple(sorted(names[: result.runs_reproduced])),
-        tuple(sorted(names[result.runs_reproduced :])),
-    )
+    sightings = result.runs_reproduced
+    if result.verdict is Verdict.FLAKY and sightings:
+        seen = sorted(seen, key=lambda one: not _shows_the_bug(run, one))
+    names = [digest(one.finished_at)[:8] for one in seen[: result.runs]]
+    return Evidence(seen=tuple(sorted(names[:sightings])), unseen=tuple(sorted(names[sightings:])))
 
 
-def _verdict(run: Run, one: Observed) -> Verdict:
-    return judge_one(run.script, run.cell.mode, one.observation).verdict
+def _shows_the_bug(run: Run, seen: Observed) -> bool:
+    return judge_one(run.script, run.cell.mode, seen.observation).verdict is Verdict.REPRODUCED
 
 
 def _result(
     pool: Pool, script: Script, cell: Cell, judgement: Judgement, lock: Lock | None
 ) -> Result:
-    note_secrets(cell.variant.env)
     paths = pool.machine.cache.private_paths()
     variant = cell.variant.without_secrets()
     folder = f"environments/{lock.label}" if lock else ""
@@ -97,43 +153,52 @@ def _result(
         moved=lock.moved if lock else {},
         lock=f"{folder}/requirements.txt" if lock else "",
         dockerfile=f"{folder}/{dockerfile}.Dockerfile" if lock and cell.platform.is_linux else "",
-        observation=judgement.observation and _ends_of(judgement.observation),
+        observation=judgement.observation and _shortened(judgement.observation),
         values=judgement.values and for_storing(judgement.values),
         measurement=judgement.measurement,
     )
 
 
-def _ends_of(observation: Observation) -> Observation:
-    def end(text: str) -> str:
-        return text if len(text) <= _KEPT_OUTPUT else f"...{text[-_KEPT_OUTPUT:]}"
-
-    def chain(links: tuple[Raised, ...]) -> tuple[Raised, ...]:
-        return tuple(Raised(link.types, _both_ends(link.message)) for link in links[:3])
-
+def _shortened(observation: Observation) -> Observation:
+    """Returns as much of a run as a result keeps: the end of its output, and its first errors."""
     stderr = errors.without_start_up_log(observation.stderr)
+    is_cut = max(len(observation.stdout), len(stderr)) > _KEPT_OUTPUT
     return replace(
         observation,
-        exceptions=chain(observation.exceptions),
+        exceptions=_shortened_chain(observation.exceptions),
         traceback=_both_ends(observation.traceback),
-        side_errors=tuple(
-            replace(
-                error, exceptions=chain(error.exceptions), traceback=_both_ends(error.traceback)
-            )
-            for error in observation.side_errors[:3]
-        ),
-        stdout=end(observation.stdout),
-        stderr=end(stderr),
+        side_errors=tuple(map(_shortened_error, observation.side_errors[:_MOST_ERRORS_KEPT])),
+        stdout=_end_of(observation.stdout),
+        stderr=_end_of(stderr),
         quoted=(),
-        truncated=observation.truncated or max(len(observation.stdout), len(stderr)) > _KEPT_OUTPUT,
+        truncated=observation.truncated or is_cut,
         printed=None,
         passes=(),
         files={},
     )
 
 
+def _shortened_error(error: SideError) -> SideError:
+    return replace(
+        error, exceptions=_shortened_chain(error.exceptions), traceback=_both_ends(error.traceback)
+    )
+
+
+def _shortened_chain(links: tuple[Raised, ...]) -> tuple[Raised, ...]:
+    return tuple(Raised(link.types, _both_ends(link.message)) for link in links[:_MOST_ERRORS_KEPT])
+
+
+def _end_of(text: str) -> str:
+    return text if len(text) <= _KEPT_OUTPUT else f"...{text[-_KEPT_OUTPUT:]}"
+
+
 def _both_ends(text: str) -> str:
-    """An error is named at the start of a long message, and its advice comes last. Whole lines are kept if possible."""
+    """Leaves out the middle of a long error, which is named at its start and advises at its end."""
     if len(text) <= 2 * _KEPT_AT_EACH_END:
         return text
-    head, tail = text[:_KEPT_AT_EACH_END], text[-_KEPT_AT_EACH_END:]
-    return "\n...\n".join((head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail))
+    head = text[:_KEPT_AT_EACH_END]
+    tail = text[-_KEPT_AT_EACH_END:]
+    # Whole lines are kept if there are any.
+    head = head.rpartition("\n")[0] or head
+    tail = tail.partition("\n")[2] or tail
+    return f"{head}\n...\n{tail}"

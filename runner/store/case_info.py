@@ -1,25 +1,27 @@
 """Describes a case for its result file."""
 
-from msgspec.structs import replace
-
 from runner.domain.case import Case
 from runner.domain.result import CaseInfo, timestamp
-from runner.system.secrets import without_secrets
+from runner.system.secret_evidence import hidden_symptom
+from runner.system.secret_text import hider_for, quotable_code
+from runner.system.secrets import note_secrets, public_arguments
 
 
 def case_info(case: Case, matrix: str = "") -> CaseInfo:
-    info = CaseInfo(
+    """Returns what is stored of a case, with no secret. `matrix` is what a rerun command names."""
+    for script in case.scripts:
+        note_secrets(script.header.env, script.header.args)
+    words, _ = public_arguments(case.words)
+    return CaseInfo(
         name=case.name,
         hashes={script.role: script.case_hash for script in case.scripts},
         seen_at=timestamp(),
-        title=case.header.title,
+        title=quotable_code(case.header.title),
         issue=case.header.issue,
-        symptom=case.header.symptom,
+        symptom=hidden_symptom(case.header.symptom, hider_for(case.scripts[0].source)),
         tolerance=case.header.tolerance,
         matrix=matrix,
-        words=without_secrets(case.words),
-        sources={script.role: script.source.decode() for script in case.scripts},
-        readme=case.readme,
+        words=words,
+        sources={script.role: quotable_code(script.source.decode()) for script in case.scripts},
+        readme=quotable_code(case.readme),
     )
-    texts = {"sources": info.sources, "readme": info.readme, "symptom": info.symptom}
-    return replace(info, **without_secrets(texts))

@@ -1,6 +1,14 @@
-"""Observations in the user's cache, apart from verdicts, so that a changed symptom is judged again without a run."""
+"""Keeps runs in the user's cache, apart from verdicts, so that a changed symptom needs no new run.
+
+A `Record` is one run, and `ObservationCache` holds the records of each key. A run that was given
+secrets is kept exactly as it was, but encrypted with them. So it can be judged again, and only
+by a command that has the same secrets.
+"""
 
 import contextlib
+import hashlib
+import os
+from collections.abc import Collection
 from pathlib import Path
 
 import msgspec
@@ -11,8 +19,15 @@ from runner.domain.result import Device, Result
 from runner.system.cache import Cache
 from runner.system.files import digest, tree_size
 
+_BYTES_IN_A_BLOCK = 512
+
+_private_files: dict[str, dict[str, bytes]] = {}
+"""By result, the files that this command needs exactly as they were, and that may hold a secret."""
+
 
 class Record(Struct, frozen=True, kw_only=True):
+    """One run, with what decides whether it may stand for another."""
+
     observation: Observation
     timeout: float
     recording: Recording = Recording()
@@ -23,43 +38,70 @@ class Record(Struct, frozen=True, kw_only=True):
     """The mark of the command that made it."""
 
 
+class _Sealed(Struct, frozen=True):
+    """An encrypted record."""
+
+    nonce: bytes
+    content: bytes
+
+
 class ObservationCache:
     """Keeps the records of each key as the lines of one file.
 
-    Records are appended, so that neither a shorter run nor a run in another process can displace one.
+    Records are appended, so neither a shorter run nor a run in another process can displace one.
     """
 
     def __init__(self, cache: Cache) -> None:
         self._folder = cache.observations
         self.has_grown = False
 
-    def get(self, key: str) -> list[Record]:
-        """A damaged line is passed over: the run can be made again."""
+    def get(self, key: str, secrets: Collection[str] = ()) -> list[Record]:
+        """Returns a key's records, oldest first. `secrets` are those that they were added with.
+
+        A line that cannot be read is passed over, since its run can be made again.
+        """
         records = []
         with contextlib.suppress(OSError):
             for line in self._path(key).read_bytes().splitlines():
                 with contextlib.suppress(ValueError, msgspec.MsgspecError):
-                    records.append(msgspec.json.decode(line, type=Record))
+                    records.append(_decoded(line, secrets))
         return records
 
-    def add(self, key: str, record: Record) -> None:
+    def add(self, key: str, record: Record, secrets: Collection[str] = ()) -> None:
+        """Appends a record. If the run had `secrets`, it cannot be read without them."""
         path = self._path(key)
         path.parent.mkdir(parents=True, exist_ok=True)
+        # The newline comes first, so that a line that a crash cut short spoils no other.
         with path.open("ab", buffering=0) as file:
-            file.write(b"\n" + msgspec.json.encode(record))
+            file.write(b"\n" + _encoded(record, secrets))
         self.has_grown = True
 
     def remove(self, key: str) -> None:
         self._path(key).unlink(missing_ok=True)
 
-    def keep_whole(self, result: Result, observation: Observation) -> None:
-        """A result holds only the end of its output. `show` finds the rest here."""
+    def keep_whole(
+        self, result: Result, observation: Observation, private_files: dict[str, bytes]
+    ) -> None:
+        """Keeps all of a result's output, of which the result has only the end.
+
+        Any command may read it, so its secrets must be hidden already. `private_files` stay in
+        memory, where only this command finds them.
+        """
         whole = msgspec.structs.replace(observation, printed=None, passes=(), quoted=())
-        if whole != result.observation and not self._path(_key_of(result)).exists():
-            self.add(_key_of(result), Record(observation=whole, timeout=0))
+        key = _key_of(result)
+        if private_files:
+            _private_files[key] = private_files
+        if whole != result.observation and not self._path(key).exists():
+            self.add(key, Record(observation=whole, timeout=0))
 
     def whole(self, result: Result) -> Observation | None:
-        return next((record.observation for record in self.get(_key_of(result))), None)
+        """Returns what `keep_whole` kept for a result, if it is still there."""
+        key = _key_of(result)
+        records = self.get(key)
+        run = records[0].observation if records else None
+        if key in _private_files and (run := run or result.observation):
+            return msgspec.structs.replace(run, files=run.files | _private_files[key])
+        return run
 
     def size(self) -> int:
         return tree_size(self._folder)
@@ -71,7 +113,7 @@ class ObservationCache:
             return
         with contextlib.suppress(FileNotFoundError):  # Another run is trimming too.
             for path in sorted(self._folder.glob("*/*"), key=lambda path: path.stat().st_mtime):
-                excess -= path.stat().st_blocks * 512
+                excess -= path.stat().st_blocks * _BYTES_IN_A_BLOCK
                 path.unlink()
                 if excess <= 0:
                     return
@@ -82,3 +124,25 @@ class ObservationCache:
 
 def _key_of(result: Result) -> str:
     return digest(result.key, result.case_hash, result.lock_hash, result.observation)
+
+
+def _encoded(record: Record, secrets: Collection[str]) -> bytes:
+    line = msgspec.json.encode(record)
+    if not secrets:
+        return line
+    nonce = os.urandom(16)
+    return msgspec.json.encode(_Sealed(nonce, _with_key_stream(line, nonce, secrets)))
+
+
+def _decoded(line: bytes, secrets: Collection[str]) -> Record:
+    if secrets:
+        sealed = msgspec.json.decode(line, type=_Sealed)
+        line = _with_key_stream(sealed.content, sealed.nonce, secrets)
+    return msgspec.json.decode(line, type=Record)
+
+
+def _with_key_stream(content: bytes, nonce: bytes, secrets: Collection[str]) -> bytes:
+    """Encrypts or decrypts, by an exclusive or with the SHAKE-256 stream of the secrets."""
+    key = "\0".join(sorted(secrets)).encode(errors="replace")
+    stream = hashlib.shake_256(nonce + key).digest(len(content))
+    return (int.from_bytes(content) ^ int.from_bytes(stream)).to_bytes(len(content))

@@ -1,131 +1,144 @@
-"""The one scrubber. It keeps secrets, and this machine's paths and name, out of all that is stored or printed.
+"""Knows this command's secrets, and is the last check on what is printed, logged or written.
 
-A secret is noted where it enters the program. From then on it is replaced in what a script did, before that is judged
-or cached, and once more in every file that is written for the user and every line that is printed.
+A secret is noted where it enters the program. Nothing is hidden before it is judged:
+`secret_text` and `secret_evidence` hide secrets in what a script did when a result is made of it.
+The functions here take what has no such structure: a log, a whole document, the terminal.
 """
 
 import json
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from msgspec import Struct, structs
-
-from runner.domain.secret_names import is_secret
+from runner.domain.secret_arguments import (
+    SecretArgument,
+    secrets_among,
+    with_variables_for_secrets,
+)
+from runner.domain.secret_looks import is_distinctive, is_trivial
+from runner.domain.secret_names import evident_secrets, names_a_secret, secrets_within
 
 Value = TypeVar("Value")
+Variables = Iterable[tuple[str, str]]
 
-_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]{1,2000}@|(?<=/t/)[\w-]{16,}(?=/)|(?<=[?&]token=)[^&\s]+")
 _OUR_LOGINS = re.compile(r"UV_INDEX_\w+_PASSWORD|GITHUB_TOKEN|GH_TOKEN")
-_HOST_NAME = re.compile(r"(?<=for host: )\S+|(?<=\] hostname: )\S+|(?<=on this host \()[^)]*")
-_PLAIN_SETTING = re.compile(r"(?is).{0,3}|\d{4,5}|true|false|none|null")
-"""Such a value also stands in text that has nothing to do with it."""
-_UNMISTAKABLE = re.compile(r"(?s)(?=.*\d)(?=.*[A-Za-z]).{8,}|.{16,}")
-"""Such a value is no word or number of a document's own."""
-_noted: set[str] = set()
+_LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
+
+_guard = threading.Lock()
+_noted: dict[str, str] = {}
+"""Each spelling of each secret that a script may print, with the name under which it was given."""
+_logins: set[str] = set()
+"""The passwords with which we fetch packages. No script gets them, but a tool's log may hold them."""
 
 
-def note_secrets(variables: Iterable[tuple[str, str]]) -> None:
-    """Notes the values of variables whose names suggest a secret, and the logins within any address."""
+def secrets_in(variables: Variables, arguments: Sequence[str] = ()) -> dict[str, str]:
+    """Returns the secrets among a script's variables and arguments, each with its name."""
+    secrets = {secret.value: secret.name for secret in secrets_among(arguments)}
     for name, value in variables:
-        if logins := _logins_in(value):
-            _note(logins)
-        if is_secret(name):
-            _note([value, *(line for line in value.splitlines() if _UNMISTAKABLE.fullmatch(line))])
+        secrets |= {within: name for _, within in secrets_within(value)}
+        if value and names_a_secret(name, value):
+            secrets[value] = name
+            # A key of several lines is printed a line at a time.
+            secrets |= {line: name for line in value.splitlines() if is_distinctive(line)}
+    return secrets
 
 
-def note_own_secrets(environment: Mapping[str, str], arguments: Iterable[str]) -> None:
-    """Notes what the command itself was given. Most of its environment never reaches a script."""
-    for name, value in environment.items():
-        _note([value] if _OUR_LOGINS.fullmatch(name) else _logins_in(value))
-    for word in arguments:
-        _note(_logins_in(word))
-        note_secrets(re.findall(r"(?s)^(?:--env=)?(\w+)=(.*)", word))
+def note_secrets(variables: Variables, arguments: Sequence[str] = ()) -> None:
+    """Notes the secrets that a script is given."""
+    for secret, name in secrets_in(variables, arguments).items():
+        _note(secret, name)
+
+
+def note_own_secrets(environment: Mapping[str, str], command_line: Sequence[str]) -> None:
+    """Notes the secrets that the command itself was given.
+
+    No script sees the shell's variables. So if a script prints an ordinary word that is also a
+    password there, that is chance, and the word is not hidden.
+    """
+    for name, value in [*environment.items(), *(("a login", word) for word in command_line)]:
+        logins = [value[start:end] for _, start, end in evident_secrets(value)]
+        if _OUR_LOGINS.fullmatch(name):
+            logins.append(value)
+        for login in logins:
+            if is_distinctive(login):
+                _note(login, name)
+            elif not is_trivial(login):
+                _logins.update(_spellings(login))
+    ours = list(command_line)
+    the_scripts = ours[ours.index("--") + 1 :] if "--" in ours else []
+    variables = re.findall(r"(?:^|\0)--env[=\0](\w+)=([^\0]*)", "\0".join(ours))
+    note_secrets(variables, the_scripts)
+
+
+def noted_secrets() -> dict[str, str]:
+    """Returns every spelling of the noted secrets, longest first, each with its name."""
+    with _guard:
+        return dict(sorted(_noted.items(), key=lambda item: -len(item[0])))
+
+
+def public_arguments(arguments: Sequence[str]) -> tuple[tuple[str, ...], list[str]]:
+    """Returns a script's arguments with `${NAME}` in the place of each secret, and those names."""
+    given_elsewhere = [
+        SecretArgument(place, name, secret)
+        for secret, name in noted_secrets().items()
+        for place, word in enumerate(arguments)
+        if secret in word and is_distinctive(secret)
+    ]
+    return with_variables_for_secrets(arguments, given_elsewhere)
 
 
 def redact(text: str) -> str:
-    """The text with no noted secret, and no login in any address."""
-    return _IN_ADDRESS.sub(
-        lambda found: "***@" if found[0].endswith("@") else "***", _without(_noted, text)
-    )
-
-
-def redact_document(content: bytes) -> bytes:
-    """For text whose structure must survive, such as JSON. A secret that could be one of its own words is left."""
-    for secret in _longest_first(_noted):
-        if _UNMISTAKABLE.fullmatch(secret):
-            content = content.replace(secret.encode(errors="replace"), b"***")
-    return content
-
-
-def without_secrets(value: Value) -> Value:
-    """Replaces the noted secrets in every text within a struct, however deep. Bytes keep their length."""
-    return _scrubbed(value) if _noted else value
-
-
-def without_paths(text: str, paths: Mapping[str, str]) -> str:
-    """Takes this machine out of a script's text. `paths` maps each path to what is shown for it, inner ones first."""
-    for path, shown in paths.items():
-        text = text.replace(path, shown)
-        for tail in _tails(path):
-            text = text.replace(f'File "{tail}', f'File "{shown}')
-    return _HOST_NAME.sub("<host>", redact(text))
-
-
-def _note(secrets: Iterable[str]) -> None:
-    """A script may print a value as it is, quoted, or as part of an address."""
-    for secret in secrets:
-        if not _PLAIN_SETTING.fullmatch(secret):
-            in_address = quote(secret, safe="", errors="replace")
-            _noted.update((secret, repr(secret)[1:-1], json.dumps(secret)[1:-1], in_address))
-
-
-def _logins_in(text: str) -> list[str]:
-    """Of `user:password@` only the password is secret. With no password, the name is a token."""
-    found = [login.removesuffix("@") for login in _IN_ADDRESS.findall(text)]
-    secrets = [login.partition(":")[2] for login in found] + [
-        one for one in found if _UNMISTAKABLE.fullmatch(one)
-    ]
-    return [form for secret in secrets if secret for form in (secret, unquote(secret))]
-
-
-def _without(secrets: set[str], text: str) -> str:
-    for secret in _longest_first(secrets):
-        if secret in text:
-            is_word = len(secret) < 8
-            pattern = (
-                rf"(?<![^\W_])(?<!\d\.){re.escape(secret)}(?![^\W_])"
-                if is_word
-                else re.escape(secret)
-            )
-            text = re.sub(pattern, "***", text)
+    """Returns an address, a tool's log or an error with `***` for each login and noted secret."""
+    text = _LOGIN_IN_ADDRESS.sub("***@", without_noted_secrets(text))
+    for login in _logins:
+        text = re.sub(rf"(?<![\w.-]){re.escape(login)}(?![\w.-])", "***", text)
+    for secret in {text[start:end] for _, start, end in evident_secrets(text)}:
+        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
     return text
 
 
-def _longest_first(secrets: set[str]) -> list[str]:
-    return sorted(secrets, key=len, reverse=True)
+def without_noted_secrets(text: str) -> str:
+    """Returns a finished document, such as JSON or a table, with `***` for the noted secrets.
+
+    An ordinary word could be one of the document's own. So it is replaced only where it stands
+    as it was given: after its own name, or as the password of an address.
+    """
+    for secret, name in noted_secrets().items():
+        if secret not in text:
+            continue
+        if is_distinctive(secret):
+            text = text.replace(secret, "***")
+        else:
+            after_its_name = rf"(?<![\w-])({re.escape(name)}[= ]'?){re.escape(secret)}(?![\w:-])"
+            if name.startswith("-") or name.isupper():  # Otherwise it too may be a plain word.
+                text = re.sub(after_its_name, r"\1***", text)
+            text = re.sub(rf"(://[^/\s:@]*:){re.escape(secret)}@", r"\1***@", text)
+    return text
 
 
-def _scrubbed(value: Any) -> Any:
-    if type(value) is str:
-        return _without(_noted, value)
-    if type(value) is bytes:
-        for secret in (one.encode(errors="replace") for one in _longest_first(_noted)):
-            value = value.replace(secret, b"*" * len(secret))
-        return value
-    if type(value) in (tuple, list):
-        return type(value)(map(_scrubbed, value))
-    if type(value) is dict:
-        return {_scrubbed(key): _scrubbed(item) for key, item in value.items()}
-    if isinstance(value, Struct):
-        return structs.replace(
-            value, **{name: _scrubbed(item) for name, item in structs.asdict(value).items()}
-        )
+def _note(secret: str, name: str) -> None:
+    with _guard:
+        for spelling in _spellings(secret):
+            _noted.setdefault(spelling, name)
+
+
+def _spellings(secret: str) -> set[str]:
+    """Returns a secret as it is, as Python and JSON quote it, and as it stands in an address."""
+    spellings = set()
+    for plain in (secret, unquote(secret)):
+        in_address = quote(plain, safe="", errors="replace")
+        spellings |= {plain, repr(plain)[1:-1], json.dumps(plain)[1:-1], in_address}
+    return spellings
+
+
+def redact_document(content: bytes) -> bytes:
+    """Gives way to `secret_files.fit_to_write`."""
+    text = content.decode(errors="surrogateescape")
+    return without_noted_secrets(text).encode(errors="surrogateescape")
+
+
+def without_secrets(value: Value) -> Value:
+    """Gives way to `secret_evidence.revealed_symptom`."""
     return value
-
-
-def _tails(path: str) -> list[str]:
-    """XLA's stack traces drop the folder that their frames share. A last name alone could be anybody's."""
-    names = path.strip("/").split("/")
-    return [path.split("/", dropped)[-1] for dropped in range(1, max(2, len(names)))]

@@ -1,0 +1,69 @@
+"""Says what a value looks like: a word that anyone might write, or a made-up string of a secret.
+
+The look decides how a secret can be hidden. A distinctive one is a secret wherever it stands. An
+ordinary one, such as the password `loss`, also turns up where it means nothing of the kind.
+"""
+
+import re
+
+# One part of an ordinary name: `loss`, `resnet50`, `conv2d`, `MobileNetV3Small`, `LSTM`, `2024`.
+_ORDINARY_PART = re.compile(
+    r"""(?: (?:[a-z]{1,13}|[A-Z]{1,13}|[A-Z]{1,5}[a-z]{2,13}) (?:[A-Z][a-z]{2,13}){0,3} [A-Z]{0,4} )?
+    (?: \d{1,8} (?:[A-Za-z]\d{0,2}|[A-Z][a-z]{2,13})? )?""",
+    re.VERBOSE,
+)
+_BETWEEN_PARTS = re.compile(r"[-_./:, ]")
+_TRIVIAL = re.compile(
+    r"(?is).{0,2}|[-+]?(\d{1,3}|\d*\.\d+)(e[-+]?\d+)?|true|false|none|null|yes|off|nan|inf"
+)
+# How the tokens of Hugging Face, GitHub, GitLab, PyPI, OpenAI, Stripe, Slack and AWS begin.
+_PREFIX = r"(?:hf_|gh[pousr]_|github_pat_|glpat-|pypi-|sk-|sk_live_|sk_test_|xox[abps]-|AKIA|ASIA)"
+_KNOWN_PREFIX = re.compile(rf"{_PREFIX}\S{{8,}}")
+
+_SHORTEST_DISTINCTIVE = 8
+_SHORTEST_PASSPHRASE = 16
+
+SECRET_IN_TEXT = [
+    (name, re.compile(pattern))
+    for name, pattern in (
+        ("password", r"://[^/\s:@]{0,200}:([^/\s]{1,2000})@"),
+        ("login", r"://(?<=https://)([\w.~%-]{16,2000})(?::[^/\s@]{0,200})?@"),
+        ("token", r"/t/([\w-]{16,})/"),  # A private conda channel.
+        ("token", r"hooks\.slack\.com/services/([\w/]{16,})"),
+        (
+            "token",
+            r"[?&](?i:(?:[a-z]+[-_]){0,3}(?:sig|token|password|secret|api[-_]?key)"
+            r"|x-(?:amz|goog)-(?:signature|credential)|signature(?==[^&\s]{20}))=([^&\s\"'<>]+)",
+        ),
+        ("key", r"(?:AccountKey|SharedAccessKey)=([^;\s\"'<>]+)"),
+        ("token", r"Bearer ([\w.~+/=-]{16,})"),
+        # Real tokens have a long unbroken run, and names such as `hf_hub_download` have none.
+        ("token", rf"\b({_PREFIX}(?=[\w-]{{0,40}}[A-Za-z0-9]{{20}})[\w-]+|AKIA[A-Z0-9]{{16}})"),
+    )
+]
+"""What to call each kind of secret that shows by its surroundings, and a pattern whose group is it."""
+
+
+def is_trivial(value: str) -> bool:
+    """Says whether a value is so common that it tells nothing, as `1`, `0.5` and `true` are."""
+    return bool(_TRIVIAL.fullmatch(value))
+
+
+def is_ordinary(value: str) -> bool:
+    """Says whether a value is short, or is made of words and numbers as names and paths are."""
+    if len(value) < _SHORTEST_DISTINCTIVE or is_trivial(value):
+        return True
+    return all(map(_ORDINARY_PART.fullmatch, _BETWEEN_PARTS.split(value)))
+
+
+def has_known_prefix(value: str) -> bool:
+    """Says whether a value begins as the tokens of a well-known service do."""
+    return bool(_KNOWN_PREFIX.fullmatch(value))
+
+
+def is_distinctive(secret: str) -> bool:
+    """Says whether a secret is so unusual that no text would hold it by chance."""
+    is_passphrase = len(secret) >= _SHORTEST_PASSPHRASE and ("-" in secret or " " in secret)
+    if is_trivial(secret):
+        return False
+    return is_passphrase or has_known_prefix(secret) or not is_ordinary(secret)

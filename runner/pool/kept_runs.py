@@ -1,0 +1,124 @@
+"""The pool's side of the cache: under which key a run is kept, and which kept runs answer it."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from runner.backends.harness_files import harness_hash
+from runner.domain.axes import BackendName
+from runner.domain.observation import Observation
+from runner.domain.run import Observed, Run
+from runner.pool import reuse
+from runner.pool.environments import Setup
+from runner.store.observations import ObservationCache, Record
+from runner.system.files import digest
+from runner.system.secret_text import secrets_in_source
+from runner.system.secrets import secrets_in
+
+_FORM_OF_RECORDS = 2
+"""Part of every run's key. Records of the first form had secrets, and settings, blanked out."""
+
+
+class KeptRuns:
+    """Reads and writes the runs and probes of one command, which `owner` is the mark of.
+
+    With `fresh`, only what this command has observed itself counts.
+    """
+
+    def __init__(self, cache: ObservationCache, owner: str, *, fresh: bool) -> None:
+        self._cache = cache
+        self._owner = owner
+        self._fresh = fresh
+
+    def answering(self, run: Run, setup: Setup, *, may_fork: bool) -> list[Observed]:
+        """Returns the kept runs that could have come from `run`, oldest first."""
+        records = [
+            record
+            for record in self._records(run, setup)
+            if self._counts(record) and reuse.serves(record, run, may_fork=may_fork)
+        ]
+        if records and can_change_unseen(run, setup):
+            return []
+        answers = []
+        for record in records:
+            renumbered = reuse.as_run(record.observation, run.script)
+            answers.append(self._observed(replace(record, observation=renumbered), setup))
+        return answers
+
+    def add(self, run: Run, setup: Setup, record: Record) -> Observed:
+        """Keeps a new run if it may be reused, and returns it as the pool's answer."""
+        record = replace(record, owner=self._owner)
+        observation = record.observation
+        if run.keep and not observation.fault and not observation.outside_code:
+            kept = replace(record, observation=reuse.as_kept(observation, run.script))
+            self._cache.add(_run_key(run, setup), kept, _secrets_of(run))
+        return self._observed(record, setup)
+
+    def forget(self, run: Run, setup: Setup, unless: Callable[[Observation], bool]) -> None:
+        """Drops what earlier commands observed of `run`, unless any of it is worth keeping."""
+        records = self._records(run, setup)
+        if not any(one.owner == self._owner or unless(one.observation) for one in records):
+            self._cache.remove(_run_key(run, setup))
+
+    def probe(self, name: str, setup: Setup) -> Observation | None:
+        """Returns what a probe of that name last showed in this environment."""
+        records = self._cache.get(_probe_key(name, setup), secrets_in(setup.cell.variant.env))
+        counted = [record for record in records if self._counts(record)]
+        return counted[-1].observation if counted else None
+
+    def replace_probe(self, name: str, setup: Setup, observation: Observation | None) -> None:
+        """Drops what a probe showed earlier, and keeps `observation` in its place if there is one."""
+        key = _probe_key(name, setup)
+        self._cache.remove(key)
+        if observation:
+            record = Record(observation=observation, timeout=0, owner=self._owner)
+            self._cache.add(key, record, secrets_in(setup.cell.variant.env))
+
+    def _records(self, run: Run, setup: Setup) -> list[Record]:
+        return self._cache.get(_run_key(run, setup), _secrets_of(run))
+
+    def _counts(self, record: Record) -> bool:
+        return not self._fresh or record.owner == self._owner
+
+    def _observed(self, record: Record, setup: Setup) -> Observed:
+        return Observed(
+            observation=record.observation,
+            lock=setup.lock,
+            device=record.device,
+            finished_at=record.finished_at,
+            alone=record.alone,
+            reused=record.owner != self._owner,
+        )
+
+
+def can_change_unseen(run: Run, setup: Setup) -> bool:
+    """Says whether a run may depend on files that its key does not cover."""
+    has_search_path = "PYTHONPATH" in dict(run.cell.variant.env + run.script.header.env)
+    is_native = setup.placement.backend.name is BackendName.NATIVE
+    return has_search_path or (is_native and reuse.names_outside_files(run))
+
+
+def _secrets_of(run: Run) -> set[str]:
+    """Returns the secrets that a run was given, which a command that asks for it again has too."""
+    header = run.script.header
+    given = secrets_in(run.cell.variant.env + header.env, header.args)
+    return {*given, *secrets_in_source(run.script.source)}
+
+
+def _run_key(run: Run, setup: Setup) -> str:
+    return digest(
+        _setup_key(setup), run.cell.mode, run.script.content_hash, run.series, _FORM_OF_RECORDS
+    )
+
+
+def _probe_key(name: str, setup: Setup) -> str:
+    return digest(_setup_key(setup), name)
+
+
+def _setup_key(setup: Setup) -> str:
+    """Returns a digest of all that decides how a run goes, but for the script and the mode."""
+    backend = setup.placement.backend
+    cards = sorted({(gpu.name, gpu.driver or "") for gpu in setup.placement.gpus})
+    machine = backend.name, backend.host.identity, cards
+    cell = setup.cell
+    return digest(setup.lock.hash, cell.target, cell.variant.env, machine, harness_hash())

@@ -1,0 +1,91 @@
+"""Decides what becomes of a file that may hold a secret: rewritten, left out or refused."""
+
+import re
+from pathlib import PurePosixPath
+
+from runner.domain.errors import InputError
+from runner.domain.secret_looks import is_distinctive
+from runner.domain.secret_names import evident_secrets, names_a_secret
+from runner.system.secret_text import secrets_in_code
+from runner.system.secrets import noted_secrets, without_noted_secrets
+
+_CODE = (".py", ".pyi", ".pyx", ".ipynb", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
+_SETTINGS = re.compile(
+    r"(?i).*\.(cfg|conf|ini|in|lock|properties|toml|ya?ml|json)|pipfile|dockerfile|makefile"
+    r"|(.*requirements|.*constraints).*\.txt|\..*rc"
+)
+# The usual names of the files in which tools keep logins, matched against the end of a path.
+_CREDENTIAL_FILE = re.compile(
+    r"""(?:^|/)(?:
+      [._]netrc | \.pypirc | \.npmrc | \.yarnrc(?:\.yml)? | \.pgpass | \.my\.cnf | \.htpasswd
+    | \.git-credentials | \.boto | \.s3cfg | \.dockercfg | \.databrickscfg | \.vault-token
+    | \.envrc | \.env (?:\.(?!example$|sample$|template$)[\w.-]+)? | [\w.-]+\.env
+    | auth\.toml | kaggle\.json | kubeconfig | \.?secrets?(?:\.(?:json|ya?ml|toml|ini|txt))?
+    | [\w.-]*(?:credentials|client_secret|service[-_]account)(?:[\w.-]*\.(?:json|ya?ml|toml|ini))?
+    | id_(?:rsa|dsa|ecdsa|ed25519) | [^/]+\.(?:p12|pfx|jks|keystore|ppk|tfvars|tfstate)
+    | \.(?:aws|azure|docker|gnupg|huggingface|kaggle|kube|ssh)/.+
+    )$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
+# One `name = value` or `"name": "value"` of a settings file.
+_SETTING = re.compile(
+    r"""(?m)(?:^|[{,])[ \t]*["']?([\w.-]{1,80})["']?[ \t]*[=:][ \t]*["']?([^\s"',]+)"""
+)
+
+
+def is_code_or_binary(name: str, content: bytes) -> bool:
+    """Says whether a file would be broken if any of it were replaced."""
+    if name.endswith(_CODE) or b"\0" in content:
+        return True
+    try:
+        content.decode()
+    except UnicodeError:
+        return True
+    return False
+
+
+def fit_to_write(name: str, content: bytes) -> bytes:
+    """Returns a file as it may be written for the user. It is the writer's last check.
+
+    Text loses the noted secrets. Code and binary files are never rewritten, so one that holds a
+    distinctive secret raises InputError.
+    """
+    secrets = noted_secrets()
+    if not secrets:
+        return content
+    if not is_code_or_binary(name, content):
+        return without_noted_secrets(content.decode()).encode()
+    for secret, given_as in secrets.items():
+        if is_distinctive(secret) and secret.encode(errors="replace") in content:
+            raise InputError(f"would hold a secret ({given_as}), so it is not written", where=name)
+    return content
+
+
+def why_private(name: str, content: bytes) -> str:
+    """Says why a file of the user's, other than code, must not be copied. Empty if it may be."""
+    if _CREDENTIAL_FILE.search(name):
+        return "such files hold logins"
+    text = content.decode(errors="replace")
+    if _PRIVATE_KEY.search(text):
+        return "it holds a private key"
+    if held := secrets_in_code(text):
+        return f"it holds a secret: {held[0].name}"
+    if _SETTINGS.fullmatch(PurePosixPath(name).name):
+        if evident_secrets(text):
+            return "it holds a login"
+        for key, value in _SETTING.findall(text):
+            if _is_a_login(key, value):
+                return f"it holds a secret: {key}"
+    return ""
+
+
+def _is_a_login(key: str, value: str) -> bool:
+    """Says whether a setting is one. A vocabulary has keys such as `"password": 2041`, too."""
+    is_placeholder = bool(re.match(r"[$<{\[%!>|~=]|[-+]?\d+\b|(?i:true|false|null|none)\b", value))
+    if is_placeholder or not names_a_secret(key, value):
+        return False
+    is_given = value in noted_secrets()
+    is_password = bool(re.search(r"(?i)passw(or)?d$", key))
+    is_made_up = is_distinctive(value) and bool(re.search(r"(?i)(token|secret|[_-]key)$", key))
+    return is_given or is_password or is_made_up
