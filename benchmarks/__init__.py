@@ -1,1 +1,1 @@
-"""Measures the runner, beside tox with tox-uv. docs/performance.md has the method and the figures."""
+"""Measures the runner, beside tox with tox-uv. docs/performance.md has the method."""

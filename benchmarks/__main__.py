@@ -11,23 +11,25 @@ from benchmarks.bench import Bench
 _BENCHMARKS = {
     measure.__name__: measure
     for measure in (
-        *(
-            against_tox.real,
-            against_tox.warm,
-            against_tox.docker,
-            against_tox.jobs,
-            against_tox.cold,
-        ),
-        *(
-            against_tox.layer,
-            against_tox.first_run,
-            clients.recording,
-            clients.sweep,
-            clients.sweep_memory,
-            clients.suite,
-        ),
-        *(overheads.rerun, overheads.start, overheads.report, shrinking.shrink),
-        *(clients.sweep_pace, reading.reading, explaining.why, large_model.large_model),
+        against_tox.real,
+        against_tox.warm,
+        against_tox.docker,
+        against_tox.jobs,
+        against_tox.cold,
+        against_tox.layer,
+        against_tox.first_run,
+        clients.recording,
+        clients.sweep,
+        clients.sweep_memory,
+        clients.suite,
+        overheads.rerun,
+        overheads.start,
+        overheads.report,
+        shrinking.shrink,
+        clients.sweep_pace,
+        reading.reading,
+        explaining.why,
+        large_model.large_model,
     )
 }
 

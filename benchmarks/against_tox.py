@@ -1,4 +1,7 @@
-"""Building environments and running scripts. tox gets the runner's lock, interpreter, scripts and number of jobs."""
+"""Times the building of environments and the running of scripts.
+
+tox gets the runner's lock, interpreter, scripts and number of jobs.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -49,13 +52,16 @@ def real(bench: Bench) -> Iterator[str]:
         lambda: bench.time(*tox).seconds,
         lambda: bench.runner(matrix, "--backend", "native").seconds,
     )
-    yield f"24 scripts of real bugs | {ours:.1f} s; a fresh process each {fresh:.1f} s: {fresh / ours:.1f}x"
+    yield (
+        f"24 scripts of real bugs | {ours:.1f} s; a fresh process each {fresh:.1f} s: "
+        f"{fresh / ours:.1f}x"
+    )
     yield f"The same, against tox | {theirs:.1f} s: {theirs / ours:.1f}x"
     yield f"An unchanged rerun of them | {again:.2f} s: {fresh / again:.0f}x"
 
 
 def layer(bench: Bench) -> Iterator[str]:
-    """Layers in Docker against their release, each timed once from resolving to the end of a first import."""
+    """Times layers in Docker against their release, from resolving to the end of an import."""
     own = Bench(bench.folder / "layer", rounds=1)
     matrix = own.project("layer", {"empty": IMPORT}, [WITH_KERAS_3])
 
@@ -86,7 +92,10 @@ def layer(bench: Bench) -> Iterator[str]:
             "Another Keras": "--pin=keras==3.8.0",
         }.items():
             seconds, size = cost(options)
-            shares = f"{seconds / release_seconds:.0%} of its time, {size / release_bytes:.1%} of its disk"
+            shares = (
+                f"{seconds / release_seconds:.0%} of its time, {size / release_bytes:.1%} "
+                "of its disk"
+            )
             yield f"{what} on it | {seconds:.1f} s, {format_size(size)}: {shares}"
     finally:
         own.runner("clean")
@@ -94,7 +103,7 @@ def layer(bench: Bench) -> Iterator[str]:
 
 
 def first_run(bench: Bench) -> Iterator[str]:
-    """What `make run` does once it has installed the runner, with an empty cache. It is timed once."""
+    """Times `make run` once, after the runner is installed and with an empty cache."""
 
     def on(backend: str) -> float:
         empty = Bench(bench.folder / f"first-{backend}", rounds=1)
@@ -107,7 +116,10 @@ def first_run(bench: Bench) -> Iterator[str]:
             empty.runner("clean")
 
     contained, native = on("docker"), on("native")
-    yield f"`make run` from nothing, in Docker | {contained:.0f} s; native {native:.0f} s: {contained / native:.1f}x"
+    yield (
+        f"`make run` from nothing, in Docker | {contained:.0f} s; native {native:.0f} s: "
+        f"{contained / native:.1f}x"
+    )
 
 
 def warm(bench: Bench) -> Iterator[str]:
@@ -132,7 +144,10 @@ def warm(bench: Bench) -> Iterator[str]:
         floor,
     )
     yield f"24 scripts, native | {ours:.2f} s; tox {theirs:.1f} s: {theirs / ours:.1f}x"
-    yield f"The same, against one import plus the scripts' own time | {least:.2f} s: {ours / least:.2f}x"
+    yield (
+        f"The same, against one import plus the scripts' own time | {least:.2f} s: "
+        f"{ours / least:.2f}x"
+    )
 
 
 def docker(bench: Bench) -> Iterator[str]:
@@ -143,7 +158,9 @@ def docker(bench: Bench) -> Iterator[str]:
 
     on("docker"), on("native")
     contained, native = bench.medians(lambda: on("docker"), lambda: on("native"))
-    yield f"24 scripts, Docker | {contained:.2f} s; native {native:.2f} s: {contained / native:.2f}x"
+    yield (
+        f"24 scripts, Docker | {contained:.2f} s; native {native:.2f} s: {contained / native:.2f}x"
+    )
 
 
 def jobs(bench: Bench) -> Iterator[str]:
@@ -173,7 +190,10 @@ def cold(bench: Bench) -> Iterator[str]:
         return bench.time(*tox).seconds
 
     runner, rival = bench.medians(ours, theirs)
-    yield f"A cold release, to its first verdict | {runner:.1f} s; tox {rival:.1f} s: {runner / rival:.2f}x"
+    yield (
+        f"A cold release, to its first verdict | {runner:.1f} s; tox {rival:.1f} s: "
+        f"{runner / rival:.2f}x"
+    )
 
 
 def _environment(bench: Bench) -> Path:
@@ -189,7 +209,9 @@ def _tox_command(bench: Bench, matrix: Path) -> tuple[str | Path, ...]:
         f"\n    - python {script}" for script in sorted((matrix.parent / "cases").glob("*.py"))
     )
     (matrix.parent / "tox.ini").write_text(
-        "[testenv:cell]\nskip_install = true\npass_env = SSL_*, UV_*, OPENBLAS_*\nset_env =\n    CC = false\n"
-        f"base_python = {(_environment(bench) / 'bin/python').resolve()}\ndeps = -r {lock}\ncommands ={commands}\n"
+        "[testenv:cell]\nskip_install = true\npass_env = SSL_*, UV_*, "
+        "OPENBLAS_*\nset_env =\n    CC = false\n"
+        f"base_python = {(_environment(bench) / 'bin/python').resolve()}\ndeps = -r "
+        f"{lock}\ncommands ={commands}\n"
     )
     return sys.executable, "-m", "tox", "-c", matrix.parent / "tox.ini", "-e", "cell"

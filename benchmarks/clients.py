@@ -26,15 +26,22 @@ def recording(bench: Bench) -> Iterator[str]:
         lambda: bench.runner(recorded, *_ONE_JOB).seconds,
         lambda: bench.runner(plain, *_ONE_JOB).seconds,
     )
-    yield f"24 small scripts, with and without recording values | {on:.1f} s against {off:.1f} s: {on / off - 1:+.0%}"
+    yield (
+        "24 small scripts, with and without recording values | "
+        f"{on:.1f} s against {off:.1f} s: {on / off - 1:+.0%}"
+    )
     flood = (
         IMPORT
-        + "import numpy as np\nnp.set_printoptions(threshold=10**9)\nrow = np.array(['x' * 1000] * 1000)\n"
+        + "import numpy as np\nnp.set_printoptions(threshold=10**9)\n"
+        + "row = np.array(['x' * 1000] * 1000)\n"
     )
     matrix = bench.project(
         "flood", {"flood": flood + "for _ in range(1000):\n    print(row)\n"}, [RELEASE]
     )
-    yield f"The runner's memory, as a script prints 1 GB of arrays | {bench.own_megabytes(matrix, *NATIVE):.0f} MB"
+    yield (
+        "The runner's memory, as a script prints 1 GB of arrays | "
+        f"{bench.own_megabytes(matrix, *NATIVE):.0f} MB"
+    )
 
 
 def sweep(bench: Bench) -> Iterator[str]:
@@ -50,11 +57,14 @@ def sweep(bench: Bench) -> Iterator[str]:
 
     swept()
     together, apart = bench.medians(swept, triaged)
-    yield f"A sweep of {len(reports)} reports | {together:.1f} s; a triage each {apart:.1f} s: {apart / together:.1f}x"
+    yield (
+        f"A sweep of {len(reports)} reports | {together:.1f} s; "
+        f"a triage each {apart:.1f} s: {apart / together:.1f}x"
+    )
 
 
 def sweep_pace(bench: Bench) -> Iterator[str]:
-    """Each report is said to fail, so that it runs on its own release and on the latest, and changes are confirmed."""
+    """Times reports that say they fail, so that two releases are run and changes confirmed."""
     reports = _reports(bench.folder / "paced", REAL_BUGS, "It fails, or its result is wrong.")
     arguments = (
         "sweep",
@@ -66,7 +76,10 @@ def sweep_pace(bench: Bench) -> Iterator[str]:
     )
     bench.runner("sweep", reports[0], *NATIVE, "--out", bench.folder / "paced-swept")
     (seconds,) = bench.medians(lambda: bench.runner(*arguments).seconds)
-    yield f"A warm sweep of {len(reports)} reports on two releases | {seconds / len(reports):.1f} s a report"
+    yield (
+        f"A warm sweep of {len(reports)} reports on two releases | "
+        f"{seconds / len(reports):.1f} s a report"
+    )
 
 
 def sweep_memory(bench: Bench) -> Iterator[str]:
@@ -87,7 +100,8 @@ def suite(bench: Bench) -> Iterator[str]:
     project.mkdir(exist_ok=True)
     (project / "test_many.py").write_text(
         f"import pytest\n{IMPORT}@pytest.mark.parametrize('n', range(5000))\ndef test_square(n):\n"
-        "    if n % 500 == 0:\n        pytest.skip('too slow')\n    assert int(tf.square(n)) == n * n\n"
+        "    if n % 500 == 0:\n        pytest.skip('too slow')\n"
+        "    assert int(tf.square(n)) == n * n\n"
     )
     arguments = ("test", "--project", project, "--tf", RELEASE, *NATIVE, "--out", out)
     bench.runner(*arguments, "--", "-k", "test_square[1]")

@@ -32,7 +32,7 @@ def start(bench: Bench) -> Iterator[str]:
 
 
 def report(bench: Bench) -> Iterator[str]:
-    """The published results that really ran, which are the largest, under as many case names as it takes."""
+    """Copies the published results that really ran, the largest ones, under new case names."""
     published = merge(ResultFolder(ROOT / "results", print).read())
     for count in (5_000, 50_000):
         folder = ResultFolder(bench.folder / f"results-{count}", print)
@@ -40,7 +40,9 @@ def report(bench: Bench) -> Iterator[str]:
         folder.open_for_writing(copies.cases, copies.latest)
         folder.add(copies.results)
         costs = sorted(bench.runner("report", folder.path) for _ in range(3))
-        yield f"`report` on {count:,} results | {costs[1].seconds:.1f} s, {costs[1].megabytes:.0f} MB"
+        yield (
+            f"`report` on {count:,} results | {costs[1].seconds:.1f} s, {costs[1].megabytes:.0f} MB"
+        )
 
 
 def _copies(published: ResultSet, count: int) -> ResultSet:

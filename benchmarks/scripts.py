@@ -1,4 +1,4 @@
-"""Two sets of 24 scripts: eight real bugs in three copies, and eight kinds of small script in three sizes."""
+"""Two sets of 24 scripts: eight real bugs three times, and eight small scripts in three sizes."""
 
 from pathlib import Path
 
@@ -27,10 +27,12 @@ _KINDS = {
         "with tf.GradientTape() as tape:\n    y = tf.reduce_sum(tf.math.cumprod(x))\n"
         "print(tape.gradient(y, x))"
     ),
-    "function": "@tf.function\ndef f(x):\n    return x * x if x > 0 else -x\nprint(f(tf.constant(N)))",
+    "function": "@tf.function\ndef f(x):\n    return x * x if x > 0 else -x\n"
+    "print(f(tf.constant(N)))",
     "dataset": "print(sum(int(n) for n in tf.data.Dataset.range(N).map(lambda n: n * 2)))",
     "ragged": "print(tf.RaggedTensor.from_row_lengths(tf.range(N), [1, N - 1]).to_tensor())",
-    "convolution": "print(tf.nn.conv2d(tf.ones([1, N, N, 1]), tf.ones([2, 2, 1, 1]), 1, 'SAME').shape)",
+    "convolution": "print(tf.nn.conv2d(tf.ones([1, N, N, 1]), "
+    "tf.ones([2, 2, 1, 1]), 1, 'SAME').shape)",
     "keras": "print(tf.keras.layers.Dense(N)(tf.ones([2, N])).shape)",
 }
 IMPORT = "import tensorflow as tf\n"

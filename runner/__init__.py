@@ -1,1 +1,1 @@
-"""tf-repro-matrix. The command line, matrix.yaml, the case header and the result files are public; no module is."""
+"""tf-repro-matrix. Its commands and file formats are public, and none of its modules is."""

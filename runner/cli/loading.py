@@ -1,4 +1,4 @@
-"""Finds the matrix and the cases that a command's arguments name, and opens the command for them."""
+"""Finds the matrix and the cases that the arguments name, and opens a command for them."""
 
 import os
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""Turns a script and a cell into a result: it asks the pool for runs, and the judge for a verdict."""
+"""Turns a script and a cell into a result, from the pool's runs and the judge's verdict."""

@@ -23,7 +23,7 @@ Group = list[ScriptInCell]
 Finished = queue.SimpleQueue[Result | BaseException]
 
 _SCRIPTS_IN_SIGHT = 40
-"""The pool gets this many of a group's scripts at once, so it can tell when a second import pays."""
+"""The pool gets so many of a group's scripts at once, to see when a second import pays."""
 
 
 def evaluate_all(

@@ -1,4 +1,4 @@
-"""Evaluates one script in one cell: it gets the runs that the verdict needs, and has them judged."""
+"""Evaluates one script in one cell: gets the runs that a verdict needs, and has them judged."""
 
 from msgspec.structs import replace
 

@@ -130,7 +130,7 @@ def _is_explained_time_out(run: Run, seen: Observed, runs: Sequence[Observed]) -
 
 
 def _is_merely_slow(run: Run, runs: Sequence[Observed]) -> bool:
-    """Says whether the script ends when alone, but so late that a busy machine would time it out."""
+    """Says whether the script ends when alone, but so late that a busy machine times it out."""
     alone = [seen.observation for seen in runs if seen.alone]
     if not alone or any(observation.timed_out for observation in alone):
         return False

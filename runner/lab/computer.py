@@ -119,7 +119,7 @@ class Computer:
         return backend if isinstance(backend, MachineError) else backend.description
 
     def fingerprint(self) -> str:
-        """Returns a digest that changes with the machine that runs the cells, or our code in them."""
+        """Returns a digest that changes with the machine that runs cells, or with the harness."""
         placement = self._machine.place_target(Target.CPU, self.platform_of(Target.CPU))
         return digest(placement.backend.host.identity, harness_hash())
 

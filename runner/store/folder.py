@@ -187,7 +187,7 @@ class ResultFolder:
             self._write(folder / "case.json", files.encode(ResultSet(latest=latest, cases=(case,))))
 
     def _write_tests(self, tests: ResultSet) -> None:
-        """Writes all tests into one folder, with a file for each release. There may be thousands."""
+        """Writes the tests, of which there may be thousands, into one file for each release."""
         if not tests.cases:
             return
         by_environment = defaultdict(list)
