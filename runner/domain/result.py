@@ -101,6 +101,8 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     pins: dict[str, str] = {}
     env: dict[str, str] = {}
     requirements: str = ""
+    package_options: tuple[str, ...] | None = None
+    """The `-r` and `--with` options that give `requirements` again. They are no part of the cell."""
     backend: BackendName
     verdict: Verdict
     reason: str

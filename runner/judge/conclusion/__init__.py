@@ -17,7 +17,7 @@ Each module builds on those above it:
 
 from runner.catalog.keras import LEGACY_KERAS
 from runner.judge.conclusion.changes import Change, Turn, results_to_confirm, turn_at
-from runner.judge.conclusion.concluding import Conclusion, Findings, conclude
+from runner.judge.conclusion.concluding import Conclusion, Findings, conclude, group_by_variant
 from runner.judge.conclusion.fates import Fate, Status
 from runner.judge.conclusion.proof import (
     NEVER_STARTED,
@@ -44,6 +44,7 @@ __all__ = [
     "Workaround",
     "conclude",
     "disagreement",
+    "group_by_variant",
     "has_failed",
     "is_as_wanted",
     "is_later",

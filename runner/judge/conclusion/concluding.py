@@ -228,12 +228,17 @@ def conclude(case: CaseInfo, results: Iterable[Result], latest: str | None = Non
     )
 
 
-def _findings_by_variant(case: CaseInfo, results: Sequence[Result]) -> dict[Variant, Findings]:
+def group_by_variant(results: Iterable[Result]) -> dict[Variant, list[Result]]:
+    """Returns the results of each variant. The plain variant comes first."""
     results_of: dict[Variant, list[Result]] = defaultdict(list)
     for result in results:
         results_of[result.variant].append(result)
-    variants = sorted(results_of, key=variant_order) or [Variant()]
-    return {variant: _findings(case, results_of[variant]) for variant in variants}
+    return {variant: results_of[variant] for variant in sorted(results_of, key=variant_order)}
+
+
+def _findings_by_variant(case: CaseInfo, results: Sequence[Result]) -> dict[Variant, Findings]:
+    results_of = group_by_variant(results) or {Variant(): []}
+    return {variant: _findings(case, own) for variant, own in results_of.items()}
 
 
 def _findings(case: CaseInfo, results: list[Result]) -> Findings:
