@@ -17,6 +17,7 @@ from runner.domain.errors import InputError, RunnerError, UnsupportedError, spel
 from runner.system.secrets import note_own_secrets, without_noted_secrets
 from runner.system.text import printable
 
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _COMMANDS = {
     "run": "Run a script or a matrix, and write its results and table (the default).",
     "show": "Print results in full: output, traceback and packages.",
@@ -39,15 +40,16 @@ _COMMANDS = {
 
 
 class _Commands(click.Group):
+    """Imports a command only when it is used, and takes a first word that is none for `run`'s."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return (
-            importlib.import_module(f"runner.cli.{cmd_name}").command
-            if cmd_name in _COMMANDS
-            else None
-        )
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"runner.cli.{cmd_name}").command
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
@@ -55,6 +57,7 @@ class _Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*_COMMANDS, "--help", "-h", "--version"):
+            # A bare word that names no file is more likely a misspelt command.
             if args[0].isalpha() and not os.path.exists(args[0]):
                 raise InputError(
                     f"'{args[0]}' is neither a command nor a file",
@@ -77,51 +80,61 @@ def tfmatrix() -> None:
 
 
 def main() -> NoReturn:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    """Runs the command that was typed, and exits with its status."""
+    for number in _STOP_SIGNALS:
         signal.signal(number, _interrupt)
     if sys.platform == "win32":
         sys.exit(
-            "error: tfmatrix runs on Linux and macOS. On Windows, install it and run it within WSL 2."
+            "error: tfmatrix runs on Linux and macOS. "
+            "On Windows, install it and run it within WSL 2."
         )
-    gc.set_threshold(
-        100_000
-    )  # Imports make little garbage, and looking for it takes a tenth of a rerun.
+    # Imports make little garbage, and looking for it takes a tenth of a rerun.
+    gc.set_threshold(100_000)
     note_own_secrets(os.environ, sys.argv[1:])
-    sys.stdout, sys.stderr = _without_secrets(sys.stdout), _without_secrets(sys.stderr)
-    try:
-        status = tfmatrix.main(prog_name="tfmatrix", standalone_mode=False) or ExitStatus.COMPLETE
-    except click.ClickException as error:
-        shown = io.StringIO()
-        error.show(shown)
-        click.echo(printable(shown.getvalue()), nl=False, err=True)
-        status = ExitStatus.BAD_INPUT
-    except (KeyboardInterrupt, click.Abort):
-        click.echo(
-            "Interrupted. Finished results are saved, and the same command resumes.", err=True
-        )
-        with contextlib.suppress(OSError):
-            sys.stdout.flush()
-        os._exit(
-            ExitStatus.INTERRUPTED
-        )  # A thread may still be waiting on the engine or the network.
-    except RunnerError as error:
-        click.echo(printable(f"error: {error}"), err=True)
-        status = (
-            ExitStatus.BAD_INPUT
-            if isinstance(error, InputError | UnsupportedError)
-            else ExitStatus.INCOMPLETE
-        )
-    except OSError as error:
-        click.echo(
-            printable(f"error: {error.filename or 'this machine'}: {error.strerror or error}"),
-            err=True,
-        )
-        status = ExitStatus.INCOMPLETE
+    sys.stdout = _without_secrets(sys.stdout)
+    sys.stderr = _without_secrets(sys.stderr)
+    status = _run_command()
     gc.freeze()  # Or the exit would collect all that the process is about to give up.
     sys.exit(int(status))
 
 
+def _run_command() -> int:
+    """Returns the command's exit status. An error that is not a bug of ours becomes a message."""
+    try:
+        return tfmatrix.main(prog_name="tfmatrix", standalone_mode=False) or ExitStatus.COMPLETE
+    except click.ClickException as error:
+        usage = io.StringIO()
+        error.show(usage)
+        click.echo(printable(usage.getvalue()), nl=False, err=True)
+        return ExitStatus.BAD_INPUT
+    except (KeyboardInterrupt, click.Abort):
+        _exit_interrupted()
+    except (InputError, UnsupportedError) as error:
+        _print_error(str(error))
+        return ExitStatus.BAD_INPUT
+    except RunnerError as error:
+        _print_error(str(error))
+        return ExitStatus.INCOMPLETE
+    except OSError as error:
+        _print_error(f"{error.filename or 'this machine'}: {error.strerror or error}")
+        return ExitStatus.INCOMPLETE
+
+
+def _print_error(message: str) -> None:
+    click.echo(printable(f"error: {message}"), err=True)
+
+
+def _exit_interrupted() -> NoReturn:
+    click.echo("Interrupted. Finished results are saved, and the same command resumes.", err=True)
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    # A usual exit would wait for threads, and one may still be waiting on Docker or the network.
+    os._exit(ExitStatus.INTERRUPTED)
+
+
 class _Redacting(io.BufferedWriter):
+    """Hides the noted secrets in all that is printed, whether it is written as text or as bytes."""
+
     def write(self, data: Any) -> int:
         text = bytes(data).decode(errors="surrogateescape")
         super().write(without_noted_secrets(text).encode(errors="surrogateescape"))
@@ -134,7 +147,7 @@ def _without_secrets(stream: TextIO) -> TextIO:
 
 
 def _interrupt(number: int, frame: FrameType | None) -> None:
-    """A second signal must not cut the clearing up short. That has a time limit of its own."""
-    for other in (signal.SIGINT, signal.SIGTERM):
+    """Stops the command, and ignores further signals, which would cut its clearing up short."""
+    for other in _STOP_SIGNALS:
         signal.signal(other, lambda *_: None)
     raise KeyboardInterrupt

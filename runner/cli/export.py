@@ -1,19 +1,25 @@
-"""`tfmatrix export`."""
+"""`tfmatrix export`: writes a folder that reproduces one cell with Docker alone."""
 
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from runner.cli import options as shared
 from runner.cli.loading import open_for_case
-from runner.domain.axes import Platform, Target
+from runner.cli.opening import Command
+from runner.cli.progress import notify
+from runner.domain.axes import Cell, Platform, Target
+from runner.domain.case import Case
 from runner.domain.errors import InputError
-from runner.domain.run import Options
+from runner.domain.run import Options, PlannedCell
 from runner.lab.computer import Computer, WhoseCode
+from runner.lab.exporting import exported_case
 from runner.matrix.config import Given, Selection
 from runner.matrix.planning import Planner
 from runner.store.writing import Writer
+from runner.system.text import printable
 
 _AS_LINUX = {
     Platform.MACOS_ARM64: Platform.LINUX_AARCH64,
@@ -39,18 +45,28 @@ def command(
 ) -> None:
     """Write a folder that reproduces one cell with `docker build` and `docker run` alone.
 
-    CASE is a path, a test's id, or the name of a case of the matrix (by default matrix.yaml) or in `cases`.
+    CASE is a path, a test's id, or the name of a case of the matrix (by default matrix.yaml) or in
+    `cases`.
     """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError("is not empty", where=str(out), hint="Name a new folder.")
     if len(filters.tensorflow) != 1:
         raise InputError("must name one release", where="--tf")
     opened, found = open_for_case(WhoseCode.USERS, case, given, Options(), matrix_file)
-    computer = opened.computer
+    planned = _one_cell(opened, filters, found)
+    exported = exported_case(planned)
+    writer = Writer.among_the_users_files(out, opened.cache)
+    writer.write_all(opened.computer.exported_files(planned) | exported.files)
+    for name, reason in exported.left_out.items():
+        notify(f"Left out {name}, since {reason}.")
+    click.echo(printable(_instructions(planned.cell, out, exported.secrets)))
+
+
+def _one_cell(opened: Command, filters: Selection, case: Case) -> PlannedCell:
     planner = Planner(
         opened.matrix,
         opened.releases,
-        lambda target: _platform(computer, target),
+        lambda target: _platform(opened.computer, target),
         opened.surroundings.own,
     )
     cells = planner.cells(filters)
@@ -59,18 +75,29 @@ def command(
             f"these select {len(cells)} cells, and one can be exported",
             where="--tf, --target, --mode, --pin and --env",
         )
-    writer = Writer.among_the_users_files(out, computer.cache)
-    for name, content in computer.exported_files(planner.planned(cells[0], (found,))).items():
-        writer.write(name, content)
-    gpus = " --gpus all" if cells[0].target is Target.CUDA else ""
-    click.echo(
-        f"Wrote {cells[0]} to {out}. To run it:\n\n    docker build -t tf-repro {shlex.quote(str(out))}"
+    return planner.planned(cells[0], (case,))
+
+
+def _instructions(cell: Cell, out: Path, secrets: Sequence[str]) -> str:
+    options = ["--rm", "--network", "none"]
+    if cell.target is Target.CUDA:
+        options += ["--gpus", "all"]
+    for name in secrets:
+        options += ["--env", name]
+    lines = [
+        f"Wrote {cell} to {out}. To run it:\n",
+        f"    docker build -t tf-repro {shlex.quote(str(out))}",
+        f"    docker run {shlex.join(options)} tf-repro\n",
+    ]
+    if secrets:
+        lines.append(f"The folder holds no secret, so set {', '.join(secrets)} first.")
+    lines.append(
+        "With no image registry, build with: --network host --build-arg BASE=tfmatrix-base"
     )
-    click.echo(f"    docker run --rm --network none{gpus} tf-repro\n")
-    click.echo("With no image registry, build with: --network host --build-arg BASE=tfmatrix-base")
+    return "\n".join(lines)
 
 
 def _platform(computer: Computer, target: Target) -> Platform:
-    """A Mac with no engine still exports for Linux."""
+    """Returns the platform to export for. A Mac with no Docker engine still exports for Linux."""
     platform = computer.platform_of(target)
     return _AS_LINUX.get(platform, platform) if target is Target.CPU else platform

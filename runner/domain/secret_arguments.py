@@ -28,7 +28,7 @@ class SecretArgument(NamedTuple):
 
 
 def secrets_among(arguments: Sequence[str]) -> list[SecretArgument]:
-    """Returns the secrets that a script is given as the values of options, or within an argument."""
+    """Returns the secrets that are the values of options, or lie within an argument."""
     secrets = []
     for place, word in enumerate(arguments):
         named = []
@@ -69,7 +69,7 @@ def _is_secret_option(name: str, value: str) -> bool:
 
 
 def _split_at(word: str, secret: str) -> tuple[str, str, str]:
-    """Splits an argument around a secret. The password `db` of `db://me:db@db` is the third `db`."""
+    """Splits an argument around a secret. In `db://me:db@db`, only the second `db` is one."""
     in_address = word.find(f":{secret}@")
     if in_address >= 0:
         return word[: in_address + 1], secret, word[in_address + 1 + len(secret) :]

@@ -8,8 +8,10 @@ import re
 
 # One part of an ordinary name: `loss`, `resnet50`, `conv2d`, `MobileNetV3Small`, `LSTM`, `2024`.
 _ORDINARY_PART = re.compile(
-    r"""(?: (?:[a-z]{1,13}|[A-Z]{1,13}|[A-Z]{1,5}[a-z]{2,13}) (?:[A-Z][a-z]{2,13}){0,3} [A-Z]{0,4} )?
-    (?: \d{1,8} (?:[A-Za-z]\d{0,2}|[A-Z][a-z]{2,13})? )?""",
+    r"""(?: (?:[a-z]{1,13}|[A-Z]{1,13}|[A-Z]{1,5}[a-z]{2,13})  # A word,
+        (?:[A-Z][a-z]{2,13}){0,3} [A-Z]{0,4} )?                # and more in CamelCase.
+    (?: \d{1,8} (?:[A-Za-z]\d{0,2}|[A-Z][a-z]{2,13})? )?       # A number, with a suffix.
+    """,
     re.VERBOSE,
 )
 _BETWEEN_PARTS = re.compile(r"[-_./:, ]")
@@ -36,12 +38,13 @@ SECRET_IN_TEXT = [
             r"|x-(?:amz|goog)-(?:signature|credential)|signature(?==[^&\s]{20}))=([^&\s\"'<>]+)",
         ),
         ("key", r"(?:AccountKey|SharedAccessKey)=([^;\s\"'<>]+)"),
+        ("key", r"PRIVATE KEY-----((?:[\w+/=\s]|\\n){40,8000})"),
         ("token", r"Bearer ([\w.~+/=-]{16,})"),
         # Real tokens have a long unbroken run, and names such as `hf_hub_download` have none.
         ("token", rf"\b({_PREFIX}(?=[\w-]{{0,40}}[A-Za-z0-9]{{20}})[\w-]+|AKIA[A-Z0-9]{{16}})"),
     )
 ]
-"""What to call each kind of secret that shows by its surroundings, and a pattern whose group is it."""
+"""Each kind of secret that shows by its surroundings: its name, and a pattern that captures it."""
 
 
 def is_trivial(value: str) -> bool:

@@ -67,7 +67,7 @@ class KeptRuns:
         return counted[-1].observation if counted else None
 
     def replace_probe(self, name: str, setup: Setup, observation: Observation | None) -> None:
-        """Drops what a probe showed earlier, and keeps `observation` in its place if there is one."""
+        """Drops what a probe showed earlier, and keeps `observation` in its place, if any."""
         key = _probe_key(name, setup)
         self._cache.remove(key)
         if observation:

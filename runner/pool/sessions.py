@@ -1,4 +1,4 @@
-"""Keeps a harness warm between runs (`WarmSession`), and gives each GPU to one of them at a time."""
+"""Keeps a harness warm between runs (`WarmSession`), and lends each GPU to one at a time."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence

@@ -1,7 +1,8 @@
 """Decides what becomes of a file that may hold a secret: rewritten, left out or refused."""
 
 import re
-from pathlib import PurePosixPath
+from mmap import ACCESS_READ, mmap
+from pathlib import Path, PurePosixPath
 
 from runner.domain.errors import InputError
 from runner.domain.secret_looks import is_distinctive
@@ -27,11 +28,15 @@ _CREDENTIAL_FILE = re.compile(
     )$""",
     re.VERBOSE | re.IGNORECASE,
 )
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
+_NETRC_ENTRY = re.compile(r"(?m)^machine\s+\S+\s+login\s+\S+\s+password\s")
+_LARGEST_READ = 8 * 2**20
+"""A larger file is data, and is only searched for the secrets that were given."""
 # One `name = value` or `"name": "value"` of a settings file.
 _SETTING = re.compile(
     r"""(?m)(?:^|[{,])[ \t]*["']?([\w.-]{1,80})["']?[ \t]*[=:][ \t]*["']?([^\s"',]+)"""
 )
+# How a reference, a nested value, a version bound, a number or a switch begins.
+_NO_LOGIN = re.compile(r"[$<{\[%!>|~=^*]|[-+]?\d+\b|(?i:true|false|null|none)\b")
 
 
 def is_code_or_binary(name: str, content: bytes) -> bool:
@@ -51,39 +56,57 @@ def fit_to_write(name: str, content: bytes) -> bytes:
     Text loses the noted secrets. Code and binary files are never rewritten, so one that holds a
     distinctive secret raises InputError.
     """
-    secrets = noted_secrets()
-    if not secrets:
+    if not noted_secrets():
         return content
     if not is_code_or_binary(name, content):
         return without_noted_secrets(content.decode()).encode()
-    for secret, given_as in secrets.items():
-        if is_distinctive(secret) and secret.encode(errors="replace") in content:
-            raise InputError(f"would hold a secret ({given_as}), so it is not written", where=name)
+    if name_given := _distinctive_secret_in(content):
+        raise InputError(f"would hold a secret ({name_given}), so it is not written", where=name)
     return content
 
 
-def why_private(name: str, content: bytes) -> str:
-    """Says why a file of the user's, other than code, must not be copied. Empty if it may be."""
+def why_private(name: str, content: bytes | Path) -> str:
+    """Says why a file of the user's must not be passed on. It is empty if the file may be."""
     if _CREDENTIAL_FILE.search(name):
         return "such files hold logins"
+    if isinstance(content, Path):
+        if content.stat().st_size > _LARGEST_READ:
+            with content.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as mapped:
+                return _holding(_distinctive_secret_in(mapped))
+        content = content.read_bytes()
+    if len(content) > _LARGEST_READ or b"\0" in content:
+        return _holding(_distinctive_secret_in(content))
     text = content.decode(errors="replace")
-    if _PRIVATE_KEY.search(text):
-        return "it holds a private key"
     if held := secrets_in_code(text):
-        return f"it holds a secret: {held[0].name}"
+        return _holding(held[0].name)
+    if name.endswith(_CODE):
+        return ""
+    if _NETRC_ENTRY.search(text):
+        return _holding("a login")
     if _SETTINGS.fullmatch(PurePosixPath(name).name):
         if evident_secrets(text):
-            return "it holds a login"
+            return _holding("a login")
         for key, value in _SETTING.findall(text):
             if _is_a_login(key, value):
-                return f"it holds a secret: {key}"
+                return _holding(key)
+    return ""
+
+
+def _holding(secret_name: str) -> str:
+    return secret_name and f"it holds a secret: {secret_name}"
+
+
+def _distinctive_secret_in(content: bytes | mmap) -> str:
+    """Returns the name of a noted secret that a file holds, and cannot hold by chance."""
+    for secret, name in noted_secrets().items():
+        if is_distinctive(secret) and content.find(secret.encode(errors="replace")) >= 0:
+            return name
     return ""
 
 
 def _is_a_login(key: str, value: str) -> bool:
     """Says whether a setting is one. A vocabulary has keys such as `"password": 2041`, too."""
-    is_placeholder = bool(re.match(r"[$<{\[%!>|~=]|[-+]?\d+\b|(?i:true|false|null|none)\b", value))
-    if is_placeholder or not names_a_secret(key, value):
+    if _NO_LOGIN.match(value) or not names_a_secret(key, value):
         return False
     is_given = value in noted_secrets()
     is_password = bool(re.search(r"(?i)passw(or)?d$", key))

@@ -30,7 +30,7 @@ _guard = threading.Lock()
 _noted: dict[str, str] = {}
 """Each spelling of each secret that a script may print, with the name under which it was given."""
 _logins: set[str] = set()
-"""The passwords with which we fetch packages. No script gets them, but a tool's log may hold them."""
+"""The passwords with which we fetch packages. No script gets them, but a log may hold them."""
 
 
 def secrets_in(variables: Variables, arguments: Sequence[str] = ()) -> dict[str, str]:
