@@ -24,6 +24,7 @@ from runner.domain.environment import LAYER_MARK, Lock
 from runner.environments import conda, prefixes, wheels
 from runner.environments.budget import Item
 from runner.environments.provisioner import OWNER_VARIABLE, Provisioner, kill_group, kill_marked
+from runner.environments.seals import KERNEL_CACHE
 from runner.environments.sources import BUILD_SCRIPT, Builder, Files, Sources, requirements_of
 from runner.system import host
 from runner.system.cache import Cache
@@ -83,16 +84,19 @@ class NativeBackend:
             python = held.enter_context(
                 prefixes.conda_prefix(provisioner, "python", lock.python, platform)
             )
-            toolkit = (
-                prefixes.conda_prefix(provisioner, "cuda", lock.toolkit, platform)
-                if lock.toolkit
-                else None
-            )
-            toolkit_folder = held.enter_context(toolkit) if toolkit else None
-            for one in lock.stack:
-                install = functools.partial(self._install, provisioner, one, python)
-                folder = held.enter_context(prefixes.prefix(provisioner, one.installed_as, install))
-            yield NativeEnvironment(provisioner, folder, python, toolkit_folder, cell.target)
+            toolkit = None
+            if lock.toolkit:
+                toolkit = held.enter_context(
+                    prefixes.conda_prefix(provisioner, "cuda", lock.toolkit, platform)
+                )
+            packages = None
+            for level in lock.stack:
+                install = functools.partial(self._install, provisioner, level, python.folder)
+                packages = held.enter_context(
+                    prefixes.prefix(provisioner, level.installed_as, install, below=packages)
+                )
+            assert packages
+            yield NativeEnvironment(provisioner, packages, python, toolkit, cell.target)
 
     def _install(self, provisioner: Provisioner, lock: Lock, python: Path, folder: Path) -> int:
         """Returns the size of what is the folder's own.
@@ -125,10 +129,15 @@ class NativeBackend:
     def _run_build(
         self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files
     ) -> str:
-        with (
-            prefixes.conda_prefix(provisioner, "python", python, self.host.platform) as prefix,
-            provisioner.scratch() as folder,
-        ):
+        interpreter = functools.partial(
+            prefixes.conda_prefix, provisioner, "python", python, self.host.platform
+        )
+        with contextlib.ExitStack() as held:
+            try:
+                prefix = held.enter_context(interpreter()).folder
+            except prefixes.ChangedError:  # The second call builds it again.
+                prefix = held.enter_context(interpreter()).folder
+            folder = held.enter_context(provisioner.scratch())
             for name, content in files.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(
@@ -176,15 +185,25 @@ def _link_packages(release: Path, folder: Path, left_out: Collection[str]) -> No
 
 class NativeEnvironment(msgspec.Struct):
     provisioner: Provisioner
-    folder: Path
-    python: Path
-    toolkit: Path | None
+    packages: prefixes.Prefix
+    python: prefixes.Prefix
+    toolkit: prefixes.Prefix | None
     target: Target
+
+    @property
+    def folder(self) -> Path:
+        return self.packages.folder
+
+    def find_change(self) -> str:
+        for prefix in (self.packages, self.python, self.toolkit):
+            if prefix and (change := prefix.find_change()):
+                return change
+        return ""
 
     def start(self, limits: Limits, gpu: Gpu | None) -> "NativeChannel":
         paths = {
             str(self.folder): "<env>",
-            str(self.python): "<python>",
+            str(self.python.folder): "<python>",
             str(harness_files.FOLDER): "<harness>",
         }
         return NativeChannel(
@@ -231,9 +250,9 @@ class NativeEnvironment(msgspec.Struct):
         if self.target is Target.CUDA:
             variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.id} if gpu else {}
-            variables |= {"TFMATRIX_CUDA_TOOLKIT": str(self.toolkit)} if self.toolkit else {}
+            variables |= {"TFMATRIX_CUDA_TOOLKIT": str(self.toolkit.folder)} if self.toolkit else {}
             release = self.folder.with_name(self.folder.name.partition(LAYER_MARK)[0])
-            variables["CUDA_CACHE_PATH"] = str(release / "jit-cache")
+            variables["CUDA_CACHE_PATH"] = str(release / KERNEL_CACHE)
         return variables
 
 

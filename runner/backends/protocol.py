@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -56,6 +56,14 @@ class Environment(Protocol):
         self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]
     ) -> int:
         """Runs the job's `command` on this process's own terminal or pipes, and returns its exit status."""
+
+
+@runtime_checkable
+class WritableEnvironment(Protocol):
+    """An environment whose files a script can change."""
+
+    def find_change(self) -> str:
+        """Says what has changed since the build. Returns "" if nothing has."""
 
 
 class Backend(Protocol):

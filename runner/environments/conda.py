@@ -12,7 +12,7 @@ from runner.domain.errors import UnsupportedError
 from runner.environments.provisioner import Provisioner, StepFailedError, is_network_fault
 from runner.system import leases
 from runner.system.cache import recall, remember
-from runner.system.files import digest
+from runner.system.files import digest, remove_tree
 
 SUBDIRS = {
     Platform.LINUX_X86_64: "linux-64",
@@ -78,6 +78,12 @@ def install(
         str(provisioner.cache.downloads / "conda"),
     )
     _ask(provisioner, "installing from conda-forge", request)
+
+
+def drop_downloads(provisioner: Provisioner) -> None:
+    """Removes the unpacked packages, once no install is reading them."""
+    with leases.lock(provisioner.cache.lease("downloads"), provisioner.cancellation):
+        remove_tree(provisioner.cache.downloads / "conda/packages")
 
 
 def _ask(provisioner: Provisioner, what: str, request: Solve | Install) -> str:

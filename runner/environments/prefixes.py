@@ -1,93 +1,192 @@
-"""Installed folders in the cache. One counts as built while it has every file that its build left."""
+"""Builds and keeps prefixes: the folders in the cache that hold a Python, CUDA or an environment.
+
+A `Prefix` is a built folder with its seal, by which any later change to it is noticed.
+"""
 
 import contextlib
 import functools
 import os
+import time
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from msgspec import Struct
+
 from runner.domain.axes import Platform
+from runner.domain.errors import MachineError
 from runner.environments import conda
 from runner.environments.budget import Item, in_use, layers_first
 from runner.environments.provisioner import Provisioner
+from runner.environments.seals import Listing, Seal, altered_packages, list_files
 from runner.system import leases
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest, remove_tree, tree_size
 
 _SIZE = ".tfmatrix-size"
-_CONTENTS = ".tfmatrix-contents"
-# No run needs these, and C headers are two thirds of TensorFlow's files.
-_UNCHECKED = ("__pycache__", "include", "share")
+_SEAL = ".tfmatrix-seal"
+_NAMES = ".tfmatrix-contents"
+"""What a folder has in place of a seal if an earlier version built it: only its files' names."""
+
+Install = Callable[[Path], int | None]
+"""Fills a folder. It returns the folder's own size if most of its files belong to another."""
+
+
+class ChangedError(MachineError):
+    """A prefix is no longer as it was built. The message names a file that differs."""
+
+
+class Prefix(Struct, frozen=True):
+    """A built folder, and what it held when its build ended."""
+
+    folder: Path
+    seal: Seal
+
+    def find_change(self) -> str:
+        """Says what has changed since the build. Returns "" if nothing has."""
+        change = self.seal.find_change(self.folder)
+        if change:
+            return change
+        # Another command may have found a change before we could, and built the folder again.
+        current = recall(self.folder / _SEAL, _BuildOnly)
+        return "" if current and current.build == self.seal.build else "it was built again"
+
+
+class _BuildOnly(Struct):
+    """Reads a seal without its long list of files."""
+
+    build: str
 
 
 def is_built(cache: Cache, name: str) -> bool:
-    return is_intact(cache.prefixes / name)
-
-
-def is_intact(folder: Path) -> bool:
-    """Takes milliseconds, so it can be asked after every run that failed."""
-    contents = recall(folder / _CONTENTS, dict[str, set[str]])
-    try:
-        return contents is not None and all(
-            names <= set(os.listdir(f"{folder}/{at}")) for at, names in contents.items()
-        )
-    except OSError:
-        return False
+    """Says whether the folder's build has finished. It does not look for later changes."""
+    folder = cache.prefixes / name
+    return (folder / _SEAL).exists() or (folder / _NAMES).exists()
 
 
 @contextlib.contextmanager
 def prefix(
-    provisioner: Provisioner, name: str, build: Callable[[Path], int | None]
-) -> Iterator[Path]:
-    """Builds the folder unless it is intact, and keeps it from eviction meanwhile.
+    provisioner: Provisioner, name: str, install: Install, below: Prefix | None = None
+) -> Iterator[Prefix]:
+    """Builds the folder unless it is there, and keeps it from eviction meanwhile.
 
-    `build` returns the folder's size where most of its files belong to another.
+    `below` is the release whose files `install` links into a layer. If the folder has changed since
+    its build, this marks it as unbuilt and raises ChangedError, so that the next call builds it.
     """
-    folder = provisioner.cache.prefixes / name
+    cache = provisioner.cache
+    folder = cache.prefixes / name
     with in_use(provisioner, name):
-        with leases.lock(provisioner.cache.lease(f"{name}.build"), provisioner.cancellation):
-            if not is_built(provisioner.cache, name):
-                remove_tree(folder)
-                try:
-                    remember(folder / _SIZE, build(folder) or tree_size(folder))
-                    remember(folder / _CONTENTS, _contents(folder))
-                except Exception:
-                    if not provisioner.cancellation.requested:
-                        remove_tree(folder)
-                    raise
-        yield folder
+        with leases.lock(cache.lease(f"{name}.build"), provisioner.cancellation):
+            if is_built(cache, name):
+                seal = _checked_seal(folder)
+            else:
+                seal = _build(provisioner, folder, install, below)
+        yield Prefix(folder, seal)
 
 
 def conda_prefix(
     provisioner: Provisioner, kind: str, packages: conda.Packages, platform: Platform
-) -> contextlib.AbstractContextManager[Path]:
-    return prefix(
-        provisioner,
-        f"{kind}-{digest(packages)}",
-        lambda folder: conda.install(provisioner, packages, platform, folder),
-    )
+) -> contextlib.AbstractContextManager[Prefix]:
+    """Like `prefix`, for packages from conda-forge. `kind` begins the folder's name."""
+    install = functools.partial(conda.install, provisioner, packages, platform)
+    return prefix(provisioner, f"{kind}-{digest(packages)}", install)
 
 
 def inventory(cache: Cache) -> list[Item]:
-    folders = cache.prefixes.iterdir() if cache.prefixes.is_dir() else ()
-    return layers_first(
-        Item(
-            folder.name,
-            recall(folder / _SIZE, int) or tree_size(folder),
-            functools.partial(_remove, folder),
-        )
-        for folder in folders
-    )
+    """Lists the prefixes, finished or not, in the order in which they can be removed."""
+    items = []
+    for folder in cache.prefixes.iterdir() if cache.prefixes.is_dir() else ():
+        size = recall(folder / _SIZE, int) or tree_size(folder)
+        items.append(Item(folder.name, size, functools.partial(_remove, folder)))
+    return layers_first(items)
 
 
-def _contents(folder: Path) -> dict[str, list[str]]:
-    contents = {}
-    for parent, folders, files in os.walk(folder):
-        folders[:] = [name for name in folders if name not in _UNCHECKED]
-        contents[os.path.relpath(parent, folder)] = folders + files
-    return contents
+def _checked_seal(folder: Path) -> Seal:
+    """Returns the seal of a folder that is as it was built, or raises ChangedError."""
+    seal = recall(folder / _SEAL, Seal)
+    if seal:
+        change = seal.find_change(folder)
+    else:
+        seal = Seal(uuid.uuid4().hex, list_files(folder))
+        change = _find_change_without_a_seal(folder, seal.files)
+        if not change:
+            remember(folder / _SEAL, seal)
+    if change:
+        _mark_as_unbuilt(folder)
+        raise ChangedError(change)
+    return seal
+
+
+def _find_change_without_a_seal(folder: Path, files: Listing) -> str:
+    """Checks a folder by its files' names and contents, which saves building it again."""
+    names = recall(folder / _NAMES, dict[str, list[str]]) or {}
+    built = set()
+    for parent, children in names.items():
+        if "lib2to3" not in parent:
+            built.update(os.path.normpath(f"{parent}/{child}") for child in children)
+    if built - {_SIZE} != files.keys():
+        return "files were added or deleted"
+    altered = altered_packages(folder, files)
+    return f"files of {min(altered)} were changed" if altered else ""
+
+
+def _build(provisioner: Provisioner, folder: Path, install: Install, below: Prefix | None) -> Seal:
+    """Installs and seals the folder. Downloads that a script has changed are fetched again."""
+    try:
+        began = time.time_ns()
+        files = _install(folder, install, below)
+        altered = altered_packages(folder, _open_to_scripts(folder, files, began, below))
+        if altered:
+            provisioner.log(f"Fetching again what has changed in the cache: {sorted(altered)}\n")
+            _drop_downloads(provisioner, folder, altered)
+            # If these files differ from their hashes too, then the package was published so.
+            files = _install(folder, install, below)
+        seal = Seal(uuid.uuid4().hex, files)
+        remember(folder / _SEAL, seal)
+    except Exception:
+        if not provisioner.cancellation.requested:
+            remove_tree(folder)
+        raise
+    return seal
+
+
+def _install(folder: Path, install: Install, below: Prefix | None) -> Listing:
+    remove_tree(folder)
+    remember(folder / _SIZE, install(folder) or tree_size(folder))
+    files = list_files(folder)
+    # The listing comes before every check of contents. Otherwise it could seal in a change that a
+    # running script makes between the two.
+    if below and (change := below.find_change()):
+        raise ChangedError(change)
+    return files
+
+
+def _open_to_scripts(folder: Path, files: Listing, began: int, below: Prefix | None) -> list[str]:
+    """Returns the newly installed files that a script could have changed through another link."""
+    paths = []
+    for path, state in files.items():
+        if below and below.seal.files.get(path) == state:
+            continue
+        status = os.lstat(f"{folder}/{path}")
+        # Two links are this folder's and the download cache's.
+        is_just_fetched = status.st_nlink == 2 and status.st_mtime_ns >= began
+        if status.st_nlink > 1 and not is_just_fetched:
+            paths.append(path)
+    return paths
+
+
+def _drop_downloads(provisioner: Provisioner, folder: Path, packages: set[str]) -> None:
+    if (folder / "conda-meta").is_dir():
+        conda.drop_downloads(provisioner)
+    else:
+        provisioner.uv("dropping changed downloads", "cache", "clean", *sorted(packages))
+
+
+def _mark_as_unbuilt(folder: Path) -> None:
+    for name in (_NAMES, _SEAL):
+        (folder / name).unlink(missing_ok=True)
 
 
 def _remove(folder: Path) -> None:
-    (folder / _CONTENTS).unlink(missing_ok=True)
+    _mark_as_unbuilt(folder)  # First, in case the removal is broken off.
     remove_tree(folder)

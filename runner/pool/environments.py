@@ -20,12 +20,13 @@ from runner.domain.axes import Cell, Target
 from runner.domain.case import Header
 from runner.domain.environment import Lock, Recipe
 from runner.domain.errors import InputError, MachineError, RunnerError, UnsupportedError
-from runner.domain.events import Emit, activity
+from runner.domain.events import Emit, Notice, activity
 from runner.domain.result import Cause, Verdict
 from runner.domain.run import Obstacle, PlannedCell, Settings
 from runner.environments import locking, wheels
 from runner.environments.budget import Budget, in_use
 from runner.environments.locking import ConflictError
+from runner.environments.prefixes import ChangedError
 from runner.environments.provisioner import Provisioner
 from runner.environments.resolver import name_of
 from runner.environments.sources import Builder, BuildError, Files, Sources
@@ -37,6 +38,8 @@ from runner.system.cancel import Cancellation
 Value = TypeVar("Value")
 _USUAL_LAYER = 20_000_000
 _WHEEL_EXPANSION = 3
+# Python, CUDA, the release and the layer are found changed one by one.
+_MOST_REBUILDS = 6
 
 
 class ObstacleError(Exception):
@@ -194,7 +197,7 @@ class Environments:
                 if provided.failure:
                     raise ObstacleError(provided.failure.obstacle)
                 try:
-                    provided.environment = provided.environment or self._build(
+                    provided.environment = provided.environment or self._unchanged(
                         setup, provided.leases
                     )
                 except ObstacleError as error:
@@ -248,30 +251,40 @@ class Environments:
                 self._new_provisioner(recipe.name), backend.builder, recipe, base, extras
             )
 
+    def _unchanged(self, setup: Setup, leases: contextlib.ExitStack) -> Environment:
+        """Returns the environment as it was built. Each part that has changed is built again."""
+        tries_left = _MOST_REBUILDS
+        with failures_as_obstacles(setup.lock):
+            while True:
+                try:
+                    return self._build(setup, leases)
+                except ChangedError as change:
+                    leases.close()
+                    if not tries_left:
+                        raise MachineError(f"the environment keeps changing: {change}") from change
+                    tries_left -= 1
+                    text = f"{setup.lock.name} is built again, because {change}."
+                    self._emit(Notice(text))
+
     def _build(self, setup: Setup, leases: contextlib.ExitStack) -> Environment:
         backend, lock, provisioner = (
             setup.placement.backend,
             setup.lock,
             self._new_provisioner(setup.recipe.name),
         )
-        with failures_as_obstacles(lock):
-            leases.enter_context(wheels.fetched(provisioner, setup.recipe.build))
-            missing = [one for one in lock.stack if not backend.is_built(one)]
-            size = sum(
-                int(backend.disk_per_byte * _installed_bytes(one, setup.recipe)) for one in missing
-            )
-            if lock.release:  # Or it could be evicted to make room for its own layer.
-                leases.enter_context(in_use(provisioner, backend.item_name(lock.release)))
-            written = leases.enter_context(self._budget.holding(provisioner, size))
-            doing = "building" if lock.stack[0] in missing else "adding packages"
-            with (
-                self._working(lock.name, doing, is_slow=True)
-                if missing
-                else contextlib.nullcontext()
-            ):
-                environment = leases.enter_context(backend.provide(provisioner, lock, setup.cell))
-            written()
-            return environment
+        leases.enter_context(wheels.fetched(provisioner, setup.recipe.build))
+        missing = [one for one in lock.stack if not backend.is_built(one)]
+        size = sum(
+            int(backend.disk_per_byte * _installed_bytes(one, setup.recipe)) for one in missing
+        )
+        if lock.release:  # Or it could be evicted to make room for its own layer.
+            leases.enter_context(in_use(provisioner, backend.item_name(lock.release)))
+        written = leases.enter_context(self._budget.holding(provisioner, size))
+        doing = "building" if lock.stack[0] in missing else "adding packages"
+        with self._working(lock.name, doing, is_slow=True) if missing else contextlib.nullcontext():
+            environment = leases.enter_context(backend.provide(provisioner, lock, setup.cell))
+        written()
+        return environment
 
     @contextlib.contextmanager
     def _working(self, subject: str, doing: str, *, is_slow: bool = False) -> Iterator[None]:

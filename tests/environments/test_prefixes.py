@@ -1,5 +1,8 @@
 """Installed folders and custom wheels in the cache."""
 
+import contextlib
+import json
+import os
 import shutil
 
 import pytest
@@ -18,26 +21,55 @@ def provisioner(tmp_path):
 
 def install(folder):
     (folder / "lib/package/__pycache__").mkdir(parents=True)
-    (folder / "lib/package/module.py").write_text("")
+    (folder / "lib/package/module.py").write_text("x = 1")
 
 
-@pytest.mark.parametrize(
-    "lost", ["lib/package/module.py", "lib/package", "lib", ".tfmatrix-contents"]
-)
-def test_a_half_deleted_folder_is_built_again(provisioner, lost):
-    with prefixes.prefix(provisioner, "one", install) as folder:
-        assert prefixes.is_intact(folder)
-    shutil.rmtree(folder / lost) if (folder / lost).is_dir() else (folder / lost).unlink()
+def built(provisioner):
+    with prefixes.prefix(provisioner, "one", install) as prefix:
+        return prefix
+
+
+CHANGES = {
+    "module.py was changed": lambda package: (package / "module.py").write_text("x = 22"),
+    "added.py was added": lambda package: (package / "added.py").write_text(""),
+    "folder was added": lambda package: (package / "folder").mkdir(),
+    "module.py was deleted": lambda package: (package / "module.py").unlink(),
+    "package was deleted": shutil.rmtree,
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_folder_is_noticed_and_built_again(provisioner, change):
+    prefix = built(provisioner)
+    assert prefix.find_change() == ""
+    CHANGES[change](prefix.folder / "lib/package")
+    assert prefix.find_change().endswith(change)
+    with pytest.raises(prefixes.ChangedError, match=change):
+        built(provisioner)
     assert not prefixes.is_built(provisioner.cache, "one")
-    with prefixes.prefix(provisioner, "one", install):
-        assert (folder / "lib/package/module.py").exists()
+    assert (built(provisioner).folder / "lib/package/module.py").read_text() == "x = 1"
+    assert prefix.find_change(), "a run that began before the new build must not count"
 
 
-def test_bytecode_and_added_files_are_no_damage(provisioner):
-    with prefixes.prefix(provisioner, "one", install) as folder:
-        (folder / "lib/package/__pycache__").rmdir()
-        (folder / "lib/added").write_text("")
-    assert prefixes.is_built(provisioner.cache, "one")
+def test_bytecode_and_times_that_an_archive_has_rounded_are_no_change(provisioner):
+    prefix = built(provisioner)
+    module = prefix.folder / "lib/package/module.py"
+    (module.parent / "__pycache__/module.pyc").write_text("")
+    os.utime(module, (0, module.stat().st_mtime_ns // 10**9))
+    assert built(provisioner).seal == prefix.seal
+
+
+@pytest.mark.parametrize("added", [False, True])
+def test_a_folder_from_before_there_were_seals_is_kept_if_it_is_whole(provisioner, added):
+    folder = provisioner.cache.prefixes / "one"
+    install(folder)
+    names = {".": ["lib"], "lib": ["package"], "lib/package": ["module.py"]}
+    (folder / ".tfmatrix-contents").write_text(json.dumps(names))
+    if added:
+        (folder / "lib/sitecustomize.py").write_text("")
+    with pytest.raises(prefixes.ChangedError) if added else contextlib.nullcontext():
+        built(provisioner)
+    assert prefixes.is_built(provisioner.cache, "one") is not added
 
 
 def test_a_custom_wheel_is_counted_and_evicted_only_when_idle(provisioner, tmp_path):
