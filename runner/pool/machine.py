@@ -121,12 +121,10 @@ class Machine:
         failure = None
         for opened in map(self.backend, self._choices):
             if isinstance(opened, MachineError):
-                if os.environ.get(
-                    "DOCKER_HOST"
-                ):  # The user has named an engine, and counts on its isolation.
-                    raise MachineError(
-                        opened.message, hint="Start it, unset DOCKER_HOST, or add --backend native."
-                    )
+                # A user who has chosen an engine counts on its isolation.
+                if way_out := _how_to_unchoose_the_engine():
+                    hint = f"Start it, {way_out}, or add --backend native."
+                    raise MachineError(opened.message, hint=hint)
                 failure = opened
             else:
                 yield opened, failure.message if failure else ""
@@ -152,6 +150,17 @@ class Machine:
             if search.gpus
             else _not_run(backend, search.missing, search.remedy)
         )
+
+
+def _how_to_unchoose_the_engine() -> str:
+    """Says how to undo the user's choice of a Docker engine. Returns "" if they have made none."""
+    from runner.backends.docker.client import selected_context  # docker-py is slow to import.
+
+    if os.environ.get("DOCKER_HOST"):
+        return "unset DOCKER_HOST"
+    if not selected_context():
+        return ""
+    return "unset DOCKER_CONTEXT" if os.environ.get("DOCKER_CONTEXT") else "select another context"
 
 
 def _not_run(backend: Backend, reason: str, remedy: str) -> Placement:

@@ -32,6 +32,7 @@ LINUX, ARM, MAC = Platform.LINUX_X86_64, Platform.LINUX_AARCH64, Platform.MACOS_
 @pytest.fixture(autouse=True)
 def no_engine_is_named(monkeypatch):
     monkeypatch.delenv("DOCKER_HOST", raising=False)
+    monkeypatch.setenv("DOCKER_CONTEXT", "default")
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ import paramiko
 import requests
 import urllib3
 from docker.constants import DEFAULT_DOCKER_API_VERSION
+from docker.context.config import get_current_context_name
 from msgspec import Struct
 
 from runner.backends.gpus import Gpu, GpuSearch, find_gpus
@@ -43,15 +44,24 @@ _FIRST_TO_USE_THE_CDI_HOOK = (29, 2)
 
 def connect() -> docker.APIClient:
     """Follows DOCKER_HOST and the current context, and negotiates the API version."""
+    context = selected_context()
     try:
+        # docker-py would pass over a context that does not exist, and take the default engine.
+        if context and not docker.ContextAPI.kwargs_from_context(context):
+            raise MachineError(
+                f"the Docker context '{context}' does not exist, or names no engine",
+                hint="Select another with `docker context use`.",
+            )
         api = docker.from_env(
             version=DEFAULT_DOCKER_API_VERSION, timeout=_FIRST_ANSWER_SECONDS, max_pool_size=64
         ).api
         # Unless each request names the engine's own authority, REQUESTS_CA_BUNDLE takes its place.
         api.request = functools.partial(api.request, verify=api.verify)  # type: ignore[method-assign]
         api._version = api.version(api_version=False)["ApiVersion"]  # type: ignore[attr-defined]
-    except (*FAILURES, KeyError, ValueError) as error:
-        place = redact(os.environ.get("DOCKER_HOST", "the default socket"))
+    except (*FAILURES, KeyError, ValueError, TypeError) as error:
+        place = redact(os.environ.get("DOCKER_HOST") or "the default socket")
+        if context:
+            place = f"the address of the context '{context}'"
         if place.startswith("ssh:"):
             hint = "It needs the host in ~/.ssh/known_hosts, and a key that asks for no passphrase or is in the agent."
             raise MachineError(
@@ -70,6 +80,14 @@ def connect() -> docker.APIClient:
     # For every build, docker-py would call each credential helper and send every login. No build of ours pulls.
     api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
     return api
+
+
+def selected_context() -> str:
+    """Returns the name of the context that chooses the engine, or "" if no context does."""
+    if os.environ.get("DOCKER_HOST"):
+        return ""
+    name = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+    return "" if not name or name == "default" else str(name)
 
 
 def is_local(api: docker.APIClient) -> bool:
