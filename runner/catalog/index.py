@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from pypi_simple import DistributionPackage
 
 FRESH_SECONDS = 3600
+_NEGATIVE_SECONDS = 86400
+"""For how long we believe that a version is missing, or that a package cannot be had."""
 _PLATFORM_TAGS = {
     Platform.LINUX_X86_64: r"(many)?linux\w*_x86_64",
     Platform.LINUX_AARCH64: r"(many)?linux\w*_aarch64",
@@ -48,29 +51,54 @@ class Index:
         self._folder = cache.index / digest(redact(self._address or ""))
         self._notify = notify
         self._pages: dict[str, _Page] = {}
+        self._opened = time.time()
         self._offline = False
 
     def versions(self, project: str, settled_at: float = float("inf")) -> dict[str, Listing]:
-        """Asks the index again only if our copy is over an hour old, and older than `settled_at`."""
+        """Returns a project's versions that have wheels.
+
+        The index is asked again only if our copy is over an hour old, and older than `settled_at`.
+        """
+        return self._page(project, min(settled_at, time.time() - FRESH_SECONDS)).versions
+
+    def listing(self, project: str, version: str, settled_at: float) -> Listing | None:
+        """Like `versions`, for one version. That it is missing or undated is believed for a day."""
+        listing = self.versions(project, settled_at).get(version)
+        if listing and listing.uploaded:
+            return listing
+        return self._page(project, time.time() - _NEGATIVE_SECONDS).versions.get(version)
+
+    def _page(self, project: str, fetched_since: float) -> _Page:
+        """Returns our copy of a project's page, or a new one if it is older than that."""
         path = self._folder / f"{project}.json"
-        page = self._pages.get(project) or recall(path, _Page)
-        if page is None or (
-            not self._offline and page.fetched < min(settled_at, time.time() - FRESH_SECONDS)
-        ):
-            try:
-                page = _Page(time.time(), self._fetch(project, patient=page is None))
-            except MachineError:
-                if page is None:
-                    raise
-                self._offline = True
-                day = time.strftime("%Y-%m-%d", time.gmtime(page.fetched))
-                self._notify(
-                    f"The package index does not answer: using its list of releases from {day}."
-                )
-            else:
-                remember(path, page)
+        kept = self._pages.get(project) or recall(path, _Page)
+        if kept and not kept.versions:
+            # "No such project" is also what a mirror says in a bad moment. Each command asks again.
+            fetched_since = self._opened
+        if kept and (self._offline or kept.fetched >= fetched_since):
+            page = kept
+        else:
+            page = self._refreshed(project, path, kept)
         self._pages[project] = page
-        return page.versions
+        return page
+
+    def _refreshed(self, project: str, path: Path, kept: _Page | None) -> _Page:
+        """Fetches the page and keeps it. Falls back on the old copy if there is one."""
+        try:
+            page = _Page(time.time(), self._fetch(project, patient=kept is None))
+        except MachineError:
+            if kept is None:
+                raise
+            self._offline = True
+            day = time.strftime("%Y-%m-%d", time.gmtime(kept.fetched))
+            self._notify(
+                f"The package index does not answer: using its list of releases from {day}."
+            )
+            return kept
+        if kept and kept.versions and not page.versions:
+            return _Page(page.fetched, kept.versions)  # One 404 must not erase a list.
+        remember(path, page)
+        return page
 
     def _fetch(self, project: str, patient: bool) -> dict[str, Listing]:
         import pypi_simple
@@ -96,6 +124,14 @@ class Index:
             raise MachineError(
                 f"the package index did not list {project}: {redact(str(error))}", hint=hint
             ) from error
+
+
+def has_expired(note: Path) -> bool:
+    """Says whether a cached "no" is missing, or so old that the question should be asked again."""
+    try:
+        return note.stat().st_mtime < time.time() - _NEGATIVE_SECONDS
+    except OSError:
+        return True
 
 
 def platforms_of(wheel_name: str) -> list[Platform]:

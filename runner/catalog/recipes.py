@@ -245,7 +245,7 @@ def _with_cuda(recipe: Recipe, minor: Minor, in_catalog: bool) -> Recipe:
 
 
 def _with_metal(recipe: Recipe, minor: Minor, releases: Releases) -> Recipe:
-    plugin = releases.index.versions("tensorflow-metal", settled_at=0).get(minor.metal or "")
+    plugin = releases.index.listing("tensorflow-metal", minor.metal or "", settled_at=0)
     if not plugin or ".".join(recipe.python.split(".")[:2]) not in plugin.wheels.get(
         recipe.platform, {}
     ):

@@ -123,7 +123,7 @@ class Releases:
         if main is None:
             return None
         for project in _projects(version, target, platform):
-            listing = self.index.versions(project, settled_at(main)).get(str(version))
+            listing = self.index.listing(project, str(version), settled_at(main))
             if listing and platform in listing.wheels:
                 sizes = self._installable(version, platform, main, listing.wheels[platform])
                 return Published(project, listing.uploaded, sizes) if sizes else None
@@ -135,7 +135,7 @@ class Releases:
         """On Arm, the wheels of these releases are empty, and ask for a package that lacks some of their Pythons."""
         if platform is not Platform.LINUX_AARCH64 or minor_of(version) > (2, 15):
             return sizes
-        real = self.index.versions("tensorflow-cpu-aws", settled_at(main)).get(str(version))
+        real = self.index.listing("tensorflow-cpu-aws", str(version), settled_at(main))
         return (
             {
                 python: size
@@ -180,8 +180,8 @@ class Releases:
 
     def _listing(self, version: Version) -> Listing | None:
         project = _main_project(version)
-        seen = self.index.versions(project, _ANY_AGE).get(str(version))
-        return self.index.versions(project, settled_at(seen)).get(str(version)) if seen else None
+        seen = self.index.listing(project, str(version), _ANY_AGE)
+        return self.index.listing(project, str(version), settled_at(seen)) if seen else None
 
     def _listed(self, project: str, settled: float) -> list[Version]:
         oldest = catalog().oldest

@@ -21,6 +21,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from runner.catalog.data import catalog
+from runner.catalog.index import has_expired
 from runner.domain.axes import BackendName, Platform
 from runner.domain.environment import Layer, LocalPackage
 from runner.domain.errors import MachineError, UnsupportedError
@@ -166,13 +167,15 @@ class Sources(contextlib.ExitStack):
             if wheel := next((cache.wheels / key).glob("*.whl"), None):
                 return wheel
             note = cache.locks / f"unbuilt-{key}.json"
-            answer = recall(note, _Answer) or build()
+            known_failure = None if has_expired(note) else recall(note, _Answer)
+            answer = known_failure or build()
             if not is_a_wheels_name(answer.file_name):
                 may_pass = (
                     is_network_fault(answer.failure) or "No space left on device" in answer.failure
                 )
-                if keep_failure and not may_pass:
+                if keep_failure and not may_pass and not known_failure:
                     remember(note, _Answer(failure=answer.failure))
+                    note.touch()
                 self._provisioner.log(f"{answer.failure}\n")
                 raise BuildError(f"{shown} does not build: {_cause(answer.failure)}")
             write_atomically(cache.wheels / key / answer.file_name, answer.wheel)
