@@ -116,6 +116,16 @@ class Recipe(Struct, frozen=True, kw_only=True):
     """Both are estimates."""
 
     @property
+    def has_own_packages(self) -> bool:
+        """Whether the user has a requirements file, a project or anything from `--with`."""
+        return bool(self.own or self.project or self.local or self.usual or self.is_own_release)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the release as it comes, on whichever Python."""
+        return not self.has_own_packages and set(self.pins) <= {"python"}
+
+    @property
     def name(self) -> str:
         return f"{self.tensorflow}-{self.target}-{self.platform}"
 
@@ -166,6 +176,8 @@ class Lock(Struct, frozen=True, kw_only=True):
     packages: dict[str, str]
     moved: dict[str, str] = {}
     """The user's requirements that gave way, by package."""
+    left_out: dict[str, str] = {}
+    """Those among them of which no version goes with the release, each with the reason."""
     sizes: dict[str, int | None] = {}
     """Of each package's wheel. None where the index has only its source."""
     local: dict[str, LocalPackage] = {}

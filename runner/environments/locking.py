@@ -7,21 +7,31 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
-from packaging.requirements import Requirement
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
 
-from runner.domain.environment import Lock, Recipe, Wheel, other_names, usual_name
+from runner.catalog.index import has_expired
+from runner.domain.environment import LocalPackage, Lock, Recipe, Wheel, other_names, usual_name
 from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments import conda, wheels
 from runner.environments.provisioner import Provisioner
 from runner.environments.resolver import NoSolutionError, Request, Resolver, name_of, versions_in
-from runner.environments.sources import Builder, Sources, without_builds
+from runner.environments.sources import Builder, Sources, metadata_of, without_builds
+from runner.environments.tensorflow_bounds import (
+    TENSORFLOW_NAMES,
+    bound_on_tensorflow_in,
+    tensorflow_stand_ins,
+    with_bounds_on_tensorflow,
+    without_bounds_on_tensorflow,
+)
 from runner.system import leases
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest
 
 _NOTED_FROM_CONDA = ("python", "cudatoolkit", "cudnn")
 _NEVER_FROZEN = frozenset(("pip", "setuptools", "wheel", "tensorflow"))
+_REVISION = 2
+"""Raise it when locks with the user's packages must be resolved again, because the rules changed."""
 _NOT_FOR_A_CPU = ("triton",)
 """PyTorch asks for it and uses it only on a GPU. Its LLVM crashes a process that has loaded TensorFlow's."""
 
@@ -32,7 +42,7 @@ class ConflictError(UnsupportedError):
 
 def known_lock(cache: Cache, recipe: Recipe) -> Lock | None:
     """None for a custom build, whose wheel must be looked at first."""
-    return recall(_path(cache, recipe, None), Lock)
+    return _current_lock(_path(cache, recipe, None))
 
 
 def known_derived_lock(cache: Cache, base: Lock, extras: Sequence[str]) -> Lock | None:
@@ -43,13 +53,24 @@ def lock_for(provisioner: Provisioner, builder: Builder, recipe: Recipe) -> Lock
     with wheels.fetched(provisioner, recipe.build) as wheel:
         path = _path(provisioner.cache, recipe, wheel)
         with leases.lock(provisioner.cache.lease(path.name), provisioner.cancellation):
-            lock = recall(path, Lock)
-            if lock is None:
-                lock = _on_its_release(
-                    provisioner, builder, recipe, _resolve(provisioner, builder, recipe, wheel)
-                )
-                remember(path, lock)
+            if current := _current_lock(path):
+                return current
+            try:
+                lock = _resolve(provisioner, builder, recipe, wheel)
+                lock = _on_its_release(provisioner, builder, recipe, lock)
+            except MachineError:
+                if outdated := recall(path, Lock):  # Without a network, it is the best there is.
+                    return outdated
+                raise
+            remember(path, lock)
+            path.touch()
     return lock
+
+
+def _current_lock(path: Path) -> Lock | None:
+    """Returns a kept lock. One that had to leave a package out expires: a version may yet come."""
+    lock = recall(path, Lock)
+    return None if lock and lock.left_out and has_expired(path) else lock
 
 
 def derived_lock(
@@ -58,9 +79,15 @@ def derived_lock(
     """Adds a case's own packages: of the same day or the nearest after it, and within the base lock."""
     installed = {name: version for name, version in base.packages.items() if name != "python"}
     usual = {usual_name(name): version for name, version in installed.items()}
-    present = installed | usual | {"tensorflow": recipe.version}
+    present = installed | usual
     request = Request(
-        wanted=tuple(extras), cutoff=recipe.cutoff, present=present, excludes=_NOT_FOR_A_CPU
+        wanted=tuple(extras),
+        cutoff=recipe.cutoff,
+        present={
+            name: version for name, version in present.items() if name not in TENSORFLOW_NAMES
+        },
+        stand_ins=tensorflow_stand_ins(recipe),
+        excludes=_NOT_FOR_A_CPU,
     )
     with _resolver(provisioner, builder, recipe, base.packages["python"]) as (resolver, _):
         try:
@@ -93,12 +120,14 @@ def relock_without(
 
 
 def _derived_path(cache: Cache, base: Lock, extras: Sequence[str]) -> Path:
-    return cache.locks / f"{base.label}-{digest(base, sorted(extras))}.json"
+    return cache.locks / f"{base.label}-{digest(base, sorted(extras), _REVISION)}.json"
 
 
 def _path(cache: Cache, recipe: Recipe, wheel: Wheel | None) -> Path:
     decisive = replace(recipe, release=None, download_bytes=0, installed_bytes=0)
-    return cache.locks / f"{recipe.name}-{digest(decisive, bool(recipe.release), wheel)}.json"
+    revision = () if recipe.is_plain else (_REVISION,)
+    key = digest(decisive, bool(recipe.release), wheel, *revision)
+    return cache.locks / f"{recipe.name}-{key}.json"
 
 
 @contextlib.contextmanager
@@ -145,6 +174,7 @@ def _resolve(
                 "the requirements cannot be met: --with cannot replace TensorFlow", hint=hint
             )
         files = {name: built[package] for name, package in local.items()}
+        _refuse_needs_by_address(recipe, local, files)
         if wheel and recipe.build:
             files[recipe.build.package] = path = wheels.wheel_path(provisioner.cache, wheel)
             if _holds_tensorflow(path):
@@ -153,14 +183,16 @@ def _resolve(
                     distribution=re.sub(r"^[^[]+", recipe.build.package, recipe.distribution),
                 )
         recipe = _giving_way_to(recipe, files.keys() - {name_of(recipe.distribution)})
-        text, moved = _requirements(resolver, _request(recipe, files), recipe)
+        request = with_bounds_on_tensorflow(_request(recipe, files), recipe, files)
+        text, moved = _requirements(resolver, request, recipe)
+        left_out = _left_out(resolver, request, recipe, moved, text)
         sizes = resolver.sizes(text)
     packages |= versions_in(text) | {
         name: str(parse_wheel_filename(path.name)[1]) for name, path in files.items()
     }
     for name in sorted(set(recipe.unfetched).intersection(packages).difference(files)):
-        message = f"the requirements cannot be met: they take {name} from a repository, which is not fetched"
-        raise ConflictError(message, hint="Name its checkout with --with.")
+        message = f"the requirements cannot be met: they take {name} from a source of their own, and not from the index"
+        raise ConflictError(message, hint="Name its checkout or wheel with --with.")
     return Lock(
         name=recipe.name,
         hash=digest(
@@ -172,9 +204,46 @@ def _resolve(
         wheel=wheel,
         packages=packages,
         moved=moved,
+        left_out=left_out,
         sizes=sizes,
         local=local,
     )
+
+
+def _refuse_needs_by_address(
+    recipe: Recipe, local: Mapping[str, LocalPackage], files: Mapping[str, Path]
+) -> None:
+    """Raises ConflictError if a wheel of the user's would make uv fetch from a path or address."""
+    supplied = {*files, *map(name_of, recipe.project)}
+    for name, path in files.items():
+        for line in metadata_of(path).get_all("Requires-Dist", []):
+            try:
+                need = Requirement(line)
+            except InvalidRequirement:
+                continue  # uv reports it.
+            is_optional = "extra" in str(need.marker or "")
+            if need.url and not is_optional and name_of(line) not in supplied:
+                raise ConflictError(
+                    f"the requirements cannot be met: {local[name].shown} takes {need.name} from "
+                    "a path or an address, which is not fetched",
+                    hint="Name its checkout or wheel with --with.",
+                )
+
+
+def _left_out(
+    resolver: Resolver, request: Request, recipe: Recipe, moved: Mapping[str, str], text: str
+) -> dict[str, str]:
+    """Says, for each of the user's requirements that the lock lacks altogether, why it does."""
+    locked = set(map(usual_name, versions_in(text)))
+    reasons = {}
+    for name, line in moved.items():
+        if usual_name(name) in locked:
+            continue
+        reason = f"no version of {name} goes with TensorFlow {recipe.tensorflow}"
+        refusal = resolver.refusal(replace(request, wanted=(*request.wanted, line), cutoff=None))
+        bound = bound_on_tensorflow_in(refusal.output) if refusal else ""
+        reasons[name] = f"{reason}: {bound}" if bound else f"{reason} and the other requirements"
+    return reasons
 
 
 def _holds_tensorflow(wheel: Path) -> bool:
@@ -230,9 +299,7 @@ def _requirements(
     resolver: Resolver, request: Request, recipe: Recipe
 ) -> tuple[str, dict[str, str]]:
     """The requirements file, and those of the user's lines that gave way, by package."""
-    is_own = bool(
-        recipe.own or recipe.project or recipe.local or recipe.usual or recipe.is_own_release
-    )
+    is_own = recipe.has_own_packages
     try:
         if is_own:
             return _with_own_packages(resolver, request, recipe)
@@ -329,7 +396,8 @@ def _as_written(resolver: Resolver, request: Request, exact: tuple[str, ...]) ->
     except NoSolutionError:
         # pip installs packages that disagree, with a warning. A whole `pip freeze` of that is still what the user has.
         with contextlib.suppress(NoSolutionError):
-            text = resolver.nearest(replace(request, overrides=(*request.overrides, *exact)))
+            lenient = without_bounds_on_tensorflow(request)
+            text = resolver.nearest(replace(lenient, overrides=(*lenient.overrides, *exact)))
             if {
                 usual_name(name) for name in set(versions_in(text)) - set(map(name_of, exact))
             } <= _NEVER_FROZEN:
@@ -360,6 +428,8 @@ def _conflict(
             f"the package index has no {shown} for Python {recipe.python}, on which {release} runs"
         )
     if refusal := resolver.refusal(replace(base, wanted=(*base.wanted, line))):
+        if bound := bound_on_tensorflow_in(refusal.output):
+            return f"{shown} does not go with {release}: {bound}"
         needs = re.search(
             rf"{name_of(recipe.distribution)}\S* depends on ({name}[<>=!~][^ ]*[\w*])",
             refusal.output,

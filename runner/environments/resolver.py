@@ -40,6 +40,15 @@ _PIN_WITH_SEVERAL_FILES = re.compile(r"^([\w.-]+)==.*\n +--hash.*\n +--hash", re
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 
 
+class StandIn(Struct, frozen=True):
+    """A package that exists only for the resolver, in one version, and is never installed."""
+
+    name: str
+    version: str
+    needs: tuple[str, ...] = ()
+    extras: tuple[str, ...] = ()
+
+
 class Request(Struct, frozen=True, kw_only=True):
     wanted: tuple[str, ...]
     cutoff: str | None
@@ -52,6 +61,10 @@ class Request(Struct, frozen=True, kw_only=True):
     """Versions to keep where nothing speaks against them."""
     present: dict[str, str] = {}
     """Versions that count as installed: others must agree with them, and the answer leaves them out."""
+    stand_ins: tuple[StandIn, ...] = ()
+    """They take the place of the index's packages, so others' bounds must allow their versions."""
+    needing_nothing: tuple[str, ...] = ()
+    """Exact versions whose own requirements are passed over."""
     unlisted: tuple[str, ...] = ()
     """Packages that are resolved, but left out of the answer."""
     wheels_only: tuple[str, ...] = ()
@@ -295,7 +308,12 @@ class Resolver:
                 answer.write_text(
                     "".join(f"{name}=={version}\n" for name, version in request.preferred.items())
                 )
-            settings.write_text(tomlkit.dumps({"dependency-metadata": known}), encoding="utf-8")
+            waived = [
+                {"name": name, "version": version}
+                for name, version in versions_in("\n".join(request.needing_nothing)).items()
+            ]
+            metadata = {"dependency-metadata": [*known, *waived]}
+            settings.write_text(tomlkit.dumps(metadata), encoding="utf-8")
             arguments = [
                 *self._options,
                 *_arguments(request, scratch),
@@ -340,6 +358,7 @@ def _arguments(request: Request, scratch: Path) -> list[str]:
     constraints = (
         *request.constraints,
         *(f"{name}=={version}" for name, version in request.present.items()),
+        *(f"{one.name} @ {_write_wheel(scratch, one).as_uri()}" for one in request.stand_ins),
     )
     lists = {
         "constraints": constraints,
@@ -352,7 +371,7 @@ def _arguments(request: Request, scratch: Path) -> list[str]:
             file.write_text("\n".join(lines), encoding="utf-8")
             arguments.append(f"--{kind}={file}" if kind else str(file))
     for name, version in request.present.items():
-        _write_stand_in(scratch, name, version)
+        _write_wheel(scratch, StandIn(name, version))
     if request.present:
         arguments.append(f"--find-links={scratch}")
     if request.cutoff:
@@ -363,19 +382,25 @@ def _arguments(request: Request, scratch: Path) -> list[str]:
         arguments += [f"--exclude-newer-package={name}=false" for name in request.undated]
     if not request.with_dependencies:
         arguments.append("--no-deps")
-    arguments += [f"--no-emit-package={name}" for name in (*request.unlisted, *request.present)]
+    unlisted = (*request.unlisted, *request.present, *(one.name for one in request.stand_ins))
+    arguments += [f"--no-emit-package={name}" for name in unlisted]
     arguments += [f"--only-binary={name}" for name in request.wheels_only]
     return [*arguments, "--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
 
 
-def _write_stand_in(folder: Path, name: str, version: str) -> None:
-    """An empty wheel that tells the resolver "this is here already", even of source packages and custom builds."""
-    stem = f"{name.replace('-', '_')}-{version}"
+def _write_wheel(folder: Path, stand_in: StandIn) -> Path:
+    """Writes a wheel that holds nothing but the stand-in's metadata."""
+    stem = f"{stand_in.name.replace('-', '_')}-{stand_in.version}"
+    metadata = ["Metadata-Version: 2.1", f"Name: {stand_in.name}", f"Version: {stand_in.version}"]
+    metadata += [f"Requires-Dist: {need}" for need in stand_in.needs]
+    metadata += [f"Provides-Extra: {extra}" for extra in stand_in.extras]
     files = {
-        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        "METADATA": "".join(f"{line}\n" for line in metadata),
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     files["RECORD"] = "".join(f"{stem}.dist-info/{file},,\n" for file in (*files, "RECORD"))
-    with zipfile.ZipFile(folder / f"{stem}-py3-none-any.whl", "w") as wheel:
+    path = folder / f"{stem}-py3-none-any.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
         for file, text in files.items():
             wheel.writestr(f"{stem}.dist-info/{file}", text)
+    return path

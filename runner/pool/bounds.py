@@ -1,5 +1,6 @@
 """Holds a script's `dependencies` against an environment."""
 
+import re
 from collections.abc import Sequence
 
 from packaging.requirements import Requirement
@@ -7,10 +8,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from runner.catalog.keras import is_keras_3_installed
+from runner.catalog.packages import likely_package_of
 from runner.domain.axes import Cell
 from runner.domain.case import Header
 from runner.domain.environment import Lock, Recipe, usual_name
+from runner.domain.observation import Observation
 
+_MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 _KERAS_BACK_ENDS = {
     "jax": (
         "jax",
@@ -47,12 +52,19 @@ def unmet_by_lock(header: Header, cell: Cell, recipe: Recipe, lock: Lock) -> str
         ):
             return f"the case needs {requirement.name}{requirement.specifier}, and this release has {version}"
     named = {*map(_name, _applicable(header.dependencies, recipe)), *lock.packages}
-    has_back_ends = (
-        Version(lock.version_of("keras") or "2").major >= 3 or named & _WITH_BACK_ENDS_ON_KERAS_2
-    )
+    has_back_ends = is_keras_3_installed(lock.packages) or named & _WITH_BACK_ENDS_ON_KERAS_2
     is_released = "keras" not in lock.local  # A checkout may give any version.
     if _back_end(header, cell) in _KERAS_BACK_ENDS and is_released and not has_back_ends:
         return f"the back end {_back_end(header, cell)} needs Keras 3, and this release has Keras 2"
+    return ""
+
+
+def unmet_by_import(observation: Observation, lock: Lock) -> str:
+    """Says why the lock left out a package that the script has failed to import. Otherwise ""."""
+    for error in observation.exceptions:
+        missing = _MISSING_MODULE.search(error.message)
+        if missing and (why := lock.left_out.get(likely_package_of(missing[1]))):
+            return why
     return ""
 
 

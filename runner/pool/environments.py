@@ -1,7 +1,6 @@
 """From a cell to the environment that its scripts run in: placed, locked, and built within the disk budget."""
 
 import contextlib
-import re
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import Future
@@ -11,7 +10,6 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
-from packaging.utils import canonicalize_name
 
 from runner.backends.docker import context
 from runner.backends.protocol import Backend, Environment
@@ -21,6 +19,7 @@ from runner.domain.case import Header
 from runner.domain.environment import Lock, Recipe
 from runner.domain.errors import InputError, MachineError, RunnerError, UnsupportedError
 from runner.domain.events import Emit, Notice, activity
+from runner.domain.observation import Observation
 from runner.domain.result import Cause, Verdict
 from runner.domain.run import Obstacle, PlannedCell, Settings
 from runner.environments import locking, wheels
@@ -69,6 +68,18 @@ def failures_as_obstacles(
         raise ObstacleError(
             Obstacle(Verdict.ERROR, reason, lock=lock, cause=Cause.MACHINE_ERROR)
         ) from error
+
+
+def refuse_if_left_out(observation: Observation, lock: Lock) -> None:
+    """Raises ObstacleError if a script has failed for want of a package that the lock left out.
+
+    The user has that package, so the failure says nothing about the release.
+    """
+    if why := bounds.unmet_by_import(observation, lock):
+        reason = f"the script needs a package that had to be left out: {why}"
+        raise ObstacleError(
+            Obstacle(Verdict.UNSUPPORTED, reason, lock=lock, cause=Cause.REQUIREMENTS_CONFLICT)
+        )
 
 
 class Setup(Struct, frozen=True):
@@ -170,11 +181,12 @@ class Environments:
         A release may allow versions that it does not work with. Returns whether the run is worth another try.
         """
         recipe, lock = setup.recipe, setup.lock
-        words = set(map(canonicalize_name, re.findall(r"[A-Za-z][\w-]*", obstacle.reason)))
         names = sorted(
-            words.intersection(map(name_of, recipe.own), lock.packages).difference(lock.moved)
+            obstacle.suspects.intersection(map(name_of, recipe.own), lock.packages).difference(
+                lock.moved
+            )
         )
-        if obstacle.cause is not Cause.PROBE_FAILED or recipe.is_own_release or not names:
+        if recipe.is_own_release or not names:
             return False
         with contextlib.suppress(RunnerError), self._working(recipe.name, "resolving"):
             provisioner, builder = (

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from runner.backends import harness_files
@@ -69,10 +70,12 @@ def device_obstacle(
     obstacle = _device_obstacle(observation, facts, recipe)
     if obstacle is None:
         return None
+    suspects = _names_in(f"{_failure(observation)} {facts.failure if facts else ''}")
+    obstacle = replace(obstacle, cause=Cause.PROBE_FAILED, suspects=suspects)
     if gpu and not observation.fault and (why := unsuited_because(as_probed(gpu, facts), recipe)):
         reason = f"{why}. It was tried, and {obstacle.reason}"
-        return Obstacle(Verdict.UNSUPPORTED, reason, local=True, cause=Cause.PROBE_FAILED)
-    return replace(obstacle, cause=Cause.PROBE_FAILED)
+        return replace(obstacle, verdict=Verdict.UNSUPPORTED, reason=reason, local=True)
+    return obstacle
 
 
 def as_probed(gpu: Gpu, facts: DeviceFacts | None) -> Gpu:
@@ -124,6 +127,7 @@ def xla_obstacle(observation: Observation) -> Obstacle | None:
         Verdict.ERROR,
         f"XLA does not work in this environment: {_failure(observation)}",
         cause=Cause.PROBE_FAILED,
+        suspects=_names_in(_failure(observation)),
     )
 
 
@@ -131,7 +135,8 @@ def tfp_obstacle(observation: Observation) -> Obstacle | None:
     if observation.ran_to_end:
         return None
     reason = f"TensorFlow Probability does not import: {_failure(observation)}"
-    return Obstacle(Verdict.ERROR, reason, cause=Cause.PROBE_FAILED)
+    suspects = _names_in(_failure(observation))
+    return Obstacle(Verdict.ERROR, reason, cause=Cause.PROBE_FAILED, suspects=suspects)
 
 
 class Probe(NamedTuple):
@@ -175,8 +180,15 @@ def with_import_error(obstacle: Obstacle, importing: Observation) -> Obstacle:
     if said is None:
         return obstacle
     return replace(
-        obstacle, reason=f"{obstacle.reason}. As it is imported, TensorFlow prints: {said[0][:300]}"
+        obstacle,
+        reason=f"{obstacle.reason}. As it is imported, TensorFlow prints: {said[0][:300]}",
+        suspects=obstacle.suspects | _names_in(said[0][:300]),
     )
+
+
+def _names_in(error: str) -> frozenset[str]:
+    """Returns each word of a library's error message, spelled as a package's name would be."""
+    return frozenset(map(canonicalize_name, re.findall(r"[A-Za-z][\w-]*", error)))
 
 
 def _failure(observation: Observation) -> str:

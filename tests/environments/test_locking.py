@@ -153,7 +153,10 @@ def test_a_companion_that_a_project_needs_is_the_releases_own(provisioner):
             OwnPackages(added=("keras<3",)),
             "keras<3 does not go with TensorFlow 2.18.0, which needs keras>=3.5.0",
         ),
-        (OwnPackages(label="a.txt", unfetched=("keras",)), "they take keras from a repository"),
+        (
+            OwnPackages(label="a.txt", unfetched=("keras",)),
+            "they take keras from a source of their own",
+        ),
     ],
 )
 def test_a_bound_that_cannot_be_met_is_explained_in_our_words(provisioner, own, why):
