@@ -120,7 +120,7 @@ def _checked_seal(folder: Path) -> Seal:
 def _find_change_without_a_seal(folder: Path, files: Listing) -> str:
     """Checks a folder by its files' names and contents, which saves building it again."""
     names = recall(folder / _NAMES, dict[str, list[str]]) or {}
-    built = set()
+    built: set[str] = set()
     for parent, children in names.items():
         if "lib2to3" not in parent:
             built.update(os.path.normpath(f"{parent}/{child}") for child in children)
