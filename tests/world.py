@@ -64,6 +64,9 @@ class World:
             **fields,
         )
 
+    def package_options(self, cell):
+        return ()
+
     def start(self, limits, gpu):
         self.sessions += 1
         return self

@@ -19,12 +19,13 @@ from runner.domain.errors import InputError, RunnerError
 from runner.domain.result import CaseInfo, Result, ResultSet, Verdict
 from runner.domain.run import Options, Plan
 from runner.matrix.cases import CasePath
-from runner.matrix.config import Given, Selection, shown_path
+from runner.matrix.config import Given, Selection
 from runner.store import files
 from runner.store.case_info import case_info
 from runner.store.folder import ResultFolder
 from runner.store.history import with_known_history
 from runner.suite.hints import hints_for
+from runner.system.private_paths import public_path
 from runner.system.text import printable
 
 
@@ -99,7 +100,7 @@ def _default_folder(source: str) -> Path:
 def _described_cases(opened: Command, plan: Plan, source: str) -> list[CaseInfo]:
     """Describes the cases for the result folder, with the source that a rerun command names."""
     path, test = CasePath.of(source)
-    shown = f"{shown_path(path)}::{test}" if test else shown_path(path)
+    shown = f"{public_path(path)}::{test}" if test else public_path(path)
     described = [case_info(case, shown) for case in plan.cases]
     return with_known_history(opened.cache, Path(source), described)
 

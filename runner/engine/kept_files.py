@@ -31,5 +31,6 @@ def keep_files(pool: Pool, folder: ResultFolder, results: Sequence[Result]) -> i
                 count += folder.add_unless_edited(f"{place}/{name}", content)
         if run.files_left_out:
             names = ", ".join(run.files_left_out)
-            pool.emit(Notice(f"{result.case} on {result.cell}: not kept, past 32 MiB: {names}"))
+            why = "not kept, since they are past 32 MiB or hold a secret"
+            pool.emit(Notice(f"{result.case} on {result.cell}: {why}: {names}"))
     return count

@@ -128,7 +128,7 @@ class Computer:
         return project_wheel(self._machine, self.settings, folder, files)
 
     def exported_files(self, planned: PlannedCell) -> dict[str, bytes | Path]:
-        """Returns, by name, the files that reproduce a cell's first case with Docker alone."""
+        """Returns, by name, a cell's Dockerfile and the files of its environment."""
         return exporting.exported_files(self._machine, planned, self.settings)
 
     def disk_used(self) -> int:

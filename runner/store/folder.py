@@ -24,6 +24,7 @@ from runner.store.writing import Writer
 from runner.system import leases
 from runner.system.cancel import Cancellation
 from runner.system.files import file_name
+from runner.system.secret_text import MARK
 
 _MODELS = "data/saved.models/models.json"
 _TESTS = "pytest.suite"
@@ -182,7 +183,8 @@ class ResultFolder:
             copies = {f"{role}.py": source for role, source in case.sources.items()}
             copies["README.md"] = case.readme
             for name, text in copies.items():
-                if text:
+                # A script that holds a secret is only quoted, without it. That would not run.
+                if text and not MARK.search(text):
                     self._write(folder / name, text)
             self._write(folder / "case.json", files.encode(ResultSet(latest=latest, cases=(case,))))
 

@@ -14,7 +14,7 @@ from runner.store.ledger import Ledger
 from runner.store.ledger_migration import unlisted_files
 from runner.system.cache import Cache
 from runner.system.files import digest, is_input, write_atomically
-from runner.system.secrets import redact_document
+from runner.system.secret_files import fit_to_write
 
 LEDGER = ".tfmatrix-files"
 _SCRATCH_FOLDERS = (
@@ -66,7 +66,7 @@ class Writer:
 
     def write(self, name: str, content: Content) -> None:
         """Writes a file, unless it has that content already. `name` has forward slashes."""
-        path, content = self.root / name, _as_written(content)
+        path, content = self.root / name, _as_written(name, content)
         if _holds(path, content):
             return
         self.check(name)
@@ -78,7 +78,7 @@ class Writer:
     def write_all(self, files: Mapping[str, Content]) -> None:
         """Writes all the files, or none of them if a file of the user's is in the way of any."""
         for name, content in files.items():
-            if not _holds(self.root / name, _as_written(content)):
+            if not _holds(self.root / name, _as_written(name, content)):
                 self.check(name)
         for name, content in files.items():
             self.write(name, content)
@@ -139,10 +139,10 @@ class OutputFile:
         self._writer.write(self._name, content)
 
 
-def _as_written(content: Content) -> bytes | Path:
+def _as_written(name: str, content: Content) -> bytes | Path:
     if isinstance(content, Path):
         return content
-    return redact_document(content.encode() if isinstance(content, str) else content)
+    return fit_to_write(name, content.encode() if isinstance(content, str) else content)
 
 
 def _holds(path: Path, content: bytes | Path) -> bool:

@@ -9,7 +9,7 @@ import pytest
 
 from runner.domain.axes import Cell, Mode, Platform, Target
 from runner.matrix.cases import load_case
-from runner.pool.sessions import may_fork
+from runner.pool.jobs import may_fork
 from tests.support import NEW, OLD, RELEASES, ROOT, case, needs_linux, project, run, variables
 
 TRAPS = {
