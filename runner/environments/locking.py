@@ -236,11 +236,11 @@ def _left_out(
     """Says, for each of the user's requirements that the lock lacks altogether, why it does."""
     locked = set(map(usual_name, versions_in(text)))
     reasons = {}
-    for name, line in moved.items():
+    for name in moved:
         if usual_name(name) in locked:
             continue
         reason = f"no version of {name} goes with TensorFlow {recipe.tensorflow}"
-        refusal = resolver.refusal(replace(request, wanted=(*request.wanted, line), cutoff=None))
+        refusal = resolver.refusal(replace(request, wanted=(*request.wanted, name), cutoff=None))
         bound = bound_on_tensorflow_in(refusal.output) if refusal else ""
         reasons[name] = f"{reason}: {bound}" if bound else f"{reason} and the other requirements"
     return reasons
