@@ -16,7 +16,10 @@ _ORDINARY_PART = re.compile(
 )
 _BETWEEN_PARTS = re.compile(r"[-_./:, ]")
 _TRIVIAL = re.compile(
-    r"(?is).{0,2}|[-+]?(\d{1,3}|\d*\.\d+)(e[-+]?\d+)?|true|false|none|null|yes|off|nan|inf"
+    r"""(?isx) .{0,2} | true | false | none | null | yes | off | nan | inf
+    | [-+]?(\d{1,3}|\d*\.\d+)(e[-+]?\d+)?  # A small number, or a fraction.
+    | \d{1,2}\.\d{1,2}\.\d{1,2}             # A version.
+    """
 )
 # How the tokens of Hugging Face, GitHub, GitLab, PyPI, OpenAI, Stripe, Slack and AWS begin.
 _PREFIX = r"(?:hf_|gh[pousr]_|github_pat_|glpat-|pypi-|sk-|sk_live_|sk_test_|xox[abps]-|AKIA|ASIA)"

@@ -102,7 +102,7 @@ def _without_secrets(judgement: Judgement, hider: Hider) -> Judgement:
         judgement,
         reason=reason,
         signature=hider.hide(judgement.signature) if has_error else judgement.signature,
-        observation=run and hidden_observation(replace(run, printed=None), hider),
+        observation=run and hidden_observation(run, hider),
         values=judgement.values and hidden_values(judgement.values, hider),
     )
 

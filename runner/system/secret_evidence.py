@@ -25,11 +25,16 @@ _MOST_PARTS_OF_A_WORD = 4
 
 
 def hidden_observation(observation: Observation, hider: Hider) -> Observation:
-    """Returns a run with no secret. A file that holds one and cannot be rewritten is left out."""
+    """Returns a run with no secret, and without its values, which `hidden_values` is for.
+
+    A file that holds a secret and cannot be rewritten is left out.
+    """
     files = {}
     left_out = list(observation.files_left_out)
     for name, content in observation.files.items():
-        if not is_code_or_binary(name, content):
+        if hider.hide_in_name(name) != name:
+            left_out.append(name)
+        elif not is_code_or_binary(name, content):
             files[name] = hider.hide(content.decode()).encode()
         elif hider.finds_a_secret(content):
             left_out.append(name)
@@ -37,18 +42,22 @@ def hidden_observation(observation: Observation, hider: Hider) -> Observation:
             files[name] = content
     return replace(
         replace(observation, printed=None).with_text_changed(hider.hide),
-        printed=observation.printed and hidden_values(observation.printed, hider),
-        overrides=tuple(map(hider.hide_in_sentence, observation.overrides)),
         fault=observation.fault and hider.hide_in_sentence(observation.fault),
+        overrides=tuple(map(hider.hide_in_sentence, observation.overrides)),
+        omissions=tuple(map(hider.hide_in_sentence, observation.omissions)),
         searched=tuple((hider.hide(text), is_there) for text, is_there in observation.searched),
         files=files,
-        files_left_out=tuple(left_out),
+        files_left_out=tuple(map(hider.hide_in_name, left_out)),
     )
 
 
 def hidden_values(printed: Printed, hider: Hider) -> Printed:
     """Returns the record of what a script wrote, with no secret."""
-    return _changed_record(printed, hider.hide)
+
+    def hidden(one: Print) -> Print:
+        return replace(_changed_print(one, hider.hide), stream=hider.hide_in_name(one.stream))
+
+    return _changed_record(printed, hidden)
 
 
 def hidden_symptom(symptom: Symptom | None, hider: Hider) -> Symptom | None:
@@ -114,7 +123,7 @@ def _with_words_hidden(result: Result, words: Sequence[str]) -> Result:
     if not words:
         return result
     hide = partial(_hide_words, words)
-    values = result.values and _changed_record(result.values, hide)
+    values = result.values and _changed_record(result.values, partial(_changed_print, change=hide))
     return replace(result, signature=hide(result.signature), values=values)
 
 
@@ -122,21 +131,21 @@ def _hide_words(words: Sequence[str], text: str) -> str:
     return marked(text, [place for word in words for place in places_of_word(word, text)])
 
 
-def _changed_record(printed: Printed, change: Change) -> Printed:
+def _changed_record(printed: Printed, change: Callable[[Print], Print]) -> Printed:
+    def changed(one: Print) -> Print:
+        at_fixed_clock = one.at_fixed_clock and change(one.at_fixed_clock)
+        return replace(change(one), at_fixed_clock=at_fixed_clock)
+
     return replace(
         printed,
-        prints=tuple(_changed_print(one, change) for one in printed.prints),
-        without_tf32=tuple(_changed_print(one, change) for one in printed.without_tf32),
+        prints=tuple(map(changed, printed.prints)),
+        without_tf32=tuple(map(changed, printed.without_tf32)),
     )
 
 
 def _changed_print(one: Print, change: Change) -> Print:
-    return replace(
-        one,
-        text=change(one.text),
-        values=tuple(_changed_value(value, change) for value in one.values),
-        at_fixed_clock=one.at_fixed_clock and _changed_print(one.at_fixed_clock, change),
-    )
+    values = tuple(_changed_value(value, change) for value in one.values)
+    return replace(one, text=change(one.text), values=values)
 
 
 def _changed_value(value: Value, change: Change) -> Value:

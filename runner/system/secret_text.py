@@ -80,6 +80,8 @@ class Hider:
 
     def hide(self, text: str) -> str:
         """Returns text that came from the script, with a mark for each secret."""
+        if not text:
+            return text
         return marked(text, [*self._certain_places(text), *self._places_of_words(text)])
 
     def hide_in_sentence(self, sentence: str) -> str:
@@ -91,6 +93,11 @@ class Hider:
             if any(start < place.start < end for start, end in quotations)
         ]
         return marked(sentence, [*self._certain_places(sentence), *quoted_words])
+
+    def hide_in_name(self, name: str) -> str:
+        """Does the same for the name of a file that the script wrote. Ordinary words stay."""
+        places = [place for secret in self._distinctive for place in _occurrences(secret, name)]
+        return marked(name, places)
 
     def finds_a_secret(self, content: bytes) -> bool:
         """Says whether a file that cannot be rewritten holds a whole secret."""
@@ -282,6 +289,8 @@ def _pieces_at_cuts(secret: str, text: str) -> Iterator[Place]:
         return
     for cut in _CUT.finditer(text):
         is_marked = "..." in cut[0] or "…" in cut[0]
+        if not is_marked and not is_distinctive(secret):
+            continue
         shortest = _SHORTEST_PIECE_AT_A_CUT if is_marked else _SHORTEST_PIECE_AT_AN_END
         for length in range(shortest, len(secret)):
             if text.endswith(secret[:length], 0, cut.start()):

@@ -24,6 +24,7 @@ Value = TypeVar("Value")
 Variables = Iterable[tuple[str, str]]
 
 _OUR_LOGINS = re.compile(r"UV_INDEX_\w+_PASSWORD|GITHUB_TOKEN|GH_TOKEN")
+_READ_BY_OUR_TOOLS = re.compile(r"(?i)(UV|PIP|CONDA|MAMBA|DOCKER|TFMATRIX)_\w+|\w+_PROXY")
 _LOGIN_IN_ADDRESS = re.compile(r"(?<=://)[^/\s]{1,2000}@")
 
 _guard = threading.Lock()
@@ -64,7 +65,7 @@ def note_own_secrets(environment: Mapping[str, str], command_line: Sequence[str]
         for login in logins:
             if is_distinctive(login):
                 _note(login, name)
-            elif not is_trivial(login):
+            elif _READ_BY_OUR_TOOLS.fullmatch(name) and not is_trivial(login):
                 _logins.update(_spellings(login))
     ours = list(command_line)
     the_scripts = ours[ours.index("--") + 1 :] if "--" in ours else []

@@ -134,10 +134,12 @@ def test_a_plain_password_spoils_no_other_text():
     assert secrets.without_noted_secrets('{"line": 1}') == '{"line": 1}'
 
 
-def test_a_password_in_the_shell_is_hidden_in_logs_alone():
-    secrets.note_own_secrets({"DATABASE_URL": "postgres://user:pass@db/x"}, [])
+def test_a_plain_password_in_the_shell_is_hidden_only_in_the_logs_of_tools_that_read_it():
+    secrets.note_own_secrets(
+        {"PIP_INDEX_URL": "https://me:pass@a.test", "DB": "db://me:numpy@db/x"}, []
+    )
     assert hidden("pass passed") == "pass passed"
-    assert secrets.redact("pass passed") == "*** passed"
+    assert secrets.redact("pass passed numpy") == "*** passed numpy"
 
 
 @pytest.mark.parametrize(
