@@ -139,6 +139,7 @@ def _result(
         pins=dict(variant.pins),
         env={name: without_paths(value, paths) for name, value in variant.env},
         requirements=variant.requirements,
+        package_options=pool.planner.package_options(cell),
         backend=pool.backend_of(cell).name,
         verdict=judgement.verdict,
         reason=without_paths(judgement.reason, paths),

@@ -26,7 +26,14 @@ from runner.environments.budget import Budget, Item, default_limit
 from runner.environments.provisioner import Provisioner
 from runner.matrix.planning import Planner
 from runner.pool import housekeeping
-from runner.pool.environments import Environments, ObstacleError, Setup, failures_as_obstacles
+from runner.pool.changes import ChangeGuard
+from runner.pool.environments import (
+    Environments,
+    ObstacleError,
+    Setup,
+    failures_as_obstacles,
+    refuse_if_left_out,
+)
 from runner.pool.jobs import SMALLEST_MEMORY_LIMIT, job_for, limits_for
 from runner.pool.kept_runs import KeptRuns, can_change_unseen
 from runner.pool.machine import Machine, Placement
@@ -112,6 +119,9 @@ class Pool:
             self._sharing,
             self.emit,
             builders,
+        )
+        self._changes = ChangeGuard(
+            self.environments, self._scheduler.close_idle, self._cancellation
         )
         return self
 
@@ -214,10 +224,15 @@ class Pool:
         return self.environments.setup(run.cell, run.script.header)
 
     def _observe(self, run: Run, setup: Setup) -> Observed:
-        """Probes the environment, runs the script in it, and keeps what it did."""
+        """Runs the script, and keeps what it did if its environment has stayed as it was built."""
+        record = self._changes.run(run, setup, lambda: self._record(run, setup))
+        with failures_as_obstacles(setup.lock):
+            return self._kept.add(run, setup, record)
+
+    def _record(self, run: Run, setup: Setup) -> Record:
+        """Probes the environment, and runs the script in it."""
         job = job_for(run, fork=self._may_fork(run))
         with (
-            self.environments.provide(setup),
             failures_as_obstacles(setup.lock),
             self._scheduler.session(
                 self._kind(setup), lambda: self._open_session(setup)
@@ -229,10 +244,10 @@ class Pool:
                 prober.require(xla_probe())
             observation = self._run_script(run, job, session, facts)
             if not observation.ran_to_end and not observation.fault:
-                self._rule_out_the_environment(run, setup, prober)
+                self._rule_out_the_environment(run, observation, setup, prober)
             if can_change_unseen(run, setup):
                 observation = replace(observation, outside_code=True)
-            record = Record(
+            return Record(
                 observation=observation,
                 timeout=run.timeout,
                 recording=run.recording,
@@ -240,7 +255,6 @@ class Pool:
                 device=session.device(facts),
                 finished_at=timestamp(),
             )
-            return self._kept.add(run, setup, record)
 
     def _run_script(
         self, run: Run, job: Job, session: WarmSession, facts: DeviceFacts | None
@@ -257,8 +271,11 @@ class Pool:
             self.runs += 1
         return observation
 
-    def _rule_out_the_environment(self, run: Run, setup: Setup, prober: Prober) -> None:
+    def _rule_out_the_environment(
+        self, run: Run, observation: Observation, setup: Setup, prober: Prober
+    ) -> None:
         """Raises if a failure may be the environment's and not the script's."""
+        refuse_if_left_out(observation, setup.lock)
         if not setup.placement.backend.is_built(setup.lock):
             raise MachineError(
                 "the environment lost files while it was in use",

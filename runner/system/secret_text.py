@@ -171,6 +171,14 @@ def revealed(text: str) -> str:
     return MARK.sub(lambda mark: known.get(mark[0], mark[0]), text)
 
 
+def revealed_where_public(text: str, public: str) -> str:
+    """Returns text with those ordinary words put back that a public text has in any case."""
+    for secret in noted_secrets():
+        if not is_distinctive(secret) and any(_whole_words(secret, public)):
+            text = text.replace(mark_of(secret), secret)
+    return text
+
+
 def secrets_in_code(code: str) -> list[Place]:
     """Returns the places at which code really holds a secret, and not just the same word."""
     places = []

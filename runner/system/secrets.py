@@ -134,12 +134,6 @@ def _spellings(secret: str) -> set[str]:
     return spellings
 
 
-def redact_document(content: bytes) -> bytes:
-    """Gives way to `secret_files.fit_to_write`."""
-    text = content.decode(errors="surrogateescape")
-    return without_noted_secrets(text).encode(errors="surrogateescape")
-
-
 def without_secrets(value: Value) -> Value:
     """Gives way to `secret_evidence.revealed_symptom`."""
     return value

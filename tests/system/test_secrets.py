@@ -22,6 +22,7 @@ from runner.system.secret_text import (
     hider_for,
     quotable_code,
     revealed,
+    revealed_where_public,
 )
 from tests.support import files_in
 from tests.world import BUG, CELL, RAISES
@@ -174,6 +175,13 @@ def test_code_that_really_holds_a_secret_is_refused_with_its_place(code):
     assert "***" in quotable_code(code)
     with pytest.raises(InputError, match=r"a\.py, line 2"):
         check_code_has_no_secret(f"import os\n{code}\n", "a.py")
+
+
+def test_a_word_that_a_report_quotes_can_be_matched_against_it():
+    secrets.note_secrets([("A_PASSWORD", "shapes"), ("B_PASSWORD", "marlin"), ("HF_TOKEN", TOKEN)])
+    text = hider_for(b"").hide(f"bad shapes marlin {TOKEN}")
+    shown = revealed_where_public(text, f"It says: bad shapes {TOKEN}")
+    assert MARK.sub("***", shown) == "bad shapes *** ***"
 
 
 def test_code_and_binary_files_are_written_whole_or_not_at_all():
