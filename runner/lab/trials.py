@@ -26,6 +26,7 @@ from runner.lab import repeats
 from runner.lab.outcomes import compare_outcomes, goes_wrong
 from runner.matrix.cases import changed
 from runner.pool.pool import Pool
+from runner.system.secret_evidence import on_equal_terms
 
 
 class Conditions(Struct, frozen=True, kw_only=True):
@@ -131,6 +132,8 @@ class Trials:
 
     def compare(self, ours: Result, reference: Result) -> Comparison:
         """Says whether two results of the script have the same outcome."""
+        # Variants of a script may have had different words hidden as secrets.
+        ours, reference = on_equal_terms([ours, reference])
         return compare_outcomes(ours, reference, self.script.header.tolerance)
 
     def each_run(self, cell: Cell, at_least: int = 1) -> list[Trial] | Obstacle:
