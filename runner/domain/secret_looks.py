@@ -14,7 +14,7 @@ _ORDINARY_PART = re.compile(
     """,
     re.VERBOSE,
 )
-_BETWEEN_PARTS = re.compile(r"[-_./:, ]")
+_BETWEEN_PARTS = re.compile(r"""[-_./:,;= ()\[\]{}<>'"]""")
 _TRIVIAL = re.compile(
     r"""(?isx) .{0,2} | true | false | none | null | yes | off | nan | inf
     | [-+]?(\d{1,3}|\d*\.\d+)(e[-+]?\d+)?  # A small number, or a fraction.

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from runner.domain.errors import InputError
 from runner.domain.secret_looks import is_distinctive
 from runner.domain.secret_names import evident_secrets, names_a_secret
-from runner.system.secret_text import secrets_in_code
+from runner.system.secret_text import holds, secrets_in_code
 from runner.system.secrets import noted_secrets, without_noted_secrets
 
 _CODE = (".py", ".pyi", ".pyx", ".ipynb", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
@@ -99,7 +99,7 @@ def _holding(secret_name: str) -> str:
 def _distinctive_secret_in(content: bytes | mmap) -> str:
     """Returns the name of a noted secret that a file holds, and cannot hold by chance."""
     for secret, name in noted_secrets().items():
-        if is_distinctive(secret) and content.find(secret.encode(errors="replace")) >= 0:
+        if is_distinctive(secret) and holds(content, secret):
             return name
     return ""
 

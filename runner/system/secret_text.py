@@ -9,6 +9,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from mmap import mmap
 from typing import NamedTuple
 
 from runner.domain.errors import InputError
@@ -22,6 +23,8 @@ _AS_LETTERS = str.maketrans("0123456789abcdef", "bcdfghjklmnpqrst")
 
 # Where pytest, a library or we have left out part of a long text.
 _CUT = re.compile(r"\n?\[?(?:\.\.\.|…)\]?\n?|\A|[\"'.]{0,2}\Z")
+_SHORTEST_WITHIN_A_WORD = 8
+"""A shorter password, such as `pass`, is often part of another word, such as `passed`."""
 _SHORTEST_WITH_PIECES = 8
 _SHORTEST_PIECE_AT_A_CUT = 4
 _SHORTEST_PIECE_AT_AN_END = 6
@@ -101,11 +104,15 @@ class Hider:
 
     def finds_a_secret(self, content: bytes) -> bool:
         """Says whether a file that cannot be rewritten holds a whole secret."""
-        for secret in self._distinctive:
-            if secret.encode(errors="replace") in content:
-                return True
-        words = [word for word in self._words if word.encode(errors="replace") in content]
-        return any(any(_whole_words(word, content.decode(errors="replace"))) for word in words)
+        if any(holds(content, secret) for secret in self._distinctive):
+            return True
+        for word in self._words:
+            if holds(content, word):
+                # Without its zero bytes, a wide string reads as a plain one.
+                readings = (content, content.replace(b"\0", b""))
+                if any(any(_whole_words(word, one.decode(errors="replace"))) for one in readings):
+                    return True
+        return False
 
     def _certain_places(self, text: str) -> Iterator[Place]:
         """Yields the places that hold a secret whoever wrote the text around them."""
@@ -136,6 +143,12 @@ def hider_for(code: bytes) -> Hider:
 @lru_cache(maxsize=256)
 def _hider(code: bytes, secrets: tuple[str, ...]) -> Hider:
     return Hider(code.decode(errors="replace"), secrets)
+
+
+def holds(content: bytes | mmap, secret: str) -> bool:
+    """Says whether a binary file has a secret in it. NumPy stores its strings as UTF-32."""
+    encoded = (secret.encode(encoding, "replace") for encoding in ("utf-8", "utf-32-le"))
+    return any(content.find(spelling) >= 0 for spelling in encoded)
 
 
 def mark_of(text: str) -> str:
@@ -259,8 +272,10 @@ def _occurrences(secret: str, text: str) -> Iterator[Place]:
 
 
 def _whole_words(word: str, text: str) -> Iterator[Place]:
-    """Yields the places at which a word is not part of a longer word or number."""
-    if word in text:
+    """Yields the places at which a word is not just part of a longer word or number."""
+    if len(word) >= _SHORTEST_WITHIN_A_WORD and not word.isdigit():
+        yield from _occurrences(word, text)
+    elif word in text:
         # An escape such as `\n`, `%3A` or a colour code ends in a letter, and yet parts two words.
         opening = r"(?:(?<![^\W_])(?<!\d\.)|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=\dm))"
         for found in re.finditer(rf"{opening}{re.escape(word)}(?![^\W_]|\.\d)", text):

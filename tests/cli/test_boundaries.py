@@ -1,4 +1,4 @@
-"""Every command that writes, in a folder of a user's own files, with a planted secret that the script prints."""
+"""Runs every command that writes among a user's own files, with secrets that the script prints."""
 
 import json
 import os
@@ -106,7 +106,14 @@ def test_it_replaces_neither_its_input_nor_another_file(arguments, tmp_path):
 
 @pytest.mark.parametrize("arguments", [WRITE_A_FILE[0], WRITE_A_FILE[2]], ids=first_words)
 def test_the_script_that_it_writes_has_no_secret(arguments, tmp_path):
-    assert type_it([*arguments, "new"], tmp_path, USERS_FILES).status == 0
+    files = USERS_FILES | {"bug.py": case(CODE, symptom='{ raises = "KeyError" }')}
+    assert type_it([*arguments, "new"], tmp_path, files).status == 0
+
+
+@pytest.mark.parametrize("arguments", [WRITE_A_FILE[0], WRITE_A_FILE[2]], ids=first_words)
+def test_it_makes_no_copy_of_a_script_whose_header_holds_a_secret(arguments, tmp_path):
+    done = type_it([*arguments, "new"], tmp_path, USERS_FILES)
+    assert (done.status, "line 5" in done.stderr) == (2, True)
 
 
 def test_no_image_and_no_file_in_the_cache_holds_the_secret(engine, tmp_path, cache_folder):

@@ -184,6 +184,13 @@ def test_a_word_that_a_report_quotes_can_be_matched_against_it():
     assert MARK.sub("***", shown) == "bad shapes *** ***"
 
 
+@pytest.mark.parametrize("secret", ["marlin", TOKEN])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-32-le"])
+def test_a_secret_is_found_in_a_binary_file(secret, encoding):
+    secrets.note_secrets([("DB_PASSWORD", secret)])
+    assert hider_for(b"").finds_a_secret(b"\x93NUMPY\0\n" + secret.encode(encoding))
+
+
 def test_code_and_binary_files_are_written_whole_or_not_at_all():
     secrets.note_secrets([("DB_PASSWORD", "loss"), ("HF_TOKEN", TOKEN)])
     assert fit_to_write("a.md", f"{TOKEN} DB_PASSWORD=loss loss".encode()) == (
