@@ -1,1 +1,1 @@
-"""What each TensorFlow release needs. The facts are in catalog.toml; the list of releases comes from the index."""
+"""Says what each TensorFlow release needs, from catalog.toml and from the package index."""

@@ -1,4 +1,8 @@
-"""What the package index lists, kept in the cache so that exact versions need no network."""
+"""Asks the package index what it lists, and keeps the answers so that reruns need no network.
+
+An `Index` returns a `Listing` for each version of a project. What the index has is believed for
+long, since a published wheel does not change. What it lacks is soon asked for again.
+"""
 
 import re
 import time
@@ -35,17 +39,21 @@ class Listing(Struct):
     """One version of one project."""
 
     uploaded: float
-    """When its first wheel appeared. Zero where the index does not say."""
+    """When its first wheel appeared. It is zero if the index does not say."""
     wheels: dict[Platform, dict[str, int]]
-    """Sizes, by platform and Python version."""
+    """The size of each wheel, by platform and Python version."""
 
 
 class _Page(Struct):
+    """Our copy of what the index says of one project."""
+
     fetched: float
     versions: dict[str, Listing]
 
 
 class Index:
+    """The user's main package index. `notify` is told if an old copy has to stand in for it."""
+
     def __init__(self, cache: Cache, notify: Callable[[str], None]) -> None:
         self._address = network.python_index()
         self._folder = cache.index / digest(redact(self._address or ""))
@@ -101,18 +109,17 @@ class Index:
         return page
 
     def _fetch(self, project: str, patient: bool) -> dict[str, Listing]:
-        import pypi_simple
+        """Asks the index. A caller that has an old copy to fall back on need not be `patient`."""
+        import pypi_simple  # These are slow to import, and a rerun asks nothing.
         import requests
 
         from runner.system.http import session
 
+        address = self._address or pypi_simple.PYPI_SIMPLE_ENDPOINT
         try:
-            client = pypi_simple.PyPISimple(
-                self._address or pypi_simple.PYPI_SIMPLE_ENDPOINT, session=session(3 * patient)
-            )
-            return _listings(
-                client.get_project_page(project, timeout=30 if patient else 5).packages
-            )
+            client = pypi_simple.PyPISimple(address, session=session(retries=3 if patient else 0))
+            page = client.get_project_page(project, timeout=30 if patient else 5)
+            return _listings(page.packages)
         except pypi_simple.NoSuchProjectError:
             return {}
         except (
@@ -120,10 +127,9 @@ class Index:
             ValueError,
             pypi_simple.UnsupportedRepoVersionError,
         ) as error:
+            message = f"the package index did not list {project}: {redact(str(error))}"
             hint = "Check the network, and your index, proxy and CA settings."
-            raise MachineError(
-                f"the package index did not list {project}: {redact(str(error))}", hint=hint
-            ) from error
+            raise MachineError(message, hint=hint) from error
 
 
 def has_expired(note: Path) -> bool:
@@ -135,20 +141,21 @@ def has_expired(note: Path) -> bool:
 
 
 def platforms_of(wheel_name: str) -> list[Platform]:
+    """Returns the platforms for which a wheel was compiled. A pure wheel has none."""
     names = {tag.platform for tag in _tags(wheel_name)}
-    return [
-        platform
-        for platform, pattern in _PLATFORM_TAGS.items()
-        if any(re.fullmatch(pattern, n) for n in names)
-    ]
+    platforms = []
+    for platform, pattern in _PLATFORM_TAGS.items():
+        if any(re.fullmatch(pattern, name) for name in names):
+            platforms.append(platform)
+    return platforms
 
 
 def python_of(wheel_name: str) -> str | None:
-    """None for a wheel that serves several Pythons."""
-    abi = next(
-        filter(None, (re.fullmatch(r"cp3(\d+)m?", tag.abi) for tag in _tags(wheel_name))), None
-    )
-    return f"3.{abi[1]}" if abi else None
+    """Returns the Python for which a wheel was compiled, or None if it serves several."""
+    for tag in _tags(wheel_name):
+        if abi := re.fullmatch(r"cp3(\d+)m?", tag.abi):  # Such as cp37m or cp312.
+            return f"3.{abi[1]}"
+    return None
 
 
 def _tags(wheel_name: str) -> frozenset[Tag]:
@@ -159,6 +166,7 @@ def _tags(wheel_name: str) -> frozenset[Tag]:
 
 
 def _listings(files: "Iterable[DistributionPackage]") -> dict[str, Listing]:
+    """Groups a project's wheels by version. Source packages and yanked files are left out."""
     listings: dict[str, Listing] = {}
     for file in files:
         if file.package_type != "wheel" or file.is_yanked or not file.version:

@@ -1,4 +1,4 @@
-"""What we know of packages by name: what people call them, which module they hold, and which matter to a verdict."""
+"""Holds what we know of packages by name: their modules, their spellings, and which matter."""
 
 import re
 
@@ -20,21 +20,22 @@ COMPANIONS = (
     "tfp-nightly",
     "numpy",
 )
-"""Those whose versions are shown beside TensorFlow's."""
+"""The packages whose versions are shown beside TensorFlow's."""
 
 SUSPECTS = (
-    *(
-        "python",
-        "keras",
-        "tf-keras",
-        "tensorflow-probability",
-        "numpy",
-        "typing-extensions",
-        "wrapt",
-    ),
-    *("protobuf", "h5py", "gast", "ml-dtypes"),
+    "python",
+    "keras",
+    "tf-keras",
+    "tensorflow-probability",
+    "numpy",
+    "typing-extensions",
+    "wrapt",
+    "protobuf",
+    "h5py",
+    "gast",
+    "ml-dtypes",
 )
-"""Those that change a verdict, the most often to blame first."""
+"""The packages that can change a verdict. Those that are most often to blame come first."""
 
 NAMES_IN_REPORTS = {
     "keras": ("keras",),
@@ -53,7 +54,9 @@ NAMES_IN_REPORTS = {
 """The packages whose versions are read from a report, and how people spell them there."""
 
 _PART_OF_TENSORFLOW = re.compile(
-    r"(?:tensorflow|tf-nightly)(?:-(?:cpu|gpu|macos|cpu-aws|estimator))?|tensorboard.*|(?:tb|tf-estimator)-nightly"
+    r"(?:tensorflow|tf-nightly)(?:-(?:cpu|gpu|macos|cpu-aws|estimator))?"
+    r"|tensorboard.*"
+    r"|(?:tb|tf-estimator)-nightly"
 )
 _PACKAGE_OF_MODULE = {
     "PIL": "pillow",
@@ -71,31 +74,84 @@ _PACKAGE_OF_MODULE = {
     "tree": "dm-tree",
     "yaml": "pyyaml",
 }
-_NAMED_LIKE_THEIR_MODULE = re.compile(
-    r"tensorflow(?:-(?:addons|datasets|decision-forests|hub|io|lattice|model-optimization|probability|ranking"
-    r"|recommenders|text|transform))?|keras(?:-(?:cv|hub|nlp|tuner))?|tf-agents|tf-keras|tf2onnx|tensorboard"
-    r"|ai-edge-litert|cloudpickle|dill|einops|gast|gpflow|h5py|ipython|jax|joblib|matplotlib|memory-profiler|ml-dtypes"
-    r"|numpy|onnx|onnxruntime|opt-einsum|packaging|pandas|psutil|pytest|requests|scipy|seaborn|setuptools|six|sympy"
-    r"|termcolor|torch|tqdm|transformers|typing-extensions|wrapt"
-)
+# A report's imports are installed unasked, so a module's name alone must not choose a package.
+_NAMED_LIKE_THEIR_MODULE = {
+    "ai-edge-litert",
+    "cloudpickle",
+    "dill",
+    "einops",
+    "gast",
+    "gpflow",
+    "h5py",
+    "ipython",
+    "jax",
+    "joblib",
+    "keras",
+    "keras-cv",
+    "keras-hub",
+    "keras-nlp",
+    "keras-tuner",
+    "matplotlib",
+    "memory-profiler",
+    "ml-dtypes",
+    "numpy",
+    "onnx",
+    "onnxruntime",
+    "opt-einsum",
+    "packaging",
+    "pandas",
+    "psutil",
+    "pytest",
+    "requests",
+    "scipy",
+    "seaborn",
+    "setuptools",
+    "six",
+    "sympy",
+    "tensorboard",
+    "tensorflow",
+    "tensorflow-addons",
+    "tensorflow-datasets",
+    "tensorflow-decision-forests",
+    "tensorflow-hub",
+    "tensorflow-io",
+    "tensorflow-lattice",
+    "tensorflow-model-optimization",
+    "tensorflow-probability",
+    "tensorflow-ranking",
+    "tensorflow-recommenders",
+    "tensorflow-text",
+    "tensorflow-transform",
+    "termcolor",
+    "tf-agents",
+    "tf-keras",
+    "tf2onnx",
+    "torch",
+    "tqdm",
+    "transformers",
+    "typing-extensions",
+    "wrapt",
+}
 
 
 def display_name(package: str) -> str:
+    """Returns a package's name as people write it, such as "NumPy"."""
     return _DISPLAY_NAMES.get(package, package)
 
 
 def is_part_of_tensorflow(package: str) -> bool:
-    """TensorFlow under any of its names, and the packages that are released in step with it."""
+    """Says whether it is TensorFlow under any name, or is released in step with TensorFlow."""
     return bool(_PART_OF_TENSORFLOW.fullmatch(package))
 
 
 def package_of(module: str) -> str | None:
-    """The well-known package that holds a module, given by its dotted name."""
+    """Returns the well-known package that holds a module, which is given by its dotted name."""
     parts = module.split(".")
-    if renamed := _PACKAGE_OF_MODULE.get(".".join(parts[:2])) or _PACKAGE_OF_MODULE.get(parts[0]):
-        return renamed
+    for prefix in (".".join(parts[:2]), parts[0]):
+        if prefix in _PACKAGE_OF_MODULE:
+            return _PACKAGE_OF_MODULE[prefix]
     name = canonicalize_name(parts[0])
-    return name if _NAMED_LIKE_THEIR_MODULE.fullmatch(name) else None
+    return name if name in _NAMED_LIKE_THEIR_MODULE else None
 
 
 def likely_package_of(module: str) -> str:

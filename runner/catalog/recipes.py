@@ -1,35 +1,42 @@
-"""From a release, a target and a platform to all that its environment should hold."""
+"""Makes the `Recipe` of a release: all that its environment should hold on a target and platform.
+
+`recipe_for` gives the release as it comes, with any pins. `with_own_packages` then adds the user's
+project, requirements file and `--with`. Nothing here resolves or downloads a package.
+"""
 
 import re
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime, timedelta
 
-import msgspec
+from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from runner.catalog.data import Minor, catalog
+from runner.catalog.data import MinorFacts, catalog
 from runner.catalog.releases import Published, Releases
 from runner.domain.axes import Cell, Mode, Platform, Target, minor_of, version_of
-from runner.domain.environment import Build, Recipe
+from runner.domain.environment import Build, Recipe, python_minor
 from runner.domain.errors import MachineError, UnsupportedError
 from runner.domain.own_packages import OwnPackages
 
+# These give rough sizes, for the disk budget and for the estimate that is shown before a build.
 _DEPENDENCY_BYTES = 70_000_000
 _TYPICAL_WHEEL_BYTES = 300_000_000
 _PYTHON_EXPANSION = 5
 _CUDA_EXPANSION = 2
+
 _COMPANIONS = ("tensorflow-probability", "tf-keras")
+_NIGHTLY_COMPANIONS = ("tfp-nightly", "tf-keras-nightly")
 _OLDEST_PYTHON = Version("3.7")
 
 
 def mode_obstacle(cell: Cell, recipe: Recipe) -> str:
-    """Why the mode cannot exist in this environment, as far as is known before it is probed."""
-    minor = catalog().minor(Version(recipe.version))
+    """Says why the cell's mode cannot exist, as far as is known before a probe. Otherwise ""."""
+    facts = catalog().minor(Version(recipe.version))
     if cell.mode is Mode.XLA and cell.target is Target.METAL:
         return "XLA has no compiler for Metal"
-    if cell.mode is Mode.XLA and minor and not minor.xla:
+    if cell.mode is Mode.XLA and facts and not facts.xla:
         return f"TensorFlow {recipe.version} cannot compile a tf.function with XLA"
     return ""
 
@@ -41,22 +48,27 @@ def recipe_for(
     platform: Platform,
     pins: dict[str, str],
 ) -> Recipe:
-    """Raises UnsupportedError where there can be no such environment."""
+    """Returns the recipe of a release or a custom build.
+
+    Raises UnsupportedError if there can be no such environment.
+    """
     build = tensorflow if isinstance(tensorflow, Build) else None
     version = Version(tensorflow if isinstance(tensorflow, str) else tensorflow.like)
-    minor = catalog().minor(version) or catalog().newest
+    # A release that is newer than the catalog is taken to need what the newest known one does.
+    facts = catalog().minor(version) or catalog().newest
     _check_target(version, target, platform)
     published = _published(releases, version, target, platform, build)
     if not published.uploaded:
-        hint = "Old releases import only with the packages of their day: use an index that gives upload times."
         raise MachineError(
-            f"the package index does not say when TensorFlow {version} was uploaded", hint=hint
+            f"the package index does not say when TensorFlow {version} was uploaded",
+            hint="Old releases import only with the packages of their day: "
+            "use an index that gives upload times.",
         )
-    python = _python(minor, published, pins.get("python"))
+    python = _choose_python(facts, published, pins.get("python"))
     cutoff = _cutoff(version, published)
-    rules = [rule for rule in catalog().rules if rule.covers(version, platform)]
-    overrides = tuple(override for rule in rules for override in rule.overrides)
-    dated = ("tfp-nightly", "tf-keras-nightly") if version.is_devrelease else ()
+    conda_cutoff = catalog().conda_cutoff
+    if python != facts.python:  # This Python may have come out after the catalog's date.
+        conda_cutoff = max(cutoff, conda_cutoff)
     download_bytes = (published.sizes.get(python) or _TYPICAL_WHEEL_BYTES) + _DEPENDENCY_BYTES
     recipe = Recipe(
         tensorflow=build.name if build else str(version),
@@ -65,105 +77,105 @@ def recipe_for(
         platform=platform,
         python=python,
         cutoff=cutoff,
-        conda_cutoff=catalog().conda_cutoff
-        if python == minor.python
-        else max(cutoff, catalog().conda_cutoff),
+        conda_cutoff=conda_cutoff,
         distribution=published.project,
-        companions=() if dated else _companions(releases, version),
-        requirements=(
-            *dated,
-            *(requirement for rule in rules for requirement in rule.requirements),
-        ),
-        constraints=_without(
-            [c for rule in rules for c in rule.constraints], [o.split("==")[0] for o in overrides]
-        ),
-        overrides=overrides,
         build=build,
         pins=tuple(sorted(pins)),
         download_bytes=download_bytes,
         installed_bytes=_PYTHON_EXPANSION * download_bytes,
     )
+    if version.is_devrelease:
+        # As plain requirements they fall under the cut-off, and so are of the nightly's own day.
+        recipe = replace(recipe, requirements=_NIGHTLY_COMPANIONS)
+    else:
+        recipe = replace(recipe, companions=_companions(releases, version))
+    recipe = _with_rules(recipe)
     if target is Target.CUDA:
-        recipe = _with_cuda(recipe, minor, in_catalog=catalog().minor(version) is not None)
+        recipe = _with_cuda(recipe, facts)
     if target is Target.METAL:
-        recipe = _with_metal(recipe, minor, releases)
+        recipe = _with_metal(recipe, facts, releases)
     return _with_pins(recipe, {name: pin for name, pin in pins.items() if name != "python"})
 
 
 def with_own_packages(recipe: Recipe, own: OwnPackages, pins: Collection[str]) -> Recipe:
-    """`pins` are the packages that the cell pins, which override the user's requirements too."""
-    ours = tuple(
-        pin for pin in recipe.companions if _name(pin) in _COMPANIONS and _name(pin) not in pins
-    )
+    """Returns the recipe with the user's project, requirements file and `--with`.
+
+    `pins` names the packages that the cell pins. A pin overrides the user's requirements too.
+    """
+    # Our companions stop being required, so that they can give way to the user's packages.
+    unpinned = set(_COMPANIONS).difference(pins)
+    usual = tuple(line for line in recipe.companions if _name(line) in unpinned)
     required = (*own.project, *own.added)
-    named = list(map(_name, required))
-    recipe = msgspec.structs.replace(
+    newest: tuple[str, ...] = ()
+    if own.is_project:
+        names = map(_name, required)
+        newest = tuple(name for name in names if _is_pytest(name) and name not in pins)
+    supplied = {*pins, *map(_name, own.added)}
+    recipe = replace(
         recipe,
-        companions=tuple(pin for pin in recipe.companions if pin not in ours),
+        companions=_without(recipe.companions, unpinned),
         requirements=() if own.is_project else recipe.requirements,
         project=required,
-        newest=tuple(
-            name for name in named if own.is_project and _is_pytest(name) and name not in pins
-        ),
+        newest=newest,
         local=own.local,
-        unfetched=tuple(
-            name for name in own.unfetched if name not in (*pins, *map(_name, own.added))
-        ),
-        usual=ours,
+        unfetched=tuple(name for name in own.unfetched if name not in supplied),
+        usual=usual,
         is_project=own.is_project,
     )
     if own.label:
-        return _with_requirements_file(recipe, own, ours, pins)
-    bounded = [_name(line) for line in required if Requirement(line).specifier]
-    return msgspec.structs.replace(recipe, constraints=_without(recipe.constraints, bounded))
+        return _with_requirements_file(recipe, own, pins)
+    return replace(recipe, constraints=_without(recipe.constraints, _bounded_names(required)))
 
 
-def _with_requirements_file(
-    recipe: Recipe, own: OwnPackages, ours: tuple[str, ...], pins: Collection[str]
-) -> Recipe:
-    is_own_release = own.release is None or Version(own.release) == Version(recipe.version)
-    replaced = {*pins, *(_name(line) for line in own.added if Requirement(line).specifier)}
+def _with_requirements_file(recipe: Recipe, own: OwnPackages, pins: Collection[str]) -> Recipe:
+    """Returns the recipe with the file's packages in the place of our own choices."""
+    replaced = {*pins, *_bounded_names(own.added)}
     requirements = _without(own.requirements, replaced)
-    names = list(map(_name, requirements))
-    rules = [
-        rule for rule in catalog().rules if rule.covers(Version(recipe.version), recipe.platform)
-    ]
-    limits = (
-        ()
-        if is_own_release
-        else _without([limit for rule in rules for limit in rule.limits], replaced)
-    )
-    has_wheel = recipe.target is Target.CPU and recipe.platform is Platform.LINUX_X86_64
-    return msgspec.structs.replace(
+    names = set(map(_name, requirements))
+    version = Version(recipe.version)
+    companions = recipe.companions
+    constraints = _without(recipe.constraints, names | replaced)
+    overrides = recipe.overrides
+    is_for_another_release = own.release is not None and Version(own.release) != version
+    if is_for_another_release:
+        # TFP and tf-keras are made for one release, and their own bounds do not always say so.
+        companions += tuple(line for line in recipe.usual if _name(line) in names)
+        for rule in catalog().rules_for(version, recipe.platform):
+            constraints += _without(rule.limits, replaced)
+    else:
+        overrides = _without(overrides, names)
+
+    distribution = recipe.distribution
+    would_be_cpu_wheel = recipe.target is Target.CPU and recipe.platform is Platform.LINUX_X86_64
+    if would_be_cpu_wheel and _name(own.tensorflow) == "tensorflow":
+        distribution = "tensorflow"  # The very wheel that the user has.
+    is_for_this_release = own.release is not None and not is_for_another_release
+    return replace(
         recipe,
-        distribution="tensorflow"
-        if has_wheel and _name(own.tensorflow) == "tensorflow"
-        else recipe.distribution,
-        # TFP and tf-keras are made for one release, and their own bounds do not say so.
-        companions=recipe.companions
-        + tuple(pin for pin in ours if _name(pin) in names and not is_own_release),
+        distribution=distribution,
+        companions=companions,
         usual=(),
         requirements=(),
         newest=tuple(name for name in recipe.newest if name not in names),
-        constraints=(*_without(recipe.constraints, {*names, *replaced}), *limits),
-        overrides=_without(recipe.overrides, names) if is_own_release else recipe.overrides,
+        constraints=constraints,
+        overrides=overrides,
         own=requirements,
-        is_own_release=own.release is not None and is_own_release and not replaced - {"python"},
+        is_own_release=is_for_this_release and replaced <= {"python"},
     )
 
 
 def _is_pytest(package: str) -> bool:
-    """Its plugins go with it, since those of an old day do not load in a new pytest."""
+    """Says whether it is pytest or a plugin. Plugins of an old day do not load in a new pytest."""
     return package == "pytest" or package.startswith("pytest-")
 
 
 def _check_target(version: Version, target: Target, platform: Platform) -> None:
-    minor = catalog().minor(version)
+    facts = catalog().minor(version)
     if target is Target.CUDA and platform is not Platform.LINUX_X86_64:
         raise UnsupportedError(f"there are no CUDA wheels for {platform}")
     if target is Target.METAL and platform.is_linux:
         raise UnsupportedError(f"there is no Metal on {platform}")
-    if target is Target.METAL and (version.is_devrelease or not minor or not minor.metal):
+    if target is Target.METAL and (version.is_devrelease or not facts or not facts.metal):
         raise UnsupportedError(
             f"no Metal plugin is known to work with TensorFlow {version.major}.{version.minor}"
         )
@@ -172,100 +184,112 @@ def _check_target(version: Version, target: Target, platform: Platform) -> None:
 def _published(
     releases: Releases, version: Version, target: Target, platform: Platform, build: Build | None
 ) -> Published:
-    found = releases.published(version, target, platform)
-    if build and (like := releases.published(version, Target.CPU, Platform.LINUX_X86_64)):
-        # The release's own package stays the name to install if the wheel turns out to hold another package.
-        return Published(
-            (found or like).project,
-            like.uploaded,
-            {build.python: 0} if build.python else like.sizes,
-        )
-    if found:
-        return found
-    raise UnsupportedError(f"TensorFlow {version} has no {target} wheel for {platform}")
+    """Returns the release's wheels. A custom build needs none for its own target and platform."""
+    published = releases.published(version, target, platform)
+    if build and (usual := releases.published(version, Target.CPU, Platform.LINUX_X86_64)):
+        # The release's package is still installed if the wheel turns out to hold another one.
+        project = (published or usual).project
+        sizes = {build.python: 0} if build.python else usual.sizes
+        return Published(project, usual.uploaded, sizes)
+    if published is None:
+        raise UnsupportedError(f"TensorFlow {version} has no {target} wheel for {platform}")
+    return published
 
 
 def _cutoff(version: Version, published: Published) -> str:
+    """Returns the moment as of which the release's packages are resolved."""
     released = datetime.fromtimestamp(published.uploaded, UTC).date()
     day = released + timedelta(1)
     if not version.is_devrelease:
-        day = max(day, min(released + timedelta(catalog().cutoff_days), catalog().checked_on))
+        settled = released + timedelta(catalog().cutoff_days)
+        day = max(day, min(settled, catalog().checked_on))
     return f"{day}T23:59:59Z"
 
 
-def _python(minor: Minor, published: Published, pin: str | None) -> str:
-    if pin and Version(pin) < _OLDEST_PYTHON:
-        raise UnsupportedError(
-            f"Python {pin} is older than {_OLDEST_PYTHON}, the first that can be run"
-        )
+def _choose_python(facts: MinorFacts, published: Published, pin: str | None) -> str:
+    """Returns the pinned Python, or else the catalog's, or else the nearest that has a wheel."""
     if pin:
-        if ".".join(pin.split(".")[:2]) not in published.sizes:
+        if Version(pin) < _OLDEST_PYTHON:
+            raise UnsupportedError(
+                f"Python {pin} is older than {_OLDEST_PYTHON}, the first that can be run"
+            )
+        if python_minor(pin) not in published.sizes:
             raise UnsupportedError(f"this TensorFlow has no wheel for Python {pin}")
         return pin
     offered = sorted(published.sizes, key=Version)
-    return next(
-        (python for python in offered if Version(python) >= Version(minor.python)), offered[-1]
-    )
+    new_enough = [python for python in offered if Version(python) >= Version(facts.python)]
+    return new_enough[0] if new_enough else offered[-1]
 
 
 def _companions(releases: Releases, version: Version) -> tuple[str, ...]:
-    if minor := catalog().minor(version):
-        return f"tensorflow-probability=={minor.tfp}", *(
-            [f"tf-keras=={minor.tf_keras}"] if minor.tf_keras else []
-        )
-
-    def final(project: str) -> list[Version]:
-        return [
-            v
-            for v in filter(None, map(version_of, releases.index.versions(project)))
-            if not v.is_prerelease
-        ]
-
-    tf_keras = max(other for other in final("tf-keras") if minor_of(other) <= minor_of(version))
-    return (
-        f"tensorflow-probability=={max(final('tensorflow-probability'))}",
-        f"tf-keras=={tf_keras}",
-    )
+    """Returns the pins of TFP and tf-keras. For a release that the catalog lacks, it guesses."""
+    facts = catalog().minor(version)
+    if facts:
+        tfp = f"tensorflow-probability=={facts.tfp}"
+        return (tfp, f"tf-keras=={facts.tf_keras}") if facts.tf_keras else (tfp,)
+    candidates = _final_versions(releases, "tf-keras")
+    tf_keras = max(other for other in candidates if minor_of(other) <= minor_of(version))
+    newest_tfp = max(_final_versions(releases, "tensorflow-probability"))
+    return f"tensorflow-probability=={newest_tfp}", f"tf-keras=={tf_keras}"
 
 
-def _with_cuda(recipe: Recipe, minor: Minor, in_catalog: bool) -> Recipe:
-    stack = catalog().cuda[minor.cuda]
-    return msgspec.structs.replace(
+def _final_versions(releases: Releases, project: str) -> list[Version]:
+    versions = map(version_of, releases.index.versions(project))
+    return [version for version in versions if version and not version.is_prerelease]
+
+
+def _with_rules(recipe: Recipe) -> Recipe:
+    """Adds what the catalog's rules say of the release."""
+    requirements = recipe.requirements
+    constraints: tuple[str, ...] = ()
+    overrides: tuple[str, ...] = ()
+    for rule in catalog().rules_for(Version(recipe.version), recipe.platform):
+        requirements += rule.requirements
+        constraints += rule.constraints
+        overrides += rule.overrides
+    constraints = _without(constraints, set(map(_name, overrides)))
+    return replace(recipe, requirements=requirements, constraints=constraints, overrides=overrides)
+
+
+def _with_cuda(recipe: Recipe, facts: MinorFacts) -> Recipe:
+    stack = catalog().cuda[facts.cuda]
+    extra = f"[{stack.extra}]" if stack.extra else ""
+    # We know no limit for a later release or a custom build. The probe still checks a value.
+    has_known_limit = catalog().minor(Version(recipe.version)) is not None and not recipe.build
+    cuda_bytes = stack.megabytes * 1_000_000
+    return replace(
         recipe,
-        distribution=f"{recipe.distribution}[{stack.extra}]"
-        if stack.extra
-        else recipe.distribution,
+        distribution=recipe.distribution + extra,
         companions=recipe.companions + stack.wheels,
         toolkit=stack.toolkit,
-        # Of a later release, or someone's own build, we know no limit. The probe still checks a product's value.
-        max_capability=stack.max_capability if in_catalog and not recipe.build else None,
-        download_bytes=recipe.download_bytes + stack.megabytes * 1_000_000,
-        installed_bytes=recipe.installed_bytes + _CUDA_EXPANSION * stack.megabytes * 1_000_000,
+        max_capability=stack.max_capability if has_known_limit else None,
+        download_bytes=recipe.download_bytes + cuda_bytes,
+        installed_bytes=recipe.installed_bytes + _CUDA_EXPANSION * cuda_bytes,
     )
 
 
-def _with_metal(recipe: Recipe, minor: Minor, releases: Releases) -> Recipe:
-    plugin = releases.index.listing("tensorflow-metal", minor.metal or "", settled_at=0)
-    if not plugin or ".".join(recipe.python.split(".")[:2]) not in plugin.wheels.get(
-        recipe.platform, {}
-    ):
-        raise UnsupportedError(f"tensorflow-metal {minor.metal} has no wheel for {recipe.platform}")
-    return msgspec.structs.replace(
-        recipe, companions=(*recipe.companions, f"tensorflow-metal=={minor.metal}")
-    )
+def _with_metal(recipe: Recipe, facts: MinorFacts, releases: Releases) -> Recipe:
+    plugin = releases.index.listing("tensorflow-metal", facts.metal or "", settled_at=0)
+    pythons = plugin.wheels.get(recipe.platform, {}) if plugin else {}
+    if python_minor(recipe.python) not in pythons:
+        raise UnsupportedError(f"tensorflow-metal {facts.metal} has no wheel for {recipe.platform}")
+    return replace(recipe, companions=(*recipe.companions, f"tensorflow-metal=={facts.metal}"))
 
 
 def _with_pins(recipe: Recipe, pins: dict[str, str]) -> Recipe:
-    """A pin displaces our own choices, but not TensorFlow's bounds."""
-    return msgspec.structs.replace(
+    """Adds the pins. They displace our own choices, but not TensorFlow's bounds."""
+    pinned = tuple(f"{name}=={version}" for name, version in sorted(pins.items()))
+    return replace(
         recipe,
-        companions=(
-            *_without(recipe.companions, pins),
-            *(f"{name}=={pin}" for name, pin in sorted(pins.items())),
-        ),
+        companions=_without(recipe.companions, pins) + pinned,
         constraints=_without(recipe.constraints, pins),
         overrides=_without(recipe.overrides, pins),
     )
+
+
+def _bounded_names(requirements: Iterable[str]) -> set[str]:
+    """Returns the packages of those requirements that limit the version."""
+    return {_name(line) for line in requirements if Requirement(line).specifier}
 
 
 def _without(requirements: Iterable[str], names: Collection[str]) -> tuple[str, ...]:
@@ -273,4 +297,5 @@ def _without(requirements: Iterable[str], names: Collection[str]) -> tuple[str, 
 
 
 def _name(requirement: str) -> str:
+    """Returns the package that a requirement begins with, and "" for an empty one."""
     return canonicalize_name(re.split(r"[^\w.-]", requirement)[0])

@@ -1,4 +1,8 @@
-"""How releases are named, as `2.9`, `2.8..2.11` or `latest`, and which exact versions those names stand for."""
+"""Turns names of releases, such as `2.9`, `2.8..2.11` or `latest`, into exact versions.
+
+`parse_spec` reads a name into a `Spec`. `Releases` looks a `Spec` up in the package index, and says
+which wheels a version has (`Published`).
+"""
 
 import re
 from typing import Literal, NamedTuple
@@ -8,23 +12,37 @@ from packaging.version import InvalidVersion, Version
 
 from runner.catalog.data import catalog
 from runner.catalog.index import Index, Listing
-from runner.domain.axes import Platform, Target, minor_of, version_of
+from runner.domain.axes import Minor, Platform, Target, minor_of, version_of
 from runner.domain.errors import InputError, MachineError
+
+DAY = 86400
 
 _FORMS = "Write a release as 2.9.1, 2.9, 2.8..2.11, all, latest, nightly, or a name under `builds`."
 _OPEN_END = (999, 0)
-DAY = 86400
+_LONGEST_NAME = 100
+# What people write around a version: "tensorflow==2.9", "tf 2.9", "v2.9", "2.9.x" or "2.9.*".
+_DECORATION = re.compile(r"^(tensorflow|tf)?[ =-]*v?|\.[x*]$")
+
+# Values of `settled_at` for `Index.versions`: any kept copy will do, or it must be a recent one.
 _ANY_AGE = 0.0
+_RECENT = float("inf")
+
+_LAST_WITH_A_GPU_PACKAGE = (2, 0)
+_LAST_WITH_A_MACOS_PACKAGE = (2, 12)
+_LAST_WITH_EMPTY_ARM_WHEELS = (2, 15)
 
 
 class Exact(Struct, frozen=True):
+    """One exact version."""
+
     version: Version
 
 
 class Minors(Struct, frozen=True):
-    first: tuple[int, int] | None
-    last: tuple[int, int] | None
-    """None at either end leaves it open."""
+    """A range of minor releases, with both ends included. None leaves an end open."""
+
+    first: Minor | None
+    last: Minor | None
 
     def __contains__(self, version: Version) -> bool:
         return (self.first or (0, 0)) <= minor_of(version) <= (self.last or _OPEN_END)
@@ -34,6 +52,7 @@ Spec = Exact | Minors | Literal["latest", "nightly"]
 
 
 def parse_spec(text: str, where: str = "") -> Spec:
+    """Reads the name of a release or a range. `where` is its place, for an InputError."""
     word = text.strip().lower()
     if word == "latest":
         return "latest"
@@ -42,36 +61,37 @@ def parse_spec(text: str, where: str = "") -> Spec:
     if word == "all":
         return Minors(None, None)
     if ".." in word:
-        first, _, last = (end.strip() for end in word.partition(".."))
-        span = Minors(
-            _end(first, text, where), None if last == "latest" else _end(last, text, where)
-        )
-        if span.first and span.last and span.first > span.last:
-            raise InputError(
-                f"the range '{text}' runs backwards", where=where, hint=f"Write {last}..{first}."
-            )
-        return span
-    version = _version(word, text, where)
-    return Minors(minor_of(version), minor_of(version)) if _is_minor(version) else Exact(version)
+        return _parse_range(word, text, where)
+    version = _parse_version(word, text, where)
+    if _is_minor(version):
+        return Minors(minor_of(version), minor_of(version))
+    return Exact(version)
 
 
-def _end(word: str, text: str, where: str) -> tuple[int, int]:
-    version = _version(word, text, where)
-    if not _is_minor(version):
-        raise InputError(
-            f"the range '{text}' must run from one minor to another", where=where, hint=_FORMS
-        )
-    return minor_of(version)
+def _parse_range(word: str, text: str, where: str) -> Minors:
+    def parse_end(end: str) -> Minor:
+        version = _parse_version(end, text, where)
+        if not _is_minor(version):
+            message = f"the range '{text}' must run from one minor to another"
+            raise InputError(message, where=where, hint=_FORMS)
+        return minor_of(version)
+
+    first, last = (end.strip() for end in word.split("..", 1))
+    span = Minors(parse_end(first), None if last == "latest" else parse_end(last))
+    if span.first and span.last and span.first > span.last:
+        hint = f"Write {last}..{first}."
+        raise InputError(f"the range '{text}' runs backwards", where=where, hint=hint)
+    return span
 
 
-def _version(word: str, text: str, where: str) -> Version:
-    bare = re.sub(r"^(tensorflow|tf)?[ =-]*v?|\.[x*]$", "", word[:100])
+def _parse_version(word: str, text: str, where: str) -> Version:
+    """Reads `word`, which is part or all of the `text` that an error quotes."""
     try:
-        version = Version(bare)
+        version = Version(_DECORATION.sub("", word[:_LONGEST_NAME]))
     except InvalidVersion:
         version = None
     if version is None or len(version.release) not in (2, 3):
-        raise InputError(f"'{text[:100]}' is not a release", where=where, hint=_FORMS)
+        raise InputError(f"'{text[:_LONGEST_NAME]}' is not a release", where=where, hint=_FORMS)
     return version
 
 
@@ -80,50 +100,53 @@ def _is_minor(version: Version) -> bool:
 
 
 class Published(NamedTuple):
+    """A release's wheels for one target and platform."""
+
     project: str
+    """The package that has them, such as `tensorflow-cpu`."""
     uploaded: float
     sizes: dict[str, int]
-    """Of its wheels for the platform, by Python version."""
+    """The size of each wheel, by Python version."""
 
 
 class Releases:
+    """Says which releases of TensorFlow the package index has, and with which wheels."""
+
     def __init__(self, index: Index) -> None:
         self.index = index
 
     def stable(self, *, refresh: bool = True) -> list[Version]:
-        """Every final release that the catalog reaches back to, oldest first."""
-        listed = self._listed("tensorflow", float("inf") if refresh else _ANY_AGE)
-        found = [
-            version
-            for version in listed
-            if not version.is_prerelease and not version.is_postrelease
-        ]
-        if not found:
-            raise MachineError(
-                "the package index lists no TensorFlow release", hint="Check your index settings."
-            )
-        return found
+        """Returns every final release that the catalog reaches back to, oldest first."""
+        listed = self._listed("tensorflow", _RECENT if refresh else _ANY_AGE)
+        finals = [v for v in listed if not v.is_prerelease and not v.is_postrelease]
+        if not finals:
+            hint = "Check your index settings."
+            raise MachineError("the package index lists no TensorFlow release", hint=hint)
+        return finals
 
     def latest(self, *, refresh: bool = True) -> str:
+        """Returns the newest final release."""
         return str(self.stable(refresh=refresh)[-1])
 
     def resolve(self, spec: Spec, target: Target, platform: Platform, where: str = "") -> list[str]:
-        """Exact versions. A minor means its newest patch that was published for the platform."""
+        """Returns exact versions. A minor means its newest patch with a wheel for the platform."""
         if spec == "latest":
             return [self.latest()]
         if isinstance(spec, Exact):
             return [self._existing(spec.version, where)]
-        groups = (
-            self._patches(spec, where) if isinstance(spec, Minors) else [self._nightlies(where)]
-        )
+        if isinstance(spec, Minors):
+            groups = self._patches_by_minor(spec, where)
+        else:
+            groups = [self._nightlies(where)]
         return [str(self._newest_published(versions, target, platform)) for versions in groups]
 
     def published(self, version: Version, target: Target, platform: Platform) -> Published | None:
-        main = self._listing(version)
+        """Returns a version's wheels for a target and platform, or None if it has none."""
+        main = self._main_listing(version)
         if main is None:
             return None
         for project in _projects(version, target, platform):
-            listing = self.index.listing(project, str(version), settled_at(main))
+            listing = self.index.listing(project, str(version), _settled_at(main))
             if listing and platform in listing.wheels:
                 sizes = self._installable(version, platform, main, listing.wheels[platform])
                 return Published(project, listing.uploaded, sizes) if sizes else None
@@ -132,65 +155,70 @@ class Releases:
     def _installable(
         self, version: Version, platform: Platform, main: Listing, sizes: dict[str, int]
     ) -> dict[str, int]:
-        """On Arm, the wheels of these releases are empty, and ask for a package that lacks some of their Pythons."""
-        if platform is not Platform.LINUX_AARCH64 or minor_of(version) > (2, 15):
+        """Returns the sizes of those wheels that really install.
+
+        Older wheels for Arm are empty. They ask for tensorflow-cpu-aws, which lacks some Pythons.
+        """
+        if platform is not Platform.LINUX_AARCH64:
             return sizes
-        real = self.index.listing("tensorflow-cpu-aws", str(version), settled_at(main))
-        return (
-            {
-                python: size
-                for python, size in real.wheels.get(platform, {}).items()
-                if python in sizes
-            }
-            if real
-            else sizes
-        )
+        if minor_of(version) > _LAST_WITH_EMPTY_ARM_WHEELS:
+            return sizes
+        real = self.index.listing("tensorflow-cpu-aws", str(version), _settled_at(main))
+        if real is None:
+            return sizes
+        real_sizes = real.wheels.get(platform, {})
+        return {python: size for python, size in real_sizes.items() if python in sizes}
 
     def _newest_published(
         self, versions: list[Version], target: Target, platform: Platform
     ) -> Version:
-        return next(
-            (v for v in reversed(versions) if self.published(v, target, platform)), versions[-1]
-        )
+        """Returns the newest version that has a wheel. If none has, it returns the newest."""
+        for version in reversed(versions):
+            if self.published(version, target, platform):
+                return version
+        return versions[-1]
 
-    def _patches(self, span: Minors, where: str) -> list[list[Version]]:
+    def _patches_by_minor(self, span: Minors, where: str) -> list[list[Version]]:
         known = self.stable(refresh=False)
-        # Only the last few minors still get patches.
+        # Only the last three minors still get patches, so older ones need no network.
         if span.last is None or span.last >= (known[-1].major, known[-1].minor - 2):
             known = self.stable()
-        by_minor: dict[tuple[int, int], list[Version]] = {}
+        by_minor: dict[Minor, list[Version]] = {}
         for version in known:
             by_minor.setdefault(minor_of(version), []).append(version)
-        for end in filter(None, (span.first, span.last)):
-            if end not in by_minor:
-                raise _unknown(Version(f"{end[0]}.{end[1]}"), known, where)
+        for end in (span.first, span.last):
+            if end and end not in by_minor:
+                raise _unknown_release(Version(f"{end[0]}.{end[1]}"), known, where)
         return [patches for patches in by_minor.values() if patches[0] in span]
 
     def _nightlies(self, where: str) -> list[Version]:
-        if found := self._listed("tf-nightly", float("inf")):
-            return found
-        raise InputError("the package index lists no nightly build", where=where)
+        nightlies = self._listed("tf-nightly", _RECENT)
+        if not nightlies:
+            raise InputError("the package index lists no nightly build", where=where)
+        return nightlies
 
     def _existing(self, version: Version, where: str) -> str:
-        for age in (_ANY_AGE, float("inf")):
+        """Returns the version as the index spells it. It uses the network only for a new one."""
+        for age in (_ANY_AGE, _RECENT):
             listed = self._listed(_main_project(version), age)
             if version in listed:
                 return str(listed[listed.index(version)])
-        raise _unknown(version, listed or self.stable(), where)
+        raise _unknown_release(version, listed or self.stable(), where)
 
-    def _listing(self, version: Version) -> Listing | None:
+    def _main_listing(self, version: Version) -> Listing | None:
         project = _main_project(version)
-        seen = self.index.listing(project, str(version), _ANY_AGE)
-        return self.index.listing(project, str(version), settled_at(seen)) if seen else None
+        # A kept copy tells the version's age, and so whether that copy may lack some wheels.
+        kept = self.index.listing(project, str(version), _ANY_AGE)
+        return self.index.listing(project, str(version), _settled_at(kept)) if kept else None
 
-    def _listed(self, project: str, settled: float) -> list[Version]:
+    def _listed(self, project: str, settled_at: float) -> list[Version]:
         oldest = catalog().oldest
-        versions = filter(None, map(version_of, self.index.versions(project, settled)))
-        return sorted(version for version in versions if minor_of(version) >= oldest)
+        versions = map(version_of, self.index.versions(project, settled_at))
+        return sorted(version for version in versions if version and minor_of(version) >= oldest)
 
 
-def settled_at(listing: Listing) -> float:
-    """Wheels for further platforms, and companions, can follow a release by days."""
+def _settled_at(listing: Listing) -> float:
+    """Returns the time by which a release's wheels for all platforms have appeared."""
     return listing.uploaded + catalog().cutoff_days * DAY
 
 
@@ -199,29 +227,30 @@ def _main_project(version: Version) -> str:
 
 
 def _projects(version: Version, target: Target, platform: Platform) -> list[str]:
+    """Returns the packages that may hold this version's wheels, the best first."""
     minor = minor_of(version)
     if version.is_devrelease:
         return ["tf-nightly"]
     if target is Target.CUDA:
-        return ["tensorflow-gpu" if minor <= (2, 0) else "tensorflow"]
+        return ["tensorflow-gpu" if minor <= _LAST_WITH_A_GPU_PACKAGE else "tensorflow"]
     if platform is Platform.LINUX_X86_64:
         return ["tensorflow-cpu", "tensorflow"]
-    if minor <= (2, 12) and (platform is Platform.MACOS_ARM64 or target is Target.METAL):
+    needs_apples_build = platform is Platform.MACOS_ARM64 or target is Target.METAL
+    if needs_apples_build and minor <= _LAST_WITH_A_MACOS_PACKAGE:
         return ["tensorflow-macos"]
     return ["tensorflow"]
 
 
-def _unknown(version: Version, listed: list[Version], where: str) -> InputError:
-    oldest = catalog().oldest
-    if minor_of(version) < oldest:
-        message = (
-            f"TensorFlow {version} is older than {oldest[0]}.{oldest[1]}, the first that can be run"
-        )
+def _unknown_release(version: Version, listed: list[Version], where: str) -> InputError:
+    """Makes the error for a version that is not among `listed`. It names the nearest that is."""
+    major, minor = catalog().oldest
+    if minor_of(version) < (major, minor):
+        message = f"TensorFlow {version} is older than {major}.{minor}, the first that can be run"
         return InputError(message, where=where, hint=f"The nearest is {listed[0]}.")
     candidates = [other for other in listed if minor_of(other) == minor_of(version)]
-    candidates = candidates or [
-        other for other in listed if other.is_devrelease or not other.is_prerelease
-    ]
-    nearest = next((other for other in candidates if other > version), candidates[-1])
+    if not candidates:
+        candidates = [other for other in listed if other.is_devrelease or not other.is_prerelease]
+    later = [other for other in candidates if other > version]
+    nearest = later[0] if later else candidates[-1]
     message = f"TensorFlow {version} does not exist, or is no longer on the package index"
     return InputError(message, where=where, hint=f"The nearest is {nearest}.")

@@ -1,4 +1,8 @@
-"""An environment: first what it should hold, then exactly what it does."""
+"""Describes an environment: first what it should hold, and then exactly what it does hold.
+
+A `Recipe` is the wish, and a `Lock` is its resolution into versions and hashes. A lock with the
+user's packages stands on the lock of its release, and only its `Layer` has to be installed.
+"""
 
 import re
 
@@ -20,30 +24,37 @@ _SAME_PACKAGE = {
     "tf-keras": ("tf-keras-nightly",),
     "keras": ("keras-nightly",),
 }
+_USUAL_NAMES = {other: usual for usual, others in _SAME_PACKAGE.items() for other in others}
+# One package of a locked requirements file: `name==version`, and the indented lines of its hashes.
 _PIN = re.compile(r"^([\w.-]+)==.*\n(?: +--hash.*\n)*", re.MULTILINE)
+
 LAYER_MARK = "-with-"
 """Stands between a release's label and a layer's hash, in the name of a folder or an image."""
-_USUAL_NAMES = {other: usual for usual, others in _SAME_PACKAGE.items() for other in others}
 
 
 def usual_name(package: str) -> str:
-    """`tensorflow` for `tensorflow-cpu`, and so on: the name under which a case asks for it."""
+    """Returns the name by which people ask for a package: `tensorflow` for `tensorflow-cpu`."""
     return _USUAL_NAMES.get(package, package)
 
 
 def other_names(package: str) -> set[str]:
-    """The packages that install the same modules."""
+    """Returns the other packages that install the same modules."""
     usual = usual_name(package)
     return {usual, *_SAME_PACKAGE.get(usual, ())} - {package}
 
 
 def pins_in(requirements: str) -> dict[str, str]:
-    """Each package of a locked requirements file, with the lines that give its version and hashes."""
-    return {found[1]: found[0] for found in _PIN.finditer(requirements)}
+    """Splits a locked requirements file into each package's lines: its version and its hashes."""
+    return {pin[1]: pin[0] for pin in _PIN.finditer(requirements)}
+
+
+def python_minor(version: str) -> str:
+    """Returns "3.12" for "3.12.4"."""
+    return ".".join(version.split(".")[:2])
 
 
 class Build(Struct, frozen=True):
-    """A wheel that no index lists."""
+    """A custom build: a wheel that no index lists, named under `builds` in matrix.yaml."""
 
     name: str
     wheel: str
@@ -70,15 +81,17 @@ class LocalPackage(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
-    """All that decides a lock."""
+    """All that decides a lock. Requirements are lines as pip takes them."""
 
     tensorflow: str
+    """An exact version, or the name of a custom build."""
     version: str
-    """What a case's bound on TensorFlow is held against."""
+    """The version against which bounds on TensorFlow are held."""
     target: Target
     platform: Platform
     python: str
     cutoff: str
+    """Packages that were uploaded after this moment are not taken."""
     conda_cutoff: str
     distribution: str
     """TensorFlow's own package, with any extra: `tensorflow-cpu`, `tensorflow[and-cuda]`."""
@@ -95,13 +108,13 @@ class Recipe(Struct, frozen=True, kw_only=True):
     pins: tuple[str, ...] = ()
     """The packages that the cell pins, `python` among them."""
     own: tuple[str, ...] = ()
-    """The user's requirements. Each gives way only if it must."""
+    """The lines of the user's requirements file. Each gives way only if it must."""
     is_own_release: bool = False
     """Whether they were written for this very release, and so none may give way."""
     project: tuple[str, ...] = ()
     """Requirements that never give way: a project's, and those of `--with`."""
     newest: tuple[str, ...] = ()
-    """The packages among them that are as new as the Python allows, and not of the release's day."""
+    """The packages among them that are taken at their newest, and not of the release's day."""
     local: tuple[LocalPackage, ...] = ()
     unfetched: tuple[str, ...] = ()
     """No released version of these may stand in for the one that the user has."""
@@ -131,6 +144,8 @@ class Recipe(Struct, frozen=True, kw_only=True):
 
 
 class CondaPackage(Struct, frozen=True):
+    """One exact file of conda-forge."""
+
     name: str
     version: str
     build: str
@@ -142,6 +157,8 @@ class CondaPackage(Struct, frozen=True):
 
 
 class Wheel(Struct, frozen=True):
+    """The wheel of a custom build, once it has been fetched."""
+
     file_name: str
     sha256: str
 
@@ -163,23 +180,25 @@ class Layer(Struct, frozen=True, kw_only=True):
 
 
 class Lock(Struct, frozen=True, kw_only=True):
-    """Names, versions and hashes. Never an address."""
+    """The names, versions and hashes of an environment's packages. It never holds an address."""
 
     name: str
     hash: str
     python: tuple[CondaPackage, ...]
     toolkit: tuple[CondaPackage, ...]
     requirements: str
+    """The text of a requirements file with hashes."""
     wheel: Wheel | None
     extras: str = ""
     """A case's own packages, on top of `requirements`."""
     packages: dict[str, str]
+    """The version of each package, `python` among them."""
     moved: dict[str, str] = {}
     """The user's requirements that gave way, by package."""
     left_out: dict[str, str] = {}
     """Those among them of which no version goes with the release, each with the reason."""
     sizes: dict[str, int | None] = {}
-    """Of each package's wheel. None where the index has only its source."""
+    """The size of each package's wheel. It is None if the index has only its source."""
     local: dict[str, LocalPackage] = {}
     release: "Lock | None" = None
     """The environment on which this one is a layer."""
@@ -199,37 +218,40 @@ class Lock(Struct, frozen=True, kw_only=True):
         return (self.release, self) if self.release else (self,)
 
     def layer(self) -> Layer:
-        """What sets it apart from its release. A release's own layer is all of it."""
+        """Returns what sets this lock apart from its release. For a release, that is all of it."""
         below = self.release.packages if self.release else {}
-        kept = {
-            name for name, version in below.items() if self.packages.get(name) == version
-        } - set(self.local)
-        new = {
-            name: pin
-            for name, pin in pins_in(self.requirements + self.extras).items()
-            if name not in kept
-        }
-        sources = {name: pin for name, pin in new.items() if self.sizes[name] is None}
+        kept = {name for name, version in below.items() if self.packages.get(name) == version}
+        kept -= self.local.keys()  # A checkout may have the version of the package it replaces.
+        pins = {}
+        sources = {}
+        for name, pin in pins_in(self.requirements + self.extras).items():
+            if name in kept:
+                continue
+            if self.sizes[name] is None:
+                sources[name] = pin
+            else:
+                pins[name] = pin
         return Layer(
-            pins={name: pin for name, pin in new.items() if name not in sources},
+            pins=pins,
             sources=sources,
             local=self.local,
             wheel=None if self.release else self.wheel,
-            removed=tuple(sorted(set(below) - kept)),
+            removed=tuple(sorted(below.keys() - kept)),
         )
 
     def version_of(self, package: str) -> str | None:
-        usual = usual_name(package)
-        return next(
-            (version for name, version in self.packages.items() if usual_name(name) == usual), None
-        )
+        """Returns the version of a package, under whichever of its names it is installed."""
+        for name, version in self.packages.items():
+            if usual_name(name) == usual_name(package):
+                return version
+        return None
 
     def files(self) -> dict[str, str]:
-        """The lock as it is kept with the results."""
-        local = (
-            f"{name}=={self.packages[name]}  # {one.shown} {one.digest}\n"
-            for name, one in self.local.items()
-        )
+        """Returns the lock as the text files that are kept with the results, by name."""
+        local = [
+            f"{name}=={self.packages[name]}  # {package.shown} {package.digest}\n"
+            for name, package in self.local.items()
+        ]
         files = {
             **conda_lists(self.python, self.toolkit),
             "requirements.txt": self.requirements,
@@ -243,11 +265,9 @@ class Lock(Struct, frozen=True, kw_only=True):
 def conda_lists(
     python: tuple[CondaPackage, ...], toolkit: tuple[CondaPackage, ...] = ()
 ) -> dict[str, str]:
-    """The files from which an image installs its Python and its CUDA libraries."""
-    return {
-        name: "".join(
-            f"{package.subdir}/{package.file_name}#{package.sha256}\n" for package in packages
-        )
-        for name, packages in (("python.txt", python), ("cuda.txt", toolkit))
-        if packages
-    }
+    """Returns the files from which an image installs its Python and its CUDA libraries."""
+    lists = {}
+    for name, packages in (("python.txt", python), ("cuda.txt", toolkit)):
+        if packages:
+            lists[name] = "".join(f"{p.subdir}/{p.file_name}#{p.sha256}\n" for p in packages)
+    return lists

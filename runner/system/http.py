@@ -1,4 +1,4 @@
-"""An HTTP session that honours the user's CA settings and retries passing faults."""
+"""Makes HTTP sessions that honour the user's CA settings and retry passing faults."""
 
 import requests
 from requests.adapters import HTTPAdapter, Retry
@@ -7,6 +7,7 @@ from runner.system import network
 
 
 def session(retries: int = 3) -> requests.Session:
+    """Returns a new session. A request is tried again if the server is busy or out of reach."""
     made = requests.Session()
     made.verify = network.ca_bundle()
     retry = Retry(
