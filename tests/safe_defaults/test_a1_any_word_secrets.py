@@ -53,7 +53,8 @@ def outcome(folder, variables=(), arguments=()):
     answers = {}
     for section in table.split("\n## ")[1:]:
         name, _, rest = section.partition("\n")
-        # An answer names its cells, which now have more variables. Its finding is in these words.
+        # Cells and rerun commands now have more variables and arguments. The rest must be the same.
+        rest = re.sub(r"=\S+|--[\w-]+ \S+", "", rest)
         answers[name] = re.findall(r"(?i)identical|differs?\b|cannot tell|never|present", rest)
     return {"results": results, "code": code, "answers": answers}, done.stdout + done.stderr + table
 
