@@ -2,7 +2,8 @@
 
 There is a form for each place in which a name stands:
 
-- `cell_label` heads a column or a line: "2.18.0 cuda xla keras==3.6.0".
+- `cell_label` heads a column or a line: "2.18.0 cuda xla keras==3.6.0". For one of just two cells,
+  `label_beside` also spells out a usual value where the other cell has another.
 - `setup_name` stands in a sentence: "2.18.0 with Keras 3.6.0 and cuda".
 - `contrast_name` tells one cell from one other: "on 2.18.0", or "with XLA".
 
@@ -11,12 +12,12 @@ Names for whole sets of cells are made by `scopes`.
 
 from collections.abc import Iterable
 
+from runner.catalog.keras import is_legacy_keras
 from runner.catalog.packages import display_name
 from runner.domain.axes import Cell, Mode, Place, Platform, Target, Variant, version_of
 from runner.domain.cell_order import InCell
 from runner.domain.result import Result
 from runner.judge import errors
-from runner.judge.conclusion import LEGACY_KERAS
 from runner.judge.ranges import Hardware, hardware_of
 from runner.reports.phrases import listing
 
@@ -41,13 +42,25 @@ def cell_label(cell: InCell, among: Iterable[InCell] = ()) -> str:
     return " ".join(words)
 
 
+def label_beside(cell: Cell, other: Cell) -> str:
+    """Returns a label for one of two cells: its release, and every axis on which they differ."""
+    words = [cell.tensorflow]
+    if cell.target is not other.target:
+        words.append(cell.target)
+    if cell.mode is not other.mode:
+        words.append(cell.mode)
+    if cell.variant != other.variant:
+        words.append(str(cell.variant) or "as released")
+    return " ".join(words)
+
+
 def setup_name(cell: Cell | Result, *, legacy_keras: str = "legacy Keras") -> str:
     """Returns a name such as "2.15.0 with Python 3.9 and Keras 3.0.0". It omits the mode.
 
     `legacy_keras` is what to call Keras 2 on a release that comes with Keras 3.
     """
     extras = [f"{display_name(package)} {version}" for package, version in _pins(cell).items()]
-    if LEGACY_KERAS in cell.variant.env:
+    if is_legacy_keras(dict(cell.variant.env)):
         extras.append(legacy_keras)
     if cell.target is not Target.CPU:
         place = hardware_of(cell) if isinstance(cell, Result) else (cell.target, cell.platform)

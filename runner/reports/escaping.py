@@ -1,4 +1,4 @@
-"""The pieces of GitHub's Markdown. Users' text stays text in each of them."""
+"""Writes the pieces of GitHub's Markdown, so that users' text stays text in each of them."""
 
 import re
 from collections.abc import Iterable
@@ -7,29 +7,39 @@ from urllib.parse import quote
 from runner.system.text import printable
 
 _MARKUP = re.compile(
-    r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]|!$", re.IGNORECASE
+    r"[\\`*\[\]<>|~&$#]"  # Characters that are markup anywhere.
+    r"|(?<![^\W_])_|_(?![^\W_])"  # An underscore, unless it is inside a word.
+    r"|:(?=//)|(?<=www)\."  # What would make an address a link.
+    r"|^[-+=]"  # What would begin a list, or underline a heading.
+    r"|!$",  # What would turn a link that follows into an image.
+    re.IGNORECASE,
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
-# GitHub finds mentions, issue numbers and emoji after it has undone the escapes, so only a character between stops it.
 _REFERENCE = re.compile(r"@(?=\w)|#(?=\d)|\bGH-(?=\d)|:(?=[\w+-]+:)", re.IGNORECASE)
+"""The start of a mention, an issue's number or an emoji."""
 _WORD_JOINER = "\u2060"
-_PLAIN = re.compile(
-    r"(?!.*(?:www\.|GH-))(?!\d+[.)](?: |$))[A-Za-z0-9][A-Za-z0-9 .,;()/'\"-]*(?<! )", re.IGNORECASE
+"""GitHub finds references after it has undone the escapes. Only a character between stops it."""
+_NEEDS_NO_ESCAPE = re.compile(
+    r"(?!.*(?:www\.|GH-))(?!\d+[.)](?: |$))"  # It holds no address, reference or list number,
+    r"[A-Za-z0-9][A-Za-z0-9 .,;()/'\"-]*(?<! )",  # and only harmless characters.
+    re.IGNORECASE,
 )
+"""Most text matches this, and so is spared the slower substitutions."""
 _BACKTICKS = re.compile("`+")
 _WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
 
 
 def text(value: str) -> str:
-    """One line that is safe in a paragraph, a heading, a link's label or a table's cell."""
-    if _PLAIN.fullmatch(value):
+    """Returns one line that is safe in a paragraph, a heading, a link's label or a table."""
+    if _NEEDS_NO_ESCAPE.fullmatch(value):
         return value
     line = _REFERENCE.sub(rf"\g<0>{_WORD_JOINER}", _one_line(value))
-    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", line))
+    line = _MARKUP.sub(r"\\\g<0>", line)
+    return _LIST_NUMBER.sub(r"\1\\\2", line)
 
 
 def code(value: str) -> str:
-    """One line of code, safe in the same places."""
+    """Returns one line of code, which is safe in the same places as `text`."""
     line = _one_line(value)
     if not line:
         return ""
@@ -42,36 +52,41 @@ def code(value: str) -> str:
 
 
 def with_code_spans(value: str) -> str:
-    """As `text`, but what stands between two backticks is code."""
+    """Returns what `text` does, except that what stands between two backticks is code."""
+    # Splitting at a group leaves text at the even places, and the spans at the odd ones.
     parts = re.split(r"`([^`]+)`", value)
     pieces = [code(part) if index % 2 else text(part) for index, part in enumerate(parts)]
-    return " ".join(filter(None, pieces)).replace("` .", "`.")
+    return " ".join(piece for piece in pieces if piece).replace("` .", "`.")
 
 
 def fenced(value: str, language: str = "") -> str:
-    """A code block that its content cannot close."""
+    """Returns a code block that its content cannot close."""
     content = printable(value).rstrip("\n")
     fence = "`" * max(3, _longest_backticks(content) + 1)
     return f"{fence}{language}\n{content}\n{fence}"
 
 
 def table_row(cells: Iterable[str]) -> str:
-    """The cells must be Markdown already."""
+    """Returns one row of a table. Its entries must be Markdown already."""
     return f"| {' | '.join(cells)} |"
 
 
+def table_head(titles: list[str]) -> str:
+    """Returns the two lines with which a table of left-aligned columns begins."""
+    return f"{table_row(titles)}\n{table_row([':--'] * len(titles))}"
+
+
 def link(address: str) -> str:
-    """A link for an http(s) address; anything else is shown as text."""
+    """Returns a link for an http(s) address, and plain text for anything else."""
     url = web_address(address)
-    return (
-        f"[{text(address.strip().partition('://')[2])}]({url.replace('&', '&amp;')})"
-        if url
-        else text(address)
-    )
+    if not url:
+        return text(address)
+    label = text(address.strip().partition("://")[2])
+    return f"[{label}]({url.replace('&', '&amp;')})"
 
 
 def web_address(address: str) -> str:
-    """The address with all that could end a link percent-encoded, or nothing if it is not http(s)."""
+    """Percent-encodes all in an address that could end a link. Returns "" if it is not http(s)."""
     address = printable(address).strip()
     return quote(address, safe="%/:?#=&+,;@~") if _WEB_ADDRESS.fullmatch(address) else ""
 

@@ -7,129 +7,167 @@ from runner.domain.observation import Observation
 from runner.domain.printed import PLACEHOLDER, STDERR, Agreement, Printed
 from runner.domain.result import Result, Verdict
 from runner.domain.symptom import Tolerance
-from runner.judge import errors
+from runner.judge import errors, signatures
 from runner.judge.references import name_left_out, name_rounding
 from runner.judge.values.comparison import DEVICE, TIMINGS, VERSIONS
 from runner.judge.values.groups import Contrast, Group, contrasts, group_by_behaviour
 from runner.reports.phrases import counted
 
 NameCells = Callable[[Sequence[Result]], str]
+"""Names some results' cells, to follow "on". It is `name_cells` of a `Scope` or a `CaseScope`."""
+
 _MOST_CLAUSES = 4
 
 
 def number_clauses(
     results: Sequence[Result], name_cells: NameCells, tolerance: Tolerance | None
 ) -> list[str]:
-    """For results that ran to their end. Each clause goes on from "it", and a difference has both its sides named."""
+    """Says where results that ran to their end agree and differ. Each clause goes on from "it".
+
+    For example: "runs to its end on 2.15.1", "differs on 2.18.0: line 3 prints 1 against 2".
+    """
     groups = group_by_behaviour(results, tolerance)
     if not groups:
         return []
-    found = contrasts(groups, tolerance)
-    different = [one for one in found if one.comparison.agreement is Agreement.DIFFERENT]
-    doubtful = [one for one in found if one not in different]
+    first_group, *other_groups = groups
+    all_contrasts = contrasts(groups, tolerance)
+    different = []
+    doubtful = []
+    for contrast in all_contrasts:
+        if contrast.comparison.agreement is Agreement.DIFFERENT:
+            different.append(contrast)
+        else:
+            doubtful.append(contrast)
 
-    variants = {result.variant for result in results}
+    # Where everything is compared with the first group, the first clause has named the reference.
+    has_one_variant = len({result.variant for result in results}) == 1
+    reference_is_named = has_one_variant and all(
+        contrast.references == first_group.results for contrast in all_contrasts
+    )
 
-    def sides(contrast: Contrast, joint: str) -> str:
-        """Where all are compared with one group, the first clause has named it."""
-        is_named = all(one.references == groups[0].results for one in found) and len(variants) == 1
-        reference = "" if is_named else f" {joint} {name_cells(contrast.references)}"
-        return f"{name_cells(contrast.others)}{reference}: {contrast.comparison.detail}"
+    def both_sides(contrast: Contrast, joining_word: str) -> str:
+        sides = name_cells(contrast.others)
+        if not reference_is_named:
+            sides += f" {joining_word} {name_cells(contrast.references)}"
+        return f"{sides}: {contrast.comparison.detail}"
 
-    clauses = [
-        f"runs to its end on {name_cells(groups[0].results)}{_likeness(groups[0], tolerance)}"
-    ]
-    clauses += [f"differs on {sides(contrast, 'from')}" for contrast in different[:_MOST_CLAUSES]]
+    def members(group: Group) -> str:
+        return name_cells(group.results) + _likeness(group, tolerance)
+
+    clauses = [f"runs to its end on {members(first_group)}"]
+    for contrast in different[:_MOST_CLAUSES]:
+        clauses.append(f"differs on {both_sides(contrast, 'from')}")
     if len(different) > _MOST_CLAUSES:
         clauses.append(f"differs in {counted(len(different) - _MOST_CLAUSES, 'more way')}")
-    alike = [group for group in groups[1:] if len(group.results) > 1][:_MOST_CLAUSES]
-    clauses += [
-        f"agrees on {name_cells(group.results)}{_likeness(group, tolerance)}" for group in alike
-    ]
+    agreeing = [group for group in other_groups if len(group.results) > 1]
+    for group in agreeing[:_MOST_CLAUSES]:
+        clauses.append(f"agrees on {members(group)}")
     if doubtful:
-        references = {id(result): result for contrast in doubtful for result in contrast.references}
-        others = {id(result): result for contrast in doubtful for result in contrast.others}
-        references = {
-            key: result for key, result in references.items() if key not in others
-        } or references
-        joined = Contrast(list(references.values()), list(others.values()), doubtful[0].comparison)
-        clauses.append(f"cannot tell on {sides(joined, 'against')}")
+        clauses.append(f"cannot tell on {both_sides(_joined(doubtful), 'against')}")
     return clauses
 
 
 def output_blocks(
     results: Sequence[Result], tolerance: Tolerance | None
 ) -> list[tuple[list[Result], str]]:
-    """The results for which the output of the first can be shown, each with a note on how the others differ from it.
+    """Groups results so that the output of a group's first can be shown for all of it.
 
-    Cells that print their own versions agree, but each is shown with its own text.
+    Each group comes with a note on how the others differ from the first, such as ", equal but for
+    rounding". Cells that print their own versions agree, but each is shown with its own text.
     """
     blocks = []
     for group in group_by_behaviour(results, tolerance):
-        by_names: dict[object, list[Result]] = defaultdict(list)
-        for result in group.results:
-            names = (
-                result.values.cell_names
-                if result.values and group.left_out & {VERSIONS, DEVICE}
-                else {}
-            )
-            by_names[frozenset(names.values())].append(result)
-        notes = [", equal but for rounding"] if group.rounding is not None else []
-        notes += [", with other timings"] if TIMINGS in group.left_out else []
-        blocks += [(alike, "".join(notes) if len(alike) > 1 else "") for alike in by_names.values()]
+        note = ""
+        if group.rounding is not None:
+            note += ", equal but for rounding"
+        if TIMINGS in group.left_out:
+            note += ", with other timings"
+        for alike in _split_by_printed_versions(group):
+            blocks.append((alike, note if len(alike) > 1 else ""))
     return blocks
 
 
 def output_lines(observation: Observation, values: Printed | None = None) -> list[str]:
-    """What a person would want to see of a run: its output, less TensorFlow's logging, and how it ended."""
-    lines = [
-        line.rpartition("\r")[2]
-        for line in observation.stdout.rstrip("\n").split("\n")
-        if observation.stdout
-    ]
-    lines += _own_lines(observation.stderr, values or Printed())
+    """Returns what a person wants to see of a run: its output and its end, without library logs."""
+    lines = []
+    if observation.stdout:
+        for line in observation.stdout.rstrip("\n").split("\n"):
+            # A progress bar redraws its line after each carriage return. Keep the last state.
+            lines.append(line.rpartition("\r")[2])
+    lines += _scripts_own_errors(observation.stderr, values or Printed())
     if observation.exceptions:
         error = observation.exceptions[0]
         lines += f"{error.name}: {error.message}".strip().splitlines()
     elif observation.fault:
         lines.append(f"No verdict: {observation.fault}.")
     elif not observation.ran_to_end:
-        lines.append(errors.signature(observation))
+        lines.append(signatures.signature(observation))
     return [line for line in lines if not line.lstrip().startswith('File "<harness>')]
 
 
 def ends_of(lines: Sequence[str], most: int) -> list[str]:
+    """Returns the lines, or if there are more than `most`, the first and last with a notice."""
     if len(lines) <= most:
         return list(lines)
-    return [
-        *lines[: most // 2],
-        f"[... {len(lines) - most} more lines ...]",
-        *lines[-(most // 2) :],
-    ]
+    half = most // 2
+    return [*lines[:half], f"[... {len(lines) - most} more lines ...]", *lines[-half:]]
 
 
-def _own_lines(stderr: str, values: Printed) -> list[str]:
-    """The script's own log reads like a library's, and only the record tells them apart."""
-    own = set(errors.own_lines(stderr))
-    logged = [one.text for one in values.prints if one.stream == STDERR and one.writer == "script"]
-    starts = tuple(filter(None, {text.partition(PLACEHOLDER)[0].strip() for text in logged}))
+def _joined(doubtful: Sequence[Contrast]) -> Contrast:
+    """Makes one contrast of several, with the first one's reason."""
+    # Results hold dicts, so they are told apart by identity.
+    references = {id(result): result for contrast in doubtful for result in contrast.references}
+    others = {id(result): result for contrast in doubtful for result in contrast.others}
+    # A result that is on both sides is named only among the others, if that leaves a reference.
+    only_references = [result for key, result in references.items() if key not in others]
+    return Contrast(
+        only_references or list(references.values()), list(others.values()), doubtful[0].comparison
+    )
+
+
+def _split_by_printed_versions(group: Group) -> list[list[Result]]:
+    """Splits results that agree into those that also printed the same versions and devices."""
+    if not group.left_out & {VERSIONS, DEVICE}:
+        return [list(group.results)]
+    parts: dict[frozenset[object], list[Result]] = defaultdict(list)
+    for result in group.results:
+        printed_names = result.values.cell_names.values() if result.values else ()
+        parts[frozenset(printed_names)].append(result)
+    return list(parts.values())
+
+
+def _scripts_own_errors(stderr: str, values: Printed) -> list[str]:
+    """Returns the lines of standard error that the script wrote, and not a library.
+
+    The script's own log reads like a library's, so only the record of its prints tells them apart.
+    """
+    not_logs = set(errors.own_lines(stderr))
+    openings = set()
+    for printed in values.prints:
+        if printed.stream == STDERR and printed.writer == "script":
+            openings.add(printed.text.partition(PLACEHOLDER)[0].strip())
+    own_starts = tuple(openings - {""})
 
     def is_own(line: str) -> bool:
-        after_absl_prefix = line.partition("] ")[2]
-        return line in own or line.startswith(starts) or after_absl_prefix.startswith(starts)
+        after_log_prefix = line.partition("] ")[2]
+        return (
+            line in not_logs
+            or line.startswith(own_starts)
+            or after_log_prefix.startswith(own_starts)
+        )
 
-    return list(filter(is_own, stderr.splitlines()))
+    return [line for line in stderr.splitlines() if is_own(line)]
 
 
 def _likeness(group: Group, tolerance: Tolerance | None) -> str:
-    values = group.results[0].values
-    if len(group.results) == 1 or group.results[0].verdict is not Verdict.COMPLETED:
+    """Returns a suffix that says how closely a group agrees, such as ", with identical output"."""
+    first = group.results[0]
+    if len(group.results) == 1 or first.verdict is not Verdict.COMPLETED:
         return ""
     left_out = name_left_out(group.left_out)
     if group.rounding is not None:
-        return f", with values equal but for {name_rounding(group.rounding, group.tf32, tolerance)}{left_out}"
-    return (
-        f", and prints nothing{left_out}"
-        if values and not values.prints
-        else f", with identical output{left_out}"
-    )
+        rounding = name_rounding(group.rounding, group.tf32, tolerance)
+        return f", with values equal but for {rounding}{left_out}"
+    if first.values and not first.values.prints:
+        return f", and prints nothing{left_out}"
+    return f", with identical output{left_out}"

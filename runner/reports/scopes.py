@@ -1,4 +1,11 @@
-"""Names sets of releases and cells in words that claim no more than was run."""
+"""Names sets of releases, cells and variants in words that claim no more than was run.
+
+- A `Scope` knows which releases, hardware and modes one variant was tried on. It writes
+  "2.4.4 to 2.7.4" only where every minor between was tried, and omits an axis that is all covered.
+- A `CaseScope` holds a scope for each variant of a case, and adds the variants to the names.
+
+A "place" is a kind of hardware: a target, a platform and perhaps a card.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -8,6 +15,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 from runner.domain.axes import (
+    Minor,
     Mode,
     Target,
     Variant,
@@ -18,12 +26,7 @@ from runner.domain.axes import (
     version_of,
 )
 from runner.domain.result import Result, Verdict
-from runner.judge.conclusion import (
-    NEVER_STARTED,
-    Conclusion,
-    Findings,
-    group_by_variant,
-)
+from runner.judge.conclusion import NEVER_STARTED, Conclusion, Findings, group_by_variant
 from runner.judge.ranges import (
     Hardware,
     Ranges,
@@ -36,47 +39,56 @@ from runner.reports.cell_names import place_name, release_name, with_variant
 from runner.reports.phrases import listing
 
 PLAIN = Variant()
+"""The variant with no pins, variables or further packages: the release as it comes."""
 NEVER_ATTEMPTED = NEVER_STARTED - {Verdict.ERROR}
-"""An error was attempted on this machine, and so must show in a table."""
-_Description = TypeVar("_Description", bound=Hashable)
+"""The verdicts that a table may leave out. An error was attempted, and so has to show."""
+
 _MOST_NAMED = 12
+_SHORTEST_RANGE = 3
+"""Fewer neighbours than this are listed, and not written as "first to last"."""
+
+_Description = TypeVar("_Description", bound=Hashable)
+_Block = tuple[frozenset[str], tuple[Mode, ...]]
+"""Some releases and some modes, with a result for every pair of them."""
 
 
 def places_in(results: Iterable[Result]) -> list[Hardware]:
+    """Returns the hardware of the results, in order."""
     return sorted(set(map(hardware_of, results)), key=hardware_order)
 
 
 def name_places(places: Iterable[Hardware]) -> str:
+    """Returns a list such as "cpu and cuda on Tesla T4"."""
     return listing([place_name(place) for place in sorted(set(places), key=hardware_order)])
 
 
 def idle_patches(results: Collection[Result]) -> set[str]:
-    """Releases that are here only because a minor that ran means another patch on hardware where nothing did."""
-    ran = [result for result in results if result.verdict not in NEVER_ATTEMPTED]
-    places = places_in(ran)
-    asked = {result.tensorflow for result in results if hardware_of(result) in places}
-    minors = {
-        minor_of(version)
-        for name in {result.tensorflow for result in ran}
-        if (version := version_of(name))
-    }
-    others = {result.tensorflow for result in results} - asked
-    return {
-        name for name in others if (version := version_of(name)) and minor_of(version) in minors
-    }
+    """Returns the releases that get no row or column, since another patch stands for their minor.
+
+    A minor can mean another patch on other hardware: 2.9 is 2.9.3 on the CPU, and 2.9.2 on Metal.
+    If nothing ran on Metal, a row for 2.9.2 would be empty.
+    """
+    attempted = [result for result in results if result.verdict not in NEVER_ATTEMPTED]
+    busy_places = places_in(attempted)
+    attempted_minors = set(map(_minor_or_none, {result.tensorflow for result in attempted}))
+    attempted_minors.discard(None)
+    on_busy_places = {result.tensorflow for result in results if hardware_of(result) in busy_places}
+    on_idle_places_only = {result.tensorflow for result in results} - on_busy_places
+    return {name for name in on_idle_places_only if _minor_or_none(name) in attempted_minors}
 
 
 class Scope:
     """The releases, places and modes that some results cover.
 
-    Reports name any part of those results through it, so that a range never runs across something that was not tried.
+    Reports name any part of those results through it, so that a range never runs across something
+    that was not tried.
     """
 
     def __init__(self, results: Collection[Result]) -> None:
         self.releases = sorted({result.tensorflow for result in results}, key=release_order)
-        self._results = results
         self.places = places_in(results)
         self.modes = in_mode_order(result.mode for result in results)
+        self._results = results
         self._rank = {release: rank for rank, release in enumerate(self.releases)}
         self._releases_at: dict[Hardware, set[str]] = defaultdict(set)
         for result in results:
@@ -85,7 +97,10 @@ class Scope:
 
     @cached_property
     def ran(self) -> "Scope":
-        """The same releases, so that spans still stop at gaps, with only the places and modes in which any ran."""
+        """This scope with only the places and modes in which something ran.
+
+        It keeps all the releases, so that a range still stops at one that did not run.
+        """
         started = [result for result in self._results if result.verdict not in NEVER_STARTED]
         narrow = copy(self)
         narrow.places = places_in(started)
@@ -93,14 +108,18 @@ class Scope:
         return narrow
 
     def rank(self, release: str) -> int:
+        """Returns a release's index in `releases`."""
         return self._rank[release]
 
     def releases_at(self, places: Iterable[Hardware]) -> set[str]:
-        """The releases differ between places, since a minor means its newest patch that has a wheel there."""
+        """Returns the releases tried on any of the places. A minor's patch may differ by place."""
         return {release for place in places for release in self._releases_at[place]}
 
     def spans(self, releases: Iterable[str], places: Iterable[Hardware]) -> list[list[str]]:
-        """A span crosses no minor that `places` skip, and no release of theirs that is left out."""
+        """Splits releases into runs of neighbours, oldest first.
+
+        A run crosses no minor that `places` skip, and no release of theirs that is left out.
+        """
         predecessors = self._predecessors(frozenset(places))
         spans: list[list[str]] = []
         span_ending_at: dict[str | None, list[str]] = {}
@@ -113,77 +132,85 @@ class Scope:
         return spans
 
     def name_releases(self, releases: Iterable[str], places: Iterable[Hardware]) -> str:
+        """Returns a list such as "2.0.4 to 2.3.4 and 2.9.3". A long one loses its middle."""
         names = []
         for span in self.spans(releases, places):
-            if len(span) > 2:
+            if len(span) >= _SHORTEST_RANGE:
                 names.append(f"{span[0]} to {span[-1]}")
             else:
                 names.extend(map(release_name, span))
         if len(names) > _MOST_NAMED:
-            names[_MOST_NAMED - 2 : -1] = [
-                f"{len(names) - _MOST_NAMED + 1} more releases or ranges"
-            ]
+            oldest, newest = names[: _MOST_NAMED - 2], names[-1]
+            left_out = len(names) - len(oldest) - 1
+            names = [*oldest, f"{left_out} more releases or ranges", newest]
         return listing(names)
 
     def name_cells(self, results: Iterable[Result], *, briefly: bool = False) -> str:
-        """Such as "2.0.4 (xla), and on 2.1.4 to 2.9.3 (cuda)". An axis that is covered whole goes unsaid."""
-        releases_of: dict[tuple[Hardware, Mode], set[str]] = defaultdict(set)
-        for result in results:
-            releases_of[hardware_of(result), result.mode].add(result.tensorflow)
-        modes_of: dict[tuple[Hardware, frozenset[str]], list[Mode]] = defaultdict(list)
-        for (place, mode), releases in releases_of.items():
-            modes_of[place, frozenset(releases)].append(mode)
-        places_of: dict[tuple[frozenset[str], tuple[Mode, ...]], list[Hardware]] = defaultdict(list)
-        for (place, block), modes in modes_of.items():
-            places_of[block, tuple(in_mode_order(modes))].append(place)
-        names = []
-        for (block, block_modes), places in places_of.items():
-            limits = [name_places(places)] if len(places) < len(self.places) else []
-            limits += [listing(block_modes)] if len(block_modes) < len(self.modes) else []
-            is_whole = briefly and len(block) == len(self.releases_at(places)) > 2
-            name = "every release tried" if is_whole else self.name_releases(block, places)
-            names.append(
-                (min(map(self.rank, block)), f"{name} ({': '.join(limits)})" if limits else name)
-            )
-        return ", and on ".join(name for _, name in sorted(names))
+        """Returns a name such as "2.0.4 (xla), and on 2.1.4 to 2.9.3 (cuda)", to follow "on".
+
+        `briefly` allows "every release tried" in place of a list.
+        """
+        ranked_names = []
+        for (releases, modes), places in _blocks_of(results).items():
+            is_every_release = len(releases) == len(self.releases_at(places))
+            if briefly and is_every_release and len(releases) >= _SHORTEST_RANGE:
+                name = "every release tried"
+            else:
+                name = self.name_releases(releases, places)
+            oldest = min(map(self.rank, releases))
+            ranked_names.append((oldest, name + self._limits(places, modes)))
+        return ", and on ".join(name for _, name in sorted(ranked_names))
 
     def with_places(self, places: Iterable[Hardware]) -> str:
-        """Such as " with cuda". Empty where all that ran was on one kind of CPU."""
+        """Returns a suffix such as " with cuda", or "" if all that ran was on one kind of CPU."""
         if [place.target for place in self.ran.places] == [Target.CPU]:
             return ""
         return f" with {name_places(places)}"
 
     def name_series(self, series: Sequence[Ranges]) -> str:
-        """Such as "graph and xla with cuda"."""
+        """Returns the modes and hardware of some series, such as "graph and xla with cuda"."""
         modes_of: dict[Hardware, list[Mode]] = defaultdict(list)
         for ranges in series:
             modes_of[ranges.hardware].append(ranges.mode)
         places_of: dict[str, list[Hardware]] = defaultdict(list)
         for place, modes in modes_of.items():
             places_of[listing(in_mode_order(modes))].append(place)
-        return ", and ".join(
-            modes + self.with_places(places) for modes, places in places_of.items()
-        )
+        names = [modes + self.with_places(places) for modes, places in places_of.items()]
+        return ", and ".join(names)
+
+    def _limits(self, places: Sequence[Hardware], modes: Sequence[Mode]) -> str:
+        """Returns a suffix such as " (cuda: xla)". An axis that is covered whole goes unsaid."""
+        limits = []
+        if len(places) < len(self.places):
+            limits.append(name_places(places))
+        if len(modes) < len(self.modes):
+            limits.append(listing(modes))
+        return f" ({': '.join(limits)})" if limits else ""
 
     def _predecessors(self, places: frozenset[Hardware]) -> dict[str, str]:
-        """The release just before each, where no minor lies between. Nightlies and builds take no part."""
+        """Maps each release to the one tried just before it, unless a minor between was skipped.
+
+        Nightlies and custom builds take no part, so they are never inside a range.
+        """
         if places not in self._predecessors_at:
-            releases = sorted(self.releases_at(places), key=self.rank)
-            line = [
-                (name, version)
-                for name in releases
-                if (version := version_of(name)) and not version.is_devrelease
-            ]
+            versions = {}
+            for name in sorted(self.releases_at(places), key=self.rank):
+                version = version_of(name)
+                if version and not version.is_devrelease:
+                    versions[name] = version
             self._predecessors_at[places] = {
-                name: previous
-                for (previous, older), (name, newer) in pairwise(line)
-                if not skips_a_minor(older, newer)
+                newer: older
+                for older, newer in pairwise(versions)
+                if not skips_a_minor(versions[older], versions[newer])
             }
         return self._predecessors_at[places]
 
 
 class CaseScope:
-    """Names any part of a case's results with its variants, so that nothing seen in one variant is said of another."""
+    """Names any part of a case's results, with its variants.
+
+    So nothing that was seen in one variant is said of another.
+    """
 
     def __init__(self, conclusion: Conclusion) -> None:
         self._by_variant = conclusion.by_variant
@@ -195,68 +222,113 @@ class CaseScope:
     def grouped_by(
         self, describe: Callable[[Findings, Scope], _Description]
     ) -> dict[_Description, list[Variant]]:
-        """The variants, by what `describe` says of each. The plain one comes first."""
+        """Groups the variants by what `describe` says of each. The plain one comes first."""
         groups: dict[_Description, list[Variant]] = defaultdict(list)
         for variant, findings in self._by_variant.items():
             groups[describe(findings, self.scopes[variant])].append(variant)
         return groups
 
     def name_variants(self, variants: Collection[Variant]) -> str:
-        """Such as "as released" or "with keras==3.6.0 to 3.9.2". Empty for a case that has only plain results."""
+        """Returns a name such as "as released or with keras==3.6.0 to 3.9.2".
+
+        It is empty for a case that has only plain results.
+        """
         if self.is_plain:
             return ""
         names = ["as released"] if PLAIN in variants else []
-        names += [
-            with_variant(name) for name in self._names([variant for variant in variants if variant])
-        ]
+        others = [variant for variant in variants if variant != PLAIN]
+        names.extend(map(with_variant, self._folded_names(others)))
         if len(names) > _MOST_NAMED:
             names[_MOST_NAMED - 1 :] = ["in further variants"]
         return listing(names, "or")
 
     def qualified(self, words: str, variants: Collection[Variant]) -> str:
+        """Returns `words`, followed by the variants of which they are true."""
         return f"{words} {self.name_variants(variants)}".rstrip()
 
     def name_cells(
         self, results: Iterable[Result], *, briefly: bool = False, among_those_run: bool = False
     ) -> str:
-        """As `Scope.name_cells`, with the variants. `among_those_run` leaves hardware on which nothing ran unsaid."""
-        variants_of: dict[str, list[Variant]] = defaultdict(list)
-        for variant, own in group_by_variant(results).items():
-            scope = self.scopes[variant].ran if among_those_run else self.scopes[variant]
-            variants_of[scope.name_cells(own, briefly=briefly)].append(variant)
-        return ", and on ".join(
-            self.qualified(cells, variants) for cells, variants in variants_of.items()
-        )
+        """Returns what `Scope.name_cells` does, with the variants added.
 
-    def _names(self, variants: list[Variant]) -> list[str]:
-        """Variants that differ only in the version of one package share a name."""
-        pins = sorted({pin for variant in variants for pin in variant.pins})
-        packages = [package for package, _ in pins]
-        axis = max(packages, key=packages.count, default="")
-        names = [str(variant) for variant in variants if axis not in dict(variant.pins)]
-        for rest in dict.fromkeys(
-            without_pin(one, axis) for one in variants if axis in dict(one.pins)
-        ):
-            tried = [one for one in self.scopes if one != rest and without_pin(one, axis) == rest]
-            versions = _name_versions(
-                axis, {dict(one.pins)[axis]: one in variants for one in tried}
-            )
-            names.append(f"{axis}=={versions}{f' and {rest}' if rest else ''}")
+        With `among_those_run`, hardware on which nothing ran is no reason to name the hardware.
+        """
+        variants_of: dict[str, list[Variant]] = defaultdict(list)
+        for variant, its_results in group_by_variant(results).items():
+            scope = self.scopes[variant].ran if among_those_run else self.scopes[variant]
+            variants_of[scope.name_cells(its_results, briefly=briefly)].append(variant)
+        names = [self.qualified(cells, variants) for cells, variants in variants_of.items()]
+        return ", and on ".join(names)
+
+    def _folded_names(self, variants: list[Variant]) -> list[str]:
+        """Names the variants. Those that differ only in one package's version share a name."""
+        package = _most_varied_package(variants)
+        names = [str(variant) for variant in variants if package not in dict(variant.pins)]
+        pinned = [variant for variant in variants if package in dict(variant.pins)]
+        for rest in dict.fromkeys(without_pin(variant, package) for variant in pinned):
+            is_chosen = {
+                dict(tried.pins)[package]: tried in pinned
+                for tried in self.scopes
+                if tried != rest and without_pin(tried, package) == rest
+            }
+            name = f"{package}=={_name_versions(package, is_chosen)}"
+            names.append(f"{name} and {rest}" if rest else name)
         return names
 
 
+def _minor_or_none(release: str) -> Minor | None:
+    version = version_of(release)
+    return minor_of(version) if version else None
+
+
+def _blocks_of(results: Iterable[Result]) -> dict[_Block, list[Hardware]]:
+    """Groups cells so that each group is all the combinations of some releases, modes and places.
+
+    Such a group can be named axis by axis with no claim about a cell that is not in it. Modes are
+    joined where they have the same releases, and then places where they have the same of both.
+    """
+    releases_of: dict[tuple[Hardware, Mode], set[str]] = defaultdict(set)
+    for result in results:
+        releases_of[hardware_of(result), result.mode].add(result.tensorflow)
+
+    modes_of: dict[tuple[Hardware, frozenset[str]], list[Mode]] = defaultdict(list)
+    for (place, mode), releases in releases_of.items():
+        modes_of[place, frozenset(releases)].append(mode)
+
+    places_of: dict[_Block, list[Hardware]] = defaultdict(list)
+    for (place, shared_releases), modes in modes_of.items():
+        places_of[shared_releases, tuple(in_mode_order(modes))].append(place)
+    return places_of
+
+
+def _most_varied_package(variants: Iterable[Variant]) -> str:
+    """Returns the package that is pinned to the most versions, or "" if none is pinned."""
+    pins = sorted({pin for variant in variants for pin in variant.pins})
+    packages = [package for package, _ in pins]
+    return max(packages, key=packages.count, default="")
+
+
 def _name_versions(package: str, is_chosen: dict[str, bool]) -> str:
-    """`is_chosen` has every version tried, oldest first. A range skips none of them, and no minor."""
+    """Names the chosen versions, such as "3.1.0 to 3.3.0 or 3.9.0".
+
+    `is_chosen` has every version tried, oldest first. A range skips none of them, and no minor.
+    """
     spans: list[list[str]] = []
     previous = None
     for name, chosen in is_chosen.items():
+        if not chosen:
+            previous = None
+            continue
         version = version_of(name)
-        if chosen and previous and version and minor_of(version) <= minor_after(package, previous):
+        if previous and version and minor_of(version) <= minor_after(package, previous):
             spans[-1].append(name)
-        elif chosen:
+        else:
             spans.append([name])
-        previous = version if chosen else None
-    return listing(
-        [name for span in spans for name in ([f"{span[0]} to {span[-1]}"] if span[2:] else span)],
-        "or",
-    )
+        previous = version
+    names = []
+    for span in spans:
+        if len(span) >= _SHORTEST_RANGE:
+            names.append(f"{span[0]} to {span[-1]}")
+        else:
+            names.extend(span)
+    return listing(names, "or")
