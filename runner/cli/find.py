@@ -1,4 +1,4 @@
-"""`tfmatrix find`."""
+"""`tfmatrix find`: looks an error up among the stored bugs."""
 
 import sys
 from pathlib import Path
@@ -7,7 +7,8 @@ import click
 
 from runner.cli.folders import Sources, folders_to_search
 from runner.cli.status import ExitStatus
-from runner.reports.cases import case_reports, is_about
+from runner.reports.cases import CaseReport, case_reports
+from runner.reports.error_search import is_about
 from runner.system.cache import Cache
 from runner.system.text import decode, printable
 
@@ -27,27 +28,28 @@ def command(error: tuple[str, ...], folder: Path | None) -> ExitStatus:
 
     ERROR is its message, or a part of it. With `-`, a whole traceback is read from standard input.
     """
-    pasted = (
-        decode(sys.stdin.buffer.read(_MOST_BYTES), "standard input")
-        if error == ("-",)
-        else " ".join(error)
-    )
+    if error == ("-",):
+        pasted = decode(sys.stdin.buffer.read(_MOST_BYTES), "standard input")
+    else:
+        pasted = " ".join(error)
     sources = Sources([folder] if folder else folders_to_search(Cache()))
-    found = [case for case in case_reports(sources.merged) if is_about(pasted, case.error_keys)]
-    for case in found:
-        lines = [
-            case.info.title,
-            *case.answer.splitlines(),
-            *(f"Cause: {cause}" for cause in case.confirmed_causes),
-            case.remedy and f"Workaround: {case.remedy}",
-            case.info.issue,
-        ]
-        click.echo(click.style(printable(case.info.name), bold=True))
-        click.echo(
-            "".join(f"  {' '.join(printable(line).split())}\n" for line in lines if line), nl=False
-        )
-    if not found:
-        click.echo(
-            f"None of the {len(sources.merged.cases)} bugs gave that error. `tfmatrix triage` takes a new one."
-        )
-    return sources.status or (ExitStatus.COMPLETE if found else ExitStatus.NO_MATCH)
+    matches = [case for case in case_reports(sources.merged) if is_about(pasted, case.error_keys)]
+    for case in matches:
+        _print_bug(case)
+    if matches:
+        return sources.status
+    searched = len(sources.merged.cases)
+    click.echo(f"None of the {searched} bugs gave that error. `tfmatrix triage` takes a new one.")
+    return sources.status or ExitStatus.NO_MATCH
+
+
+def _print_bug(case: CaseReport) -> None:
+    lines = [case.info.title, *case.answer.splitlines()]
+    lines += [f"Cause: {cause}" for cause in case.confirmed_causes]
+    if case.remedy:
+        lines.append(f"Workaround: {case.remedy}")
+    lines.append(case.info.issue)
+    click.echo(click.style(printable(case.info.name), bold=True))
+    for line in lines:
+        if line:
+            click.echo("  " + " ".join(printable(line).split()))

@@ -1,23 +1,28 @@
-"""One case as every report presents it, in plain text, and the search for a case by its error."""
+"""Gathers what the reports say about one case, in plain text.
+
+- A `CaseReport` holds a case's conclusion and its words. `case_reports` makes one for each case.
+- A `Standing` is the bug's status in one release, for some of the case's variants.
+"""
 
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from msgspec import Struct
 
 from runner.domain.axes import Variant, in_mode_order, release_order, version_of
 from runner.domain.result import CaseInfo, Result, ResultSet, Verdict
-from runner.judge import errors
-from runner.judge.conclusion import Findings, Status, Workaround, conclude
-from runner.judge.ranges import Hardware
+from runner.judge.conclusion import Findings, ReleaseState, Status, conclude
+from runner.judge.ranges import TENSORFLOW, Hardware, Series, series_of
 from runner.reports.answers import answer
+from runner.reports.error_search import error_keys
 from runner.reports.history import explained
-from runner.reports.phrases import PLAIN, CaseScope, Scope, sentence
+from runner.reports.phrases import sentence
+from runner.reports.scopes import PLAIN, CaseScope, Scope
 
-_SAFE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}")
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,79}")
 _OPEN_FIRST = (
     Status.PRESENT,
     Status.NEEDS,
@@ -26,8 +31,6 @@ _OPEN_FIRST = (
     Status.FIXED,
     Status.NOT_SEEN,
 )
-_FEWEST_WORDS = 3
-_INCIDENTAL = re.compile(r"\x1b\[[0-9;]*m|\{\{.*?\}\}|\b0x[0-9a-f]+|\S*/\S*")
 
 
 class Standing(Struct, frozen=True):
@@ -38,7 +41,10 @@ class Standing(Struct, frozen=True):
 
 
 class CaseReport:
-    """All that the terminal, the table, the page and the badges say about one case."""
+    """All that the terminal, the table, the page and the badges say about one case.
+
+    `results` are those of both its scripts. `stale` counts those of an earlier text of the case.
+    """
 
     def __init__(
         self, info: CaseInfo, results: list[Result], stale: int, latest: str | None
@@ -46,7 +52,7 @@ class CaseReport:
         self.info = info
         self.results = results
         self.stale = stale
-        self.slug = safe_name(info.name)
+        self.slug = slug_of(info.name)
         self.conclusion = conclude(info, results, latest)
         self.names = CaseScope(self.conclusion)
 
@@ -56,6 +62,7 @@ class CaseReport:
 
     @property
     def affected_releases(self) -> str:
+        """The releases that show the bug, in brief, for each group of variants."""
         groups = self.names.grouped_by(self._affected_releases)
         return "; ".join(
             self.names.qualified(releases, variants) for releases, variants in groups.items()
@@ -63,125 +70,153 @@ class CaseReport:
 
     @property
     def affected_modes(self) -> str:
-        return ", ".join(
-            in_mode_order(result.mode for result in self.conclusion.results if result.shows_bug)
-        )
+        modes = {result.mode for result in self.conclusion.results if result.shows_bug}
+        return ", ".join(in_mode_order(modes))
 
     @property
     def confirmed_causes(self) -> list[str]:
-        return list(filter(None, map(explained, self.info.explanations)))
+        """A sentence for each cause that `why` or a triage confirmed by a run."""
+        return [words for words in map(explained, self.info.explanations) if words]
 
     @property
     def cause(self) -> str:
-        return self._section("cause")
+        """What the case's README says under "Cause"."""
+        return self._readme_section("cause")
 
     @property
     def remedy(self) -> str:
-        return self._section("workaround")
+        """What the case's README says under "Workaround"."""
+        return self._readme_section("workaround")
 
     @property
     def workaround_summary(self) -> str:
-        return _summary(self.conclusion.workaround) if self.conclusion.workaround else "none"
+        """A few words on whether the workaround holds, for the overview."""
+        workaround = self.conclusion.workaround
+        if workaround is None:
+            return "none"
+        holds = len(workaround.holds)
+        broken = len(workaround.shows_bug) + len(workaround.fails)
+        untested = len(workaround.untested)
+        if not holds:
+            return "does not hold" if broken else "untested"
+        if broken:
+            return f"holds in {holds} of {holds + broken + untested} cells"
+        return "holds where tested" if untested else "holds"
 
     @property
     def workaround_sentence(self) -> str:
-        if (workaround := self.conclusion.workaround) is None:
+        """What the workaround does in each cell that shows the bug, or "" if there is none."""
+        workaround = self.conclusion.workaround
+        if workaround is None:
             return ""
-        outcomes = {
-            "holds": workaround.holds,
-            "still shows the bug": workaround.shows_bug,
-            "fails in another way": workaround.fails,
-            "has no answer": workaround.untested,
-        }
-        found = {verb: cells for verb, cells in outcomes.items() if cells}
-        if not found:
+        if not (workaround.shows_bug or workaround.fails or workaround.untested):
+            if workaround.holds:
+                return "The workaround holds in every cell that shows the bug."
             return "The workaround is untested: no cell shows the bug."
-        if list(found) == ["holds"]:
-            return "The workaround holds in every cell that shows the bug."
-        clauses = [
-            f"{verb} on {self.names.name_cells(cells, among_those_run=True)}"
-            for verb, cells in found.items()
-        ]
+        clauses = []
+        for verb, results in (
+            ("holds", workaround.holds),
+            ("still shows the bug", workaround.shows_bug),
+            ("fails in another way", workaround.fails),
+            ("has no answer", workaround.untested),
+        ):
+            if results:
+                clauses.append(f"{verb} on {self.names.name_cells(results, among_those_run=True)}")
         return sentence([f"the workaround {clauses[0]}", *clauses[1:]])
 
     @property
     def error_keys(self) -> list[str]:
-        """The words of each error that the bug has shown: as its symptom quotes it, and as each release said it."""
-        texts = [self.info.symptom.message or ""] if self.info.symptom else []
-        for result in (result for result in self.conclusion.results if result.shows_bug):
-            texts += errors.messages_in(result.signature, result.observation)
-        return sorted({key for key in map(_words, texts) if key.count(" ") >= _FEWEST_WORDS - 1})
+        """The words by which `find` and the page's search know this case."""
+        return error_keys(self.conclusion)
+
+    def state_of(self, result: Result) -> ReleaseState | None:
+        """Returns what was concluded from one result of the repro, within its own series.
+
+        Returns None for a result that says neither yes nor no, or that is the workaround's.
+        """
+        if result.shows_bug is None:
+            return None
+        states = self._states_by_series.get(series_of(result, TENSORFLOW), {})
+        return states.get(result.tensorflow)
 
     def standings(self, release: str | None) -> list[Standing]:
-        """Never empty. The first is the one to lead with: that of the plain variant, or else a sighting."""
-        groups: dict[Status, list[Variant]] = defaultdict(list)
+        """Returns the statuses in a release: those that are known, or else the undecided one.
+
+        The first is the one to lead with: that of the plain variant, or else a sighting.
+        """
+        variants_of: dict[Status, list[Variant]] = defaultdict(list)
         for variant in self.conclusion.by_variant:
-            groups[self.conclusion.status_on(release, variant)].append(variant)
-        known = [
-            Standing(status, variants)
-            for status, variants in groups.items()
-            if status is not Status.UNDECIDED
-        ]
-        known.sort(
-            key=lambda standing: (
-                PLAIN not in standing.variants,
-                standing.status is not Status.PRESENT,
-            )
-        )
-        return known or [Standing(Status.UNDECIDED, groups[Status.UNDECIDED])]
+            variants_of[self.conclusion.status_on(release, variant)].append(variant)
+        undecided = variants_of.pop(Status.UNDECIDED, [])
+        if not variants_of:
+            return [Standing(Status.UNDECIDED, undecided)]
+
+        def leading_first(standing: Standing) -> tuple[bool, bool]:
+            return PLAIN not in standing.variants, standing.status is not Status.PRESENT
+
+        known = [Standing(status, variants) for status, variants in variants_of.items()]
+        return sorted(known, key=leading_first)
 
     def qualified(self, words: str, standing: Standing) -> str:
-        """`words` go without a variant where they hold for the release as it comes, or say that nothing is known."""
+        """Adds the variants to the words for a standing, unless it is plain or undecided."""
         if PLAIN in standing.variants or standing.status is Status.UNDECIDED:
             return words
         return self.names.qualified(words, standing.variants)
 
     def rank(self, release: str | None) -> tuple[int, str]:
-        """Sorts the bugs that are open in `release` first."""
+        """Returns a sort key that puts the bugs first which are open in `release`."""
         return _OPEN_FIRST.index(self.standings(release)[0].status), self.info.name
 
-    def _section(self, heading: str) -> str:
-        """The text under a heading of the case's README, as paragraphs of one line each."""
-        found = re.search(
-            rf"^#+ {heading}\s*$(.*?)(?=^#+ |\Z)", self.info.readme, re.I | re.M | re.S
+    @cached_property
+    def _states_by_series(self) -> dict[Series, dict[str, ReleaseState]]:
+        return {
+            ranges.held: self.conclusion.release_states([ranges])
+            for findings in self.conclusion.by_variant.values()
+            for ranges in findings.series
+        }
+
+    def _readme_section(self, heading: str) -> str:
+        """Returns the text from a heading to the next, with each paragraph on one line."""
+        section = re.search(
+            rf"^#+ {heading}\s*$(.*?)(?=^#+ |\Z)",
+            self.info.readme,
+            re.IGNORECASE | re.MULTILINE | re.DOTALL,
         )
-        return (
-            "\n".join(" ".join(part.split()) for part in found[1].strip().split("\n\n"))
-            if found
-            else ""
-        )
+        if section is None:
+            return ""
+        paragraphs = section[1].strip().split("\n\n")
+        return "\n".join(" ".join(paragraph.split()) for paragraph in paragraphs)
 
     def _affected_releases(self, findings: Findings, scope: Scope) -> str:
         if not findings.affected:
-            if findings.has_answers:
-                return "none of those tried" if self.conclusion.fates else "never reproduced"
-            return (
-                "no symptom declared"
-                if any(result.has_no_symptom for result in findings.ran)
-                else "no answer"
-            )
+            return self._why_none_is_affected(findings)
         releases_at: dict[Hardware, set[str]] = defaultdict(set)
         for ranges in findings.affected:
             releases_at[ranges.hardware].update(ranges.affected)
         places_of: dict[str, list[Hardware]] = defaultdict(list)
         for place, releases in releases_at.items():
             places_of[scope.name_releases(releases, [place])].append(place)
-        affected = "; ".join(
-            releases + scope.with_places(places) for releases, places in places_of.items()
-        )
+        words = "; ".join(name + scope.with_places(places) for name, places in places_of.items())
+
         # Without these, a reader would take the releases beside the range to work.
         failing = [
             result for result in findings.inconclusive if result.verdict is Verdict.OTHER_FAILURE
         ]
-        return (
-            f"{affected} (another failure on {scope.ran.name_cells(failing)})"
-            if failing
-            else affected
-        )
+        if failing:
+            words += f" (another failure on {scope.ran.name_cells(failing)})"
+        return words
+
+    def _why_none_is_affected(self, findings: Findings) -> str:
+        if findings.has_answers:
+            # "Never" would be false if another variant shows the bug.
+            return "none of those tried" if self.conclusion.fates else "never reproduced"
+        if any(result.has_no_symptom for result in findings.ran):
+            return "no symptom declared"
+        return "no answer"
 
 
 def case_reports(results: ResultSet) -> Iterator[CaseReport]:
-    """By name, one at a time."""
+    """Yields a report for each case, by name. A caller that keeps none needs little memory."""
     results_of: dict[str, list[Result]] = defaultdict(list)
     for result in results.results:
         results_of[result.case].append(result)
@@ -191,47 +226,28 @@ def case_reports(results: ResultSet) -> Iterator[CaseReport]:
 
 
 def newest_release(results: ResultSet) -> str | None:
-    """The latest release if it is known, else the newest one tried that is neither a nightly nor a candidate."""
-    if results.latest:
-        return results.latest
-    tried = {result.tensorflow for result in results.results}
-    final = [
-        release
-        for release in tried
-        if (version := version_of(release)) and not version.is_prerelease
-    ]
+    """Returns the latest release if it is known, and else the newest that was tried."""
+    return results.latest or newest_final_release(results.results)
+
+
+def newest_final_release(results: Iterable[Result]) -> str | None:
+    """Returns the results' newest release that is no nightly, candidate or custom build."""
+    final = []
+    for release in {result.tensorflow for result in results}:
+        version = version_of(release)
+        if version and not version.is_prerelease:
+            final.append(release)
     return max(final, key=release_order, default=None)
 
 
-def safe_name(name: str) -> str:
-    """Fit for a file or an anchor, and distinct for distinct names even where the file system ignores letter case."""
-    if _SAFE_NAME.fullmatch(name):
-        return name
-    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
-    return f"{re.sub(r'[^a-z0-9_]+', '-', name.lower())[:60].strip('-') or 'case'}.{digest}"
+def slug_of(name: str) -> str:
+    """Returns the name of a case's anchor and badge. Distinct names give distinct slugs.
 
-
-def is_about(pasted: str, keys: Sequence[str]) -> bool:
-    """Whether the text holds a whole error, as a traceback does, or is a piece of one.
-
-    assets/model.js does the same with the same keys.
+    It is stricter than `system.files.file_name`, which keeps dots: GitHub drops those from the
+    anchor of a heading. People link to both kinds of name, so neither may change.
     """
-    asked = _words(pasted)
-    is_a_piece = asked.count(" ") >= _FEWEST_WORDS - 1
-    return any(
-        f" {key} " in f" {asked} " or (is_a_piece and f" {asked} " in f" {key} ") for key in keys
-    )
-
-
-def _words(text: str) -> str:
-    """Drops numbers, paths, addresses, node names and punctuation, which differ from one sighting to the next."""
-    return " ".join(re.findall(r"[a-z]+", _INCIDENTAL.sub(" ", text.lower())))
-
-
-def _summary(workaround: Workaround) -> str:
-    broken = len(workaround.shows_bug) + len(workaround.fails)
-    if not workaround.holds:
-        return "does not hold" if broken else "untested"
-    if broken:
-        return f"holds in {len(workaround.holds)} of {len(workaround.holds) + broken + len(workaround.untested)} cells"
-    return "holds where tested" if workaround.untested else "holds"
+    if _SLUG.fullmatch(name):
+        return name
+    readable = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:60].strip("-") or "case"
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
+    return f"{readable}.{digest}"

@@ -46,7 +46,7 @@ def test_the_overview_row():
         ("nnn", "not reproduced"),
         ("Yno", "unknown"),
         ("Yn ", "unknown"),
-        ("nfn", "not reproduced"),
+        ("nfn", "unknown"),
     ],
 )
 def test_the_state_in_the_latest_release(letters, state):

@@ -160,14 +160,14 @@ def test_a_cell_opens_its_evidence(page):
 
 def test_a_comparison_keeps_unknown_apart(page):
     page.select_option("#from", "2.15.1")
-    assert groups(page) == {"affected": "cdae", "unknown": "g", "clear": "bf"}
+    assert groups(page) == {"in-both": "cdea", "unknown": "g", "in-neither": "bf"}
     page.select_option("#to", "2.20.0")
     assert groups(page) == {
         "fixed": "a",
         "brought": "b",
-        "affected": "c",
+        "in-both": "c",
         "unknown": "dge",
-        "clear": "f",
+        "in-neither": "f",
     }
     page.locator("[data-group=brought] a").click()
     expect(page.locator("#result")).to_contain_text("--case b-brought --tf 2.20.0")
@@ -204,7 +204,13 @@ def test_variants_get_rows_of_their_own_and_no_move_crosses_them(page, tmp_path)
     expect(page.locator("#grid .variant")).to_have_text(
         ["with keras==3.9.0", "with keras==3.10.0 to 3.12.0"]
     )
-    assert groups(page) == {"fixed": "", "brought": "", "affected": "", "unknown": "b", "clear": ""}
+    assert groups(page) == {
+        "fixed": "",
+        "brought": "",
+        "in-both": "",
+        "unknown": "b",
+        "in-neither": "",
+    }
     page.locator("#grid td.clear").click()
     expect(page.locator("#result")).to_contain_text(
         "--tf 2.19.0 --target cpu --mode eager --pin keras==3.10.0"

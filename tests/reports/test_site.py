@@ -78,4 +78,8 @@ def test_a_patch_that_only_idle_hardware_has_gets_no_column():
     page = render_site(result_set(results))["index.html"]
     data = json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', page)[1])
     assert data["releases"] == ["2.9.3", "2.15.1", "2.16.2"]
-    assert [one["letters"] for one in data["bugs"][0]["rows"][0]["series"]] == ["Yn ", " --"]
+    assert [data["bugs"][0]["rows"][0]["letters"][view] for view in ("cpu|", "metal|", "|")] == [
+        "Yn ",
+        " --",
+        "Yn-",
+    ]

@@ -1,14 +1,18 @@
-"""A small SVG per case, for the bug's thread or a README."""
+"""Draws a small SVG for each case, to show its state in the bug's thread or a README."""
 
 from html import escape
 
-from runner.judge.conclusion import Status, Turn
+from runner.judge.conclusion import Change, Status, Turn
 from runner.reports.cases import CaseReport, Standing
 from runner.reports.history import limits_of, name_change
-from runner.reports.phrases import PLAIN, shortened
+from runner.reports.phrases import shortened
+from runner.reports.scopes import PLAIN
 from runner.system.text import printable
 
-RED, YELLOW, GREEN, GREY = "#c62f3e", "#9a6700", "#1a7f4b", "#69707d"
+RED = "#c62f3e"
+YELLOW = "#9a6700"
+GREEN = "#1a7f4b"
+GREY = "#69707d"
 _COLOURS = {
     Status.PRESENT: RED,
     Status.FIXED: GREEN,
@@ -17,22 +21,30 @@ _COLOURS = {
 }
 _LONGEST_LABEL = 40
 _LONGEST_MESSAGE = 100
-_LETTER_WIDTH = 6.6
+# Text is not measured. Its width is estimated for Verdana at 11 pixels, from two sizes of letter.
+_AVERAGE_LETTER_PIXELS = 6.6
 _NARROW_LETTERS = frozenset(" .,:;()-fijlrt")
+_NARROW_SHARE = 0.62
+_WIDE_SHARE = 1.03
 _PADDING = 7
 
 
 def render_badge(case: CaseReport, newest: str | None) -> str:
+    """Returns the badge with the bug's status in the release `newest`."""
     standing = case.standings(newest)[0]
-    label = shortened(printable(case.info.name), _LONGEST_LABEL)
-    message = shortened(
-        printable(case.qualified(_message(case, standing, newest), standing)), _LONGEST_MESSAGE
+    message = case.qualified(_message(case, standing, newest), standing)
+    return draw_badge(
+        label=shortened(printable(case.info.name), _LONGEST_LABEL),
+        message=shortened(printable(message), _LONGEST_MESSAGE),
+        colour=_COLOURS.get(standing.status, GREY),
+        title=case.answer,
     )
-    return draw_badge(label, message, _COLOURS.get(standing.status, GREY), case.answer)
 
 
 def draw_badge(label: str, message: str, colour: str, title: str) -> str:
-    left, right = _width(label) + 2 * _PADDING, _width(message) + 2 * _PADDING
+    """Returns an SVG with `label` on grey and `message` on `colour`. `title` is its tooltip."""
+    left = _width(label) + 2 * _PADDING
+    right = _width(message) + 2 * _PADDING
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + right}" height="20" role="img" '
         f'aria-label="{escape(label)}: {escape(message)}">'
@@ -46,27 +58,33 @@ def draw_badge(label: str, message: str, colour: str, title: str) -> str:
 
 
 def _message(case: CaseReport, standing: Standing, newest: str | None) -> str:
-    status, variant = standing.status, standing.variants[0]
-    if status is Status.PRESENT:
-        return f"affects TF {newest}"
-    if status in (Status.FIXED, Status.CHANGED):
-        findings = case.conclusion.by_variant[variant]
-        is_one_story = variant == PLAIN or len(standing.variants) == 1
-        for last in findings.changes[-1:] if is_one_story else ():
-            if last.turn is Turn(status) and not limits_of(
-                last, findings, case.names.scopes[variant]
-            ):
-                return name_change(last)
-        return f"{status} by TF {newest}"
-    if status is Status.NOT_SEEN:
-        return f"not reproduced on TF {newest}"
-    return f"unknown on TF {newest}" if newest else "no answer"
+    match standing.status:
+        case Status.PRESENT:
+            return f"affects TF {newest}"
+        case Status.FIXED | Status.CHANGED:
+            change = _change_behind(case, standing)
+            return name_change(change) if change else f"{standing.status} by TF {newest}"
+        case Status.NOT_SEEN:
+            return f"not reproduced on TF {newest}"
+        case _:
+            return f"unknown on TF {newest}" if newest else "no answer"
+
+
+def _change_behind(case: CaseReport, standing: Standing) -> Change | None:
+    """Returns the one change that gave the status, if it holds for all that the badge speaks of."""
+    variant = standing.variants[0]
+    speaks_of_one_variant = variant == PLAIN or len(standing.variants) == 1
+    findings = case.conclusion.by_variant[variant]
+    if not (speaks_of_one_variant and findings.changes):
+        return None
+    last = findings.changes[-1]
+    holds_everywhere = not limits_of(last, findings, case.names.scopes[variant])
+    return last if holds_everywhere and last.turn is Turn(standing.status) else None
 
 
 def _width(words: str) -> int:
-    return round(
-        sum(0.62 if letter in _NARROW_LETTERS else 1.03 for letter in words) * _LETTER_WIDTH
-    )
+    shares = [_NARROW_SHARE if letter in _NARROW_LETTERS else _WIDE_SHARE for letter in words]
+    return round(sum(shares) * _AVERAGE_LETTER_PIXELS)
 
 
 def _text(words: str, start: int) -> str:

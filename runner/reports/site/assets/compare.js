@@ -1,75 +1,76 @@
 "use strict";
-// "I am on 2.15: which bugs affect me, and what does moving to 2.20 fix or bring?"
+// Answers "I am on 2.15: which bugs affect me, and what does moving to 2.20 fix or bring?"
+
+const MOVE_HEADINGS = {
+  fixed: "Fixed by the move",
+  brought: "Brought by the move",
+  "in-both": "In both",
+  unknown: "Change unknown",
+  "in-neither": "In neither",
+};
 
 function renderComparison(allRows, view) {
   const rows = rowsToCompare(allRows);
-  const releases = [view.from, view.to].filter(Boolean).map(releaseOf);
-  const [from, to] = [...new Set(releases)];
+  const releases = [...new Set([view.from, view.to].filter(Boolean).map(releaseOf))];
   const section = byId("comparison");
   section.hidden = !releases.length || !rows.length;
-  if (section.hidden) return fill(section);
-  const isMove = to !== undefined;
-  const here = data.releases[from];
-  const headings = isMove
-    ? {
-        fixed: "Fixed by the move",
-        brought: "Brought by the move",
-        affected: "In both",
-        unknown: "Change unknown",
-        clear: "In neither",
-      }
-    : { affected: `Reproduced on ${here}`, unknown: `Unknown on ${here}`, clear: `Not reproduced on ${here}` };
-  const groups = rows.map((row) => (isMove ? groupOfMove(row, from, to) : groupOfRelease(row, from)));
-  fill(
-    section,
-    Object.entries(headings).map(([id, heading]) => {
-      const members = rows.filter((_, index) => groups[index] === id);
-      return el(
-        "div",
-        { class: "group", "data-group": id },
-        el("h2", {}, el("b", {}, members.length), " ", heading),
-        el("ul", {}, members.map((row) => comparisonItem(row, isMove ? [from, to] : [from]))),
-      );
-    }),
+  if (section.hidden) {
+    fill(section);
+    return;
+  }
+  // The bugs of one release are those of a move from that release to itself.
+  const [from, to = from] = releases;
+  const headings = from === to ? releaseHeadings(data.releases[from]) : MOVE_HEADINGS;
+  const rowsOf = groupByMove(rows, from, to);
+  const groups = Object.entries(headings).map(([move, heading]) =>
+    comparisonGroup(move, heading, rowsOf[move], releases),
   );
+  fill(section, groups);
 }
 
-/** A bug counts as released. One that was run only with pins or variables counts once for each of its rows. */
+function releaseHeadings(name) {
+  return {
+    "in-both": `Reproduced on ${name}`,
+    unknown: `Unknown on ${name}`,
+    "in-neither": `Not reproduced on ${name}`,
+  };
+}
+
+/** Keeps the row of each bug as released. A bug with no such row counts once for each it has. */
 function rowsToCompare(rows) {
-  return rows.filter(({ bug, variants }) => variants.includes("") || !bug.rows[0].variants.includes(""));
+  const isAsReleased = (row) => row.variants.includes("");
+  return rows.filter((row) => isAsReleased(row) || !isAsReleased(row.bug.rows[0]));
 }
 
-function groupOfRelease({ states }, release) {
-  return { true: "affected", false: "clear" }[states[release].showsBug] ?? "unknown";
+/** Returns the rows by what a move does to each. */
+function groupByMove(rows, from, to) {
+  const rowsOf = Object.fromEntries(Object.keys(MOVE_HEADINGS).map((move) => [move, []]));
+  for (const row of rows) rowsOf[moveBetween(row, from, to)].push(row);
+  return rowsOf;
 }
 
-function groupOfMove({ states, series }, from, to) {
-  const [before, after] = [states[from].showsBug, states[to].showsBug];
-  if (before === undefined || after === undefined) return "unknown";
-  if (before === after) return before ? "affected" : "clear";
-  const [shown, absent] = before ? [from, to] : [to, from];
-  // The no must come from the very place and mode that said yes, and be one that `conclude` takes for proof.
-  const isLikeForLike = series.every((one) => !showsBugAt(one, shown) || one.letters[absent] === "n");
-  if (!isLikeForLike) return "unknown";
-  return before ? "fixed" : "brought";
-}
-
-function comparisonItem({ bug, label, variants, states }, releases) {
-  const telling = releases.find((release) => states[release].showsBug) ?? releases[0];
-  const summary = releases.map((release) => `${data.releases[release]}: ${states[release].name}`).join(", ");
-  const name = variants.includes("") ? bug.name : `${bug.name} ${label}`;
+function comparisonGroup(move, heading, rows, releases) {
+  const items = rows.map((row) => comparisonItem(row, releases));
   return el(
-    "li",
-    {},
-    el(
-      "a",
-      {
-        href: linkTo({ ...CLOSED_DRAWER, bug: bug.name, tf: data.releases[telling], with: variants[0] }),
-        title: `${bug.title || name}\n${summary}`,
-        "aria-label": `${name}, ${summary}`,
-      },
-      releases.map((release) => mark(states[release])),
-      el("span", { class: "name" }, name),
-    ),
+    "div",
+    { class: "group", "data-group": move },
+    el("h2", {}, el("b", {}, rows.length), " ", heading),
+    el("ul", {}, items),
   );
+}
+
+/** Returns a link to a bug, which opens on the release that shows it if either does. */
+function comparisonItem({ bug, label, variants, letters }, releases) {
+  const opened = releases.find((release) => showsBug(letters[release])) ?? releases[0];
+  const name = variants.includes("") ? bug.name : `${bug.name} ${label}`;
+  const summary = releases
+    .map((release) => `${data.releases[release]}: ${STATES[letters[release]].name}`)
+    .join(", ");
+  const attributes = {
+    href: linkTo({ ...CLOSED_DRAWER, bug: bug.name, tf: data.releases[opened], with: variants[0] }),
+    title: `${bug.title || name}\n${summary}`,
+    "aria-label": `${name}, ${summary}`,
+  };
+  const marks = releases.map((release) => mark(letters[release]));
+  return el("li", {}, el("a", attributes, marks, el("span", { class: "name" }, name)));
 }

@@ -1,50 +1,54 @@
 "use strict";
-// "I am on 2.15: where should I move?" Ranks the newer minors by what each fixes and brings.
+// Answers "I am on 2.15: where should I move?" It ranks the newer minors by what each fixes and
+// brings. A destination is a release `to`, with `rowsOf`: the rows by what the move does to each.
+
+const COUNTED_MOVES = { fixed: "Fixes", brought: "Brings", "in-both": "Keeps", unknown: "Unknown" };
 
 function renderDestinations(allRows, view) {
-  const ranked = view.from && !view.to ? rankDestinations(rowsToCompare(allRows), releaseOf(view.from)) : [];
+  const isAsked = view.from && !view.to && allRows.length > 0;
+  const ranked = isAsked ? rankDestinations(rowsToCompare(allRows), releaseOf(view.from)) : [];
   const section = byId("destinations");
-  section.hidden = !ranked.length || !allRows.length;
-  if (section.hidden) return fill(section);
-  const titles = ["Move to", "Fixes", "Brings", "Keeps", "Unknown", "The bugs that it brings"];
-  fill(
-    section,
-    el("h2", {}, `Where to move from ${view.from}, best first`),
-    el(
-      "div",
-      {},
-      el(
-        "table",
-        {},
-        el("thead", {}, el("tr", {}, titles.map((title) => el("th", { scope: "col" }, title)))),
-        el("tbody", {}, ranked.map(destinationRow)),
-      ),
-    ),
+  section.hidden = !ranked.length;
+  if (section.hidden) {
+    fill(section);
+    return;
+  }
+  const titles = ["Move to", ...Object.values(COUNTED_MOVES), "The bugs that it brings"];
+  const heads = titles.map((title) => el("th", { scope: "col" }, title));
+  const table = el(
+    "table",
+    {},
+    el("thead", {}, el("tr", {}, heads)),
+    el("tbody", {}, ranked.map(destinationRow)),
   );
+  fill(section, el("h2", {}, `Where to move from ${view.from}, best first`), el("div", {}, table));
 }
 
-/** By bugs fixed less bugs brought. Of equals, the one with fewer unknowns goes first, and then the newer. */
+/** Ranks by bugs fixed less bugs brought, then by fewer unknowns, and then the newer first. */
 function rankDestinations(rows, from) {
-  const newer = data.columns.filter((column) => column.isFinal).map((column) => column.releases.at(-1));
-  const gain = ({ fixed, brought }) => fixed.length - brought.length;
-  return newer
+  const destinations = data.columns
+    .filter((column) => column.isFinal)
+    .map((column) => column.releases.at(-1))
     .filter((to) => to > from)
-    .map((to) => {
-      const groups = { fixed: [], brought: [], affected: [], unknown: [], clear: [] };
-      for (const row of rows) groups[groupOfMove(row, from, to)].push(row.bug.name);
-      return { to, ...groups };
-    })
-    .sort((a, b) => gain(b) - gain(a) || a.unknown.length - b.unknown.length || b.to - a.to);
+    .map((to) => ({ to, rowsOf: groupByMove(rows, from, to) }));
+  const gain = ({ rowsOf }) => rowsOf.fixed.length - rowsOf.brought.length;
+  const unknowns = ({ rowsOf }) => rowsOf.unknown.length;
+  return destinations.sort((a, b) => gain(b) - gain(a) || unknowns(a) - unknowns(b) || b.to - a.to);
 }
 
-function destinationRow(move) {
-  const name = data.releases[move.to];
-  const count = (group) => el("td", { class: move[group].length > 0 && `has-${group}`, title: move[group].join("\n") }, move[group].length);
+function destinationRow({ to, rowsOf }) {
+  const name = data.releases[to];
+  const bugNames = (move) => rowsOf[move].map((row) => row.bug.name);
+  const counts = Object.keys(COUNTED_MOVES).map((move) => {
+    const names = bugNames(move);
+    const attributes = { class: names.length > 0 && `has-${move}`, title: names.join("\n") };
+    return el("td", attributes, names.length);
+  });
   return el(
     "tr",
     {},
     el("th", { scope: "row" }, el("a", { href: linkTo({ to: name }) }, name)),
-    ["fixed", "brought", "affected", "unknown"].map(count),
-    el("td", {}, move.brought.join(", ")),
+    counts,
+    el("td", {}, bugNames("brought").join(", ")),
   );
 }

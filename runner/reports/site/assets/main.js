@@ -9,46 +9,61 @@ function render() {
   // Opening the drawer leaves the grid alone, so that the focus can return to its cell.
   if (filters !== drawnFilters) {
     drawnFilters = filters;
-    for (const key of FILTERS) if (byId(key).value !== view[key]) byId(key).value = view[key];
-    const rows = rowsInView(view);
-    renderComparison(rows, view);
-    renderDestinations(rows, view);
-    renderGrid(rows, view);
-    byId("count").textContent = countText(new Set(rows.map((row) => row.bug)).size);
-    byId("reset").hidden = !FILTERS.some((key) => view[key]);
+    renderFiltered(view);
   }
   renderDrawer(view);
+}
+
+/** Draws all that depends on the filters. */
+function renderFiltered(view) {
+  for (const key of FILTERS) {
+    // Setting a value moves the cursor, so one that is right already is left alone.
+    if (byId(key).value !== view[key]) byId(key).value = view[key];
+  }
+  const rows = rowsInView(view);
+  renderComparison(rows, view);
+  renderDestinations(rows, view);
+  renderGrid(rows, view);
+  byId("count").textContent = countText(new Set(rows.map((row) => row.bug)).size);
+  byId("reset").hidden = !FILTERS.some((key) => view[key]);
 }
 
 function countText(shown) {
   if (!data.bugs.length) return "There are no results.";
   if (!shown) return "No bug matches this search.";
-  return `${shown < data.bugs.length ? `${shown} of ` : ""}${plural(data.bugs.length, "bug")}`;
+  const all = plural(data.bugs.length, "bug");
+  return shown < data.bugs.length ? `${shown} of ${all}` : all;
 }
 
 function addOptions(id, values) {
   for (const value of values) byId(id).append(el("option", { value }, value));
 }
 
-const newestFirst = [...data.releases].reverse();
-addOptions("target", targetChoices());
-addOptions("mode", data.modes);
-addOptions("from", newestFirst);
-addOptions("to", newestFirst);
+function connectControls() {
+  const targets = data.targets.map((target) => target.name);
+  const newestFirst = [...data.releases].reverse();
+  addOptions("target", targets);
+  addOptions("mode", data.modes);
+  addOptions("from", newestFirst);
+  addOptions("to", newestFirst);
 
-for (const key of FILTERS) {
-  byId(key).addEventListener("input", (event) => go({ [key]: event.target.value }, { replace: key === "q" }));
+  for (const key of FILTERS) {
+    byId(key).addEventListener("input", (event) => {
+      go({ [key]: event.target.value }, { replace: key === "q" });
+    });
+  }
+  byId("reset").addEventListener("click", () => {
+    go(Object.fromEntries(FILTERS.map((key) => [key, ""])));
+    byId("q").focus();
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || drawer.open || event.target === byId("q")) return;
+    event.preventDefault();
+    byId("q").focus();
+  });
+  addEventListener("hashchange", render);
 }
-byId("reset").addEventListener("click", () => {
-  go(Object.fromEntries(FILTERS.map((key) => [key, ""])));
-  byId("q").focus();
-});
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || drawer.open || event.target === byId("q")) return;
-  event.preventDefault();
-  byId("q").focus();
-});
-addEventListener("hashchange", render);
 
+connectControls();
 render();
 scrollToNewestRelease();

@@ -1,34 +1,46 @@
 "use strict";
-// The view lives in the address's fragment, so that every link keeps it.
+// The view is all that the reader has chosen. It lives in the address's fragment, so that every
+// link keeps it. Each of its values is a string, which is empty where nothing is chosen.
 
+/** The keys that have a control of the same id. `q` is the search. */
 const FILTERS = ["q", "target", "mode", "from", "to"];
-/** `bug` opens the drawer; `tf`, `on` (a place), `in` (a mode) and `with` (a variant) choose the result in it. */
+/** `bug` opens the drawer. A release, place, mode and variant then choose the result in it. */
 const CLOSED_DRAWER = { bug: "", tf: "", on: "", in: "", with: "" };
 
+/** Returns the view in the address, less what an old link names and this table no longer has. */
 function readView() {
   const given = new URLSearchParams(location.hash.slice(1));
-  const view = Object.fromEntries([...FILTERS, ...Object.keys(CLOSED_DRAWER)].map((key) => [key, given.get(key) ?? ""]));
-  // An old link may name what this table no longer has.
-  for (const key of ["from", "to", "tf"]) view[key] = data.releases[releaseOf(view[key])] ?? "";
-  if (!targetChoices().includes(view.target)) view.target = "";
+  const view = {};
+  for (const key of [...FILTERS, ...Object.keys(CLOSED_DRAWER)]) {
+    view[key] = given.get(key) ?? "";
+  }
+  for (const key of ["from", "to", "tf"]) {
+    view[key] = data.releases[releaseOf(view[key])] ?? "";
+  }
+  if (!data.targets.some((target) => target.name === view.target)) view.target = "";
   if (!data.modes.includes(view.mode)) view.mode = "";
   return view;
 }
 
-function targetChoices() {
-  const places = data.places.map((place) => place.id);
-  return [...new Set(places.map((id) => id.split("/")[0]))].flatMap((target) => {
-    const platforms = places.filter((id) => id.startsWith(`${target}/`));
-    return platforms.length > 1 ? [target, ...platforms] : [target];
-  });
+/** Says whether a result passes the view's target and mode filters. */
+function passesFilters(result, view) {
+  const target = data.targets.find(({ name }) => name === view.target);
+  const isOnTarget = !target || target.places.includes(result.place);
+  return isOnTarget && (!view.mode || result.mode === view.mode);
 }
 
+/** Returns the address of the present view with some changes. */
 function linkTo(changes) {
-  return `#${new URLSearchParams(Object.entries({ ...readView(), ...changes }).filter(([, value]) => value))}`;
+  const chosen = Object.entries({ ...readView(), ...changes }).filter(([, value]) => value);
+  return `#${new URLSearchParams(chosen)}`;
 }
 
-/** `replace` keeps small steps, such as each letter typed, out of the browser's history. */
+/** Changes the view. `replace` keeps a small step, such as a letter typed, out of the history. */
 function go(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", linkTo(changes));
+  if (replace) {
+    history.replaceState(null, "", linkTo(changes));
+  } else {
+    history.pushState(null, "", linkTo(changes));
+  }
   render();
 }
