@@ -1,4 +1,4 @@
-"""What `run` prints when it is done."""
+"""Prints what `run` says when it is done: the outputs, an answer for each case, and the totals."""
 
 import shlex
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from runner.domain.result import ResultSet
+from runner.domain.result import Result, ResultSet
 from runner.judge.conclusion import disagreement
 from runner.lab.whole_output import whole_observation
 from runner.reports.cases import CaseReport, case_reports
@@ -30,46 +30,72 @@ def print_answers(
     source: str = "",
     arguments: Sequence[str] = (),
 ) -> None:
-    """For a single case, `with_output` also shows what each release printed, and how to ask why they disagree.
+    """Prints an answer for each case, and the totals.
 
-    `source` is the shell words that name what was run, and `arguments` are the script's own.
+    For a single case, `with_output` also shows what each release printed, and the `why` command
+    for cells that disagree. `source` is the shell words that name what was run in that command,
+    and `arguments` are the script's own.
     """
+    in_detail = with_output and len(results.cases) == 1
     lines = [""]
-    is_single = with_output and len(results.cases) == 1
-    for case in (case for case in case_reports(results) if case.results):
-        if is_single:
+    for case in case_reports(results):
+        if not case.results:
+            continue
+        if in_detail:
             lines += _outputs(case, cache)
-        said = [*case.answer.splitlines(), *(f"Cause: {cause}" for cause in case.confirmed_causes)]
-        lines += [
-            click.style(printable(case.info.name), bold=True),
-            *(f"  {printable(line)}" for line in said),
-        ]
-        if is_single and not case.confirmed_causes and (pair := disagreement(case.conclusion)):
-            command = why_command(
-                source or shlex.quote(case.info.matrix or case.info.name), *pair, arguments
-            )
-            lines += ["", "To find the cause:", f"  {printable(command)}"]
+        lines += _answer(case)
+        if in_detail:
+            lines += _how_to_ask_why(case, source, arguments)
     lines += map(printable, moved_requirements(results.results))
-    counts = Counter(result.verdict for result in results.results).most_common()
-    total = counted(len(results.results), "result")
-    if reused := sum(result.reused for result in results.results):
-        total += f" ({reused} reused)"
-    lines += ["", f"{total}: {', '.join(f'{count} {verdict}' for verdict, count in counts)}."]
+    lines += ["", _totals(results.results)]
     click.echo("\n".join(lines), err=to_stderr)
 
 
 def _outputs(case: CaseReport, cache: Cache) -> Iterator[str]:
+    """Yields each different output once, under the names of the cells that gave it."""
     blocks = output_blocks(case.conclusion.results, case.info.tolerance)
-    for results, note in blocks[:_MOST_OUTPUTS]:
-        first = results[0]
-        seen = whole_observation(cache, first)
-        yield click.style(printable(f"{case.names.name_cells(results)}{note}"), fg="cyan")
-        lines = ends_of(
-            printable("\n".join(output_lines(seen, first.values))).splitlines() if seen else [],
-            _LINES_OF_OUTPUT,
-        )
-        for line in lines or ["(no output)"]:
-            yield f"  {line if len(line) <= _LONGEST_LINE else quoted(line)}".rstrip()
+    for alike, note in blocks[:_MOST_OUTPUTS]:
+        yield click.style(printable(case.names.name_cells(alike) + note), fg="cyan")
+        for line in _shortened_output(alike[0], cache) or ["(no output)"]:
+            yield f"  {line}".rstrip()
         yield ""
     if len(blocks) > _MOST_OUTPUTS:
         yield f"{counted(len(blocks) - _MOST_OUTPUTS, 'more output')}: see `tfmatrix show`.\n"
+
+
+def _shortened_output(result: Result, cache: Cache) -> list[str]:
+    run = whole_observation(cache, result)
+    if run is None:
+        return []
+    lines = printable("\n".join(output_lines(run, result.values))).splitlines()
+    return [
+        line if len(line) <= _LONGEST_LINE else quoted(line)
+        for line in ends_of(lines, _LINES_OF_OUTPUT)
+    ]
+
+
+def _answer(case: CaseReport) -> Iterator[str]:
+    yield click.style(printable(case.info.name), bold=True)
+    for line in case.answer.splitlines():
+        yield f"  {printable(line)}"
+    for cause in case.confirmed_causes:
+        yield f"  Cause: {printable(cause)}"
+
+
+def _how_to_ask_why(case: CaseReport, source: str, arguments: Sequence[str]) -> list[str]:
+    """Returns the lines that offer `why`, if two cells disagree and no cause is known yet."""
+    pair = None if case.confirmed_causes else disagreement(case.conclusion)
+    if pair is None:
+        return []
+    source = source or shlex.quote(case.info.matrix or case.info.name)
+    return ["", "To find the cause:", f"  {printable(why_command(source, *pair, arguments))}"]
+
+
+def _totals(results: Sequence[Result]) -> str:
+    """Returns a line such as "3 results (1 reused): 2 reproduced, 1 not-run."."""
+    total = counted(len(results), "result")
+    if reused := sum(result.reused for result in results):
+        total += f" ({reused} reused)"
+    counts = Counter(result.verdict for result in results).most_common()
+    tally = ", ".join(f"{count} {verdict}" for verdict, count in counts)
+    return f"{total}: {tally}."

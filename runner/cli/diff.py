@@ -1,4 +1,4 @@
-"""`tfmatrix diff`."""
+"""`tfmatrix diff`: lists the verdicts that changed between two sets of results."""
 
 from pathlib import Path
 
@@ -13,8 +13,14 @@ from runner.reports.diff import changes, render_changes
 @click.argument("old", type=click.Path(path_type=Path))
 @click.argument("new", type=click.Path(path_type=Path))
 def command(old: Path, new: Path) -> ExitStatus:
-    """Show the verdicts that changed. Each side is a result folder, or a JSON file. Exits 1 if any did."""
-    before, after = Sources([old]), Sources([new])
-    found = changes(before.merged, after.merged)
-    click.echo(render_changes(found).rstrip("\n"))
-    return before.status or after.status or (ExitStatus.CHANGED if found else ExitStatus.COMPLETE)
+    """Show the verdicts that changed. Each side is a result folder, or a JSON file.
+    Exits 1 if any did.
+    """
+    before = Sources([old])
+    after = Sources([new])
+    differences = changes(before.merged, after.merged)
+    click.echo(render_changes(differences).rstrip("\n"))
+    # A damaged file matters more than a change, since it may hide one.
+    if damage := before.status or after.status:
+        return damage
+    return ExitStatus.CHANGED if differences else ExitStatus.COMPLETE

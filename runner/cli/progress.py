@@ -1,10 +1,10 @@
-"""Shows the engine's events on standard error: live on a terminal, as plain lines elsewhere."""
+"""Shows the lab's events on standard error: live on a terminal, and as plain lines elsewhere."""
 
 import sys
 import threading
 import time
 from collections import Counter
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import click
 
@@ -12,7 +12,8 @@ from runner.domain.case import Role
 from runner.domain.events import Activity, Answered, Began, Event, Finished, Notice, WillBuild
 from runner.domain.result import Cause, Result, Verdict
 from runner.domain.sizes import format_size
-from runner.reports.phrases import NEVER_ATTEMPTED, counted, failure_of, for_any_release, shortened
+from runner.reports.phrases import counted, failure_of, for_any_release, shortened
+from runner.reports.scopes import NEVER_ATTEMPTED
 from runner.system.cache import Cache
 from runner.system.text import printable
 
@@ -31,21 +32,33 @@ _MOST_REASONS = 5
 _LONGEST_FAILURE = 160
 """The answer that follows the progress has the rest."""
 _WORTH_A_LINE_AT_ONCE = (Cause.REQUIREMENTS_CONFLICT, Cause.PROBE_FAILED)
+"""Reasons for not running that the user did not expect, and may want to stop and mend."""
 
 
 def notify(text: str) -> None:
+    """Prints a line on standard error."""
     click.echo(printable(text), err=True)
 
 
+class _Task(NamedTuple):
+    """Something that is going on, such as the build of an environment."""
+
+    doing: str
+    started_at: float
+
+
 class Progress:
-    """A context manager, and the engine's `emit`. Cells that could not be run are summed up once, at its end."""
+    """Shows events. It is called with each, from any thread, inside its `with` block.
+
+    Cells that could not be run get no line each. They are summed up when the block ends.
+    """
 
     def __init__(self, cache: Cache) -> None:
         self._cache = cache
-        self._guard = threading.RLock()
+        self._lock = threading.RLock()
         self._total = 0
         self._done = 0
-        self._doing: dict[str, tuple[str, float]] = {}
+        self._tasks: dict[str, _Task] = {}
         self._live: Live | None = None
         self._passed_over: Counter[tuple[Verdict, str]] = Counter()
 
@@ -53,11 +66,12 @@ class Progress:
         self._total = self._done = 0
         self._passed_over.clear()
         if sys.stderr.isatty():
+            # Rich is slow to import, and only a terminal needs it.
             from rich.console import Console
             from rich.live import Live
 
             self._live = Live(
-                console=Console(stderr=True), get_renderable=self._view, transient=True
+                console=Console(stderr=True), get_renderable=self._live_view, transient=True
             )
             self._live.start()
         return self
@@ -65,9 +79,9 @@ class Progress:
     def __exit__(self, *_: object) -> None:
         reasons = self._passed_over.most_common()
         for (verdict, reason), count in reasons[:_MOST_REASONS]:
-            self._line(f"{count} {verdict}: {reason}", "dim")
+            self._print(f"{count} {verdict}: {reason}", "dim")
         if rest := sum(count for _, count in reasons[_MOST_REASONS:]):
-            self._line(f"{rest} more did not run; the table says why.", "dim")
+            self._print(f"{rest} more did not run; the table says why.", "dim")
         self.stop()
 
     def stop(self) -> None:
@@ -77,61 +91,67 @@ class Progress:
             self._live = None
 
     def __call__(self, event: Event) -> None:
-        with self._guard:
+        with self._lock:
             match event:
                 case Notice(text):
-                    self._line(text)
+                    self._print(text)
                 case Began(results):
                     self._total += results
                 case WillBuild(environments, size):
-                    building = counted(environments, "environment")
-                    self._line(f"Building {building}: up to about {format_size(size)} to download.")
+                    what = counted(environments, "environment")
+                    self._print(f"Building {what}: up to about {format_size(size)} to download.")
                 case Activity(subject, None):
-                    self._doing.pop(subject, None)
+                    self._tasks.pop(subject, None)
                 case Activity(subject, str(doing), is_slow):
-                    self._doing[subject] = doing, time.monotonic()
+                    self._tasks[subject] = _Task(doing, time.monotonic())
                     if is_slow and not self._live:
-                        self._line(f"{subject}: {doing}")
+                        self._print(f"{subject}: {doing}")
                 case Finished(results):
-                    self._finished(results)
+                    self._show_finished(results)
                 case Answered(text):
-                    self._line(f"{self._count(1)} {text}")
+                    self._print(f"{self._advance(1)} {text}")
 
-    def _count(self, more: int) -> str:
-        self._done += more
-        return f"[{self._done:>{len(str(self._total))}}/{self._total}]"
+    def _advance(self, finished: int) -> str:
+        """Counts results as done, and returns the counter to print, such as "[ 7/24]"."""
+        self._done += finished
+        width = len(str(self._total))
+        return f"[{self._done:>{width}}/{self._total}]"
 
-    def _finished(self, results: tuple[Result, ...]) -> None:
-        counter = self._count(len(results))
+    def _show_finished(self, results: tuple[Result, ...]) -> None:
+        """Prints a line for each result that ran, and one for all that share an obstacle."""
+        counter = self._advance(len(results))
+        reused = []
         obstacles: Counter[tuple[Verdict, str]] = Counter()
-        for result in (result for result in results if not result.reused):
-            if result.verdict in NEVER_ATTEMPTED and result.cause not in _WORTH_A_LINE_AT_ONCE:
+        for result in results:
+            if result.reused:
+                reused.append(result)
+            elif result.verdict in NEVER_ATTEMPTED and result.cause not in _WORTH_A_LINE_AT_ONCE:
                 self._passed_over[result.verdict, for_any_release(result)] += 1
             elif result.runs or len(results) == 1:
-                name = (
-                    f"{result.case} (workaround)"
-                    if result.script is Role.WORKAROUND
-                    else result.case
-                )
-                line = f"{counter} {result.cell}  {name}: {result.verdict}{self._why(result)}"
-                self._line(line, _COLOURS.get(result.verdict, ""))
+                self._show_result(counter, result)
             else:
-                obstacles[result.verdict, self._why(result)] += 1
-        for (verdict, why), count in obstacles.most_common(_MOST_REASONS):
-            self._line(f"{counter} {count} {verdict}{why}", _COLOURS.get(verdict, ""))
-        if reused := [result for result in results if result.reused]:
-            self._line(
-                f"{counter} {reused[0].tensorflow} {reused[0].target}: {len(reused)} reused", "dim"
-            )
+                obstacles[result.verdict, self._explanation(result)] += 1
+        for (verdict, explanation), count in obstacles.most_common(_MOST_REASONS):
+            self._print(f"{counter} {count} {verdict}{explanation}", _COLOURS.get(verdict, ""))
+        if reused:
+            environment = f"{reused[0].tensorflow} {reused[0].target}"
+            self._print(f"{counter} {environment}: {len(reused)} reused", "dim")
 
-    def _why(self, result: Result) -> str:
+    def _show_result(self, counter: str, result: Result) -> None:
+        name = f"{result.case} (workaround)" if result.script is Role.WORKAROUND else result.case
+        line = f"{counter} {result.cell}  {name}: {result.verdict}{self._explanation(result)}"
+        self._print(line, _COLOURS.get(result.verdict, ""))
+
+    def _explanation(self, result: Result) -> str:
+        """Returns a suffix with the error or the reason, or "" if the verdict says it all."""
         if result.verdict is Verdict.OTHER_FAILURE and (failure := failure_of(result)):
             return f" - {shortened(failure, _LONGEST_FAILURE)}"
         if result.measurement or (result.shows_bug is None and not result.has_no_symptom):
+            # A stored reason hides the cache's path. Here the user may want to open a log in it.
             return f" - {result.reason.replace('<cache>', str(self._cache.root))}"
         return ""
 
-    def _line(self, text: str, style: str = "") -> None:
+    def _print(self, text: str, style: str = "") -> None:
         if self._live:
             self._live.console.print(
                 printable(text), style=style, markup=False, highlight=False, emoji=False
@@ -139,19 +159,16 @@ class Progress:
         else:
             notify(text)
 
-    def _view(self) -> "RenderableType":
+    def _live_view(self) -> "RenderableType":
+        """Draws the tasks and the bar. Rich calls this from a thread of its own."""
         from rich.console import Group
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
         now = time.monotonic()
-        lines = [
-            f"{subject}: {doing} ({now - since:.0f} s)"
-            for subject, (doing, since) in list(self._doing.items())
-        ]
-        rows = [Text(printable(line), style="cyan", no_wrap=True) for line in lines]
-        return Group(
-            *rows,
-            ProgressBar(self._total or None, self._done, width=40),
-            Text(f" {self._done}/{self._total}"),
-        )
+        rows = []
+        for subject, task in list(self._tasks.items()):  # A copy, as other threads change it.
+            line = f"{subject}: {task.doing} ({now - task.started_at:.0f} s)"
+            rows.append(Text(printable(line), style="cyan", no_wrap=True))
+        bar = ProgressBar(self._total or None, self._done, width=40)
+        return Group(*rows, bar, Text(f" {self._done}/{self._total}"))

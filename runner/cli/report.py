@@ -1,4 +1,4 @@
-"""`tfmatrix report`."""
+"""`tfmatrix report`: merges result folders and sweeps, and renders them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,54 +39,75 @@ def command(
 ) -> ExitStatus:
     """Merge result folders and the folders of sweeps, and render them.
 
-    Without --out, Markdown and JSON are printed, and the page is written to `site` in the first folder. Beside results,
-    a sweep is written to `sweep` under --out.
+    Without --out, Markdown and JSON are printed, and the page is written to `site` in the first
+    folder. Beside results, a sweep is written to `sweep` under --out.
     """
-    sweeps = [one for path in folders for one in _sweeps_in(path)]
+    sweeps = [sweep for path in folders for sweep in _sweeps_in(path)]
+    # A path with neither results nor a sweep goes to `Sources` too, which says what is wrong.
     with_results = [path for path in folders if _holds_results(path) or not _sweeps_in(path)]
     sources = Sources(with_results) if with_results else None
     if form == "html":
-        out = _place_for_the_page(sources, with_results, out)
+        out = _folder_for_the_page(sources, with_results, out)
+
+    entries = None
     damage: list[InputError] = []
-    sweep_out = out / "sweep" if out and sources else out
-    entries = merge_sweeps(sweeps, sweep_out, damage.append) if sweeps else None
-    for error in damage:
-        notify(f"error: {error}. It is left as it is, and left out.")
-    if sweeps and sweep_out:
-        notify(f"Wrote {sweep_out / TABLE}")
+    if sweeps:
+        entries = _merge_sweeps(sweeps, out / "sweep" if out and sources else out, damage)
     if sources and out:
         _write(sources, out, with_page=form == "html")
+
     results = sources.merged if sources else None
     if form == "json":
         click.echo(_json(results, entries), nl=False)
     elif form == "markdown" and out is None:
         click.echo(_markdown(results, entries, max_bytes), nl=False)
-    return ExitStatus.BAD_INPUT if damage else sources.status if sources else ExitStatus.COMPLETE
+
+    if damage:
+        return ExitStatus.BAD_INPUT
+    return sources.status if sources else ExitStatus.COMPLETE
 
 
 def _sweeps_in(path: Path) -> list[Path]:
-    return [one for one in (path, *sorted(path.glob("*"))) if is_sweep(one)]
+    """Returns the path if it is a sweep, and each sweep directly inside it."""
+    return [folder for folder in (path, *sorted(path.glob("*"))) if is_sweep(folder)]
 
 
 def _holds_results(path: Path) -> bool:
-    """Saved JSON counts in a folder of downloaded artifacts, and not among the files of a sweep itself."""
-    stored = [*path.glob("data/*/case.json"), *path.glob("*/data/*/case.json")]
-    return bool(stored) or (not is_sweep(path) and any(path.glob("*.json")))
+    """Says whether a path is a result folder, or holds some, as downloaded artifacts do."""
+    if any(path.glob("data/*/case.json")) or any(path.glob("*/data/*/case.json")):
+        return True
+    # Output that was saved from `--json` counts too. A sweep's own JSON is something else.
+    return not is_sweep(path) and any(path.glob("*.json"))
 
 
-def _place_for_the_page(sources: Sources | None, folders: Sequence[Path], out: Path | None) -> Path:
+def _folder_for_the_page(
+    sources: Sources | None, folders: Sequence[Path], out: Path | None
+) -> Path:
+    """Returns where to write the page. Raises if there is nothing to show, or no place for it."""
     if sources is None:
         raise InputError("a sweep has a table and no page", where="--format")
     if out is None and not folders[0].is_dir():
         raise InputError("the page needs a folder to be written to", where="--out")
-    if not sources.merged.split()[1].cases:
+    _, bugs = sources.merged.split()
+    if not bugs.cases:
         raise InputError(
             "a project's tests and saved models have a table and no page", where="--format"
         )
     return out or folders[0] / "site"
 
 
+def _merge_sweeps(sweeps: list[Path], out: Path | None, damage: list[InputError]) -> list[Entry]:
+    """Merges sweeps, into `out` if it is given. Damaged files are named and added to `damage`."""
+    entries = merge_sweeps(sweeps, out, damage.append)
+    for error in damage:
+        notify(f"error: {error}. It is left as it is, and left out.")
+    if out:
+        notify(f"Wrote {out / TABLE}")
+    return entries
+
+
 def _json(results: ResultSet | None, entries: list[Entry] | None) -> bytes:
+    """Returns one document with the keys of the results, of the sweep, or of both."""
     if results and entries is None:
         return files.encode(results)
     document = msgspec.to_builtins(Sweep(reports=tuple(entries or ())))
@@ -96,24 +117,26 @@ def _json(results: ResultSet | None, entries: list[Entry] | None) -> bytes:
 
 
 def _markdown(results: ResultSet | None, entries: list[Entry] | None, limit: int | None) -> str:
-    """Where both must fit a limit, the sweep takes at most half of it."""
+    """Returns the table of the results and then that of the sweep, in at most `limit` bytes."""
     sweep = "" if entries is None else render_table(entries)
     if limit and sweep:
-        sweep = first_that_fit(sweep.splitlines(), limit // 2 if results else limit, "\n")
+        share = limit // 2 if results else limit
+        sweep = first_that_fit(sweep.splitlines(), share, "\n")
     if results is None:
         return sweep
     ending = f"\n{sweep}" if sweep else ""
-    return (
-        render_summary(results, limit - len(ending.encode())) if limit else render_markdown(results)
-    ) + ending
+    if limit:
+        return render_summary(results, limit - len(ending.encode())) + ending
+    return render_markdown(results) + ending
 
 
 def _write(sources: Sources, out: Path, with_page: bool) -> None:
-    """What `out` already holds takes part in the merge, so nothing in it is lost."""
+    """Merges the results with those that `out` holds, and writes the table and perhaps the page."""
     destination = result_folder(out)
     if with_page:
-        from runner.reports.site import render_site
+        from runner.reports.site import render_site  # The page brings Jinja, which is slow.
 
+        # If a file of the user's is in the page's way, fail before anything has been written.
         destination.writer.check(*render_site(sources.merged))
     merged = destination.absorb(sources.merged, sources.folders)
     write_table(destination)
