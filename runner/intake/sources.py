@@ -16,6 +16,7 @@ from runner.intake.completing import stand_ins
 from runner.intake.report import NoCodeError, read_blocks, read_script
 from runner.matrix.cases import load_case
 from runner.matrix.header import split_header
+from runner.system.syntax import read_python
 from runner.system.text import read_text
 
 if TYPE_CHECKING:
@@ -147,7 +148,7 @@ def _read_notebook(path: Path) -> Report:
 
 
 def _read_script(path: Path) -> Report:
-    text = read_text(path, MAX_TEXT_BYTES)
+    text = read_python(path, MAX_TEXT_BYTES)
     own, code = split_header(text, str(path))
     name = path.resolve().parent.name if own and path.name == "repro.py" else path.stem
     report = read_script(name, code, is_a_case=bool(own and own.symptom))

@@ -166,7 +166,7 @@ def test_a_comparison_keeps_unknown_apart(page):
         "fixed": "a",
         "brought": "b",
         "in-both": "c",
-        "unknown": "dge",
+        "unknown": "deg",
         "in-neither": "f",
     }
     page.locator("[data-group=brought] a").click()

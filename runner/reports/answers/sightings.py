@@ -61,8 +61,8 @@ def name_clean_cells(clean: list[Result], scope: Scope) -> str:
     name = scope.name_cells(clean)
     if len(scope.places) == 1:
         name += scope.with_places(scope.places)
-    modes_go_without_saying = scope.modes == [Mode.AS_WRITTEN] or _FORCED_MODES.issubset(scope.modes)
-    if not modes_go_without_saying:
+    modes_are_obvious = scope.modes == [Mode.AS_WRITTEN] or _FORCED_MODES.issubset(scope.modes)
+    if not modes_are_obvious:
         name += f", having tried {_name_modes(scope.modes)}"
     return name
 
