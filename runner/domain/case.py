@@ -1,4 +1,8 @@
-"""A case: plain scripts, and the symptom by which their bug is known."""
+"""A case: plain scripts, and the symptom by which their bug is known.
+
+A `Case` has one or two `Script`s. Each has the `Header` that was read from its text, the files
+that are copied beside it, and any large `Data`.
+"""
 
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +12,7 @@ from msgspec import Struct
 from runner.domain.symptom import Symptom, Tolerance
 
 OUR_FOLDER = ".tfmatrix"
-"""Holds the files that we add to a run's working folder. Every other file there is the user's."""
+"""Holds the files that we add to a run's working folder. All others there are the user's."""
 
 
 class Role(StrEnum):
@@ -42,9 +46,9 @@ class Data(Struct, frozen=True):
     """Its path from the run's working folder."""
     path: Path
     digest: str
-    """Of its content."""
+    """The digest of its content."""
     stamp: str
-    """Of its files' sizes and times when the digest was made."""
+    """A digest of the sizes and times that its files had when their content was hashed."""
 
 
 class Script(Struct, frozen=True):
@@ -64,9 +68,9 @@ class Script(Struct, frozen=True):
     executables: tuple[str, ...] = ()
     """Those of `files` that have the executable bit."""
     import_path: tuple[str, ...] = ()
-    """The folders in which a project's packages lie, from the working folder. Empty where there is no project."""
+    """The folders of a project's packages, from the working folder. Empty with no project."""
     lines_not_run: tuple[int, ...] = ()
-    """The numbers of the header's lines and of blank lines before the code, which the hashes leave out."""
+    """The numbers of the header's lines and of blank lines before the code. No hash has them."""
 
     @property
     def source(self) -> bytes:
@@ -74,12 +78,16 @@ class Script(Struct, frozen=True):
 
 
 class Case(Struct, frozen=True):
+    """A bug's script, perhaps with a workaround."""
+
     name: str
     scripts: tuple[Script, ...]
     """The repro first."""
     readme: str = ""
     words: tuple[str, ...] = ()
-    """What a command needs beside the case's path to run it again, such as `--project . -- --epochs 2`."""
+    """What a rerun needs beside the case's path, such as `--project . -- --epochs 2`."""
+    left_out: str = ""
+    """Names, for the user, what lies in the case's folder and is not copied."""
 
     @property
     def header(self) -> Header:

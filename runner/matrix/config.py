@@ -15,6 +15,7 @@ from runner.matrix import values, variants
 from runner.matrix.builds import BuildEntry, read_builds
 from runner.matrix.values import InputText, Node
 from runner.matrix.variants import Axes
+from runner.system.private_paths import public_path
 from runner.system.text import read_text
 
 MAX_BYTES = 2**20
@@ -91,24 +92,48 @@ class Given(Struct, frozen=True, kw_only=True):
         )
 
     def options(self) -> list[str]:
-        """The options that say all this but the arguments, for a command that is typed in the same folder."""
-        pairs = [("--project", str(self.project))] if self.project else []
-        pairs += [("--data", str(path)) for path in self.data]
-        pairs += [("--extra", word.text) for word in self.extras] + [
-            ("--group", word.text) for word in self.groups
-        ]
-        pairs += [("--with", word.text) for words, _ in self.packages for word in words]
-        pairs += [("-r", str(self.requirements))] if self.requirements else []
-        return [word for pair in pairs for word in pair]
+        """Returns the options that say all this but the arguments, as the user typed them."""
+        options = ["--project", str(self.project)] if self.project else []
+        for path in self.data:
+            options += ["--data", str(path)]
+        options += self._extras_and_groups()
+        for words, _ in self.packages:
+            for word in words:
+                options += ["--with", word.text]
+        if self.requirements:
+            options += ["-r", str(self.requirements)]
+        return options
 
     def words(self) -> tuple[str, ...]:
-        """What is stored with a case, arguments last. The packages are left out, since a result's variant has them."""
-        project = self.project and Path(shown_path(self.project))
-        data = tuple(Path(shown_path(path)) for path in self.data)
-        options = Given(
-            project=project, data=data, extras=self.extras, groups=self.groups
-        ).options()
-        return (*options, *(("--", *self.args) if self.args else ()))
+        """Returns the words that are stored with a case for its rerun command, arguments last.
+
+        The packages are not among them, since each result names its own.
+        """
+        words = ["--project", path_in_a_command(self.project)] if self.project else []
+        working_folder = os.path.abspath(self.project or self.folder)
+        for path in self.data:
+            shown = path_in_a_command(path)
+            # A run finds such data under its last name, and a relative path would move it.
+            is_far = path.is_absolute() and not path.is_relative_to(working_folder)
+            if is_far and not shown.startswith("${HOME}"):
+                shown = f"${{PWD}}/{shown}"
+            words += ["--data", shown]
+        words += self._extras_and_groups()
+        if self.args:
+            words += ["--", *self.args]
+        return tuple(words)
+
+    def _extras_and_groups(self) -> list[str]:
+        options = []
+        for option, words in (("--extra", self.extras), ("--group", self.groups)):
+            for word in words:
+                options += [option, word.text]
+        return options
+
+
+def path_in_a_command(path: Path) -> str:
+    """Returns a path that leads to the same file from the working folder, and names no home."""
+    return re.sub(r"^~/", "${HOME}/", public_path(path, must_lead_back=True))
 
 
 class Matrix(Struct, frozen=True, kw_only=True):
@@ -163,9 +188,7 @@ def load_matrix(path: Path) -> Matrix:
 
 
 def shown_path(path: Path) -> str:
-    """Results get published, so they name no folder above the one that the command was run in."""
-    relative = Path(os.path.relpath(path))
-    return Path(os.path.abspath(path)).name if ".." in relative.parts else relative.as_posix()
+    return public_path(path)
 
 
 def _given(fields: dict[str, Node], folder: Path) -> Given:

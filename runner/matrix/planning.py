@@ -17,11 +17,10 @@ from runner.domain.axes import (
     Platform,
     Target,
     Variant,
-    release_order,
-    variant_order,
     version_of,
 )
 from runner.domain.case import Case
+from runner.domain.cell_order import cell_order
 from runner.domain.environment import Build, Recipe
 from runner.domain.errors import InputError, UnsupportedError, spelling_hint
 from runner.domain.own_packages import OwnPackages
@@ -77,7 +76,7 @@ class Planner:
             raise InputError(
                 "names no TensorFlow release", where=f"{self._matrix.path}:1", hint=hint
             )
-        return sorted(self._cells_with_cases(filters), key=_reading_order)
+        return sorted(self._cells_with_cases(filters), key=cell_order)
 
     def cell(self, tensorflow: str, target: Target, mode: Mode, variant: Variant = _PLAIN) -> Cell:
         """A custom build brings its own platform and variables."""
@@ -326,8 +325,3 @@ def _named(wanted: Sequence[InputText], names: list[str]) -> set[str]:
             )
         found.update(matching)
     return found
-
-
-def _reading_order(cell: Cell) -> tuple[object, ...]:
-    place = list(Target).index(cell.target), list(Mode).index(cell.mode)
-    return release_order(cell.tensorflow), variant_order(cell.variant), *place

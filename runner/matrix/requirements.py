@@ -1,245 +1,289 @@
-"""Reads the user's own packages: a `pip freeze` or a requirements file as people have them, and `--with`."""
+"""Reads a requirements file as people have them: written by hand, or by pip's or conda's listings.
+
+`read_requirements` gives a `RequirementsFile`. Each line of the file becomes a requirement for the
+index, an `Origin` if it names another source, or a message that says why it is passed over.
+"""
 
 import os
 import re
-import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from msgspec.structs import replace
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from runner.domain.environment import LocalPackage, usual_name
+from runner.domain.environment import usual_name
 from runner.domain.errors import InputError
 from runner.domain.own_packages import OwnPackages
-from runner.environments.sources import ARCHIVES, checkout_digest, file_digest, is_a_wheels_name
-from runner.matrix.values import InputText
-from runner.system.checkout import read_checkout
+from runner.environments.sources import is_a_wheels_name
+from runner.matrix.local_packages import is_a_path, package_name_at
+from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in
 from runner.system.files import digest
 from runner.system.secrets import redact
 from runner.system.text import read_text
 
 MAX_BYTES = 4 * 2**20
 MAX_LINES = 2000
+
+_COMMENT = re.compile(r"(^|\s)#.*")
 _INCLUDE = re.compile(r"(-r|-c|--requirement|--constraint)[= ]*(.+)")
 _PER_LINE_OPTION = re.compile(r"\s+--(?:hash|config-settings|global-option|install-option)[= ].*")
-_CONDA_LINE = re.compile(r"([\w.-]+)=([\w.+!]+)(?:=\S+)?")
+_SOURCE_OPTION = re.compile(
+    r"(?:^|\s)(-i|--index-url|--extra-index-url|-f|--find-links)[= ]*[\"']?([^\s\"']+)"
+)
+_PIP_LIST_HEADING = re.compile(r"Package +Version.*|-+ +-[- ]+")
 _PIP_LIST_LINE = re.compile(r"([\w.-]+) +(\d[\w.+!]*)")
-_PATH_LINE = re.compile(
-    r"(?P<editable>(?:-e|--editable)[= ]*)?(?:[\w.-]{1,200} ?@ ?)?(?P<scheme>file:(?://)?)?"
-    r"[\"']?(?P<path>[^#\[\"']{1,4000})[\"']?(?:\[[\w, -]*\])?(?:#.*)?"
+_PIP_LIST_EDITABLE = re.compile(r"([\w.-]+) +\d[\w.+!]* +(\S.*)")
+"""`pip list` adds a column with the folder of a package that is installed as editable."""
+_CONDA_LINE = re.compile(r"([\w.-]+)=([\w.+!]+)(?:=\S+)?")
+"""NAME=VERSION=BUILD, as `conda list --export` writes it."""
+_SOURCE_LINE = re.compile(
+    r"""
+    (?P<editable>(?:-e|--editable)[= ]*)?
+    (?:(?P<name>[\w.-]{1,200})(?:\[[\w,\ -]*\])?\ *@\ *(?![\w.-]+:[^/]))?  # Not git's user@host:
+    ["']?(?P<source>[^"';\[]{1,4000})["']?
+    (?:\[[\w,\ -]*\])?["']?\ *                                            # Extras.
+    (?:;(?P<marker>.*))?
+    """,
+    re.VERBOSE,
 )
-_FROM_A_REPOSITORY = re.compile(
-    r"^(?:-e |--editable )?(?:([\w.-]+) ?@ ?git\+|git\+\S*[#&]egg=([\w.-]+))"
-)
+"""A line that may name a path or an address."""
+_CONDA_BUILD_FOLDER = re.compile(r"/(croot|conda-bld|feedstock_root)/|_\d+/work(/|$)")
+"""`pip freeze` gives each package that conda installed as the folder where conda once built it."""
 _OTHER_PLATFORMS = re.compile(
     r"tensorflow-(intel|metal|directml.*)|pywin32.*|pywinpty|appnope|pkg-resources"
 )
 
 
-def read_requirements(path: Path) -> tuple[OwnPackages, list[str]]:
-    """With a sentence for each line that was passed over."""
-    requirements: list[Requirement] = []
-    constraints: dict[str, Requirement] = {}
-    local: dict[str, LocalPackage] = {}
-    unfetched: set[str] = set()
-    passed_over = []
-    for count, (line, where, is_constraint) in enumerate(_lines(path, ())):
+class RequirementsFile(NamedTuple):
+    packages: OwnPackages
+    """What the file asks of an index."""
+    origins: list[Origin]
+    passed_over: list[str]
+    """A message for each line that has no effect."""
+
+
+class _Line(NamedTuple):
+    text: str
+    where: str
+    folder: Path
+    """The folder of the file that holds it."""
+    is_constraint: bool
+
+
+def read_requirements(path: Path) -> RequirementsFile:
+    """Reads a requirements file, with the files that it includes."""
+    reader = _Reader(path)
+    for count, line in enumerate(_lines(path)):
         if count == MAX_LINES:
             raise InputError(f"has more than {MAX_LINES:,} requirements", where=str(path))
-        found = _package_at(line, path.parent, where) or _requirement(line, where)
-        if isinstance(found, LocalPackage):
-            local[found.path] = found
-        elif isinstance(found, str):
-            passed_over.append(f"{where}: passed over '{redact(line)[:80]}': {found}.")
-            unfetched.update(
-                canonicalize_name(name)
-                for names in _FROM_A_REPOSITORY.findall(line)
-                for name in names
-                if name
-            )
-        elif is_constraint:
-            constraints[found.name] = found
+        reader.read(line)
+    return reader.finish()
+
+
+class _Reader:
+    """Collects what the lines say. Constraints and indexes hold for earlier lines too."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._requirements: list[Requirement] = []
+        self._constraints: dict[str, Requirement] = {}
+        self._origins: list[Origin] = []
+        self._places_to_search: list[Origin] = []
+        self._passed_over: list[str] = []
+
+    def read(self, line: _Line) -> None:
+        text = _PER_LINE_OPTION.sub("", line.text)
+        if text.startswith("-") and not text.startswith(("-e", "--editable")):
+            self._read_options(line)
+        elif editable := _PIP_LIST_EDITABLE.fullmatch(text):
+            self._read_source(line, editable[1], editable[2])
+        elif (parts := _SOURCE_LINE.fullmatch(text)) and _names_a_source(parts):
+            if may_apply(parts["marker"]):
+                self._read_source(line, parts["name"] or "", parts["source"].strip())
         else:
-            requirements.append(found)
-    if not requirements and not local:
-        raise InputError(
-            "names no package",
-            where=str(path),
-            hint="Write it with `pip freeze > requirements.txt`.",
-        )
-    for requirement in requirements:
-        requirement.specifier &= (
-            constraints[requirement.name].specifier if requirement.name in constraints else ""
-        )
-    ours = [one for one in requirements if usual_name(one.name) == "tensorflow"]
-    tensorflow = max(ours, key=lambda one: "==" in str(one.specifier), default=None)
-    lines = tuple(sorted({str(one) for one in requirements if one not in ours}))
-    named = f"{tensorflow.name}{tensorflow.specifier}" if tensorflow else ""
-    own = OwnPackages(
-        label=f"{path.name} {digest(lines, named)[:8]}", requirements=lines, tensorflow=named
-    )
-    return replace(
-        own, local=tuple(local[at] for at in sorted(local)), unfetched=tuple(sorted(unfetched))
-    ), passed_over
+            self._read_requirement(line, text)
+
+    def finish(self) -> RequirementsFile:
+        if not self._requirements and not any(origin.is_required for origin in self._origins):
+            hint = "Write it with `pip freeze > requirements.txt`."
+            raise InputError("names no package", where=str(self._path), hint=hint)
+        tensorflows = []
+        others = set()
+        for requirement in self._requirements:
+            if constraint := self._constraints.get(requirement.name):
+                requirement.specifier &= constraint.specifier
+            if usual_name(requirement.name) == "tensorflow":
+                tensorflows.append(requirement)
+                continue
+            others.add(str(requirement))
+            if may_apply(requirement.marker):
+                for place in self._places_to_search:
+                    self._origins += _origins_in_place(place, requirement)
+        tensorflow = ""
+        if tensorflows:
+            pinned = max(tensorflows, key=lambda requirement: "==" in str(requirement.specifier))
+            tensorflow = f"{pinned.name}{pinned.specifier}"
+        lines = tuple(sorted(others))
+        label = f"{self._path.name} {digest(lines, tensorflow)[:8]}"
+        packages = OwnPackages(label=label, requirements=lines, tensorflow=tensorflow)
+        return RequirementsFile(packages, self._origins, self._passed_over)
+
+    def _read_options(self, line: _Line) -> None:
+        """Notes the indexes and folders in which pip would look for every package."""
+        options = _SOURCE_OPTION.findall(line.text)
+        for option, value in options:
+            if option in ("-f", "--find-links"):
+                self._places_to_search.append(self._origin(line, "", value))
+            else:
+                self._places_to_search.append(Origin("", OriginKind.INDEX, value, line.where))
+        if not options:
+            self._pass_over(line, "pip's options are not used")
+
+    def _read_requirement(self, line: _Line, text: str) -> None:
+        if listed := _CONDA_LINE.fullmatch(text) or _PIP_LIST_LINE.fullmatch(text):
+            text = f"{listed[1]}=={listed[2]}"
+        try:
+            requirement = Requirement(text)
+        except InvalidRequirement as error:
+            message = f"'{redact(text)[:80]}' is not a requirement"
+            hint = "Write, for example, keras==3.6.0."
+            raise InputError(message, where=line.where, hint=hint) from error
+        requirement.name = canonicalize_name(requirement.name)
+        if requirement.url:
+            self._read_source(line, requirement.name, requirement.url)
+        elif _OTHER_PLATFORMS.fullmatch(requirement.name) or requirement.name == "python":
+            self._pass_over(line, "it belongs to the machine, not to the environment")
+        elif line.is_constraint:
+            self._constraints[requirement.name] = requirement
+        else:
+            self._requirements.append(requirement)
+
+    def _read_source(self, line: _Line, name: str, source: str) -> None:
+        """Reads a line that names a path or an address, and perhaps its package."""
+        origin = self._origin(line, canonicalize_name(name) or _name_in_address(source), source)
+        is_here = origin.kind is OriginKind.PATH and os.path.exists(origin.source)
+        if is_here and not origin.package:
+            origin = replace(origin, package=package_name_at(Path(origin.source)))
+        version = _version_of_wheel(source)
+        is_condas = not is_here and origin.kind is OriginKind.PATH
+        is_condas = is_condas and bool(_CONDA_BUILD_FOLDER.search(origin.source))
+
+        if _OTHER_PLATFORMS.fullmatch(origin.package):
+            self._pass_over(line, "it belongs to the machine, not to the environment")
+        elif is_condas and version:
+            self._read_requirement(line, f"{origin.package}=={version}")
+        elif is_condas:
+            reason = "it names a folder and no version (`pip list --format=freeze` writes versions)"
+            self._pass_over(line, reason)
+        elif is_here and self._is_the_project(Path(origin.source)):
+            self._pass_over(line, "it is the project itself, which --project brings")
+            self._origins.append(replace(origin, is_required=False))
+        else:
+            self._origins.append(replace(origin, is_required=not line.is_constraint))
+            if version and usual_name(origin.package) == "tensorflow":
+                self._read_requirement(line, f"{origin.package}=={version}")  # The usual release.
+
+    def _origin(self, line: _Line, package: str, source: str) -> Origin:
+        """pip reads a path from the working folder, and people write it from the file's own."""
+        for start in (Path(), self._path.parent, line.folder):
+            origin = origin_at(package, source, start, line.where)
+            if os.path.exists(origin.source):
+                break
+        return origin
+
+    def _is_the_project(self, path: Path) -> bool:
+        path = path.resolve()
+        return path == Path.cwd() or self._path.parent.resolve().is_relative_to(path)
+
+    def _pass_over(self, line: _Line, reason: str) -> None:
+        self._passed_over.append(f"{line.where}: passed over '{redact(line.text)[:80]}': {reason}.")
 
 
-def with_packages(
-    own: OwnPackages | None, words: Sequence[InputText], folder: Path = Path()
-) -> OwnPackages | None:
-    """Adds what `--with` names: requirements, wheels and checkouts. Paths are relative to `folder`."""
-    if not words:
-        return own
-    own = own or OwnPackages()
-    found = [_package(word, folder) for word in words]
-    added = {*own.added, *(one for one in found if isinstance(one, str))}
-    local = {one.path: one for one in (*own.local, *found) if isinstance(one, LocalPackage)}
-    return replace(
-        own, added=tuple(sorted(added)), local=tuple(local[path] for path in sorted(local))
-    )
+def _names_a_source(parts: re.Match[str]) -> bool:
+    source = parts["source"].strip()
+    return bool(parts["editable"] or parts["name"] or is_a_path(source))
 
 
-def _package(word: InputText, folder: Path) -> str | LocalPackage:
-    """As for pip, a bare name is the index's package, even beside a folder of that name."""
-    text = word.text.strip()
-    if _is_a_path(text):
-        if "://" in text:
-            hint = "Clone or download it, and name the folder or the wheel."
-            raise InputError(f"'{redact(text)[:80]}' is an address", where=word.where, hint=hint)
-        return _local_package(text, folder, word.where)
-    try:
-        requirement = Requirement(text)
-    except InvalidRequirement as error:
-        hint = "Write, for example, tqdm, 'keras>=3.7' or ../keras."
-        raise InputError(
-            f"'{redact(text)[:80]}' is not a requirement", where=word.where, hint=hint
-        ) from error
-    requirement.name = canonicalize_name(requirement.name)
-    if requirement.url:
-        raise InputError(f"'{redact(text)[:80]}' is an address", where=word.where)
-    _check_replaceable(requirement.name, word.where)
-    return str(requirement)
+def _file_name_in(source: str) -> str:
+    return unquote(re.split(r"[#?]", source)[0]).rstrip("/").rpartition("/")[2]
 
 
-def _is_a_path(text: str) -> bool:
-    return text.startswith((".", "~")) or text.endswith(ARCHIVES) or "/" in text
+def _version_of_wheel(source: str) -> str:
+    file_name = _file_name_in(source)
+    return str(parse_wheel_filename(file_name)[1]) if is_a_wheels_name(file_name) else ""
 
 
-def _is_a_checkout(folder: Path) -> bool:
-    return any((folder / name).is_file() for name in ("pyproject.toml", "setup.py"))
+def _name_in_address(source: str) -> str:
+    """Returns the package that an address names, or most likely holds, or "" for a folder."""
+    if egg := re.search(r"[#&]egg=([\w.-]+)", source):
+        return canonicalize_name(egg[1])
+    if is_a_wheels_name(file_name := _file_name_in(source)):
+        return parse_wheel_filename(file_name)[0]
+    if not source.startswith(("git+", "hg+", "svn+", "bzr+")):
+        return ""
+    # The repository's own name ends the address, or stands before the `@` of a revision.
+    path = re.sub(r"^[^/]*//[^/]*", "", source.partition("#")[0])
+    repository = path.partition("@")[0].rstrip("/").rpartition("/")[2]
+    return canonicalize_name(repository.removesuffix(".git"))
 
 
-def _local_package(text: str, folder: Path, where: str) -> LocalPackage:
-    path = (folder / os.path.expanduser(text)).resolve()
-    shown = _shown(path)
-    if path.is_dir():
-        if not _is_a_checkout(path):
-            hint = "Name the folder that holds the package's pyproject.toml or setup.py."
-            raise InputError(f"{text} is not the checkout of a package", where=where, hint=hint)
-        return LocalPackage(str(path), shown, checkout_digest(read_checkout(path)))
-    if not path.is_file():
-        raise InputError(f"there is no wheel or folder at {text}", where=where)
-    if not is_a_wheels_name(path.name) or not zipfile.is_zipfile(path):
-        hint = "Name a wheel, as its build named it, or the folder of a checkout or of an unpacked source package."
-        raise InputError(f"{text} is not a wheel", where=where, hint=hint)
-    _check_replaceable(parse_wheel_filename(path.name)[0], where)
-    return LocalPackage(str(path), shown, file_digest(path))
+def _origins_in_place(place: Origin, requirement: Requirement) -> list[Origin]:
+    """Returns the origin that an index or a `--find-links` gives one requirement, if any.
 
-
-def _shown(path: Path) -> str:
-    """The way from the working folder, so that a rerun command can name it and no result holds a home folder."""
-    relative, home = os.path.relpath(path), Path(os.path.expanduser("~"))
-    if path.is_relative_to(home) and not Path.cwd().is_relative_to(home):
-        return f"~/{path.relative_to(home)}"
-    return relative if relative == "." or relative.split("/")[0] == ".." else f"./{relative}"
-
-
-def _check_replaceable(package: str, where: str) -> None:
-    if usual_name(package) == "tensorflow":
-        hint = "Choose a release with --tf, or name a wheel under `builds` in matrix.yaml."
-        raise InputError("cannot choose TensorFlow", where=where, hint=hint)
-    if package == "python":
-        raise InputError(
-            "cannot choose Python", where=where, hint="Write, for example, --pin python==3.11."
-        )
+    A folder on this machine shows which packages it holds. Any other place may hold them all.
+    """
+    origin = replace(place, package=requirement.name)
+    if place.kind is not OriginKind.PATH or not os.path.isdir(place.source):
+        return [origin]
+    files = [
+        name
+        for name in sorted(os.listdir(place.source))
+        if re.match(rf"{re.escape(requirement.name)}-\d", canonicalize_name(name))
+    ]
+    wheels = [name for name in files if is_a_wheels_name(name)]
+    fitting = [name for name in wheels if _version_of_wheel(name) in requirement.specifier]
+    if len(fitting) == 1:
+        return [origin_in(requirement.name, fitting[0], Path(place.source), place.where)]
+    if files:
+        several = f"one of the files in {place.shown_source}"
+        return [replace(origin, kind=OriginKind.ADDRESS, source=several)]
+    return []
 
 
 def _lines(
-    path: Path, including: tuple[Path, ...], is_constraint: bool = False
-) -> Iterator[tuple[str, str, bool]]:
+    path: Path, including: tuple[Path, ...] = (), is_constraint: bool = False
+) -> Iterator[_Line]:
+    """Yields the lines that say something, with each `-r` and `-c` replaced by that file's."""
     if path.resolve() in including:
         raise InputError("includes itself", where=str(path))
-    unfinished, first = "", 0
-    for number, raw in enumerate(
-        [*read_text(path, MAX_BYTES).replace("\xa0", " ").split("\n"), ""], 1
-    ):
-        text, first = (
-            unfinished + re.sub(r"(^|\s)#.*", "", raw).rstrip(),
-            first if unfinished else number,
-        )
-        unfinished = text[:-1] if text.endswith("\\") else ""
-        if unfinished or not (line := text.strip()):
-            continue
-        included = _INCLUDE.fullmatch(line)
-        if included and "://" not in included[2]:
-            other = path.parent / included[2].strip("\"' ").replace("\\", "/")
+    for number, text in _joined_lines(read_text(path, MAX_BYTES)):
+        where = f"{path}:{number}"
+        include = _INCLUDE.fullmatch(text)
+        if include and "://" not in include[2]:
+            other = path.parent / include[2].strip("\"' ").replace("\\", "/")
             if not other.is_file():
-                raise InputError(f"includes {other}, which does not exist", where=f"{path}:{first}")
-            yield from _lines(
-                other, (*including, path.resolve()), is_constraint or "c" in included[1][:3]
-            )
-        elif not re.fullmatch(r"Package +Version.*|-+ +-[- ]+", line):
-            yield line, f"{path}:{first}", is_constraint
+                raise InputError(f"includes {other}, which does not exist", where=where)
+            holds_constraints = is_constraint or include[1] in ("-c", "--constraint")
+            yield from _lines(other, (*including, path.resolve()), holds_constraints)
+        elif not _PIP_LIST_HEADING.fullmatch(text):
+            yield _Line(text, where, path.parent, is_constraint)
 
 
-def _package_at(line: str, folder: Path, where: str) -> LocalPackage | str | None:
-    """The wheel or the checkout that a line names, if it is on this machine, or why it is passed over."""
-    found = _PATH_LINE.fullmatch(_PER_LINE_OPTION.sub("", line))
-    if found is None or "://" in found["path"]:
-        return None
-    text = unquote(found["path"]) if found["scheme"] else found["path"]
-    # pip reads a path from the working folder, and people write it from the file's.
-    places = ((start / os.path.expanduser(text)).resolve() for start in (Path.cwd(), folder))
-    path = next((place for place in places if os.path.exists(place)), None)
-    if path is None or not (found["editable"] or found["scheme"] or _is_a_path(text)):
-        return None
-    if path == Path.cwd() or folder.resolve().is_relative_to(path):
-        return "it is the project itself, which --project brings"
-    if path.is_dir() and not _is_a_checkout(path):
-        return "the folder holds no pyproject.toml or setup.py"
-    if (
-        path.name.endswith(".whl")
-        and usual_name(canonicalize_name(path.name.partition("-")[0])) == "tensorflow"
-    ):
-        return None
-    return _local_package(str(path), folder, where)
-
-
-def _requirement(line: str, where: str) -> Requirement | str:
-    """Or why the line is passed over."""
-    if line.startswith(("-e", "--editable", ".", "~", "/", "git+", "http:", "https:", "file:")):
-        return "it is neither on the index nor on this machine"
-    if line.startswith("-"):
-        return "pip's options are not used"
-    line = _PER_LINE_OPTION.sub("", line)
-    listed = _CONDA_LINE.fullmatch(line) or _PIP_LIST_LINE.fullmatch(line)
-    try:
-        requirement = Requirement(f"{listed[1]}=={listed[2]}" if listed else line)
-    except InvalidRequirement as error:
-        hint = "Write, for example, keras==3.6.0."
-        raise InputError(
-            f"'{redact(line)[:80]}' is not a requirement", where=where, hint=hint
-        ) from error
-    requirement.name = canonicalize_name(requirement.name)
-    if _OTHER_PLATFORMS.fullmatch(requirement.name) or requirement.name == "python":
-        return "it belongs to the machine, not to the environment"
-    if requirement.url is None:
-        return requirement
-    try:
-        return Requirement(
-            f"{requirement.name}=={parse_wheel_filename(requirement.url.partition('#')[0].rpartition('/')[2])[1]}"
-        )
-    except InvalidWheelFilename:
-        return "it names a folder and no version (`pip list --format=freeze` writes versions)"
+def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Yields each line with its number, without comments, and joined where a backslash ends it."""
+    pending = ""
+    first_number = 0
+    for number, raw in enumerate([*text.replace("\xa0", " ").split("\n"), ""], 1):
+        if not pending:
+            first_number = number
+        pending += _COMMENT.sub("", raw).rstrip()
+        if pending.endswith("\\"):
+            pending = pending[:-1]
+            continue
+        if pending.strip():
+            yield first_number, pending.strip()
+        pending = ""

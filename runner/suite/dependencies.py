@@ -1,4 +1,8 @@
-"""What a project declares that it and its tests need."""
+"""Works out what a project declares that it and its tests need.
+
+`dependencies_of` gives the `Dependencies` to install, and the origins of any that do not come from
+the index. An `Offer` is an optional part of the declarations, which the user or the tests choose.
+"""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,22 +16,28 @@ from packaging.utils import canonicalize_name
 
 from runner.domain.environment import usual_name
 from runner.domain.errors import InputError, spelling_hint
+from runner.matrix.origins import Origin, may_apply, origin_at
+from runner.matrix.pyproject import Pyproject, declared_origins
 from runner.matrix.requirements import read_requirements
 from runner.matrix.values import InputText
 from runner.suite.project import Project
 
 _EXTRA = re.compile(r'extra == "([^"]+)"')
-_ALWAYS, _NEVER = 'python_version >= "3"', 'python_version < "3"'
+# A marker has no literal for true or false, so these take the place of a test for an extra.
+_ALWAYS = 'python_version >= "3"'
+_NEVER = 'python_version < "3"'
 _FOR_TESTS = re.compile(r"test(s|ing)?")
 _FILE = re.compile(r"(?:(\w+)[-_/])?requirements(?:[-_./](\w+))?\.txt")
-"""Such as requirements-test.txt, test-requirements.txt, requirements/test.txt and tests/requirements.txt."""
+"""Such as test-requirements.txt or requirements/test.txt. A group takes the file's purpose."""
 
 
 class Dependencies(Struct, frozen=True):
+    """What to install for a project. These fields are part of the hash of its tests' results."""
+
     packages: tuple[str, ...]
-    """Without TensorFlow, which the cell decides."""
+    """The requirements, without TensorFlow, which the cell decides."""
     tensorflow: tuple[str, ...]
-    """The project's bounds on it."""
+    """The project's bounds on TensorFlow."""
     python: str
 
 
@@ -36,142 +46,188 @@ class Offer(Struct, frozen=True):
 
     option: str
     name: str
-    """Of a file, the word in its name that says what it is for."""
+    """For a file, this is the word in its name that says what it is for."""
     words: str
     """What asks for it on the command line."""
     requirements: tuple[Requirement, ...]
+    origins: tuple[Origin, ...] = ()
+    """Those that a file declares. The pyproject.toml has those of extras and groups."""
+
+    def holds(self, package: str) -> bool:
+        names = [requirement.name for requirement in self.requirements]
+        return package in names or any(origin.package == package for origin in self.origins)
 
 
 def dependencies_of(
-    project: Project, extras: Sequence[InputText], groups: Sequence[InputText], *, for_tests: bool
-) -> Dependencies:
-    """For tests, unless an extra or a group is named, the project's own for tests is taken."""
+    project: Project,
+    extras: Sequence[InputText],
+    groups: Sequence[InputText],
+    *,
+    for_tests: bool,
+    also_needed: Iterable[str] = (),
+) -> tuple[Dependencies, list[Origin]]:
+    """Returns what to install, and the origins that the project declares for it.
+
+    For tests, the project's own extra, group or file for tests is taken, unless another is named.
+    `also_needed` are the lines of a requirements file, to which the project's origins apply too.
+    """
     offers = offers_of(project)
-    named = [("--extra", word) for word in extras if word.text != "none"] + [
-        ("--group", word) for word in groups
-    ]
-    chosen = [_named(offers, *one) for one in named]
-    wanted = list(_for_extra(project, ""))
-    if for_tests:
-        wanted.append(Requirement("pytest"))
+    chosen = [_named(offers, "--extra", word) for word in extras if word.text != "none"]
+    chosen += [_named(offers, "--group", word) for word in groups]
     if for_tests and not extras and not groups:
         chosen = [offer for offer in offers if _FOR_TESTS.fullmatch(offer.name)]
-        # A `dev` extra also holds linters and the like. Only what pytest's own settings may need is taken from it.
-        others = () if chosen else (one for offer in offers for one in offer.requirements)
-        wanted += [one for one in others if one.name.startswith("pytest") and not one.url]
-    wanted = _with_own_extras(
-        project, wanted + [one for offer in chosen for one in offer.requirements]
-    )
-    for one in wanted:
-        if one.url:
-            message = f"needs {one.name} from a URL, and only packages from the index are installed"
-            raise InputError(
-                message,
-                where="the project",
-                hint="If its tests ask for it, `--extra none` leaves it out.",
-            )
-    ours = [one for one in wanted if usual_name(one.name) == "tensorflow"]
-    bounds = {
-        f"tensorflow{one.specifier}"
-        for one in ours
-        if one.specifier and (not one.marker or one.marker.evaluate())
-    }
-    packages = {str(one) for one in wanted if one not in ours}
-    python = project.metadata.get("requires_python", "")
-    _parsed([f"python{python}"], "the project's requires-python")
-    return Dependencies(tuple(sorted(packages)), tuple(sorted(bounds)), python)
+        chosen = chosen or [_pytest_plugins_in(offer) for offer in offers]
+    wanted = list(_for_extra(project, ""))
+    for offer in chosen:
+        wanted += offer.requirements
+    wanted = _with_own_extras(project, wanted)
+
+    pyproject = project.pyproject()
+    needed = [*wanted, *map(Requirement, also_needed)]
+    names = {requirement.name for requirement in needed if may_apply(requirement.marker)}
+    origins = declared_origins(pyproject, names, [offer.name for offer in chosen])
+    for offer in chosen:
+        origins += offer.origins
+    for requirement in wanted:
+        origins += _direct_references(pyproject, requirement)
+        requirement.url = None
+    if for_tests:
+        wanted.append(Requirement("pytest"))
+    return _dependencies(project, wanted), origins
 
 
 def offers_of(project: Project) -> list[Offer]:
-    extras = map(canonicalize_name, project.metadata.get("provides_extra", []))
-    offers = [
-        Offer("--extra", name, f"--extra {name}", tuple(_for_extra(project, name)))
-        for name in extras
-    ]
-    offers += [
-        Offer("--group", name, f"--group {name}", listed) for name, listed in _groups(project)
-    ]
+    """Lists the project's extras, its groups and its further requirements files."""
+    offers = []
+    for extra in map(canonicalize_name, project.metadata.get("provides_extra", [])):
+        offers.append(
+            Offer("--extra", extra, f"--extra {extra}", tuple(_for_extra(project, extra)))
+        )
+    for group, requirements in _groups(project.pyproject()):
+        offers.append(Offer("--group", group, f"--group {group}", tuple(requirements)))
     for name in project.files:
-        if (found := _FILE.fullmatch(name)) and (purpose := found[1] or found[2]):
-            offers.append(
-                Offer("-r", purpose, f"-r {project.folder / name}", _in_file(project, name))
-            )
+        if (parts := _FILE.fullmatch(name)) and (purpose := parts[1] or parts[2]):
+            offers.append(_offer_in_file(project, name, purpose))
     return offers
 
 
+def _dependencies(project: Project, wanted: Iterable[Requirement]) -> Dependencies:
+    packages = set()
+    bounds = set()
+    for requirement in wanted:
+        if usual_name(requirement.name) != "tensorflow":
+            packages.add(str(requirement))
+        elif requirement.specifier and (not requirement.marker or requirement.marker.evaluate()):
+            bounds.add(f"tensorflow{requirement.specifier}")
+    python = project.metadata.get("requires_python", "")
+    _parsed([f"python{python}"], "the project's requires-python")  # Raises if it is no bound.
+    return Dependencies(tuple(sorted(packages)), tuple(sorted(bounds)), python)
+
+
+def _direct_references(pyproject: Pyproject, requirement: Requirement) -> list[Origin]:
+    """Returns the origin of a `name @ address`, as the project wrote it if that can be found.
+
+    A build turns a relative path into an absolute one, which leads into the build's own copy.
+    """
+    if not requirement.url or not may_apply(requirement.marker):
+        return []
+    built = origin_at(requirement.name, requirement.url, pyproject.folder, "the project")
+    return pyproject.direct_references(requirement.name) or [built]
+
+
+def _pytest_plugins_in(offer: Offer) -> Offer:
+    """Keeps only what pytest's settings may need. A `dev` extra also holds linters and the like."""
+    return Offer(
+        offer.option,
+        name="",
+        words=offer.words,
+        requirements=tuple(one for one in offer.requirements if one.name.startswith("pytest")),
+        origins=tuple(one for one in offer.origins if one.package.startswith("pytest")),
+    )
+
+
 def _named(offers: Sequence[Offer], option: str, word: InputText) -> Offer:
-    named = {offer.name: offer for offer in offers if offer.option == option}
+    by_name = {offer.name: offer for offer in offers if offer.option == option}
     name = canonicalize_name(word.text)
-    if name not in named:
-        hint = spelling_hint(name, named) if named else ""
-        raise InputError(
-            f"the project has no {option.lstrip('-')} '{word.text}'", where=word.where, hint=hint
-        )
-    return named[name]
+    if name not in by_name:
+        message = f"the project has no {option.lstrip('-')} '{word.text}'"
+        hint = spelling_hint(name, by_name) if by_name else ""
+        raise InputError(message, where=word.where, hint=hint)
+    return by_name[name]
 
 
 def _with_own_extras(project: Project, wanted: list[Requirement]) -> list[Requirement]:
-    """An extra or a group may ask for other extras of the project itself."""
-    name = canonicalize_name(project.metadata.get("name", ""))
+    """Replaces each requirement for the project itself, such as `lib[plots]`, by those extras."""
+    own_name = canonicalize_name(project.metadata.get("name", ""))
+    requirements = []
     followed: set[str] = set()
-    while (
-        asked := {
-            canonicalize_name(extra) for one in wanted if one.name == name for extra in one.extras
-        }
-        - followed
-    ):
-        wanted = wanted + [one for extra in sorted(asked) for one in _for_extra(project, extra)]
-        followed |= asked
-    return [one for one in wanted if one.name != name]
+    waiting = list(wanted)
+    while waiting:
+        requirement = waiting.pop()
+        if requirement.name != own_name:
+            requirements.append(requirement)
+            continue
+        for extra in set(map(canonicalize_name, requirement.extras)) - followed:
+            followed.add(extra)
+            waiting += _for_extra(project, extra)
+    return requirements
 
 
 def _for_extra(project: Project, extra: str) -> Iterator[Requirement]:
-    """With no extra, what the project always needs. The rest of a marker is left for each cell's Python to decide."""
+    """Yields what one extra adds or, for "", what the project always needs.
+
+    The test for the extra is taken out of each marker. Each cell's Python decides the rest.
+    """
+
+    def decided(test: re.Match[str]) -> str:
+        return _ALWAYS if canonicalize_name(test[1]) == extra else _NEVER
+
     for requirement in _parsed(project.metadata.get("requires_dist", []), "the project"):
         marker = str(requirement.marker or "")
-        if extra in ([str(canonicalize_name(name)) for name in _EXTRA.findall(marker)] or [""]):
-            marker = _EXTRA.sub(
-                lambda found: _ALWAYS if canonicalize_name(found[1]) == extra else _NEVER, marker
-            )
-            requirement.marker = Marker(marker) if marker not in ("", _ALWAYS) else None
+        its_extras = [str(canonicalize_name(name)) for name in _EXTRA.findall(marker)]
+        if extra in (its_extras or [""]):
+            marker = _EXTRA.sub(decided, marker)
+            requirement.marker = None if marker in ("", _ALWAYS) else Marker(marker)
             yield requirement
 
 
-def _groups(project: Project) -> Iterator[tuple[str, tuple[Requirement, ...]]]:
-    """Of Poetry's groups only the names of the packages are read, since it writes bounds in a way of its own."""
-    for name in project.table("tool", "poetry", "group"):
-        listed = project.table("tool", "poetry", "group", name, "dependencies")
-        yield canonicalize_name(name), tuple(_parsed(listed, "pyproject.toml"))
-    groups = project.table("dependency-groups")
+def _groups(pyproject: Pyproject) -> Iterator[tuple[str, list[Requirement]]]:
+    """Yields each dependency group. Of Poetry's, whose bounds differ, only the names are read."""
+    for name in pyproject.table("tool", "poetry", "group"):
+        packages = pyproject.table("tool", "poetry", "group", name, "dependencies")
+        yield canonicalize_name(name), _parsed(packages, "pyproject.toml")
+    groups = pyproject.table("dependency-groups")
     for name in groups:
         try:
             lines = resolve_dependency_groups(groups, name)
         except (ExceptionGroup, ValueError, TypeError) as error:
             cause = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
-            raise InputError(
-                f"the group '{name}' is not valid: {cause}", where="pyproject.toml"
-            ) from error
-        yield canonicalize_name(name), tuple(_parsed(lines, "pyproject.toml"))
+            message = f"the group '{name}' is not valid: {cause}"
+            raise InputError(message, where="pyproject.toml") from error
+        yield canonicalize_name(name), _parsed(lines, "pyproject.toml")
 
 
-def _in_file(project: Project, name: str) -> tuple[Requirement, ...]:
-    """Nobody has asked for this file, so one that cannot be read offers nothing, and its pins are no bounds."""
+def _offer_in_file(project: Project, name: str, purpose: str) -> Offer:
+    """Reads a file that nobody has named. So a bad one offers nothing, and its pins are dropped."""
+    path = project.folder / name
     try:
-        listed = _parsed(read_requirements(project.folder / name)[0].requirements, name)
+        file = read_requirements(path)
     except InputError:
-        return ()
-    for requirement in listed:
-        if any(one.operator == "==" for one in requirement.specifier):
+        return Offer("-r", purpose, f"-r {path}", ())
+    requirements = _parsed(file.packages.requirements, name)
+    for requirement in requirements:
+        if any(bound.operator == "==" for bound in requirement.specifier):
             requirement.specifier = SpecifierSet()
-    return tuple(listed)
+    return Offer("-r", purpose, f"-r {path}", tuple(requirements), tuple(file.origins))
 
 
 def _parsed(lines: Iterable[str], where: str) -> list[Requirement]:
     requirements = []
     for line in lines:
         try:
-            requirements.append(Requirement(line))
+            requirement = Requirement(line)
         except InvalidRequirement as error:
             raise InputError(f"'{line[:80]}' is not a requirement", where=where) from error
-        requirements[-1].name = canonicalize_name(requirements[-1].name)
+        requirement.name = canonicalize_name(requirement.name)
+        requirements.append(requirement)
     return requirements

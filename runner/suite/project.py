@@ -1,13 +1,16 @@
-"""Reads and builds a project, and lays it out as its scripts and tests will see it."""
+"""Reads and builds a project, and lays it out as its scripts and tests will see it.
+
+A `Project` is not installed in the environment. Its files are copied into each run, and its
+packages are imported from where they lie, so that errors name the user's own files.
+"""
 
 import io
 import os
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,7 +18,8 @@ from msgspec.structs import replace
 from runner.domain.case import OUR_FOLDER
 from runner.domain.errors import InputError
 from runner.lab.computer import Computer
-from runner.system.checkout import read_checkout
+from runner.matrix.pyproject import Pyproject
+from runner.system.checkout import Reason, list_checkout, read_listed
 from runner.system.text import decode
 
 if TYPE_CHECKING:
@@ -24,12 +28,13 @@ if TYPE_CHECKING:
     from packaging.metadata import RawMetadata
 
 _SITE = f"{OUR_FOLDER}/site"
-"""Takes the wheel's metadata, and any package of it that does not lie in the checkout under its own name."""
+"""Takes the wheel's metadata, and any package of it that the checkout has under another name."""
 _COMMAND = """#!/usr/bin/env python
 import sys
 from {module} import {first}
 sys.exit({function}())
 """
+_KEYS_THAT_NEED_A_BUILD = {"dynamic", "scripts", "entry-points"}
 
 
 class Project(Struct, frozen=True):
@@ -40,32 +45,30 @@ class Project(Struct, frozen=True):
     """Empty for a folder that is not a package."""
     import_path: tuple[str, ...] = (".",)
     executables: tuple[str, ...] = ()
+    left_out: dict[str, Reason] = {}
+    """What lies in the folder and is not among `files`."""
 
-    def table(self, *keys: str) -> dict[str, Any]:
-        """A table of its pyproject.toml, which is empty if there is none."""
-        try:
-            found = tomllib.loads(decode(self.files.get("pyproject.toml", b""), "pyproject.toml"))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(
-                f"is not valid TOML: {error}", where=str(self.folder / "pyproject.toml")
-            ) from error
-        for key in keys:
-            found = found[key] if isinstance(found.get(key), dict) else {}
-        return found
+    def pyproject(self) -> Pyproject:
+        """Parses its pyproject.toml, which reads as empty if there is none."""
+        text = decode(self.files.get("pyproject.toml", b""), "pyproject.toml")
+        return Pyproject(self.folder / "pyproject.toml", text)
 
 
-def open_project(folder: Path, computer: Computer, leave_out: Collection[Path] = ()) -> Project:
-    """The build runs in a copy, so the checkout stays as it is."""
-    checkout = read_checkout(folder, *leave_out)
-    executables = tuple(name for name in checkout if os.stat(folder / name).st_mode & 0o100)
-    project = Project(folder, checkout, executables=executables)
+def open_project(
+    folder: Path, computer: Computer, data: Collection[Path] = (), results: Path | None = None
+) -> Project:
+    """Reads a project without `data` and `results`, and builds it in a copy if it is a package."""
+    listing = list_checkout(folder, data, results)
+    files = read_listed(folder, listing)
+    executables = tuple(name for name, path in listing.files.items() if path.stat().st_mode & 0o100)
+    project = Project(folder, files, executables=executables, left_out=listing.left_out)
     if _needs_a_build(project):
-        return installed(project, computer.build_wheel(folder, checkout).read_bytes())
+        return installed(project, computer.build_wheel(folder, files).read_bytes())
     return _as_declared(project)
 
 
 def installed(project: Project, wheel: bytes) -> Project:
-    """Each package is imported from where it lies in the checkout, so errors and values name the user's own files."""
+    """Returns the project with its wheel's metadata and commands, and the files that it adds."""
     # These take longer to import than a rerun takes to judge, and most commands have no project.
     import zipfile
     from importlib.metadata import PathDistribution
@@ -74,56 +77,72 @@ def installed(project: Project, wheel: bytes) -> Project:
 
     with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
         built = {name: archive.read(name) for name in archive.namelist() if not name.endswith("/")}
-        about = next(_top(name) for name in built if _top(name).endswith(".dist-info"))
-        commands = dict(_commands(PathDistribution(zipfile.Path(archive, f"{about}/")), built))
-    homes = {top: _home(top, built, project.files) for top in sorted(set(map(_top, built)))}
-    placed = {
-        os.path.normpath(f"{homes[_top(name)]}/{name}"): content for name, content in built.items()
-    }
-    return Project(
-        project.folder,
-        project.files | placed | commands,
-        parse_email(built[f"{about}/METADATA"])[0],
+        top_names = sorted(set(map(_top, built)))
+        dist_info = next(name for name in top_names if name.endswith(".dist-info"))
+        distribution = PathDistribution(zipfile.Path(archive, f"{dist_info}/"))
+        commands = dict(_commands(distribution, built))
+    homes = {top: _home(top, built, project.files) for top in top_names}
+    files = dict(project.files)
+    for name, content in built.items():
+        files[os.path.normpath(f"{homes[_top(name)]}/{name}")] = content
+    return replace(
+        project,
+        files=files | commands,
+        metadata=parse_email(built[f"{dist_info}/METADATA"])[0],
         import_path=(*sorted(set(homes.values()) - {"."}), "."),
         executables=(*project.executables, *commands),
     )
 
 
 def _needs_a_build(project: Project) -> bool:
-    """A pyproject.toml may hold only the settings of tools, or the dependencies of scripts that make no package."""
-    settings, tools = project.table(), project.table("tool")
-    if (
-        project.table("tool", "uv").get("package") is False
-        or project.table("tool", "poetry").get("package-mode") is False
-    ):
+    """Says whether it is a package. A pyproject.toml may hold only settings or dependencies."""
+    pyproject = project.pyproject()
+    if pyproject.table("tool", "uv").get("package") is False:
         return False
-    asks_for_one = "setuptools" in tools or {"dynamic", "scripts", "entry-points"} & set(
-        project.table("project")
+    if pyproject.table("tool", "poetry").get("package-mode") is False:
+        return False
+    return (
+        "setup.py" in project.files
+        or "build-system" in pyproject.table()
+        or "setuptools" in pyproject.table("tool")
+        or not _KEYS_THAT_NEED_A_BUILD.isdisjoint(pyproject.table("project"))
     )
-    return "setup.py" in project.files or "build-system" in settings or bool(asks_for_one)
 
 
 def _as_declared(project: Project) -> Project:
-    """A project that is not built, with the metadata that its pyproject.toml states."""
-    table, poetry = project.table("project"), project.table("tool", "poetry", "dependencies")
-    if not table and not poetry:
+    """Gives a project that is not built the metadata that its pyproject.toml states."""
+    pyproject = project.pyproject()
+    table = pyproject.table("project")
+    if not table and not pyproject.table("tool", "poetry", "dependencies"):
         return project
-    extras = project.table("project", "optional-dependencies")
-    lines = [*_texts(table.get("dependencies", [])), *(name for name in poetry if name != "python")]
-    for extra, listed in extras.items():
-        for requirement, _, marker in (line.partition(";") for line in _texts(listed)):
-            lines.append(
-                f'{requirement} ; extra == "{extra}"' + (f" and ({marker})" if marker else "")
-            )
-    name, version = str(table.get("name", "project")), str(table.get("version", "0"))
-    metadata: RawMetadata = {"name": name, "requires_dist": lines, "provides_extra": list(extras)}
-    metadata["requires_python"] = str(table.get("requires-python", ""))
-    about = f"{_SITE}/{re.sub(r'[^A-Za-z0-9]+', '_', name)}-0.dist-info/METADATA"
-    files = project.files | {
-        about: f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
+    metadata: RawMetadata = {
+        "name": str(table.get("name", "")),
+        "requires_dist": _declared_requirements(pyproject),
+        "provides_extra": list(pyproject.table("project", "optional-dependencies")),
+        "requires_python": str(table.get("requires-python", "")),
     }
-    source = ["src"] if any(_top(name) == "src" for name in files) else []
-    return replace(project, files=files, metadata=metadata, import_path=(_SITE, *source, "."))
+    # With this file, `importlib.metadata.version` answers for the project as if it were installed.
+    name = str(table.get("name", "project"))
+    dist_info = f"{_SITE}/{re.sub(r'[^A-Za-z0-9]+', '_', name)}-0.dist-info"
+    text = f"Metadata-Version: 2.1\nName: {name}\nVersion: {table.get('version', '0')}\n"
+    files = project.files | {f"{dist_info}/METADATA": text.encode()}
+    has_src = any(_top(file) == "src" for file in files)
+    import_path = (_SITE, "src", ".") if has_src else (_SITE, ".")
+    return replace(project, files=files, metadata=metadata, import_path=import_path)
+
+
+def _declared_requirements(pyproject: Pyproject) -> list[str]:
+    """Returns the dependencies and the extras as a wheel's `Requires-Dist` would list them."""
+    lines = _texts(pyproject.table("project").get("dependencies", []))
+    lines += [
+        name for name in pyproject.table("tool", "poetry", "dependencies") if name != "python"
+    ]
+    for extra, listed in pyproject.table("project", "optional-dependencies").items():
+        for line in _texts(listed):
+            requirement, _, marker = line.partition(";")
+            own_marker = f" and ({marker})" if marker else ""
+            lines.append(f'{requirement} ; extra == "{extra}"{own_marker}')
+    return lines
 
 
 def _texts(listed: object) -> list[str]:
@@ -137,26 +156,27 @@ def _top(name: str) -> str:
 
 
 def _home(top: str, built: dict[str, bytes], checkout: dict[str, bytes]) -> str:
-    """The folder of the checkout, such as `.` or `src`, under which most files of this package lie unchanged."""
-    homes: Counter[str] = Counter()
+    """Finds the folder of the checkout, such as `src`, that holds the wheel's package `top`.
+
+    That is the one under which most of the package's files lie unchanged.
+    """
+    unchanged: Counter[str] = Counter()
     for name, content in checkout.items():
-        before, found, after = f"/{name}/".partition(f"/{top}/")
-        if found and built.get(f"{top}/{after}".rstrip("/")) == content:
-            homes[before.lstrip("/") or "."] += 1
-    # setuptools leaves a second copy under build/lib.
-    return min(homes, key=lambda home: (-homes[home], home.count("/")), default=_SITE)
+        home, has_top, inner = f"/{name}/".partition(f"/{top}/")
+        if has_top and built.get(f"{top}/{inner}".rstrip("/")) == content:
+            unchanged[home.lstrip("/") or "."] += 1
+    # The shallower folder wins a tie, since setuptools leaves a second copy under build/lib.
+    return min(unchanged, key=lambda home: (-unchanged[home], home.count("/")), default=_SITE)
 
 
 def _commands(package: "PathDistribution", built: dict[str, bytes]) -> Iterator[tuple[str, bytes]]:
-    """The programs that installing the project would put on the PATH."""
+    """Yields the programs that installing the project would put on the PATH."""
     for entry in package.entry_points.select(group="console_scripts"):
-        text = _COMMAND.format(
-            module=entry.module, first=entry.attr.partition(".")[0], function=entry.attr
-        )
+        first = entry.attr.partition(".")[0]
+        text = _COMMAND.format(module=entry.module, first=first, function=entry.attr)
         yield f"{OUR_FOLDER}/bin/{entry.name}", text.encode()
     for name, content in built.items():
         if program := name.partition(".data/scripts/")[2]:
-            yield (
-                f"{OUR_FOLDER}/bin/{program}",
-                content.replace(b"#!python", b"#!/usr/bin/env python", 1),
-            )
+            # A wheel's scripts begin with `#!python`, which an installer is meant to complete.
+            runnable = content.replace(b"#!python", b"#!/usr/bin/env python", 1)
+            yield f"{OUR_FOLDER}/bin/{program}", runnable

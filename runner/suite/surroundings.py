@@ -2,12 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from hashlib import sha256
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from runner.catalog.releases import Releases, parse_spec
@@ -25,25 +26,27 @@ from runner.matrix.cases import (
     script_from_text,
     script_path,
 )
-from runner.matrix.config import Given
-from runner.matrix.requirements import read_requirements, with_packages
+from runner.matrix.config import Given, path_in_a_command
+from runner.matrix.local_packages import with_origins, with_packages
+from runner.matrix.origins import Origin
+from runner.matrix.requirements import RequirementsFile, read_requirements
 from runner.suite.dependencies import Dependencies, dependencies_of
+from runner.suite.placing import argument_in_a_run, placed_data, relative_to
 from runner.suite.project import Project, open_project
-from runner.system.data import data_at
+from runner.system.checkout import describe_left_out
 from runner.system.files import digest
-from runner.system.text import read_text
+from runner.system.syntax import read_python
 
 _DRIVER = "tfmatrix_pytest.py"
 _ONE_TEST = "from tfmatrix_pytest import run_test\n\nrun_test({!a})\n"
 _ALL_TESTS = "from tfmatrix_pytest import run_suite\n\nrun_suite()\n"
-_BESIDE = re.compile(r"\.\./(?!(work|home|tmp|control)(/|$))[^.].*")
-"""A path such as `../data`. A run's working folder has room beside it, but for the names of its neighbours."""
 
 
 class Surroundings:
-    """Reads and builds the project once. `own` goes to the planner, and the methods give the scripts to run.
+    """Reads and builds what the user has given, once, and fits scripts into it.
 
-    With nothing given, a case stays exactly as it was loaded.
+    `own` is for the planner, and the methods return the scripts to run. With nothing given, a case
+    stays exactly as it was loaded.
     """
 
     def __init__(
@@ -59,120 +62,131 @@ class Surroundings:
         self._cache = computer.cache
         self._notify = notify
         self._root = given.project or given.folder
-        self.project: Project | None = None
-        self._needs = Dependencies((), (), "")
-        if given.project or for_tests:
-            self.project = open_project(
-                self._root, computer, [*given.data, *filter(None, [results])]
-            )
-            self._needs = dependencies_of(
-                self.project, given.extras, given.groups, for_tests=for_tests
-            )
-        elif named := given.extras + given.groups:
-            raise InputError(
-                "needs a project", where=named[0].where, hint="Name its folder with --project."
-            )
-        if (
-            given.requirements and not for_tests
-        ):  # The way to try a script beyond its project's bound on TensorFlow.
-            self._needs = replace(self._needs, tensorflow=())
-        self.own = self._own_packages()
+        self.project = self._open_project(computer, results) if given.project or for_tests else None
+        file = self._requirements_file()
+        self._needs, origins = self._dependencies(file, for_tests)
+        self.own = self._own_packages(file, origins)
 
     def usual_release(self, releases: Releases, platform: Platform) -> str:
-        """What runs when no release is named: that of the requirements, or the newest that the project accepts."""
+        """Returns the release to run when none is named.
+
+        That is the one that the requirements pin, or else the newest that the project accepts.
+        """
         if self.own and self.own.release:
             return self.own.release
-        bounds = SpecifierSet(
-            ",".join(line.removeprefix("tensorflow") for line in self._needs.tensorflow)
-        )
+        lines = [line.removeprefix("tensorflow") for line in self._needs.tensorflow]
+        bounds = SpecifierSet(",".join(lines))
         if not bounds:
             return "latest"
-        exact = [one.version for one in bounds if one.operator == "==" and "*" not in one.version]
-        every = releases.resolve(parse_spec("all"), Target.CPU, platform, "the project")
-        return max(bounds.filter([*every, *exact]), key=Version, default="latest")
+        candidates = releases.resolve(parse_spec("all"), Target.CPU, platform, "the project")
+        # "all" has only the newest patch of each minor, and the project may pin another.
+        exact = [pin.version for pin in bounds if pin.operator == "==" and "*" not in pin.version]
+        return max(bounds.filter([*candidates, *exact]), key=Version, default="latest")
 
     def case(self, place: CasePath) -> Case:
+        """Loads a case, or makes one of a single test, in these surroundings."""
         path, test = place
         if test:
             name = self._test_id(path, test)
-            scripts: tuple[Script, ...] = (
-                self._for_pytest(name, "run-test.py", _ONE_TEST.format(name)),
-            )
-            return Case(name, scripts, words=self._given.words())
+            script = self._for_pytest(name, "run-test.py", _ONE_TEST.format(name))
+            return Case(name, (script,), words=self._given.words())
         case = load_case(path, leave_out=self._given.data)
-        scripts = tuple(
-            self.around(script, script_path(path, script.role)) for script in case.scripts
-        )
-        return replace(case, scripts=scripts, words=self._given.words())
+        if case.left_out and not (self.project and relative_to(path, self.project.folder)):
+            self._notify(f"Left out of the copy of {path}: {case.left_out}.")
+        scripts = [self.around(script, script_path(path, script.role)) for script in case.scripts]
+        return replace(case, scripts=tuple(scripts), words=self._given.words())
 
     def suite(self) -> Script:
-        """Its `case_hash` stands for the project's state, so that runs of different tests of one state add up."""
+        """Returns the script that runs the project's tests.
+
+        Its `case_hash` stands for the project's state and leaves out pytest's arguments, so that
+        runs of different tests of one state add up.
+        """
         script = self._for_pytest(WHOLE_SUITE, "run-tests.py", _ALL_TESTS)
-        theirs = [
+        files = [
             (name, sha256(content).hexdigest())
             for name, content in script.files
             if not name.startswith(f"{OUR_FOLDER}/")
         ]
+        data = [one.digest for one in script.data]
         added = self.own and (self.own.added, [package.digest for package in self.own.local])
-        state = digest(theirs, [one.digest for one in script.data], self._needs, added)
-        return replace(script, case_hash=state)
+        return replace(script, case_hash=digest(files, data, self._needs, added))
+
+    def project_identity(self, results: Path) -> str:
+        """Returns what tells this project's tests from another's in the folder `results`."""
+        way_there = os.path.relpath(self._root.resolve(), results.resolve())
+        return self._project_name() or digest(os.fsencode(way_there))
 
     def around(self, script: Script, path: Path | None = None) -> Script:
-        """The script in these surroundings. If it was read from a `path` within the project, it runs at that path."""
+        """Returns the script in these surroundings. `path` is the file that it was read from."""
         data = self._data(path)
+        places = [(one.path, one.name) for one in data]
+        if self.project:
+            places.append((self._root, "."))
         args = script.header.args if self._given.args is None else self._given.args
         header = replace(
             script.header,
-            args=tuple(self._in_the_cell(word, data) for word in args),
+            args=tuple(argument_in_a_run(word, self._root, places) for word in args),
             dependencies=script.header.dependencies + self._needs.tensorflow,
             requires_python=script.header.requires_python or self._needs.python,
         )
-        if project := self.project:
-            own_path = path and _relative(path, project.folder)
-            placed = {own_path: script.source} if own_path else dict(script.files)
-            script = replace(
-                script,
-                file_name=own_path or script.file_name,
-                files=tuple((project.files | placed).items()),
-                executables=tuple(
-                    sorted({*project.executables, *(() if own_path else script.executables)})
-                ),
-                import_path=project.import_path,
-            )
-        for one in data:
-            if taken := next((name for name, _ in script.files if _overlap(name, one.name)), None):
-                raise InputError(f"would take the place of {taken}", where=f"--data {one.name}")
-        if not project and not data and header == script.header:
+        if not self.project and not data and header == script.header:
             return script
+        if self.project:
+            script = _in_project(script, path, self.project)
+        _check_room_for(data, script)
         return changed(script, header=header, data=data)
 
-    def _for_pytest(self, case: str, file_name: str, text: str) -> Script:
-        driver = (Path(__file__).with_name("in_cell") / _DRIVER).read_bytes()
-        ours = (f"{OUR_FOLDER}/{file_name}", text.encode()), (f"{OUR_FOLDER}/{_DRIVER}", driver)
-        return self.around(replace(script_from_text(case, text), file_name=ours[0][0], files=ours))
+    def _open_project(self, computer: Computer, results: Path | None) -> Project:
+        project = open_project(self._root, computer, self._given.data, results)
+        if project.left_out:
+            self._notify(f"Left out of the project's copy: {describe_left_out(project.left_out)}.")
+        return project
 
-    def _test_id(self, file: Path, test: str) -> str:
-        """As pytest writes it, from the project's own folder."""
-        name = _relative(file, self.project.folder) if self.project else None
-        if name is None:
-            raise InputError(
-                "lies outside the project", where=str(file), hint="Name its folder with --project."
-            )
-        first = re.split(r"::|\[", test)[0]
-        if not re.search(
-            rf"\b{re.escape(first)}\b|import \*|globals\(\)", read_text(file, MAX_SCRIPT_BYTES)
-        ):
-            raise InputError(f"has no test '{first}'", where=str(file))
-        return f"{name}::{test}"
+    def _project_name(self) -> str:
+        """Returns the name of the project's package, or "" if it has none."""
+        if not self.project:
+            return ""
+        stated = self.project.pyproject().name
+        return stated or canonicalize_name(self.project.metadata.get("name", ""))
 
-    def _own_packages(self) -> OwnPackages | None:
-        """A project whose metadata names no dependency has them in its requirements.txt, if anywhere."""
-        path, project = self._given.requirements, self.project
-        if path is None and project and not project.metadata.get("requires_dist"):
-            listed = re.search(rb"(?m)^[^#\s]", project.files.get("requirements.txt", b""))
-            path = project.folder / "requirements.txt" if listed else None
-        own = own_requirements(path, self._notify)
-        if project:
+    def _requirements_file(self) -> RequirementsFile | None:
+        """Reads the file of `-r`, or the requirements.txt of a project that declares nothing."""
+        path = self._given.requirements
+        if path is None and self.project and not self.project.metadata.get("requires_dist"):
+            content = self.project.files.get("requirements.txt", b"")
+            if re.search(rb"(?m)^[^#\s]", content):  # Some line is no comment.
+                path = self.project.folder / "requirements.txt"
+        if path is None:
+            return None
+        file = read_requirements(path)
+        for message in file.passed_over:
+            self._notify(message)
+        return file
+
+    def _dependencies(
+        self, file: RequirementsFile | None, for_tests: bool
+    ) -> tuple[Dependencies, list[Origin]]:
+        given = self._given
+        if not self.project:
+            if named := given.extras + given.groups:
+                hint = "Name its folder with --project."
+                raise InputError("needs a project", where=named[0].where, hint=hint)
+            return Dependencies((), (), ""), []
+        in_file = file.packages.requirements if file else ()
+        needs, origins = dependencies_of(
+            self.project, given.extras, given.groups, for_tests=for_tests, also_needed=in_file
+        )
+        # `-r` is the way to try a script beyond its project's bound on TensorFlow.
+        if given.requirements and not for_tests:
+            needs = replace(needs, tensorflow=())
+        return needs, origins
+
+    def _own_packages(
+        self, file: RequirementsFile | None, origins: list[Origin]
+    ) -> OwnPackages | None:
+        own = file.packages if file else None
+        if self.project:
             own = replace(
                 own or OwnPackages(),
                 project=self._needs.packages,
@@ -181,80 +195,64 @@ class Surroundings:
             )
         for words, folder in self._given.packages:
             own = with_packages(own, words, folder)
-        return own
+        if own is None:
+            return None
+        # The options are taken now, since what the origins add would follow from them again.
+        path = self._given.requirements
+        options = ["-r", path_in_a_command(path)] if path else []
+        for word in own.words:
+            options += ["--with", word]
+        own = replace(own, options=tuple(options))
+        in_file = file.origins if file else []
+        return with_origins(own, [*in_file, *origins], self._project_name(), self._notify)
 
     def _data(self, script: Path | None) -> tuple[Data, ...]:
-        found: dict[str, Data] = {}
-        for path in self._given.data:
-            data = data_at(self._place_of(path, script), path, self._cache)
-            if (other := found.setdefault(data.name, data).path) != data.path:
-                raise InputError(f"{other} and {path} would both be {data.name}", where="--data")
-        return tuple(
-            found[name] for name in sorted(found) if not found.keys() & set(_folders_of(name))
-        )
-
-    def _place_of(self, data: Path, script: Path | None) -> str:
-        """Its path from the folder that the script would be run in at home."""
         roots = [self._root]
         if script and script.name.lower() in ("repro.py", "workaround.py") and not self.project:
-            roots.insert(0, script.parent)
-        name = next(
-            filter(None, (_relative(data, root) for root in roots)),
-            os.path.relpath(data, self._root),
-        )
-        if name == ".":
-            raise InputError(
-                "is the working folder itself", where=f"--data {data}", hint="Name what lies in it."
-            )
-        if name.partition("/")[0] == ".." and (data.is_absolute() or not _BESIDE.fullmatch(name)):
-            name = Path(os.path.abspath(data)).name
-            self._notify(
-                f"{data} lies outside the working folder, so the script finds it as {name}."
-            )
-        return name
+            roots.insert(0, script.parent)  # At home, a case's script is run in its own folder.
+        return placed_data(self._given.data, roots, self._cache, self._notify)
 
-    def _in_the_cell(self, word: str, data: Sequence[Data]) -> str:
-        """An argument that is a path into the project or the data, as a shell completes it, leads there in the cell."""
-        option = "".join(re.findall(r"\A--?[\w-]+=", word))
-        text, colons, test = word.removeprefix(option).partition("::")
-        is_right_already = not text.startswith(("/", "../")) and os.path.exists(self._root / text)
-        if is_right_already or not text or not (os.path.isabs(text) or os.path.exists(text)):
-            return word
-        places = [(one.path, one.name) for one in data] + (
-            [(self._root, ".")] if self.project else []
-        )
-        for folder, name in places:
-            if inner := _relative(Path(text), folder):
-                return (
-                    option
-                    + os.path.normpath(f"{name}/{inner}")
-                    + ("/" if text.endswith("/") else "")
-                    + colons
-                    + test
-                )
-        return word
+    def _for_pytest(self, case: str, file_name: str, text: str) -> Script:
+        """Returns a script with this text, which can import our driver of pytest."""
+        driver = (Path(__file__).with_name("in_cell") / _DRIVER).read_bytes()
+        path = f"{OUR_FOLDER}/{file_name}"
+        files = ((path, text.encode()), (f"{OUR_FOLDER}/{_DRIVER}", driver))
+        return self.around(replace(script_from_text(case, text), file_name=path, files=files))
+
+    def _test_id(self, file: Path, test: str) -> str:
+        """Returns a test's id as pytest writes it, from the project's own folder."""
+        name = relative_to(file, self.project.folder) if self.project else None
+        if name is None:
+            hint = "Name its folder with --project."
+            raise InputError("lies outside the project", where=str(file), hint=hint)
+        function_or_class = re.split(r"::|\[", test)[0]
+        # A file that imports with `*`, or writes to its globals, may have a test it never names.
+        may_define_it = rf"\b{re.escape(function_or_class)}\b|import \*|globals\(\)"
+        if not re.search(may_define_it, read_python(file, MAX_SCRIPT_BYTES)):
+            raise InputError(f"has no test '{function_or_class}'", where=str(file))
+        return f"{name}::{test}"
 
 
-def own_requirements(path: Path | None, notify: Callable[[str], None]) -> OwnPackages | None:
-    if path is None:
-        return None
-    own, passed_over = read_requirements(path)
-    for line in passed_over:
-        notify(line)
-    return own
+def _in_project(script: Script, path: Path | None, project: Project) -> Script:
+    """Adds the project's files. A script from within the project runs at its own path there."""
+    executables = set(project.executables)
+    if own_path := path and relative_to(path, project.folder):
+        script_files = {own_path: script.source}
+    else:
+        script_files = dict(script.files)
+        executables.update(script.executables)
+    return replace(
+        script,
+        file_name=own_path or script.file_name,
+        files=tuple((project.files | script_files).items()),
+        executables=tuple(sorted(executables)),
+        import_path=project.import_path,
+    )
 
 
-def _relative(path: Path, folder: Path) -> str | None:
-    """Its path from `folder`, if it lies there. A link in the folder counts as there, wherever it leads."""
-    for form in (os.path.abspath, os.path.realpath):
-        if Path(form(path)).is_relative_to(form(folder)):
-            return Path(form(path)).relative_to(form(folder)).as_posix()
-    return None
-
-
-def _folders_of(name: str) -> Iterator[str]:
-    return map(str, PurePosixPath(name).parents)
-
-
-def _overlap(one: str, other: str) -> bool:
-    return f"{one}/".startswith(f"{other}/") or other.startswith(f"{one}/")
+def _check_room_for(data: tuple[Data, ...], script: Script) -> None:
+    """Raises InputError if some data is, holds or lies within one of the script's files."""
+    for one in data:
+        for name, _ in script.files:
+            if f"{name}/".startswith(f"{one.name}/") or one.name.startswith(f"{name}/"):
+                raise InputError(f"would take the place of {name}", where=f"--data {one.name}")

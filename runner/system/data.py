@@ -1,4 +1,8 @@
-"""Large files that runs read. They are never held in memory, and are read again only when they have changed."""
+"""Handles the large files that runs read, which `--data` names.
+
+They are never held in memory, and are read again only when they have changed. `data_at` describes
+them. A Docker session gets them through `as_archive`, and a native one through `DataCopies`.
+"""
 
 import hashlib
 import os
@@ -11,6 +15,7 @@ from runner.domain.case import Data
 from runner.domain.errors import InputError
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest, note_input, remove_tree
+from runner.system.tree import Entry, Kind, refusal, walk
 
 MAX_FILES = 1_000_000
 _CHUNK = 2**20
@@ -19,102 +24,102 @@ _CLOCK_TICK = 0.05
 
 
 def data_at(name: str, path: Path, cache: Cache) -> Data:
-    """The file or folder at `path`, to appear as `name` in the working folder of a run."""
+    """Describes the file or folder at `path`, to appear as `name` in a run's working folder."""
+    if not os.path.exists(path):
+        raise InputError("does not exist", where=str(path))
     note_input(path)
     path = path.resolve()
-    files = files_in(path)
-    stamp = _stamp(files.values())
-    kept = cache.index / f"data-{digest(os.fsencode(path))}"
-    known = recall(kept, tuple[str, str])
-    if known is None or known[0] != stamp:
-        time.sleep(_CLOCK_TICK)
-        known = (
-            stamp,
-            digest([(os.fsencode(inner), _sha256(file)) for inner, file in files.items()]),
-        )
-        remember(kept, known)
-    return Data(name, path, digest=known[1], stamp=stamp)
+    entries = _entries_in(path)
+    stamp = _stamp(entry.path for entry in entries)
+    note = cache.index / f"data-{digest(os.fsencode(path))}"
+    known_stamp, content_digest = recall(note, tuple[str, str]) or ("", "")
+    if known_stamp != stamp:
+        time.sleep(_CLOCK_TICK)  # So that any write after the hashing gives another stamp.
+        content_digest = digest([(os.fsencode(entry.name), _sha256(entry)) for entry in entries])
+        remember(note, (stamp, content_digest))
+    return Data(name, path, digest=content_digest, stamp=stamp)
 
 
 def files_in(path: Path) -> dict[str, Path]:
-    """Each file by its path within the folder, with links followed. A lone file has the empty name."""
-    if path.is_file():
-        return {"": path}
-    if not path.is_dir():
-        raise InputError(
-            "is neither a file nor a folder" if path.exists() else "does not exist", where=str(path)
-        )
-    files = {}
-    for parent, folders, names in os.walk(path, followlinks=True, onerror=_refuse):
-        check_not_circular(Path(parent), path)
-        folders.sort()
-        for file in (Path(parent, name) for name in sorted(names)):
-            if not file.exists():
-                raise InputError(
-                    f"is a link to {file.readlink()}, which does not exist", where=str(file)
-                )
-            if file.is_file():
-                files[file.relative_to(path).as_posix()] = file
-        if len(files) > MAX_FILES:
-            raise InputError(f"holds more than {MAX_FILES:,} files", where=str(path))
-    if not files:
-        raise InputError("holds no file", where=str(path))
-    return files
-
-
-def check_not_circular(inner: Path, folder: Path) -> None:
-    way = (folder / part for part in inner.relative_to(folder).parents)
-    if inner.is_symlink() and any(outer.resolve().is_relative_to(inner.resolve()) for outer in way):
-        raise InputError(
-            "is a link to a folder that holds it",
-            where=str(inner),
-            hint="Link to what the script needs.",
-        )
+    """Returns the files of the data by their paths within it. A lone file has the empty name."""
+    return {entry.name: entry.path for entry in _entries_in(path) if entry.kind is Kind.FILE}
 
 
 def as_archive(data: Data, folder: str) -> Iterator[bytes]:
-    """A tar archive, in pieces, that unpacks read-only under `folder`."""
+    """Yields, in pieces, a tar archive that unpacks the data read-only under `folder`."""
     import tarfile
 
-    for name, file in _files_to_send(data):
-        entry = tarfile.TarInfo(f"{folder}/{name}")
-        entry.size, entry.mode = file.stat().st_size, 0o444
-        yield entry.tobuf()
-        with file.open("rb") as content:
-            yield from iter(lambda: content.read(_CHUNK), b"")
-        if padding := -entry.size % tarfile.BLOCKSIZE:
+    for name, path, kind in _entries_to_send(data):
+        header = tarfile.TarInfo(f"{folder}/{name}")
+        if kind is Kind.EMPTY_FOLDER:
+            header.type = tarfile.DIRTYPE
+            header.mode = 0o555
+            yield header.tobuf()
+            continue
+        header.size = path.stat().st_size
+        header.mode = 0o444
+        yield header.tobuf()
+        with path.open("rb") as content:
+            while chunk := content.read(_CHUNK):
+                yield chunk
+        if padding := -header.size % tarfile.BLOCKSIZE:
             yield bytes(padding)
-    yield bytes(2 * tarfile.BLOCKSIZE)
+    yield bytes(2 * tarfile.BLOCKSIZE)  # Two empty blocks end an archive.
 
 
 class DataCopies:
-    """A native session's copies of the data. A link would let a script write to the user's own files."""
+    """Keeps a native session's copies of the data. A link would let a script change the user's."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._stamps: dict[str, str] = {}
 
     def provide(self, data: Data) -> None:
-        """Copies it once, and again if a script has changed the copy, as one that runs as root can."""
-        place = self._folder / data.digest
-        if self._stamps.get(data.digest) == _stamp(_entries(place)):
+        """Copies the data once, and again if a script has changed the copy, as root can."""
+        copy = self._folder / data.digest
+        if self._stamps.get(data.digest) == _stamp(_all_paths(copy)):
             return
-        if place.is_dir():
-            remove_tree(place)
-        place.unlink(missing_ok=True)
-        for name, file in _files_to_send(data):
-            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, self._folder / name)
-        for entry in _entries(place):
-            entry.chmod(0o555 if entry.is_dir() else 0o444)
-        self._stamps[data.digest] = _stamp(_entries(place))
+        if copy.is_dir():
+            remove_tree(copy)
+        copy.unlink(missing_ok=True)
+        for name, path, kind in _entries_to_send(data):
+            destination = self._folder / name
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            if kind is Kind.EMPTY_FOLDER:
+                destination.mkdir()
+            else:
+                shutil.copyfile(path, destination)
+        for path in _all_paths(copy):
+            path.chmod(0o555 if path.is_dir() else 0o444)
+        self._stamps[data.digest] = _stamp(_all_paths(copy))
 
 
-def _files_to_send(data: Data) -> Iterator[tuple[str, Path]]:
-    """In a session the data lies under its digest. A result must never stand for other bytes than those."""
-    files = files_in(data.path)
-    yield from ((f"{data.digest}/{name}".rstrip("/"), file) for name, file in files.items())
-    if _stamp(files.values()) != data.stamp:
+def _entries_in(path: Path) -> list[Entry]:
+    """Lists the files and the empty folders, which may be a data set's classes. Nothing else fits."""
+    if path.is_file():
+        return [Entry("", path, Kind.FILE)]
+    if not path.is_dir():
+        problem = "is neither a file nor a folder" if path.exists() else "does not exist"
+        raise InputError(problem, where=str(path))
+    entries = []
+    for entry in walk(path, MAX_FILES):
+        if entry.kind not in (Kind.FILE, Kind.EMPTY_FOLDER):
+            raise refusal(entry)
+        entries.append(entry)
+    if not any(entry.kind is Kind.FILE for entry in entries):
+        raise InputError("holds no file", where=str(path))
+    return entries
+
+
+def _entries_to_send(data: Data) -> Iterator[Entry]:
+    """Yields the entries under the names that they have in a session, which begin with the digest.
+
+    It ends in an error if the data has changed, since a result must not stand for other bytes.
+    """
+    entries = _entries_in(data.path)
+    for entry in entries:
+        yield entry._replace(name=f"{data.digest}/{entry.name}".rstrip("/"))
+    if _stamp(entry.path for entry in entries) != data.stamp:
         raise InputError(
             "has changed since this command began",
             where=str(data.path),
@@ -122,25 +127,25 @@ def _files_to_send(data: Data) -> Iterator[tuple[str, Path]]:
         )
 
 
-def _entries(place: Path) -> list[Path]:
-    return [entry for entry in (place, *sorted(place.rglob("*"))) if entry.exists()]
+def _all_paths(copy: Path) -> list[Path]:
+    return [path for path in (copy, *sorted(copy.rglob("*"))) if path.exists()]
 
 
 def _stamp(paths: Iterable[Path]) -> str:
-    """The time of the last change of status is in it, since no program can set that back."""
-    statuses = ((os.fsencode(path), path.stat()) for path in paths)
-    return digest(
-        [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in statuses]
-    )
+    """Returns a digest that changes whenever a file does. No program can set `st_ctime` back."""
+    facts = []
+    for path in paths:
+        status = path.stat()
+        times = (status.st_mtime_ns, status.st_ctime_ns)
+        facts.append((os.fsencode(path), status.st_ino, status.st_size, *times))
+    return digest(facts)
 
 
-def _sha256(path: Path) -> str:
+def _sha256(entry: Entry) -> str:
+    if entry.kind is Kind.EMPTY_FOLDER:
+        return ""
     try:
-        with path.open("rb") as file:
+        with entry.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     except OSError as error:
-        raise InputError(f"cannot be read ({error.strerror})", where=str(path)) from error
-
-
-def _refuse(error: OSError) -> None:
-    raise InputError(f"cannot be read ({error.strerror})", where=str(error.filename))
+        raise InputError(f"cannot be read ({error.strerror})", where=str(entry.path)) from error

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.domain.errors import InputError
-from runner.matrix.requirements import read_requirements, with_packages
+from runner.matrix.local_packages import with_origins, with_packages
+from runner.matrix.requirements import read_requirements
 from runner.matrix.values import InputText
 from tests.servers import wheel_of
 
@@ -12,7 +13,8 @@ CLEAN = "keras==3.6.0\nnumpy==2.0.2\ntensorflow==2.18.0\n"
 
 def read(folder, text, encoding="utf-8"):
     (folder / "requirements.txt").write_bytes(text.encode(encoding, "replace"))
-    return read_requirements(folder / "requirements.txt")
+    file = read_requirements(folder / "requirements.txt")
+    return with_origins(file.packages, file.origins, "", print), file.passed_over
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -106,8 +108,9 @@ def test_a_path_in_the_file_is_installed(beside, line, shown):
     "line",
     ["-e git+https://example.test/k.git@1a2b#egg=Keras", "keras @ git+https://example.test/k"],
 )
-def test_a_package_from_a_repository_is_remembered(tmp_path, line):
-    assert read(tmp_path, f"numpy==2.0.2\n{line}\n")[0].unfetched == ("keras",)
+def test_a_constraint_to_a_repository_holds_for_a_package_that_another_needs(tmp_path, line):
+    (tmp_path / "constraints.txt").write_text(line)
+    assert read(tmp_path, "numpy==2.0.2\n-c constraints.txt")[0].unfetched == ("keras",)
 
 
 def test_with_takes_names_wheels_and_checkouts_in_any_order(beside):
