@@ -1,298 +1,213 @@
-"""The results of a project's tests, by test and by cell, and as Markdown, JUnit XML and a badge."""
+"""Words the results of a project's tests: for the terminal, as Markdown, as JUnit XML, as a badge."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from operator import ne
+from collections.abc import Iterable, Sequence
 
-from msgspec.structs import astuple
-
-from runner.domain.axes import Cell, Mode, Target, place_order, release_order, variant_order
-from runner.domain.result import WHOLE_SUITE, Cause, Result, Verdict
-from runner.judge.conclusion import has_failed
+from runner.domain.result import Result, Verdict
 from runner.reports.escaping import code, fenced, table_row, text
 from runner.reports.history import moved_requirements
-from runner.reports.phrases import Scope, counted, listing, place_name, shortened
+from runner.reports.phrases import counted, listing, shortened
+from runner.reports.suite_grid import Outcome, SuiteGrid, file_of, spoils
 from runner.system.text import printable
 
-OUTCOMES = {
-    Verdict.COMPLETED: "passed",
-    Verdict.OTHER_FAILURE: "failed",
-    Verdict.FLAKY: "flaky",
-    Verdict.UNSUPPORTED: "skipped",
-    Verdict.ERROR: "no verdict",
-    Verdict.NOT_RUN: "not run",
-}
-_MARKS = {Verdict.COMPLETED: "✅ ", Verdict.OTHER_FAILURE: "❌ ", Verdict.FLAKY: "❌ "}
-_MOST_ROWS = 100
-_FEWEST_ALIKE = 3
-_MOST_CAUSES = 30
-_MOST_NAMED = 5
 SUITE_FILES = ("junit.xml", "badge.svg")
-_ELEMENTS = {
+_MARKS = {Outcome.PASSED: "✅ ", Outcome.FAILED: "❌ ", Outcome.FLAKY: "❌ "}
+_JUNIT_ELEMENTS = {
     Verdict.OTHER_FAILURE: "failure",
     Verdict.FLAKY: "failure",
     Verdict.ERROR: "error",
     Verdict.UNSUPPORTED: "skipped",
     Verdict.NOT_RUN: "skipped",
 }
+_MOST_ROWS = 100
+_FEWEST_NAMED_OF_A_KIND = 3
+_MOST_CAUSES = 30
+_MOST_CAUSES_IN_A_TERMINAL = 10
+_MOST_NAMED = 5
+_LONGEST_NAME = 200
+_LONGEST_REASON = 300
 
 
-def was_left_out(result: Result) -> bool:
-    """Whether pytest collected the test and did not run it."""
-    return result.verdict is Verdict.NOT_RUN and result.cause is Cause.PROVES_NOTHING
-
-
-def spoils(result: Result) -> bool:
-    """Whether it forbids saying that the tests pass on its release."""
-    return has_failed(result) or was_left_out(result) or result.verdict is Verdict.ERROR
-
-
-class SuiteGrid:
-    """The terminal, the table, the JUnit file and the badge all read a suite's results through this."""
-
-    def __init__(self, results: Sequence[Result]) -> None:
-        self.results = results
-        self.rows: dict[str, dict[Cell, Result]] = defaultdict(dict)
-        columns: dict[Cell, list[Result]] = defaultdict(list)
-        for result in results:
-            cell = result.cell
-            self.rows[result.case][cell] = result
-            columns[cell].append(result)
-        self.columns = {cell: columns[cell] for cell in sorted(columns, key=_column_order)}
-        self.ran = [
-            cell
-            for cell, own in self.columns.items()
-            if any(one.runs or was_left_out(one) for one in own)
-        ]
-
-    def label(self, cell: Cell) -> str:
-        words = [cell.tensorflow]
-        if cell.target is not Target.CPU or len({one.platform for one in self.columns}) > 1:
-            words.append(place_name((cell.target, cell.platform)))
-        if cell.mode is not Mode.AS_WRITTEN:
-            words.append(cell.mode)
-        return " ".join([*words, str(cell.variant)]).strip()
-
-    def totals(self, cell: Cell) -> str:
-        own = self.columns[cell]
-        if len(own) == 1 and own[0].case == WHOLE_SUITE:
-            return f"no test ran. {own[0].reason}"
-        files = [
-            one.case
-            for one in own
-            if has_failed(one) and "::" not in one.case and one.case != WHOLE_SUITE
-        ]
-        counts = Counter(one.verdict for one in own if one.case not in (*files, WHOLE_SUITE))
-        parts = [
-            f"{counts[verdict]} {word}" for verdict, word in OUTCOMES.items() if counts[verdict]
-        ]
-        if files:
-            within = sum(test.partition("::")[0] in files for test in self.rows if "::" in test)
-            tests = f"{counted(within, 'test')} there" if within else "the tests there"
-            parts.append(f"{counted(len(files), 'file')} failed to load, so {tests} never ran")
-        whole = [f". The suite as a whole: {one.reason}" for one in own if one.case == WHOLE_SUITE]
-        return "".join([", ".join(parts), *whole])
-
-    def outcomes(self, test: str) -> tuple[Verdict | None, ...]:
-        """In each cell that ran. None where the test was not collected."""
-        row = self.rows[test]
-        return tuple(row[cell].verdict if cell in row else None for cell in self.ran)
-
-    def is_changing(self, test: str) -> bool:
-        """A test that is merely missing from a cell has not changed, but one that fails wherever it exists has."""
-        outcomes = set(self.outcomes(test))
-        return len(outcomes - {None}) > 1 or (
-            None in outcomes and Verdict.OTHER_FAILURE in outcomes
-        )
-
-    def first_disagreement(self) -> tuple[Result, Result] | None:
-        """A pass and a failure of one test, in the cells that are most alike."""
-        for row in self.rows.values():
-            results = [row[cell] for cell in self.ran if cell in row]
-            pairs = [
-                (one, other)
-                for one in results
-                if one.verdict is Verdict.COMPLETED
-                for other in results
-            ]
-            if pairs := [pair for pair in pairs if pair[1].verdict is Verdict.OTHER_FAILURE]:
-                return min(
-                    pairs, key=lambda pair: sum(map(ne, *(astuple(one.cell) for one in pair)))
-                )
-        return None
-
-    def failures(self) -> list[list[Result]]:
-        """Those with one cause stand together, and the commonest cause comes first."""
-        by_cause: dict[str, list[Result]] = defaultdict(list)
-        for result in self.results:
-            if has_failed(result) or (result.runs and result.verdict is Verdict.ERROR):
-                by_cause[result.signature or result.reason].append(result)
-        return sorted(by_cause.values(), key=len, reverse=True)
-
-    def passing_releases(self) -> list[str]:
-        """Those in which a test passed, and none failed or lacked a verdict, in any cell."""
-        spoilt = {one.tensorflow for one in self.results if spoils(one)}
-        return sorted(
-            {one.tensorflow for one in self.results if one.verdict is Verdict.COMPLETED} - spoilt,
-            key=release_order,
-        )
-
-    def name_releases(self, releases: Iterable[str]) -> str:
-        scope = Scope([own[0] for own in self.columns.values()])
-        return scope.name_releases(releases, scope.places)
-
-
-def _column_order(cell: Cell) -> tuple[object, ...]:
-    place = place_order((cell.target, cell.platform))
-    return (
-        release_order(cell.tensorflow),
-        variant_order(cell.variant),
-        place,
-        list(Mode).index(cell.mode),
-    )
+def summary_lines(grid: SuiteGrid, hints: Sequence[str]) -> list[str]:
+    """Returns what `test` prints at its end: what went wrong, what to try, and the totals."""
+    most = _MOST_CAUSES_IN_A_TERMINAL
+    causes = [*grid.failures(), *grid.off_the_cell()]
+    lines = [""]
+    for alike in causes[:most]:
+        others = len({result.case for result in alike}) - 1
+        more = f" and {others} more" if others else ""
+        lines.append(f"{alike[0].case}{more}, on {', '.join(grid.labels_of(alike))}")
+        lines.append(f"  {shortened(alike[0].reason, _LONGEST_REASON)}\n")
+    if len(causes) > most:
+        lines.append(f"{counted(len(causes) - most, 'more cause')}: see the table.\n")
+    missed = grid.files_missed()
+    for file, cell, skipped in missed[:most]:
+        why = skipped.reason if skipped else "pytest did not collect it."
+        lines.append(f"{file} runs elsewhere, but not on {grid.label(cell)}. {why}")
+    if len(missed) > most:
+        lines.append(f"And {len(missed) - most} more like these.")
+    lines += hints[:most]
+    lines += moved_requirements(grid.results)
+    lines += [f"{grid.label(cell)}: {grid.totals(cell)}" for cell in grid.columns]
+    return lines
 
 
 def suite_sections(results: Sequence[Result]) -> list[str]:
+    """Returns the Markdown of the table: the totals, what changes, what fails, and the rest."""
     grid = SuiteGrid(results)
-    tests = [test for test in grid.rows if any(grid.outcomes(test))]
-    changing = dict.fromkeys(filter(grid.is_changing, tests))
-    rest = [test for test in tests if test not in changing]
-    failing = dict.fromkeys(
-        test for test in rest if {Verdict.OTHER_FAILURE, Verdict.FLAKY} & set(grid.outcomes(test))
-    )
-    sections = [
-        _table(
-            ["Cell", "Tests"],
-            ([text(grid.label(cell)), text(grid.totals(cell))] for cell in grid.columns),
-        )
-    ]
-    sections += map(text, moved_requirements(results))
+    changing, failing, steady = [], [], []
+    for test in grid.tests():
+        if grid.is_changing(test):
+            changing.append(test)
+        elif {Outcome.FAILED, Outcome.FLAKY} & set(grid.outcomes(test)):
+            failing.append(test)
+        else:
+            steady.append(test)
+
+    totals = [[text(grid.label(cell)), text(grid.totals(cell))] for cell in grid.columns]
+    sections = [_table(["Cell", "Tests"], totals), *map(text, moved_requirements(results))]
     if changing:
-        sections += [
-            f"## {counted(len(changing), 'test')} with different outcomes",
-            _outcomes(grid, list(changing)),
-        ]
+        sections.append(f"## {counted(len(changing), 'test')} with different outcomes")
+        sections.append(_outcome_table(grid, changing))
     if failing:
-        sections += [
-            f"## {counted(len(failing), 'test')} failing in every cell",
-            _outcomes(grid, list(failing)),
-        ]
-    if causes := grid.failures():
-        sections += ["## Failures", *(_failure(grid, alike) for alike in causes[:_MOST_CAUSES])]
-    if len(causes) > _MOST_CAUSES:
-        sections.append(f"{counted(len(causes) - _MOST_CAUSES, 'more cause')}: see `junit.xml`.")
-    if steady := [test for test in rest if test not in failing]:
-        sections += [f"## {counted(len(steady), 'test')} with no failure", *_steady(grid, steady)]
+        sections.append(f"## {counted(len(failing), 'test')} failing in every cell")
+        sections.append(_outcome_table(grid, failing))
+    sections += _cause_sections(grid, "Failures", grid.failures())
+    sections += _cause_sections(grid, "Not in the mode or on the device", grid.off_the_cell())
+    if steady:
+        sections.append(f"## {counted(len(steady), 'test')} with no failure")
+        sections += _steady_sections(grid, steady)
     return sections
 
 
-def _outcomes(grid: SuiteGrid, tests: Sequence[str]) -> str:
-    """A row for each test. Where that is too many, tests with the same outcomes share a row."""
-    alike: dict[tuple[Verdict | None, ...], list[str]] = defaultdict(list)
+def suite_files(results: Sequence[Result]) -> dict[str, str]:
+    """Returns the text of each of `SUITE_FILES`."""
+    grid = SuiteGrid(results)
+    return dict(zip(SUITE_FILES, (_junit(grid), _badge(grid)), strict=True))
+
+
+def _outcome_table(grid: SuiteGrid, tests: Sequence[str]) -> str:
+    """Gives each test a row. Where that is too many, tests with the same outcomes share one."""
+    by_outcomes: dict[tuple[Outcome | None, ...], list[str]] = defaultdict(list)
     for test in tests:
-        alike[grid.outcomes(test)].append(test)
-    each = len(tests) if len(tests) <= _MOST_ROWS else max(_FEWEST_ALIKE, _MOST_ROWS // len(alike))
-    rows, shown = list[list[str]](), 0
-    for outcomes, names in sorted(alike.items(), key=lambda item: -len(item[1])):
-        if len(rows) < _MOST_ROWS:
-            marks = [
-                _MARKS.get(verdict, "") + OUTCOMES[verdict] if verdict else ""
-                for verdict in outcomes
-            ]
-            rows += [[code(shortened(name, 200)), *marks] for name in names[:each]]
-            if len(names) > each:
-                rows.append([f"and {len(names) - each} more like these", *marks])
-            shown += len(names)
-    table = _table(["Test", *(text(grid.label(cell)) for cell in grid.ran)], rows)
-    if shown < len(tests):
-        return f"{table}\n\n{counted(len(tests) - shown, 'more test')}: see `junit.xml`."
-    return table
+        by_outcomes[grid.outcomes(test)].append(test)
+    most_named = len(tests)
+    if most_named > _MOST_ROWS:
+        most_named = max(_FEWEST_NAMED_OF_A_KIND, _MOST_ROWS // len(by_outcomes))
+    rows: list[list[str]] = []
+    not_shown = 0
+    for outcomes, names in sorted(by_outcomes.items(), key=lambda group: -len(group[1])):
+        if len(rows) >= _MOST_ROWS:
+            not_shown += len(names)
+            continue
+        marks = [_MARKS.get(outcome, "") + outcome if outcome else "" for outcome in outcomes]
+        rows += [[code(shortened(name, _LONGEST_NAME)), *marks] for name in names[:most_named]]
+        if len(names) > most_named:
+            rows.append([f"and {len(names) - most_named} more like these", *marks])
+    table = _table(["Test", *(text(grid.label(cell)) for cell in grid.started)], rows)
+    return f"{table}\n\n{_more_in_junit(not_shown, 'test')}" if not_shown else table
 
 
-def _failure(grid: SuiteGrid, alike: Sequence[Result]) -> str:
+def _cause_sections(grid: SuiteGrid, title: str, causes: Sequence[Sequence[Result]]) -> list[str]:
+    if not causes:
+        return []
+    sections = [f"## {title}", *(_cause(grid, alike) for alike in causes[:_MOST_CAUSES])]
+    if len(causes) > _MOST_CAUSES:
+        sections.append(_more_in_junit(len(causes) - _MOST_CAUSES, "cause"))
+    return sections
+
+
+def _cause(grid: SuiteGrid, alike: Sequence[Result]) -> str:
+    """Describes the results that share a cause, with the details of the first."""
     tests = list(dict.fromkeys(result.case for result in alike))
-    cells = {result.cell for result in alike}
-    named = [code(shortened(test, 200)) for test in tests[:_MOST_NAMED]]
+    named = [code(shortened(test, _LONGEST_NAME)) for test in tests[:_MOST_NAMED]]
     if len(tests) > _MOST_NAMED:
         named.append(f"{len(tests) - _MOST_NAMED} more")
-    where = listing([text(grid.label(cell)) for cell in grid.columns if cell in cells])
-    seen = alike[0].observation
-    details = seen and (seen.traceback or seen.stderr or seen.stdout)
-    parts = [f"**{text(shortened(alike[0].reason, 300))}**", f"{listing(named)}, on {where}."]
-    return "\n\n".join(
-        [*parts, f"<details><summary>Details</summary>\n\n{fenced(details)}\n\n</details>"]
-        if details
-        else parts
-    )
+    cells = listing([text(label) for label in grid.labels_of(alike)])
+    parts = [f"**{text(shortened(alike[0].reason, _LONGEST_REASON))}**"]
+    parts.append(f"{listing(named)}, on {cells}.")
+    run = alike[0].observation
+    if run and (details := run.traceback or run.stderr or run.stdout):
+        parts.append(_folded("Details", fenced(details)))
+    return "\n\n".join(parts)
 
 
-def _steady(grid: SuiteGrid, tests: Sequence[str]) -> Iterator[str]:
-    files: dict[str, Counter[str]] = defaultdict(Counter)
+def _steady_sections(grid: SuiteGrid, tests: Sequence[str]) -> list[str]:
+    """Sums up, by file, the tests that have one outcome wherever they exist."""
+    counts_by_file: dict[str, Counter[Outcome]] = defaultdict(Counter)
     for test in tests:
-        files[test.partition("::")[0]][OUTCOMES[next(filter(None, grid.outcomes(test)))]] += 1
-    sums = [
-        [code(name), ", ".join(f"{count} {word}" for word, count in own.items())]
-        for name, own in files.items()
-    ]
-    yield _table(["File", "In each cell that has them"], sums[:_MOST_ROWS])
-    if len(sums) > _MOST_ROWS:
-        yield f"{counted(len(sums) - _MOST_ROWS, 'more file')}: see `junit.xml`."
+        counts_by_file[file_of(test)].update(
+            {outcome for outcome in grid.outcomes(test) if outcome}
+        )
+    rows = []
+    for file, counts in counts_by_file.items():
+        sums = [f"{count} {outcome}" for outcome, count in counts.items()]
+        rows.append([code(file), ", ".join(sums)])
+    sections = [_table(["File", "In each cell that has them"], rows[:_MOST_ROWS])]
+    if len(rows) > _MOST_ROWS:
+        sections.append(_more_in_junit(len(rows) - _MOST_ROWS, "file"))
     if len(tests) <= _MOST_ROWS:
-        yield f"<details><summary>Each test</summary>\n\n{_outcomes(grid, tests)}\n\n</details>"
+        sections.append(_folded("Each test", _outcome_table(grid, tests)))
+    return sections
 
 
 def _table(titles: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(map(table_row, (titles, [":--"] * len(titles), *rows)))
 
 
-def suite_files(results: Sequence[Result]) -> dict[str, str]:
-    grid = SuiteGrid(results)
-    return dict(zip(SUITE_FILES, (_junit(grid), _badge(grid)), strict=True))
+def _folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+
+
+def _more_in_junit(count: int, noun: str) -> str:
+    return f"{counted(count, f'more {noun}')}: see `junit.xml`."
 
 
 def _junit(grid: SuiteGrid) -> str:
-    """A `testsuite` for each cell. The cell is also in each class name, since many viewers merge equal names."""
+    """Writes a `testsuite` for each cell."""
     from xml.etree import ElementTree
 
     root = ElementTree.Element("testsuites", name="tfmatrix")
     for cell, results in grid.columns.items():
         label = printable(grid.label(cell))
-        counts = Counter(_ELEMENTS.get(result.verdict) for result in results)
-        totals = {
-            "tests": len(results),
-            "failures": counts["failure"],
-            "errors": counts["error"],
-            "skipped": counts["skipped"],
-        }
+        counts = Counter(_JUNIT_ELEMENTS.get(result.verdict) for result in results)
         suite = ElementTree.SubElement(
             root,
             "testsuite",
-            {"name": f"TensorFlow {label}"} | {k: str(n) for k, n in totals.items()},
+            name=f"TensorFlow {label}",
+            tests=str(len(results)),
+            failures=str(counts["failure"]),
+            errors=str(counts["error"]),
+            skipped=str(counts["skipped"]),
         )
         for result in results:
             file, _, name = printable(result.case).partition("::")
-            seen = result.observation
-            attributes = {
-                "classname": f"{file} [{label}]",
-                "name": name or file,
-                "time": str(seen.seconds if seen else 0),
-            }
-            test = ElementTree.SubElement(suite, "testcase", attributes)
-            if element := _ELEMENTS.get(result.verdict):
+            run = result.observation
+            test = ElementTree.SubElement(
+                suite,
+                "testcase",
+                classname=f"{file} [{label}]",  # Many viewers merge the tests of equal names.
+                name=name or file,
+                time=str(run.seconds if run else 0),
+            )
+            if element := _JUNIT_ELEMENTS.get(result.verdict):
                 detail = ElementTree.SubElement(test, element, message=printable(result.reason))
-                detail.text = printable(seen.traceback) if seen else ""
-    return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, encoding="unicode")}\n'
+                detail.text = printable(run.traceback) if run else ""
+    document = ElementTree.tostring(root, encoding="unicode")
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{document}\n'
 
 
 def _badge(grid: SuiteGrid) -> str:
-    from runner.reports.site.badges import (  # The page brings Jinja, which is slow.
-        GREEN,
-        RED,
-        YELLOW,
-        draw_badge,
-    )
+    """Draws the releases that pass. It is green only if every cell ran tests and none failed."""
+    # The page's package brings Jinja, which is slow to import.
+    from runner.reports.site.badges import GREEN, RED, YELLOW, draw_badge
 
     passing = grid.passing_releases()
     message = f"TF {grid.name_releases(passing)}" if passing else "no release tried"
-    colour = RED if not passing else YELLOW if any(map(spoils, grid.results)) else GREEN
+    if not passing:
+        colour = RED
+    elif any(map(spoils, grid.results)) or not grid.is_complete():
+        colour = YELLOW
+    else:
+        colour = GREEN
     return draw_badge("tests pass on", printable(message), colour, f"Tests pass on {message}")

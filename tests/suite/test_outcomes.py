@@ -15,8 +15,9 @@ from runner.domain.result import WHOLE_SUITE, Verdict
 from runner.domain.run import Obstacle
 from runner.lab.trials import Trials
 from runner.matrix.cases import script_from_text
-from runner.reports.suite import SuiteGrid
-from runner.suite.running import REPORT, read_round, suite_results_in
+from runner.reports.suite_grid import SuiteGrid
+from runner.suite.rounds import REPORT, read_round
+from runner.suite.running import suite_results_in
 from tests.support import ROOT
 from tests.world import CELL
 
@@ -24,10 +25,10 @@ PASSED, FAILED = Verdict.COMPLETED, Verdict.OTHER_FAILURE
 IMPORTS = "import atexit, builtins, json, os, pytest\nfrom unittest import mock\n"
 
 
-def in_a_cell(folder, call, tests, *arguments, done=b"[]"):
+def in_a_cell(folder, call, tests, *arguments, omitted=b"[]"):
     ours = folder / ".tfmatrix"
     shutil.copytree(ROOT / "runner/suite/in_cell", ours, dirs_exist_ok=True)
-    (ours / "done.json").write_bytes(done)
+    (ours / "omitted.json").write_bytes(omitted)
     (ours / "run-it.py").write_text(f"import tfmatrix_pytest\ntfmatrix_pytest.{call}")
     (folder / REPORT).unlink(missing_ok=True)
     (folder / "test_a.py").write_text(IMPORTS + tests)
@@ -93,7 +94,7 @@ def test_no_line_of_the_report_can_be_lost_and_leave_a_failing_suite_passed(tmp_
 def totals(world, *rounds):
     real, answers = Trials.unjudged_run, iter(rounds)
 
-    def unjudged_run(trials, cell):
+    def unjudged_run(trials, cell, in_parts):
         answer = next(answers)
         if isinstance(answer, Obstacle):
             return answer

@@ -20,7 +20,8 @@ from runner.matrix.cases import CasePath, load_case
 from runner.matrix.config import Given, load_matrix
 from runner.matrix.values import InputText
 from runner.reports.markdown import render_markdown, render_summary
-from runner.reports.suite import SuiteGrid, suite_files
+from runner.reports.suite import suite_files
+from runner.reports.suite_grid import SuiteGrid
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge, suite_results
 from runner.suite.dependencies import dependencies_of
@@ -28,7 +29,7 @@ from runner.suite.hints import hint_for_options, hints_for
 from runner.suite.project import Project, installed, open_project
 from runner.suite.surroundings import Surroundings
 from runner.system.cache import Cache
-from runner.system.checkout import read_checkout
+from runner.system.checkout import list_checkout, read_checkout
 from runner.system.data import DataCopies, as_archive
 from tests.reports.samples import MARKUP, result, series
 from tests.suite.test_commands import write
@@ -49,7 +50,9 @@ GROUPS = b'[dependency-groups]\ndev = ["ruff", {include-group = "test"}]\ntest =
 
 def test_extras_and_groups_are_followed_and_tensorflow_is_left_to_the_cell():
     project = Project(Path(), {"pyproject.toml": GROUPS}, METADATA)
-    needs = dependencies_of(project, [InputText("ALL", "")], [InputText("dev", "")], for_tests=True)
+    needs, _ = dependencies_of(
+        project, [InputText("ALL", "")], [InputText("dev", "")], for_tests=True
+    )
     assert [line.partition(";")[0] for line in needs.packages] == [
         "matplotlib",
         "pytest",
@@ -67,6 +70,7 @@ def test_a_checkout_is_read_without_what_is_ignored_or_generated(tmp_path):
         ".coveragerc",
         ".tox/x",
         "env/pyvenv.cfg",
+        "env/bin/python",
         "build/a.py",
         "out/README.md",
         "sub/__pycache__/a.pyc",
@@ -78,7 +82,7 @@ def test_a_checkout_is_read_without_what_is_ignored_or_generated(tmp_path):
     (tmp_path / ".gitignore").write_text("build/\n")
     (tmp_path / "sub/loop").symlink_to(tmp_path)
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
-    assert list(read_checkout(tmp_path, tmp_path / "out")) == [
+    assert list(list_checkout(tmp_path, results=tmp_path / "out").files) == [
         ".coveragerc",
         ".gitignore",
         "a.py",
@@ -180,13 +184,13 @@ def declaring(tmp_path, extras=(), **files):
 )
 def test_what_a_project_declares_for_its_tests_is_found(tmp_path, declared, taken):
     project = declaring(tmp_path, **declared)
-    assert dependencies_of(project, [], [], for_tests=True).packages == tuple(
+    assert dependencies_of(project, [], [], for_tests=True)[0].packages == tuple(
         sorted(["pytest", *taken])
     )
-    assert dependencies_of(project, [InputText("none", "")], [], for_tests=True).packages == (
+    assert dependencies_of(project, [InputText("none", "")], [], for_tests=True)[0].packages == (
         "pytest",
     )
-    assert dependencies_of(project, [], [], for_tests=False).packages == ()
+    assert dependencies_of(project, [], [], for_tests=False)[0].packages == ()
 
 
 def test_a_hint_names_what_adds_a_missing_package_and_never_a_part_of_one(tmp_path):
@@ -316,7 +320,7 @@ def test_scripts_that_make_no_package_get_what_their_pyproject_declares(tmp_path
         scipy = "^1.4"
     """
     write(tmp_path, {"pyproject.toml": "\ufeff" + text, "models/a.py": "", "configs/a.py": ""})
-    needs = dependencies_of(open_project(tmp_path, None), [], [], for_tests=True)
+    needs, _ = dependencies_of(open_project(tmp_path, None), [], [], for_tests=True)
     assert [line.partition(";")[0] for line in needs.packages] == [
         "mock",
         "pytest",

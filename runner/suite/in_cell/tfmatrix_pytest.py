@@ -1,4 +1,8 @@
-"""Runs pytest inside a cell: a whole suite with a report of each step, or one test as if it were a plain script."""
+"""Runs pytest inside a cell.
+
+`run_suite` runs a whole suite, and its `Reporter` writes each step down for `suite.rounds` to read.
+`run_test` runs one test as if it were a plain script, with the help of `FirstFailure`.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,7 @@ import pytest
 ROOT = os.getcwd()
 OURS = os.path.join(ROOT, ".tfmatrix")
 _OPTIONS = ["--rootdir", ROOT, "--color=no", "--tb=short"]
+# Each path of the machine, with what a report shows in its place.
 _PATHS = (
     (ROOT + os.sep, ""),
     (os.path.dirname(ROOT), "<run>"),
@@ -23,26 +28,26 @@ _PATHS = (
 )
 _SECONDS_TO_COLLECT = 120
 _LONGEST_TEXT = 4000
+_LONGEST_MESSAGE = 1000
 
 
 def run_suite() -> None:
-    """Leaves out the tests and files that an earlier process has finished, which `done.json` lists."""
-    with open(os.path.join(OURS, "done.json")) as file:
+    """Runs the suite without the tests and files that `omitted.json` lists."""
+    with open(os.path.join(OURS, "omitted.json")) as file:
         reporter = Reporter(set(json.load(file)))
     arguments = ["--continue-on-collection-errors", *_OPTIONS, *sys.argv[1:]]
-    reporter.write("end", status=int(pytest.main(arguments, plugins=[InOneProcess(), reporter])))
+    status = pytest.main(arguments, plugins=[InOneProcess(), reporter])
+    reporter.write("end", status=int(status))
 
 
 def run_test(test: str) -> None:
     """Prints only what the test prints, and raises what it raised, with the test's own frames."""
     watcher = FirstFailure(sys.stdout)
+    arguments = [*_OPTIONS, "-s", "-x", test, *sys.argv[1:]]
     with contextlib.redirect_stdout(io.StringIO()) as summary:
-        status = pytest.main(
-            [*_OPTIONS, "-s", "-x", test, *sys.argv[1:]], plugins=[InOneProcess(), watcher]
-        )
-    sys.excepthook = (
-        sys.__excepthook__
-    )  # Before Python 3.11, pytest brings a hook that would print our frames too.
+        status = pytest.main(arguments, plugins=[InOneProcess(), watcher])
+    # Before Python 3.11, pytest brings a hook that would print our frames too.
+    sys.excepthook = sys.__excepthook__
     if watcher.error:
         frames = watcher.error.__traceback__
         while frames and not _is_the_users(frames.tb_frame.f_code.co_filename):
@@ -50,24 +55,26 @@ def run_test(test: str) -> None:
         raise watcher.error.with_traceback(frames)
     if watcher.failure:
         raise AssertionError(watcher.failure)
-    # A project's floor on coverage cannot be met by one test, and says nothing about it.
+    # Status 1 with no failure comes from a floor on coverage, which one test cannot meet.
     if not watcher.has_finished or status not in (0, 1):
-        sys.exit(
-            f"pytest did not run {test}: {summary.getvalue().strip().rpartition(os.linesep)[2].strip('=! ')}"
-        )
+        last_line = summary.getvalue().strip().rpartition(os.linesep)[2].strip("=! ")
+        sys.exit(f"pytest did not run {test}: {last_line}")
 
 
 class InOneProcess:
+    """Switches pytest-xdist off: cells run side by side already, and workers would lack the mode."""
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Any:
-        if hasattr(
-            config.option, "numprocesses"
-        ):  # Cells run side by side already, and workers would lack the mode.
-            config.option.numprocesses, config.option.dist = 0, "no"
+        if hasattr(config.option, "numprocesses"):
+            config.option.numprocesses = 0
+            config.option.dist = "no"
         yield
 
 
 class FirstFailure:
+    """Keeps the first error of the session, wherever pytest caught it."""
+
     def __init__(self, stdout: Any) -> None:
         self._stdout = stdout
         self.error: BaseException | None = None
@@ -81,7 +88,7 @@ class FirstFailure:
             self.error = _behind_pytests_own(outcome.excinfo[1])
 
     def pytest_sessionstart(self) -> None:
-        """By now pytest's own reporter has taken the stream that nobody reads."""
+        """Gives the test the real output. pytest's reporter has taken the other stream by now."""
         sys.stdout = self._stdout
 
     def pytest_exception_interact(self, call: Any) -> None:
@@ -99,23 +106,30 @@ class FirstFailure:
 class Reporter:
     """Writes down each step at once, so that a crash loses only the test that caused it.
 
-    Tests patch `open`, `json` and `os` while their outcome is reported, so it keeps its own hold on what it needs.
+    A test may have `open`, `json` or `os` patched while its outcome is reported. So the reporter
+    takes hold of all that it needs beforehand.
     """
 
-    def __init__(self, done: set[str]) -> None:
-        self._done = done
+    def __init__(self, omitted: set[str]) -> None:
+        self._omitted = omitted
         self._file = io.FileIO(os.path.join(OURS, "report.jsonl"), "a")
         self._encode = json.JSONEncoder().encode
-        self._process, self._getpid = os.getpid(), os.getpid
+        self._process = os.getpid()
+        self._getpid = os.getpid
+        # The harness supplies this. It returns how the cell's mode or device was left since the
+        # last call, or is left still.
+        self._take_overrides = getattr(sys, "_tfmatrix_take_overrides", list)
 
     def write(self, kind: str, **fields: object) -> None:
-        if (
-            self._getpid() == self._process
-        ):  # A child that a test has forked may run on into pytest.
+        # A child that a test has forked may run on into pytest.
+        if self._getpid() == self._process:
             self._file.write(self._encode({"kind": kind, **fields}).encode() + b"\n")
 
     def _collecting(self, file: str = "") -> None:
-        """The time-out counts from the report's date. Importing a whole project may take much longer than one test."""
+        """Notes the file that is being imported, and allows it longer than one test.
+
+        The time-out counts from the report's date, so that date is set ahead.
+        """
         self.write("collecting", id=file)
         os.utime(self._file.name, (time.time() + _SECONDS_TO_COLLECT,) * 2)
 
@@ -125,44 +139,46 @@ class Reporter:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: Any) -> Any:
+        # Before pytest 8, a package counts as a file too.
         is_file = isinstance(collector, pytest.File) and type(collector).__name__ != "Package"
         if is_file:
             self._collecting(collector.nodeid)
-            if collector.nodeid in self._done:
-                collector.collect = list
+            if collector.nodeid in self._omitted:
+                collector.collect = list  # It then finds no test, and is never imported.
         yield
         if is_file:
             self._collecting()
 
     def pytest_collectreport(self, report: Any) -> None:
-        if not report.passed and report.nodeid not in self._done:
+        if not report.passed and report.nodeid not in self._omitted:
             self._write_report(report, "collect")
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if _shown(item.nodeid) not in self._done]
+        items[:] = [item for item in items if _shown(item.nodeid) not in self._omitted]
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.write("collected", ids=[_shown(item.nodeid) for item in session.items])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.write("start", id=_shown(nodeid))
+        self._take_overrides()  # What is over by now is not this test's.
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.when == "call" or not report.passed:
             self._write_report(report, report.when)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        self.write("finish", id=_shown(nodeid))
+        self.write("finish", id=_shown(nodeid), overrides=self._take_overrides())
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
         error = _behind_pytests_own(call.excinfo.value)
-        types = [
-            f"{one.__module__}.{one.__name__}" for one in type(error).__mro__[:-2] or [type(error)]
-        ]
-        self.write(
-            "raised", id=_shown(node.nodeid), error={"types": types, "message": _shown(error, 1000)}
-        )
+        classes = type(error).__mro__[:-2] or [type(error)]  # Less BaseException and object.
+        raised = {
+            "types": [f"{cls.__module__}.{cls.__name__}" for cls in classes],
+            "message": _shown(error, _LONGEST_MESSAGE),
+        }
+        self.write("raised", id=_shown(node.nodeid), error=raised)
 
     def _write_report(self, report: Any, phase: str) -> None:
         text = report.longreprtext
@@ -170,6 +186,7 @@ class Reporter:
             text = f"expected to fail: {report.wasxfail}"
         elif report.skipped and isinstance(report.longrepr, tuple):
             text = report.longrepr[2].replace("Skipped: ", "", 1)
+        output = report.capstdout + report.capstderr if report.failed else ""
         self.write(
             "report",
             id=_shown(report.nodeid),
@@ -177,11 +194,12 @@ class Reporter:
             outcome=report.outcome,
             seconds=round(getattr(report, "duration", 0), 3),
             text=_shown(text),
-            output=_shown(report.capstdout + report.capstderr, 1000) if report.failed else "",
+            output=_shown(output, _LONGEST_MESSAGE),
         )
 
 
 def _behind_pytests_own(error: BaseException) -> BaseException:
+    """Returns the user's error, where pytest has wrapped it in one of its own."""
     if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
         return error.__cause__ or error.__context__ or error
     return error
@@ -192,12 +210,10 @@ def _is_the_users(path: str) -> bool:
 
 
 def _shown(text: object, length: int = _LONGEST_TEXT) -> str:
-    """The text with no path of the machine, and with its middle left out if it is long."""
+    """Returns the text with no path of the machine, and without its middle if it is long."""
     plain = str(text).encode("utf-8", "replace").decode()
     for path, name in _PATHS:
         plain = plain.replace(path, name)
-    return (
-        plain
-        if len(plain) <= length
-        else f"{plain[: length // 4]}\n...\n{plain[-length * 3 // 4 :]}"
-    )
+    if len(plain) <= length:
+        return plain
+    return f"{plain[: length // 4]}\n...\n{plain[-length * 3 // 4 :]}"
