@@ -17,6 +17,11 @@ from pypi_simple import PYPI_SIMPLE_ENDPOINT, PyPISimple
 from runner.system import network
 
 
+class _HttpServer(http.server.ThreadingHTTPServer):
+    # uv opens dozens of connections at once, and each that overflows the queue waits a second.
+    request_queue_size = 128
+
+
 class IndexFront:
     """Sends clients on to the real index, after `behave` has had its say."""
 
@@ -40,7 +45,7 @@ class IndexFront:
             def log_message(self, *_):
                 pass
 
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _HttpServer(("127.0.0.1", 0), Handler)
         self.address = f"127.0.0.1:{self._server.server_port}/simple"
 
     def __enter__(self):
@@ -118,7 +123,7 @@ class _Server:
             def log_message(self, *_):
                 pass
 
-        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _HttpServer(("127.0.0.1", 0), Handler)
         self.port = self._server.server_port
 
     def __enter__(self):
