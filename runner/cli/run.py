@@ -100,7 +100,9 @@ def _default_folder(source: str) -> Path:
 def _described_cases(opened: Command, plan: Plan, source: str) -> list[CaseInfo]:
     """Describes the cases for the result folder, with the source that a rerun command names."""
     path, test = CasePath.of(source)
-    shown = f"{public_path(path)}::{test}" if test else public_path(path)
+    shown = public_path(path, must_lead_back=not path.is_absolute())
+    if test:
+        shown += f"::{test}"
     described = [case_info(case, shown) for case in plan.cases]
     return with_known_history(opened.cache, Path(source), described)
 
