@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 PLACEHOLDER = "\ufffc"
 """Stands in a print's text for each of its values."""
@@ -120,11 +121,29 @@ class Agreement(IntEnum):
 
 
 class Comparison(Struct, frozen=True):
+    """How far two outputs agree. If they do not, it describes the difference that matters most.
+
+    `detail` is the whole of it as a sentence. The fields are its parts, each of which may be empty:
+
+        line 12, at ['loss'][2]: 1.5 against 1.25 (off by 0.25), but it does not repeat
+        place       element      summary           extent            doubt
+    """
+
     agreement: Agreement
-    detail: str = ""
-    """Where they part, with both values, or why it cannot be told."""
+    summary: str = ""
+    """Both values, ours first, or else why they could not be compared."""
     gap: float = 0.0
     """The largest difference, relative to the size of the values."""
+    element: str = ""
+    """Where within a printed value or an array they part."""
+    context: str = ""
+    """For a number that is part of a text: that text."""
+    extent: str = ""
+    """How far apart they are, and in how many elements."""
+    doubt: str = ""
+    """Why this may be no difference between the cells."""
+    place: str = ""
+    """The line and the stream or file, in words."""
     file: str = ""
     line: int = 0
     """With `file`, the place in the user's code at which they part, as in `Print`."""
@@ -136,3 +155,23 @@ class Comparison(Struct, frozen=True):
     @property
     def agrees(self) -> bool:
         return self.agreement <= Agreement.ROUNDING
+
+    @property
+    def difference(self) -> str:
+        """Where they part and with what values, without the doubt."""
+        where = [self.place] if self.place else []
+        if self.element:
+            where.append(f"at {self.element}" if self.place else self.element)
+        if self.context:
+            where.append(f'in "{self.context}"')
+        what = f"{self.summary} ({self.extent})" if self.extent else self.summary
+        return f"{', '.join(where)}: {what}" if where else what
+
+    @property
+    def detail(self) -> str:
+        """The difference, with any doubt about it."""
+        return f"{self.difference}, but {self.doubt}" if self.doubt else self.difference
+
+    def with_doubt(self, doubt: str) -> "Comparison":
+        """Returns this difference as one of which we cannot tell whether it counts, and why."""
+        return replace(self, agreement=Agreement.CANNOT_TELL, doubt=doubt)

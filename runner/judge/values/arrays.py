@@ -1,9 +1,14 @@
-"""Compares two arrays element by element, and tells rounding from a bug."""
+"""Compares two arrays element by element, and tells rounding from a bug.
+
+`compare_arrays` takes NumPy's arrays, and `compare_values` the `Value`s of a record. A `Precision`
+holds the limits for one float type. docs/values.md gives the rules and their reasons.
+"""
 
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from runner.domain.printed import Agreement, Comparison, Computation, Value
@@ -13,22 +18,37 @@ Array = NDArray[Any]
 
 
 class Precision(NamedTuple):
-    """Differences are relative to an array's largest element. Between `rounding` and `bug`, we cannot tell."""
+    """The limits for one float type, each relative to the largest element of an array."""
 
     epsilon: float
+    """One step of rounding."""
     rounding: float
+    """A difference up to this is rounding."""
     bug: float
+    """A difference beyond this is a bug. Between `rounding` and this, we cannot tell."""
 
 
-_DOUBLE, _SINGLE = Precision(2.3e-16, 1e-11, 1e-7), Precision(1.2e-7, 2e-5, 5e-4)
+_DOUBLE = Precision(epsilon=2.3e-16, rounding=1e-11, bug=1e-7)
+_SINGLE = Precision(epsilon=1.2e-7, rounding=2e-5, bug=5e-4)
 _PRECISIONS = {
-    **dict.fromkeys(("float64", "complex128"), _DOUBLE),
-    **dict.fromkeys(("float32", "complex64"), _SINGLE),
-    "float16": Precision(9.8e-4, 1e-2, 0.1),
-    "bfloat16": Precision(7.9e-3, 5e-2, 0.4),
+    "float64": _DOUBLE,
+    "complex128": _DOUBLE,
+    "float32": _SINGLE,
+    "complex64": _SINGLE,
+    "float16": Precision(epsilon=9.8e-4, rounding=1e-2, bug=0.1),
+    "bfloat16": Precision(epsilon=7.9e-3, rounding=5e-2, bug=0.4),
 }
 _STORED_AS = {"float": "float64", "int": "int64", "bfloat16": "float32"}
+_PYTHONS_NUMBERS = {"float", "int"}
+_NOT_NUMBERS = {"string", "bytes", "bool"}
+
 _STEPS_OF_CANCELLATION = 16
+"""Where large operands cancel, the result may be off by this many of their steps of rounding."""
+_MOST_ERROR_OF_A_SUM = 0.25
+"""However long a sum is, rounding explains no more than this share of it."""
+_FAR_OFF = 0.05
+"""An element is far off if it differs by more than this share of its own size."""
+_LONGEST_STRING_SHOWN = 60
 _NOTHING_KNOWN = Computation()
 
 
@@ -38,16 +58,13 @@ def compare_arrays(
     computation: Computation = _NOTHING_KNOWN,
     tolerance: Tolerance | None = None,
 ) -> Comparison:
-    """The detail begins with the index at which they part."""
-    ours, reference = (
-        one.astype(object) if one.dtype.kind in "SU" else one for one in (ours, reference)
-    )
-    one, other = (
-        Value("string" if a.dtype == object else a.dtype.name, a.shape) for a in (ours, reference)
-    )
-    return _mismatch(one, other) or _compare(
-        one, other, ours, reference, computation, tolerance, 0.0
-    )
+    """Compares two arrays. `computation` says how much rounding may have gone into them."""
+    ours, reference = _with_strings_as_objects(ours), _with_strings_as_objects(reference)
+    our_type, their_type = _type_of(ours), _type_of(reference)
+    if mismatch := _mismatch(our_type, their_type):
+        return mismatch
+    dtypes = our_type.dtype, their_type.dtype
+    return _ArrayPair(ours, reference, dtypes, computation, tolerance).compare()
 
 
 def compare_values(
@@ -57,185 +74,207 @@ def compare_values(
     tolerance: Tolerance | None = None,
     last_place: float = 0.0,
 ) -> Comparison:
-    """`last_place` is one unit of the last digit, for numbers that were read from text."""
-    if mismatch := _mismatch(ours, reference):
-        return mismatch
-    a, b = _elements(ours), _elements(reference)
-    if a is not None and b is not None:
-        return _compare(ours, reference, a, b, computation, tolerance, last_place)
-    if ours.checksum and (ours.dtype, ours.checksum) == (reference.dtype, reference.checksum):
-        return Comparison(Agreement.IDENTICAL)
-    if ours.dtype == "bytes":
-        return Comparison(
-            Agreement.CANNOT_TELL,
-            f"{ours.path}: not the same bytes, but they may hold a date or version",
-        )
-    return Comparison(
-        Agreement.CANNOT_TELL, f"{ours.path}: not the same bits, and too large to have been kept"
-    )
+    """Compares two recorded values: by their elements if both were kept, or else by checksum.
+
+    `last_place` is one unit of the last digit, for numbers that were read from text.
+    """
+    comparison = _mismatch(ours, reference)
+    if comparison is None:
+        our_elements, their_elements = _elements(ours), _elements(reference)
+        if our_elements is None or their_elements is None:
+            comparison = _compare_checksums(ours, reference)
+        else:
+            dtypes = ours.dtype, reference.dtype
+            pair = _ArrayPair(
+                our_elements, their_elements, dtypes, computation, tolerance, last_place
+            )
+            comparison = pair.compare()
+    if comparison.summary and ours.path:
+        return replace(comparison, element=ours.path + comparison.element)
+    return comparison
 
 
-def _mismatch(one: Value, other: Value) -> Comparison | None:
-    """Python's own numbers may stand for NumPy's, since libraries change which of the two they return."""
-    if one.shape != other.shape:
-        return Comparison(
-            Agreement.DIFFERENT, f"{one.path}: shape {one.shape} against {other.shape}"
+class _ArrayPair(NamedTuple):
+    """Two arrays of one shape, and all that bears on their comparison."""
+
+    ours: Array
+    theirs: Array
+    dtypes: tuple[str, str]
+    """As the script had them. The arrays may hold them in a wider type."""
+    computation: Computation
+    tolerance: Tolerance | None
+    last_place: float = 0.0
+
+    def compare(self) -> Comparison:
+        ours, theirs = self.ours, self.theirs
+        with np.errstate(all="ignore"):
+            both_nan = (ours != ours) & (theirs != theirs)
+            unequal = (ours != theirs) & ~both_nan
+            if not unequal.any():
+                return self._compare_signs_of_zero()
+            if self.dtypes[0] == "string":
+                return self._difference(unequal)
+            are_integers = ours.dtype.kind in "biu" and theirs.dtype.kind in "biu"
+            if are_integers and self.tolerance is None:
+                return self._compare_integers(unequal)
+            return self._compare_floats(unequal)
+
+    def _compare_signs_of_zero(self) -> Comparison:
+        """Compares arrays that are equal as numbers, in which 0.0 may yet stand against -0.0."""
+        ours, theirs = self.ours, self.theirs
+        if ours.dtype.kind not in "fc" or theirs.dtype.kind not in "fc":
+            return Comparison(Agreement.IDENTICAL)
+        flipped = _flipped_zeros(ours.real, theirs.real) | _flipped_zeros(ours.imag, theirs.imag)
+        if not flipped.any():
+            return Comparison(Agreement.IDENTICAL)
+        if self.tolerance:
+            return Comparison(Agreement.ROUNDING)
+        doubt = "the order of operations can change the sign of a zero"
+        return self._difference(flipped).with_doubt(doubt)
+
+    def _compare_integers(self, unequal: Array) -> Comparison:
+        # Two large integers can be one float, and are still at least 1 apart.
+        distances = np.abs(self.ours.astype(float) - self.theirs.astype(float))
+        gaps = np.where(unequal, np.maximum(distances, 1), 0)
+        difference = self._difference(unequal, gaps)
+        may_be_a_rounded_float = self.dtypes[0] == "int" and bool(self.computation.floats)
+        if gaps.max() == 1 and (may_be_a_rounded_float or "threshold" in self.computation.hazards):
+            return difference.with_doubt("rounding may have tipped a float over a threshold")
+        return difference
+
+    def _compare_floats(self, unequal: Array) -> Comparison:
+        wide_type = complex if "c" in (self.ours.dtype.kind, self.theirs.dtype.kind) else float
+        ours, theirs = self.ours.astype(wide_type), self.theirs.astype(wide_type)
+        finite = np.isfinite(ours) & np.isfinite(theirs)
+        if (unequal_and_not_finite := unequal & ~finite).any():
+            return self._difference(unequal_and_not_finite)
+
+        gaps = np.where(finite, np.abs(ours - theirs), 0)
+        sizes = np.where(finite, np.maximum(np.abs(ours), np.abs(theirs)), 0)
+        gap, size = float(gaps.max()), float(sizes.max())
+        relative_gap = gap / size if size else 0.0
+        if self.tolerance:
+            beyond = gaps > self.tolerance.atol + self.tolerance.rtol * np.abs(theirs)
+        else:
+            beyond = gaps > self._precision.rounding * size
+        if not beyond.any():
+            return self._swamped(gaps, sizes) or Comparison(Agreement.ROUNDING, gap=relative_gap)
+
+        difference = replace(
+            self._difference(beyond, gaps * beyond, says_gap=True), gap=relative_gap
         )
-    dtypes = {one.dtype, other.dtype}
-    if len(dtypes) > 1 and (dtypes & {"string", "bytes", "bool"} or not dtypes & {"float", "int"}):
-        return Comparison(Agreement.DIFFERENT, f"{one.path}: {one.dtype} against {other.dtype}")
+        if gap <= 1.01 * self.last_place:  # The subtraction has rounded too.
+            difference = difference.with_doubt("that is one unit of the last digit printed")
+            is_slight = relative_gap <= self._precision.bug
+            return replace(difference, agreement=Agreement.ROUNDING) if is_slight else difference
+        doubt = "" if self.tolerance else self._why_rounding_may_do_it(gap, size, ours - theirs)
+        return difference.with_doubt(doubt) if doubt else difference
+
+    def _swamped(self, gaps: Array, sizes: Array) -> Comparison | None:
+        """Returns a doubt if many small elements are far off, which large ones beside them hide.
+
+        A few always are, where terms cancel: one in 1,000 is allowed, and one in 10 of half floats.
+        """
+        if self.tolerance:
+            return None
+        far_off = gaps > max(self._precision.bug, _FAR_OFF) * sizes
+        one_allowed_in = 10 if self._precision > _SINGLE else 1000
+        if far_off.sum() * one_allowed_in < far_off.size:
+            return None
+        difference = self._difference(far_off, gaps * far_off)
+        return difference.with_doubt("rounding in the larger values beside it can do that")
+
+    def _why_rounding_may_do_it(self, gap: float, size: float, differences: Array) -> str:
+        """Returns how rounding could explain an unusually large gap. It is empty if it cannot."""
+        epsilon = self._precision.epsilon
+        largest_operand, terms = self.computation.largest_operand, self.computation.longest_sum
+        if gap <= _STEPS_OF_CANCELLATION * epsilon * largest_operand:
+            return f"rounding can do that among operands as large as {largest_operand:.2g}"
+        if gap <= min(terms * epsilon, _MOST_ERROR_OF_A_SUM) * size:
+            return f"rounding can do that in a sum of {terms:,} terms"
+        may_have_tipped = gap == 1 and "threshold" in self.computation.hazards
+        if may_have_tipped and np.array_equal(np.round(differences), differences):
+            return "rounding may have tipped a float over a threshold"
+        if gap <= self._precision.bug * size:
+            return "that is more than rounding usually does, and less than a bug"
+        return ""
+
+    @property
+    def _precision(self) -> Precision:
+        """That of the narrowest float on the way. A Python float has mostly been a float32."""
+        names = (*self.dtypes, *self.computation.floats)
+        return max((_PRECISIONS[name] for name in names if name in _PRECISIONS), default=_SINGLE)
+
+    def _difference(
+        self, differing: Array, gaps: Array | None = None, *, says_gap: bool = False
+    ) -> Comparison:
+        """Describes the element with the largest gap, or else the first that differs.
+
+        With `says_gap`, it also says how large that gap is.
+        """
+        gaps = differing if gaps is None else gaps
+        index = tuple(map(int, np.unravel_index(np.argmax(gaps), self.ours.shape)))
+        extents = [f"off by {gaps.max():.2g}"] if says_gap else []
+        if self.ours.size > 1:
+            extents.append(f"{int(np.sum(differing)):,} of {self.ours.size:,} elements differ")
+        return Comparison(
+            Agreement.DIFFERENT,
+            f"{_spelled(self.ours, index)} against {_spelled(self.theirs, index)}",
+            element=str(list(index)) if index else "",
+            extent="; ".join(extents),
+        )
+
+
+def _mismatch(ours: Value, theirs: Value) -> Comparison | None:
+    """Returns the difference in shape or type, or None if their elements can be compared."""
+    if ours.shape != theirs.shape:
+        return Comparison(Agreement.DIFFERENT, f"shape {ours.shape} against {theirs.shape}")
+    dtypes = {ours.dtype, theirs.dtype}
+    # Python's own numbers may stand for NumPy's: libraries change which of the two they return.
+    are_interchangeable = bool(dtypes & _PYTHONS_NUMBERS) and not dtypes & _NOT_NUMBERS
+    if len(dtypes) > 1 and not are_interchangeable:
+        return Comparison(Agreement.DIFFERENT, f"{ours.dtype} against {theirs.dtype}")
     return None
 
 
-def _compare(
-    one: Value,
-    other: Value,
-    a: Array,
-    b: Array,
-    computation: Computation,
-    tolerance: Tolerance | None,
-    last_place: float,
-) -> Comparison:
-    with np.errstate(all="ignore"):
-        unequal = (a != b) & ~((a != a) & (b != b))
-        if not unequal.any():
-            return _compare_signs_of_zero(one, a, b, tolerance)
-        if one.dtype == "string":
-            return Comparison(Agreement.DIFFERENT, _place(one, a, b, unequal, unequal))
-        if a.dtype.kind in "biu" and b.dtype.kind in "biu" and tolerance is None:
-            return _compare_integers(one, a, b, unequal, computation)
-        precision = _precision([one.dtype, other.dtype], computation)
-        return _compare_floats(one, a, b, unequal, precision, last_place, computation, tolerance)
-
-
-def _compare_signs_of_zero(
-    value: Value, a: Array, b: Array, tolerance: Tolerance | None
-) -> Comparison:
-    """For arrays that are equal as numbers. The bits within a NaN mean nothing, but the sign of a zero can."""
-    if a.dtype.kind not in "fc" or b.dtype.kind not in "fc":
+def _compare_checksums(ours: Value, theirs: Value) -> Comparison:
+    if ours.checksum and (ours.dtype, ours.checksum) == (theirs.dtype, theirs.checksum):
         return Comparison(Agreement.IDENTICAL)
-    parts = ((a.real, b.real), (a.imag, b.imag))
-    flipped = np.any([(x == 0) & (np.signbit(x) != np.signbit(y)) for x, y in parts], axis=0)
-    if not flipped.any():
-        return Comparison(Agreement.IDENTICAL)
-    if tolerance:
-        return Comparison(Agreement.ROUNDING)
-    place = _place(value, a, b, flipped, flipped)
-    return Comparison(
-        Agreement.CANNOT_TELL, f"{place}, but the order of operations can change the sign of a zero"
-    )
-
-
-def _compare_integers(
-    value: Value, a: Array, b: Array, unequal: Array, computation: Computation
-) -> Comparison:
-    gaps = np.where(unequal, np.maximum(np.abs(a.astype(float) - b.astype(float)), 1), 0)
-    place = _place(value, a, b, gaps, unequal)
-    from_floats = "threshold" in computation.hazards or (
-        value.dtype == "int" and bool(computation.floats)
-    )
-    if gaps.max() == 1 and from_floats:
-        return Comparison(
-            Agreement.CANNOT_TELL, f"{place}, but rounding may have tipped a float over a threshold"
-        )
-    return Comparison(Agreement.DIFFERENT, place)
-
-
-def _compare_floats(
-    value: Value,
-    a: Array,
-    b: Array,
-    unequal: Array,
-    precision: Precision,
-    last_place: float,
-    computation: Computation,
-    tolerance: Tolerance | None,
-) -> Comparison:
-    wide = complex if "c" in (a.dtype.kind, b.dtype.kind) else float
-    x, y = a.astype(wide), b.astype(wide)
-    finite = np.isfinite(x) & np.isfinite(y)
-    if (broken := unequal & ~finite).any():
-        return Comparison(Agreement.DIFFERENT, _place(value, a, b, broken, broken))
-    gaps = np.where(finite, np.abs(x - y), 0)
-    sizes = np.where(finite, np.maximum(np.abs(x), np.abs(y)), 0)
-    gap, size = float(gaps.max()), float(sizes.max())
-    relative = gap / size if size else 0.0
-    allowed = (
-        tolerance.atol + tolerance.rtol * np.abs(y) if tolerance else precision.rounding * size
-    )
-    beyond = gaps > allowed
-    if not beyond.any():
-        swamped = gaps > max(precision.bug, 0.05) * sizes
-        if (
-            tolerance is None
-            and swamped.sum() * (1000 if precision.bug < 0.01 else 10) >= swamped.size
-        ):
-            place = _place(value, a, b, gaps * swamped, swamped)
-            return Comparison(
-                Agreement.CANNOT_TELL,
-                f"{place}, but rounding in the larger values beside it can do that",
-            )
-        return Comparison(Agreement.ROUNDING, gap=relative)
-    place = _place(value, a, b, gaps * beyond, beyond, f"off by {(gaps * beyond).max():.2g}")
-    if gap <= 1.01 * last_place:
-        agreement = Agreement.ROUNDING if relative <= precision.bug else Agreement.CANNOT_TELL
-        return Comparison(
-            agreement, f"{place}, but that is one unit of the last digit printed", relative
-        )
-    doubt = "" if tolerance else _doubt(gap, size, precision, computation, x, y)
-    if doubt:
-        return Comparison(Agreement.CANNOT_TELL, f"{place}, but {doubt}", relative)
-    return Comparison(Agreement.DIFFERENT, place, relative)
-
-
-def _doubt(
-    gap: float, size: float, precision: Precision, computation: Computation, x: Array, y: Array
-) -> str:
-    if gap <= _STEPS_OF_CANCELLATION * precision.epsilon * computation.largest_operand:
-        return f"rounding can do that among operands as large as {computation.largest_operand:.2g}"
-    if gap <= min(computation.longest_sum * precision.epsilon, 0.25) * size:
-        return f"rounding can do that in a sum of {computation.longest_sum:,} terms"
-    if gap == 1 and "threshold" in computation.hazards and np.array_equal(np.round(x - y), x - y):
-        return "rounding may have tipped a float over a threshold"
-    return (
-        "that is more than rounding usually does, and less than a bug"
-        if gap <= precision.bug * size
-        else ""
-    )
-
-
-def _precision(dtypes: list[str], computation: Computation) -> Precision:
-    """That of the narrowest float on the way. A Python float has mostly come out of a float32 tensor."""
-    return max(
-        (_PRECISIONS[name] for name in (*dtypes, *computation.floats) if name in _PRECISIONS),
-        default=_SINGLE,
-    )
+    if ours.dtype == "bytes":
+        doubt = "they may hold a date or version"
+        return Comparison(Agreement.CANNOT_TELL, "not the same bytes", doubt=doubt)
+    return Comparison(Agreement.CANNOT_TELL, "not the same bits, and too large to have been kept")
 
 
 def _elements(value: Value) -> Array | None:
-    """None where they were not kept, or are damaged: a result file may come from anyone."""
+    """Returns None if they were not kept, or are damaged: a result file may come from anyone."""
+    if value.data is None:
+        return None
     try:
-        if value.data is None:
-            return None
         if value.dtype == "string":
-            return np.array(msgspec.json.decode(value.data, type=list[str]), dtype=object).reshape(
-                value.shape
-            )
-        elements = np.frombuffer(value.data, _STORED_AS.get(value.dtype, value.dtype)).reshape(
-            value.shape
-        )
+            strings = msgspec.json.decode(value.data, type=list[str])
+            return np.array(strings, dtype=object).reshape(value.shape)
+        dtype = _STORED_AS.get(value.dtype, value.dtype)
+        elements = np.frombuffer(value.data, dtype).reshape(value.shape)
     except (TypeError, ValueError, msgspec.MsgspecError):
         return None
     return elements if elements.dtype.kind in "biufc" else None
 
 
-def _place(value: Value, a: Array, b: Array, gaps: Array, counted: Array, size: str = "") -> str:
-    """Such as "[2, 0]: 1.5 against 1.25 (off by 0.25; 3 of 12 elements differ)"."""
-    index = tuple(map(int, np.unravel_index(np.argmax(gaps), a.shape)))
-    at = f"[{', '.join(map(str, index))}]" if index else ""
-    count = f"{int(np.sum(counted)):,} of {a.size:,} elements differ" if a.size > 1 else ""
-    notes = "; ".join(filter(None, (size, count)))
-    ours, theirs = (
-        repr(one[index])[:60] if one.dtype == object else str(one[index]) for one in (a, b)
-    )
-    return f"{value.path}{at}: {ours} against {theirs}{f' ({notes})' if notes else ''}"
+def _with_strings_as_objects(array: Array) -> Array:
+    """NumPy's string types include their length, which must not count as another type."""
+    return array.astype(object) if array.dtype.kind in "SU" else array
+
+
+def _type_of(array: Array) -> Value:
+    return Value("string" if array.dtype == object else array.dtype.name, array.shape)
+
+
+def _flipped_zeros(ours: Array, theirs: Array) -> Array:
+    flipped: Array = (ours == 0) & (np.signbit(ours) != np.signbit(theirs))
+    return flipped
+
+
+def _spelled(array: Array, index: tuple[int, ...]) -> str:
+    element = array[index]
+    return repr(element)[:_LONGEST_STRING_SHOWN] if array.dtype == object else str(element)

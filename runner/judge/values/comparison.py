@@ -1,264 +1,226 @@
-"""Compares all that two runs wrote. Whatever is not the same on both sides needs a known reason, or it counts."""
+"""Compares all that two runs wrote.
+
+Whatever is not the same on both sides counts, unless there is a known reason for it. A harmless
+reason, such as a version number, is named in `Comparison.left_out`. A reason that leaves the
+question open, such as random draws, is a doubt, and makes the answer "cannot tell".
+
+`compare` pairs the prints of two records, and `judge.values.prints` compares each pair.
+"""
 
 import re
-import struct
-import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from itertools import groupby
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from runner.domain.printed import (
-    PLACEHOLDER,
-    STDERR,
-    STDOUT,
-    Agreement,
-    Comparison,
-    Computation,
-    Print,
-    Printed,
-    Value,
-)
+from runner.domain.printed import PLACEHOLDER, STDOUT, Agreement, Comparison, Print, Printed
 from runner.domain.symptom import Tolerance
+from runner.judge.values.prints import WORDS, compare_prints, placed, shown
 
-WORDS = 0
-"""The place of a print's words among its items."""
-VERSIONS, DEVICE, TIMINGS = "versions", "the device's name", "timings"
-"""Some of what `Comparison.left_out` can name."""
-NUMBER = re.compile(
-    r"(?<![\w.])[-+]?(?:(?:\d++(?:\.\d*+)?|\.\d++)(?:[eE][-+]?\d{1,3})?(?!\w*\d|\.\d|x)|(?:nan|inf)\b)"
-)
+# Some of what `Comparison.left_out` can name.
+VERSIONS = "versions"
+DEVICE = "the device's name"
+TIMINGS = "timings"
+_TRACES = "what is printed while a function is traced"
 
+# The signs of an array that was turned into text with its middle left out: NumPy's "..." within a
+# row, between rows or on a line of its own, and the footers of pandas.
 _ELIDED = re.compile(
     r"""\[[^\[\]]*(?:[\d.'"j]|nan|inf|True|False),? +\.\.\.,?\s|\],?\s+\.\.\.,?\s+\[|^ +\.\.\.,?$"""
     r"|^\[\d+ rows x \d+ columns\]|Length: \d+, dtype"
 )
-_NOT_OF_THE_FORM = re.compile(
-    rf"""b?'[^']*'(?=[\s,\]])|{NUMBER.pattern}j?|True|False|\.\.\.|…\d+|[\s,\[\]+-]"""
-)
-_MERE_SPELLING = re.compile(r"np\.\w+\(\)|np\._|id=|shape=\(\)")
-"""What some versions of NumPy and TensorFlow add to a value's text."""
-_SYMBOLIC = re.compile(r"""Tensor\(["']|Tensor '|Tensor\(\w+=|<KerasTensor""")
-_BARE_BAR = re.compile(r"\d+/\d+\n")
-_BRIEF_SPELLING = re.compile(r"…\d{10}")
-_TRACES = "what is printed while a function is traced"
-_LONGEST_SHOWN = 100
+# How a tensor prints while a function is traced, when it has no value yet.
+_SYMBOLIC_TENSOR = re.compile(r"""Tensor\(["']|Tensor '|Tensor\(\w+=|<KerasTensor""")
+# What `records` leaves of a progress bar that shows no figures.
+_BAR_WITHOUT_FIGURES = re.compile(r"\d+/\d+\n")
 
 
 def compare(ours: Printed, theirs: Printed, tolerance: Tolerance | None = None) -> Comparison:
-    """`theirs` is the reference. Nothing is called different unless both were inspected."""
+    """Compares a record with that of the reference, `theirs`.
+
+    Nothing is called different unless both were inspected, which shows what varies by itself.
+    """
     if not (ours.whole and theirs.whole):
-        return _compare_with_an_old_record(ours, theirs, tolerance)
-    found = _Pair(ours, theirs, tolerance).compare()
-    if found.agrees or not (ours.without_tf32 or theirs.without_tf32):
-        return found
-    ours, theirs = (
-        replace(side, prints=side.without_tf32 or side.prints) for side in (ours, theirs)
-    )
-    exact = _Pair(ours, theirs, tolerance).compare()
-    return (
-        replace(exact, agreement=Agreement.ROUNDING, gap=found.gap, tf32=True)
-        if exact.agrees
-        else exact
-    )
+        return _compare_partial_records(ours, theirs, tolerance)
+    as_run = _RecordPair(ours, theirs, tolerance).compare()
+    if as_run.agrees or not (ours.without_tf32 or theirs.without_tf32):
+        return as_run
+    exact = _RecordPair(_without_tf32(ours), _without_tf32(theirs), tolerance).compare()
+    if exact.agrees:
+        return replace(exact, agreement=Agreement.ROUNDING, gap=as_run.gap, tf32=True)
+    return exact
 
 
-def compare_prints(
-    ours: Print, theirs: Print, tolerance: Tolerance | None = None
-) -> Iterator[tuple[int, Comparison]]:
-    """Each item that is not identical, with its place. Where the words differ, there is only that."""
-    if (ours.text, ours.values) == (theirs.text, theirs.values):
-        return
-    from runner.judge.values.arrays import compare_values  # NumPy is slow to import.
+class _Channel(NamedTuple):
+    """Prints are paired within a channel, so a library's extra line shifts none of the script's.
 
-    if [value.path for value in ours.values] != [value.path for value in theirs.values]:
-        ours, theirs = (replace(one, text=one.written, values=()) for one in (ours, theirs))
-    our_numbers, their_numbers = NUMBER.findall(ours.text), NUMBER.findall(theirs.text)
-    if _words(ours, our_numbers == their_numbers) != _words(theirs, our_numbers == their_numbers):
-        yield WORDS, Comparison(Agreement.DIFFERENT, f": {_contrast(ours, theirs)}")
-        return
-    computation = _either(ours.computation, theirs.computation)
-    for place, (one, other) in enumerate(zip(ours.values, theirs.values, strict=True), start=1):
-        if one != other:
-            yield (
-                place,
-                _with_spelling(compare_values(one, other, computation, tolerance), one, other),
-            )
-    for place, texts in enumerate(
-        zip(our_numbers, their_numbers, strict=True), start=len(ours.values) + 1
-    ):
-        if texts[0] != texts[1]:
-            one, other = map(_number, texts)
-            found = compare_values(one, other, computation, tolerance, max(map(_last_place, texts)))
-            if found.agreement is Agreement.IDENTICAL:
-                found = Comparison(
-                    Agreement.CANNOT_TELL, f": {texts[0]} against {texts[1]}, but they are equal"
-                )
-            context = "" if ours.text.strip() == texts[0] else f', in "{_shown(ours.written)}"'
-            yield place, replace(found, detail=context + found.detail)
+    Sorted, the script's own standard output comes first, and so is quoted first.
+    """
+
+    is_a_librarys: bool
+    is_not_stdout: bool
+    stream: str
 
 
-def briefly_spelled(value: Value) -> Value:
-    """A long text gives way to its form and a checksum, which is all that is compared of it."""
-    if len(value.text) <= _LONGEST_SHOWN:
-        return value
-    return replace(value, text=f"{_form_of(value.text)}…{zlib.crc32(value.text.encode()):010}")
-
-
-class _Pair:
-    """The records of two runs, during their comparison."""
+class _RecordPair:
+    """The records of two runs, and what one pass through them has learnt so far."""
 
     def __init__(self, ours: Printed, theirs: Printed, tolerance: Tolerance | None) -> None:
-        self._ours, self._theirs, self._tolerance = ours, theirs, tolerance
+        self._ours = ours
+        self._theirs = theirs
+        self._tolerance = tolerance
+        self._have_same_draws = _have_same_draws(ours, theirs)
         self._left_out = {*ours.left_out, *theirs.left_out}
-        self._are_inspected = ours.inspected and theirs.inspected
-        unread = ours.draws_in_graph or theirs.draws_in_graph
-        self._same_draws = (
-            self._are_inspected and ours.eager_draws == theirs.eager_draws and not unread
-        )
         self._has_rounded = False
         self._unpaired_traces: list[Comparison] = []
 
     def compare(self) -> Comparison:
-        found = list(self._findings())
-        worst = max(found, key=lambda one: one.agreement, default=Comparison(Agreement.IDENTICAL))
+        """Returns the first of the worst differences, or else how closely the two agree."""
+        differences = list(self._differences())
+        worst = max(
+            differences,
+            key=lambda difference: difference.agreement,
+            default=Comparison(Agreement.IDENTICAL),
+        )
         if worst.agrees:
-            left_out = sorted(self._left_out.union(*(one.left_out for one in found)))
-            return Comparison(
-                worst.agreement,
-                gap=max((one.gap for one in found), default=0),
-                left_out=tuple(left_out),
-            )
-        if worst.agreement is Agreement.DIFFERENT and not self._are_inspected:
-            return _doubted(worst, "that was not confirmed by running both again")
+            left_out = self._left_out.union(*(difference.left_out for difference in differences))
+            gap = max((difference.gap for difference in differences), default=0)
+            return Comparison(worst.agreement, gap=gap, left_out=tuple(sorted(left_out)))
+        are_inspected = self._ours.inspected and self._theirs.inspected
+        if worst.agreement is Agreement.DIFFERENT and not are_inspected:
+            return worst.with_doubt("that was not confirmed by running both again")
         return worst
 
-    def _findings(self) -> Iterator[Comparison]:
-        ours, theirs = self._without_idle_bars(self._ours.prints, self._theirs.prints)
-        ours, theirs = self._without_traces(ours, theirs)
+    @property
+    def _is_cut_short(self) -> bool:
+        return self._ours.cut_short or self._theirs.cut_short
+
+    def _differences(self) -> Iterator[Comparison]:
+        ours, theirs = _without_one_sided_bars(self._ours.prints, self._theirs.prints)
+        ours, theirs = self._without_one_sided_traces(ours, theirs)
         our_channels, their_channels = _by_channel(ours), _by_channel(theirs)
         for channel in sorted({*our_channels, *their_channels}):
             yield from self._compare_channel(our_channels[channel], their_channels[channel])
         yield from self._unpaired_traces
-        if self._ours.cut_short or self._theirs.cut_short:
+        if self._is_cut_short:
             yield Comparison(Agreement.CANNOT_TELL, "it writes more than is kept")
-        elif [key for key, _ in groupby(map(_channel, ours))] != [
-            key for key, _ in groupby(map(_channel, theirs))
-        ]:
-            yield Comparison(
-                Agreement.CANNOT_TELL, "its own lines and a library's come in another order"
-            )
+        elif _order_of_channels(ours) != _order_of_channels(theirs):
+            summary = "its own lines and a library's come in another order"
+            yield Comparison(Agreement.CANNOT_TELL, summary)
 
-    def _without_idle_bars(self, *sides: Sequence[Print]) -> list[Sequence[Print]]:
-        """`predict` draws a bar with no figures, and in old releases none at all."""
-        kept = [
-            [p for p in side if not (p.writer == "library" and _BARE_BAR.fullmatch(p.text))]
-            for side in sides
-        ]
-        has_bars = [len(rest) < len(side) for rest, side in zip(kept, sides, strict=True)]
-        return list(sides if all(has_bars) else kept)
-
-    def _without_traces(self, ours: Sequence[Print], theirs: Sequence[Print]) -> list[list[Print]]:
-        """Takes out the lines that one side prints once while tracing, and the other at each call."""
-        our_traced, their_traced = (
-            {one.origin for one in side if one.traced} for side in (ours, theirs)
-        )
-        origins = our_traced ^ their_traced
+    def _without_one_sided_traces(
+        self, ours: Sequence[Print], theirs: Sequence[Print]
+    ) -> tuple[Sequence[Print], Sequence[Print]]:
+        """Takes out the lines that one side prints while tracing, and the other at each call."""
+        traced_by_us = {line.origin for line in ours if line.traced}
+        traced_by_them = {line.origin for line in theirs if line.traced}
+        origins = traced_by_us ^ traced_by_them
         for origin in sorted(origins):
-            sides = [[one for one in side if one.origin == origin] for side in (ours, theirs)]
-            traced, eager = sides if origin in our_traced else reversed(sides)
-            shows_no_values = all(one.traced for one in traced) and any(
-                _SYMBOLIC.search(one.text) for one in traced
-            )
-            if eager and (
-                shows_no_values or {one.written for one in traced} == {one.written for one in eager}
-            ):
-                self._left_out.add(_TRACES)
+            our_lines = [line for line in ours if line.origin == origin]
+            their_lines = [line for line in theirs if line.origin == origin]
+            if origin in traced_by_us:
+                self._note_trace(traced=our_lines, eager=their_lines)
             else:
-                detail = f': it prints "{_shown(traced[0].written)}", but only one side does so while tracing'
-                self._unpaired_traces.append(
-                    _placed(Comparison(Agreement.CANNOT_TELL, detail), traced[0])
-                )
-        return [[one for one in side if one.origin not in origins] for side in (ours, theirs)]
+                self._note_trace(traced=their_lines, eager=our_lines)
+        return (
+            [line for line in ours if line.origin not in origins],
+            [line for line in theirs if line.origin not in origins],
+        )
+
+    def _note_trace(self, traced: list[Print], eager: list[Print]) -> None:
+        """Such a line is harmless if it has no values to show, or says the same on both sides."""
+        has_no_values = all(line.traced for line in traced) and any(
+            _SYMBOLIC_TENSOR.search(line.text) for line in traced
+        )
+        says_the_same = {line.written for line in traced} == {line.written for line in eager}
+        if eager and (has_no_values or says_the_same):
+            self._left_out.add(_TRACES)
+            return
+        unpaired = Comparison(
+            Agreement.CANNOT_TELL,
+            f'it prints "{shown(traced[0].written)}"',
+            doubt="only one side does so while tracing",
+        )
+        self._unpaired_traces.append(placed(unpaired, traced[0]))
 
     def _compare_channel(self, ours: list[Print], theirs: list[Print]) -> Iterator[Comparison]:
-        for one, other in zip(ours, theirs, strict=False):
-            parts_ways = bool(one.line and other.line) and one.origin != other.origin
-            for place, found in self._compare_prints(one, other):
-                is_out_of_step = parts_ways or (place == WORDS and len(ours) != len(theirs))
-                doubt = self._doubt(place, one, other) or (
-                    self._doubt_of_the_way() if is_out_of_step else ""
-                )
-                yield _placed(_doubted(found, doubt) if doubt and not found.agrees else found, one)
-                if is_out_of_step and not found.agrees:
+        """Pairs the prints in order, for as long as the two runs are in step."""
+        counts_differ = len(ours) != len(theirs)
+        for our_line, their_line in zip(ours, theirs, strict=False):
+            lines_are_known = bool(our_line.line and their_line.line)
+            are_other_lines = lines_are_known and our_line.origin != their_line.origin
+            for place, comparison in self._compare_prints(our_line, their_line):
+                is_out_of_step = are_other_lines or (place == WORDS and counts_differ)
+                if not comparison.agrees:
+                    doubt = self._doubt(place, our_line, their_line, is_out_of_step)
+                    comparison = comparison.with_doubt(doubt) if doubt else comparison
+                yield placed(comparison, our_line)
+                if is_out_of_step and not comparison.agrees:
                     return
-                self._has_rounded = self._has_rounded or found.agreement is not Agreement.IDENTICAL
-            if _ELIDED.search(one.text):
-                detail = ": an array is written as text, with its middle left out"
-                yield _placed(Comparison(Agreement.CANNOT_TELL, detail), one)
-        if len(ours) != len(theirs) and not (self._ours.cut_short or self._theirs.cut_short):
-            extra = max(ours, theirs, key=len)[min(len(ours), len(theirs))]
-            text = f'"{_shown(extra.written)}"' if extra.written else "a file"
-            detail = (
-                f": {text} against nothing"
-                if len(ours) > len(theirs)
-                else f": nothing against {text}"
-            )
-            found = Comparison(Agreement.DIFFERENT, detail)
-            doubt = self._doubt(WORDS, extra, extra) or self._doubt_of_the_way()
-            yield _placed(_doubted(found, doubt) if doubt else found, extra)
+                if comparison.agreement is not Agreement.IDENTICAL:
+                    self._has_rounded = True
+            if _ELIDED.search(our_line.text):
+                summary = "an array is written as text, with its middle left out"
+                yield placed(Comparison(Agreement.CANNOT_TELL, summary), our_line)
+        if counts_differ and not self._is_cut_short:
+            yield self._first_extra_print(ours, theirs)
 
-    def _compare_prints(self, one: Print, other: Print) -> Iterator[tuple[int, Comparison]]:
-        if (one.text, one.values) == (other.text, other.values):
+    def _first_extra_print(self, ours: list[Print], theirs: list[Print]) -> Comparison:
+        is_ours = len(ours) > len(theirs)
+        extra = ours[len(theirs)] if is_ours else theirs[len(ours)]
+        text = f'"{shown(extra.written)}"' if extra.written else "a file"
+        summary = f"{text} against nothing" if is_ours else f"nothing against {text}"
+        comparison = placed(Comparison(Agreement.DIFFERENT, summary), extra)
+        doubt = self._doubt(WORDS, extra, extra, is_out_of_step=True)
+        return comparison.with_doubt(doubt) if doubt else comparison
+
+    def _compare_prints(self, ours: Print, theirs: Print) -> Iterator[tuple[int, Comparison]]:
+        """Compares two prints, less the timings, versions and device names in them."""
+        if (ours.text, ours.values) == (theirs.text, theirs.values):
             return
-        if one.at_fixed_clock and other.at_fixed_clock:
+        if ours.at_fixed_clock and theirs.at_fixed_clock:
             self._left_out.add(TIMINGS)
-            one, other = one.at_fixed_clock, other.at_fixed_clock
-        yield from compare_prints(*self._without_cell_names(one, other), self._tolerance)
+            ours, theirs = ours.at_fixed_clock, theirs.at_fixed_clock
+        ours, theirs = self._without_cell_names(ours, theirs)
+        yield from compare_prints(ours, theirs, self._tolerance)
 
-    def _without_cell_names(self, one: Print, other: Print) -> tuple[Print, Print]:
-        """A text is a version only where each side has written its own version of the same package."""
-        ours, theirs = self._ours.cell_names, self._theirs.cell_names
-        for name in sorted(ours.keys() & theirs.keys(), key=lambda name: (-len(ours[name]), name)):
-            patterns = [
-                re.compile(rf"(?<![\d.]){re.escape(side[name])}(?!\.?\d)")
-                for side in (ours, theirs)
-            ]
-            if (
-                ours[name] != theirs[name]
-                and patterns[0].search(one.text)
-                and patterns[1].search(other.text)
-            ):
-                our_text, their_text = _without_names(one.text, other.text, *patterns)
-                one, other = replace(one, text=our_text), replace(other, text=their_text)
-                self._left_out.add(DEVICE if name == "device" else VERSIONS)
-        return one, other
+    def _without_cell_names(self, ours: Print, theirs: Print) -> tuple[Print, Print]:
+        """Masks a version only where each side has written its own version of one package."""
+        our_names, their_names = self._ours.cell_names, self._theirs.cell_names
+        # The longest goes first, so that "2.15" is not found within "2.15.1".
+        owners = sorted(
+            our_names.keys() & their_names.keys(), key=lambda owner: (-len(our_names[owner]), owner)
+        )
+        for owner in owners:
+            if our_names[owner] == their_names[owner]:
+                continue
+            our_name, their_name = _whole(our_names[owner]), _whole(their_names[owner])
+            if our_name.search(ours.text) and their_name.search(theirs.text):
+                our_text, their_text = _masked(ours.text, theirs.text, our_name, their_name)
+                ours, theirs = replace(ours, text=our_text), replace(theirs, text=their_text)
+                self._left_out.add(DEVICE if owner == "device" else VERSIONS)
+        return ours, theirs
 
-    def _doubt(self, place: int, one: Print, other: Print) -> str:
-        """Why a difference in this item may not be one between the cells."""
-        places = {min(place, len(one.values) + 1), WORDS}
-        hazards = {*one.computation.hazards, *other.computation.hazards}
-
-        def is_among(*marked: int) -> bool:
-            return bool(marked) if place == WORDS else not places.isdisjoint(marked)
-
-        if is_among(*one.varying, *other.varying) or bool(one.at_fixed_clock) != bool(
-            other.at_fixed_clock
-        ):
+    def _doubt(self, place: int, ours: Print, theirs: Print, is_out_of_step: bool) -> str:
+        """Returns why a difference in one item may be no difference between the cells, or ""."""
+        hazards = {*ours.computation.hazards, *theirs.computation.hazards}
+        only_one_follows_the_clock = bool(ours.at_fixed_clock) != bool(theirs.at_fixed_clock)
+        if _is_marked(place, ours, ours.varying + theirs.varying) or only_one_follows_the_clock:
             return "it does not repeat from run to run"
-        if not self._same_draws and ("random" in hazards or is_among(*one.drawn, *other.drawn)):
+        is_drawn = "random" in hazards or _is_marked(place, ours, ours.drawn + theirs.drawn)
+        if is_drawn and not self._have_same_draws:
             return "it depends on random draws, which differ between modes and releases"
         if "decomposition" in hazards:
             return "a matrix decomposition ran, whose signs and order are free"
-        is_binary = any(value.dtype == "bytes" for value in one.values)
-        if place == WORDS and (one.writer == other.writer == "library" or is_binary):
+        is_binary = any(value.dtype == "bytes" for value in ours.values)
+        if place == WORDS and (ours.writer == theirs.writer == "library" or is_binary):
             return "the form of a library's output changes between releases"
-        return ""
+        return self._why_out_of_step() if is_out_of_step else ""
 
-    def _doubt_of_the_way(self) -> str:
-        """Why the two runs may have come to other lines."""
+    def _why_out_of_step(self) -> str:
+        """Returns an innocent reason for which the two runs may have come to other lines, or ""."""
         if self._ours.lines_vary or self._theirs.lines_vary:
             return "it does not write the same lines from run to run"
         if self._unpaired_traces or _TRACES in self._left_out:
@@ -266,138 +228,97 @@ class _Pair:
         return "rounding may have sent the script another way" if self._has_rounded else ""
 
 
-def _compare_with_an_old_record(
+def _compare_partial_records(
     ours: Printed, theirs: Printed, tolerance: Tolerance | None
 ) -> Comparison:
-    """Such a record lacks part of the output. Its values can still show a difference, as they did when it was made."""
-    same_draws = ours.eager_draws == theirs.eager_draws and not (
-        ours.draws_in_graph or theirs.draws_in_graph
-    )
-    if ours.inspected and theirs.inspected and same_draws:
-        for one, other in zip(
-            *([p for p in side.prints if p.values] for side in (ours, theirs)), strict=False
+    """Compares records of which one is not `whole`. Values can differ, but nothing can agree."""
+    our_lines = [line for line in ours.prints if line.values]
+    their_lines = [line for line in theirs.prints if line.values]
+    pairs = zip(our_lines, their_lines, strict=False) if _have_same_draws(ours, theirs) else ()
+    for our_line, their_line in pairs:
+        if our_line.line != their_line.line or not (
+            _is_steady(our_line) and _is_steady(their_line)
         ):
-            doubts = (
-                p.varying or p.timings or "decomposition" in p.computation.hazards
-                for p in (one, other)
-            )
-            if one.line != other.line or any(doubts):
-                continue
-            bare = [replace(p, text=PLACEHOLDER * len(p.values)) for p in (one, other)]
-            for place, found in compare_prints(bare[0], bare[1], tolerance):
-                if place != WORDS and found.agreement is Agreement.DIFFERENT:
-                    return _placed(found, one)
-    return Comparison(
-        Agreement.CANNOT_TELL, "an earlier tfmatrix kept only part of its output, so run it again"
-    )
+            continue
+        items = compare_prints(_values_only(our_line), _values_only(their_line), tolerance)
+        for place, comparison in items:
+            if place != WORDS and comparison.agreement is Agreement.DIFFERENT:
+                return placed(comparison, our_line)
+    summary = "an earlier tfmatrix kept only part of its output, so run it again"
+    return Comparison(Agreement.CANNOT_TELL, summary)
 
 
-def _without_names(
+def _is_steady(line: Print) -> bool:
+    return not (line.varying or line.timings or "decomposition" in line.computation.hazards)
+
+
+def _values_only(line: Print) -> Print:
+    return replace(line, text=PLACEHOLDER * len(line.values))
+
+
+def _have_same_draws(ours: Printed, theirs: Printed) -> bool:
+    """Says whether both runs are known to have drawn the same random numbers."""
+    if not (ours.inspected and theirs.inspected) or ours.draws_in_graph or theirs.draws_in_graph:
+        return False
+    return ours.eager_draws == theirs.eager_draws
+
+
+def _without_tf32(record: Printed) -> Printed:
+    return replace(record, prints=record.without_tf32 or record.prints)
+
+
+def _without_one_sided_bars(
+    ours: Sequence[Print], theirs: Sequence[Print]
+) -> tuple[Sequence[Print], Sequence[Print]]:
+    """Drops bars with no figures if just one side has any: old releases draw none in `predict`."""
+    our_rest = [line for line in ours if not _is_bar_without_figures(line)]
+    their_rest = [line for line in theirs if not _is_bar_without_figures(line)]
+    both_have_bars = len(our_rest) < len(ours) and len(their_rest) < len(theirs)
+    return (ours, theirs) if both_have_bars else (our_rest, their_rest)
+
+
+def _is_bar_without_figures(line: Print) -> bool:
+    return line.writer == "library" and _BAR_WITHOUT_FIGURES.fullmatch(line.text) is not None
+
+
+def _is_marked(place: int, line: Print, marks: tuple[int, ...]) -> bool:
+    """Says whether the marks of an inspection, such as `Print.varying`, cover an item.
+
+    A mark on the words covers every item, and any mark covers the words. All the numbers in the
+    text share the place of the first.
+    """
+    if place == WORDS:
+        return bool(marks)
+    return WORDS in marks or min(place, len(line.values) + 1) in marks
+
+
+def _whole(version: str) -> re.Pattern[str]:
+    """Returns a pattern for a version, which does not match it as a part of a longer one."""
+    return re.compile(rf"(?<![\d.]){re.escape(version)}(?!\.?\d)")
+
+
+def _masked(
     ours: str, theirs: str, our_name: re.Pattern[str], their_name: re.Pattern[str]
 ) -> tuple[str, str]:
-    """Masks the places at which each text has its own name. A name that both texts have there is only quoted."""
+    """Masks the places at which each text has its own name. One that both have is only quoted."""
     either = re.compile(f"({our_name.pattern}|{their_name.pattern})")
     our_parts, their_parts = either.split(ours), either.split(theirs)
-    for index in range(1, min(len(our_parts), len(their_parts)), 2):
+    for index in range(1, min(len(our_parts), len(their_parts)), 2):  # Names have the odd places.
         if our_name.fullmatch(our_parts[index]) and their_name.fullmatch(their_parts[index]):
             our_parts[index] = their_parts[index] = "<version>"
     return "".join(our_parts), "".join(their_parts)
 
 
-def _with_spelling(found: Comparison, one: Value, other: Value) -> Comparison:
-    """Equal elements are not all: the text around them says what holds them, and may name it."""
-    if not found.agrees or one.text == other.text:
-        return found
-    our_form, their_form = (_MERE_SPELLING.sub("", _form_of(value.text)) for value in (one, other))
-    is_other_kind = one.dtype != other.dtype and bool(
-        one.shape or "int" in (one.dtype, other.dtype)
-    )
-    if our_form != their_form or is_other_kind or one.dtype == "string":
-        texts = f'"{_shown(one.text)}" against "{_shown(other.text)}"'
-        return Comparison(Agreement.CANNOT_TELL, f"{one.path}: {texts}, but their elements agree")
-    if found.agreement is Agreement.IDENTICAL and one.dtype == other.dtype:
-        return replace(found, left_out=("how the same numbers are written",))
-    return replace(found, agreement=Agreement.ROUNDING)
+def _channel_of(line: Print) -> _Channel:
+    return _Channel(line.writer == "library", line.stream != STDOUT, line.stream)
 
 
-def _form_of(spelling: str) -> str:
-    """What a value's text says beyond its elements, such as `tf.Tensor(shape=()dtype=float32)`."""
-    return _NOT_OF_THE_FORM.sub("", spelling)
-
-
-def _words(one: Print, with_spaces: bool) -> list[str]:
-    """The text between its numbers. Columns are padded to the width of their numbers, so other numbers move them."""
-    parts = NUMBER.split(one.text)
-    return parts if with_spaces else [part.strip(" ") for part in parts]
-
-
-def _number(text: str) -> Value:
-    if re.fullmatch(r"[-+]?\d{1,18}", text):
-        return Value("int", data=struct.pack("<q", int(text)))
-    if re.fullmatch(r"[-+]?\d+", text):
-        return Value("string", data=f'["{text}"]'.encode())
-    return Value("float", data=struct.pack("<d", float(text)))
-
-
-def _last_place(text: str) -> float:
-    """One unit of a fraction's last digit."""
-    exponent = Decimal(text).as_tuple().exponent
-    return 10.0 ** max(-300, min(exponent, 300)) if isinstance(exponent, int) and exponent else 0.0
-
-
-def _channel(one: Print) -> tuple[bool, bool, str]:
-    """Lines are paired within a channel, so that one more line from a library shifts none of the script's."""
-    return one.writer == "library", one.stream != STDOUT, one.stream
-
-
-def _by_channel(prints: Sequence[Print]) -> dict[tuple[bool, bool, str], list[Print]]:
+def _by_channel(prints: Sequence[Print]) -> defaultdict[_Channel, list[Print]]:
     channels = defaultdict(list)
-    for one in prints:
-        channels[_channel(one)].append(one)
+    for line in prints:
+        channels[_channel_of(line)].append(line)
     return channels
 
 
-def _placed(found: Comparison, one: Print) -> Comparison:
-    line = (f"{one.file}:{one.line}" if one.file else f"line {one.line}") if one.line else ""
-    stream = {STDOUT: "" if line else "the output", STDERR: "standard error"}.get(
-        one.stream, one.stream
-    )
-    where = ", in ".join(filter(None, (line, stream)))
-    detail = where + (
-        found.detail if found.detail.startswith((":", ",")) else f", at {found.detail}"
-    )
-    return replace(found, detail=detail, file=one.file, line=one.line)
-
-
-def _doubted(found: Comparison, doubt: str) -> Comparison:
-    if found.agreement is Agreement.CANNOT_TELL:
-        found = replace(found, detail=found.detail.rpartition(", but ")[0] or found.detail)
-    return replace(found, agreement=Agreement.CANNOT_TELL, detail=f"{found.detail}, but {doubt}")
-
-
-def _contrast(ours: Print, theirs: Print) -> str:
-    """Both texts, from a little before the first character in which they differ."""
-    one, other = ours.written, theirs.written
-    alike = next(
-        (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b),
-        min(len(one), len(other)),
-    )
-    if alike > _LONGEST_SHOWN - 20:
-        one, other = (f"…{text[alike - 20 :]}" for text in (one, other))
-    if _shown(one) == _shown(other):
-        return f"{one[:_LONGEST_SHOWN]!r} against {other[:_LONGEST_SHOWN]!r}"
-    return f'"{_shown(one)}" against "{_shown(other)}"'
-
-
-def _shown(text: str) -> str:
-    text = " ".join("[…]" if _BRIEF_SPELLING.search(word) else word for word in text.split())
-    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 1]}…"
-
-
-def _either(one: Computation, other: Computation) -> Computation:
-    return Computation(
-        floats=tuple({*one.floats, *other.floats}),
-        largest_operand=max(one.largest_operand, other.largest_operand),
-        longest_sum=max(one.longest_sum, other.longest_sum),
-        hazards=tuple({*one.hazards, *other.hazards}),
-    )
+def _order_of_channels(prints: Sequence[Print]) -> list[_Channel]:
+    return [channel for channel, _ in groupby(map(_channel_of, prints))]

@@ -13,7 +13,7 @@ from runner.domain.case import Script
 from runner.domain.observation import Observation
 from runner.domain.printed import PLACEHOLDER, STDERR, STDOUT, Print, Printed, Value, Writer
 from runner.judge import errors
-from runner.judge.values.comparison import NUMBER, WORDS, briefly_spelled, compare_prints
+from runner.judge.values.prints import NUMBER, WORDS, briefly_spelled, compare_prints
 from runner.system.text import without_colour
 
 MOST_PRINTS = 2000
