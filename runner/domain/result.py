@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from enum import StrEnum
+from pathlib import PurePath
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -212,6 +213,13 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     explanations: tuple[Explanation, ...] = ()
     earlier: tuple[str, ...] = ()
     """The `text_hash` of each text that it is known to have had before, oldest first."""
+
+    @property
+    def is_from_a_matrix_file(self) -> bool:
+        """Whether `matrix` names a matrix file, and not the case's own script, test or folder."""
+        path = PurePath(self.matrix)
+        is_script_or_test = path.suffix.lower() == ".py" or "::" in self.matrix
+        return not is_script_or_test and path.name not in (self.name, "")
 
     @property
     def text_hash(self) -> str:

@@ -13,7 +13,7 @@ from runner.domain.printed import Printed
 from runner.domain.result import Cause, Verdict
 from runner.judge import errors, symptoms
 from runner.judge.evidence import count_of
-from runner.system.secrets import without_secrets
+from runner.system.secret_evidence import revealed_symptom
 
 _NO_ANSWER = (Verdict.ERROR, Verdict.UNSUPPORTED)
 _PRECEDENCE = (
@@ -72,8 +72,9 @@ def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement
 def _verdict(
     script: Script, mode: Mode, run: Observation, signature: str
 ) -> tuple[Verdict, Cause, str]:
-    # The run's output has lost its secrets, so a symptom that quotes one must lose it too.
-    symptom, correct = without_secrets((script.header.symptom, script.header.correct))
+    # A symptom that was taken from a result has marks for secrets, and the run has the secrets.
+    symptom = revealed_symptom(script.header.symptom)
+    correct = revealed_symptom(script.header.correct)
     is_early = mode in (Mode.GRAPH, Mode.XLA) and not run.traced
     if symptom and symptoms.shows(run, symptom):
         if is_early:

@@ -12,6 +12,7 @@ from runner.domain.model_rows import ModelRow, merged_rows
 from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
 from runner.judge.evidence import added_up
 from runner.judge.references import judged_across_machines
+from runner.system.secret_evidence import on_equal_terms
 
 _TARGETS = list(Target)
 _MODES = list(Mode)
@@ -39,7 +40,7 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
     for result in results:
         is_current = cases[result.case].hashes.get(result.script) == result.case_hash
         (current if is_current else stale).append(result)
-    kept = judged_across_machines(best_of(current), cases)
+    kept = judged_across_machines(on_equal_terms(best_of(current)), cases)
     answered = {result.key for result in kept if result.is_real}
     return ResultSet(
         latest=max(set(latest), key=Version, default=None),
