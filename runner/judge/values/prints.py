@@ -4,7 +4,6 @@ Those are a print's items, and each has a place: `WORDS` is place 0, its values 
 then come the numbers in its text.
 """
 
-import os
 import re
 import struct
 import zlib
@@ -114,13 +113,20 @@ def _words(line: Print, spaces_count: bool) -> list[str]:
 def _both_texts(ours: Print, theirs: Print) -> str:
     """Quotes both prints, from far enough in that the first difference is in view."""
     our_text, their_text = ours.written, theirs.written
-    alike = len(os.path.commonprefix([our_text, their_text]))
+    alike = _length_of_common_start(our_text, their_text)
     if alike > _LONGEST_SHOWN - _SHOWN_BEFORE_A_DIFFERENCE:
         start = alike - _SHOWN_BEFORE_A_DIFFERENCE
         our_text, their_text = f"…{our_text[start:]}", f"…{their_text[start:]}"
     if shown(our_text) == shown(their_text):  # They differ in white space, which `repr` shows.
         return f"{our_text[:_LONGEST_SHOWN]!r} against {their_text[:_LONGEST_SHOWN]!r}"
     return f'"{shown(our_text)}" against "{shown(their_text)}"'
+
+
+def _length_of_common_start(ours: str, theirs: str) -> int:
+    for index, (our_letter, their_letter) in enumerate(zip(ours, theirs, strict=False)):
+        if our_letter != their_letter:
+            return index
+    return min(len(ours), len(theirs))
 
 
 def _either(ours: Computation, theirs: Computation) -> Computation:
