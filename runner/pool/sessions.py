@@ -103,6 +103,3 @@ def free_gpu(
                     yield gpu
                     return
         while_waiting()
-
-
-from runner.pool.jobs import may_fork as may_fork  # noqa: E402

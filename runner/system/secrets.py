@@ -9,7 +9,6 @@ import json
 import re
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
 from urllib.parse import quote, unquote
 
 from runner.domain.secret_arguments import (
@@ -20,7 +19,6 @@ from runner.domain.secret_arguments import (
 from runner.domain.secret_looks import is_distinctive, is_trivial
 from runner.domain.secret_names import evident_secrets, names_a_secret, secrets_within
 
-Value = TypeVar("Value")
 Variables = Iterable[tuple[str, str]]
 
 _OUR_LOGINS = re.compile(r"UV_INDEX_\w+_PASSWORD|GITHUB_TOKEN|GH_TOKEN")
@@ -132,8 +130,3 @@ def _spellings(secret: str) -> set[str]:
         in_address = quote(plain, safe="", errors="replace")
         spellings |= {plain, repr(plain)[1:-1], json.dumps(plain)[1:-1], in_address}
     return spellings
-
-
-def without_secrets(value: Value) -> Value:
-    """Gives way to `secret_evidence.revealed_symptom`."""
-    return value
