@@ -31,7 +31,7 @@ from runner.shrink.shrinking import TIME_LIMIT, shrink
 from runner.system.text import printable
 from runner.triage import preview
 from runner.triage.choices import Overrides, Pick, in_own_packages
-from runner.triage.comment import comment
+from runner.triage.comment.document import comment
 from runner.triage.documents import public_name, rerun_command, triage_document
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome

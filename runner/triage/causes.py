@@ -1,12 +1,9 @@
-"""What a triage adds once the bug is seen: the package to blame, the smallest upgrade, and the other modes."""
+"""Adds to an outcome whose bug was seen: the package to blame, an upgrade, and the other modes."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import partial
 
 from msgspec.structs import replace
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from runner.domain.axes import Mode, release_order, skips_a_minor, version_of
@@ -14,70 +11,70 @@ from runner.domain.background import Explanation
 from runner.domain.environment import usual_name
 from runner.domain.result import Result, Verdict
 from runner.judge.conclusion import Status, is_as_wanted
-from runner.judge.ranges import Boundary, affected_ranges
-from runner.lab.culprit import Inquiry, PinnedRuns, Swap, find_culprit, moved_packages, swap_into
-from runner.lab.search import first_moved
+from runner.judge.ranges import Boundary
+from runner.lab.packages import (
+    PinnedRuns,
+    Swap,
+    bisect_package,
+    mark_by_symptom,
+    moved_packages,
+    swap_into,
+)
+from runner.lab.search import Mark
+from runner.lab.swaps import SwapReport, find_culprit
 from runner.triage.outcome import Outcome, Upgrade
-from runner.triage.runs import Runs
+from runner.triage.runs import ScriptRuns
 
 _ENVIRONMENTS = 12
-"""Swaps get what the search leaves of these."""
+"""A triage aims to build no more than these. Swaps get what the search of releases has left."""
 _FEWEST_SWAPS = 2
 _MOST_SWAPS = 6
+"""Each boundary gets a number of swaps between these two, however many environments are left."""
 _OFTEN_THE_FIX = ("keras", "tf-keras", "tensorflow-probability", "numpy")
 
 
-def with_culprits(outcome: Outcome, runs: Runs) -> Outcome:
-    """Swaps packages across each sharp boundary, the newest first."""
-    edges = {
-        (edge.before.tensorflow, edge.after.tensorflow): edge
-        for ranges in reversed(affected_ranges(outcome.results))
-        for edge in ranges.boundaries
-        if _is_sharp(edge)
-    }
-    left = _ENVIRONMENTS - outcome.environments
-    inquiries: list[Inquiry] = []
-    for edge in reversed(edges.values()):
-        pinned = runs.pinned(edge.after)
-        inquiries.insert(0, find_culprit(edge, pinned, min(max(left, _FEWEST_SWAPS), _MOST_SWAPS)))
-        left -= len(inquiries[0].swaps)
+def with_culprits(outcome: Outcome, runs: ScriptRuns) -> Outcome:
+    """Swaps packages across each sharp boundary, to learn whether one of them is to blame."""
+    environments_left = _ENVIRONMENTS - outcome.environments
+    reports: list[SwapReport] = []
+    for boundary in reversed(_sharp_boundaries(outcome)):  # The newest matters most.
+        allowed = min(max(environments_left, _FEWEST_SWAPS), _MOST_SWAPS)
+        pinned = runs.with_other_packages(boundary.after)
+        report = find_culprit(boundary.before, boundary.after, pinned, allowed)
+        environments_left -= len(report.swaps)
+        reports.insert(0, report)
     explanations = tuple(
-        Explanation(
-            before=one.boundary.before.cell,
-            after=one.boundary.after.cell,
-            package=one.culprit.package,
-            versions=(one.culprit.before, one.culprit.after),
-            adjacent=one.culprit.adjacent,
-        )
-        for one in inquiries
-        if one.culprit
+        Explanation(before=report.before.cell, after=report.after.cell).with_culprit(report.culprit)
+        for report in reports
+        if report.culprit
     )
-    return replace(
-        outcome, inquiries=tuple(inquiries), case=replace(outcome.case, explanations=explanations)
-    )
+    case = replace(outcome.case, explanations=explanations)
+    return replace(outcome, swap_reports=tuple(reports), case=case)
 
 
-def with_other_modes(outcome: Outcome, runs: Runs) -> Outcome:
+def with_other_modes(outcome: Outcome, runs: ScriptRuns) -> Outcome:
+    """Runs the newest release that has the bug in each forced mode."""
     affected = [runs.cell_of(result) for result in outcome.results if result.shows_bug]
     if not affected:
         return outcome
     newest = max(affected, key=lambda cell: release_order(cell.tensorflow))
     others = [replace(newest, mode=mode) for mode in Mode if mode is not Mode.AS_WRITTEN]
-    return replace(outcome, other_modes=tuple(runs.run(others)))
+    return replace(outcome, other_modes=tuple(runs.run_all(others)))
 
 
-def with_upgrade(outcome: Outcome, runs: Runs) -> Outcome:
-    """For a report that was run in the user's own packages."""
-    own, fate = outcome.reported, outcome.conclusion.fate
+def with_upgrade(outcome: Outcome, runs: ScriptRuns) -> Outcome:
+    """Looks for the smallest upgrade that fixes a bug which shows in the user's own packages."""
+    own = outcome.reported
     if own is None or own.verdict is not Verdict.REPRODUCED:
         return outcome
-    upgrade = smallest_upgrade(
-        own,
-        [canonicalize_name(Requirement(text).name) for text in outcome.header.dependencies],
-        fate.proof if fate and fate.status is Status.FIXED else None,
-        runs.pinned(own),
-        lambda one: is_as_wanted(outcome.case, runs.confirm(runs.cell_of(one)), own),
-    )
+
+    def is_fixed(result: Result) -> bool:
+        return is_as_wanted(outcome.case, runs.confirm(runs.cell_of(result)), own)
+
+    fate = outcome.conclusion.fate
+    fixed_release = fate.proof if fate and fate.status is Status.FIXED else None
+    pinned = runs.with_other_packages(own)
+    upgrade = smallest_upgrade(own, outcome.imported_packages, fixed_release, pinned, is_fixed)
     return replace(outcome, upgrade=upgrade)
 
 
@@ -88,57 +85,70 @@ def smallest_upgrade(
     runs: PinnedRuns,
     is_fixed: Callable[[Result], bool],
 ) -> Upgrade:
-    """One package, to its first version without the bug, with TensorFlow held. Failing that, `fixed_release`."""
+    """Returns an upgrade of one package to its first fixed version, with TensorFlow held.
+
+    Failing that, the upgrade is to `fixed_release`, if there is one.
+    """
+
+    def mark(result: Result) -> Mark:
+        """A version that loses the symptom and is still not right is no upgrade to offer."""
+        if result.shows_bug is False and not is_fixed(result):
+            return Mark.SKIP
+        return mark_by_symptom(result)
+
     tried: list[Swap] = []
-
-    def fixes(package: str, version: str) -> bool | None:
-        if not runs.resolves(own.tensorflow, {package: version}):
-            return None
-        tried.append(swap_into(own, {package: version}, runs))
-        moved = tried[-1].moved
-        return None if moved and not is_fixed(tried[-1].result) else moved
-
     for package in dict.fromkeys([*_OFTEN_THE_FIX, *imported]):
-        if package not in own.packages or usual_name(package) == "tensorflow":
+        newest = _newest_installable(own, package, runs)
+        if newest is None:
             continue
-        newer = _installable(own, package, runs)
-        if newer and fixes(package, newer[-1]):
-            _, first = first_moved([own.packages[package], *newer], partial(fixes, package))
-            proof = next(swap.result for swap in tried if swap.pins == {package: first})
-            return Upgrade(proof, _install(own, proof), tuple(tried))
-    return Upgrade(
-        fixed_release, _install(own, fixed_release) if fixed_release else {}, tuple(tried)
-    )
+        tried.append(swap_into(own, {package: newest}, runs, mark))
+        if tried[-1].moved:
+            culprit, swaps = bisect_package(own, package, newest, runs, mark)
+            tried += swaps
+            proof = next(swap.result for swap in tried if swap.pins == {package: culprit.good})
+            return Upgrade(proof, _to_install(own, proof), tuple(tried))
+    install = _to_install(own, fixed_release) if fixed_release else {}
+    return Upgrade(fixed_release, install, tuple(tried))
 
 
-def _installable(own: Result, package: str, runs: PinnedRuns) -> list[str]:
-    """The newer versions, up to the first that TensorFlow's bounds or the Python refuse."""
-    newer = [
-        version
-        for version in runs.versions(package)
-        if Version(version) > Version(own.packages[package])
-    ]
-    return newer[
-        : bisect_left(
-            newer, True, key=lambda version: not runs.resolves(own.tensorflow, {package: version})
-        )
-    ]
+def _newest_installable(own: Result, package: str, runs: PinnedRuns) -> str | None:
+    """Returns the newest upgrade of a package that this TensorFlow and Python accept, if any."""
+    if package not in own.packages or usual_name(package) == "tensorflow":
+        return None
+    installed = Version(own.packages[package])
+    newer = [version for version in runs.versions(package) if Version(version) > installed]
+
+    def is_refused(version: str) -> bool:
+        return not runs.resolves(own.tensorflow, {package: version})
+
+    # Once a version is refused so are the later ones, and each question takes seconds.
+    first_refused = bisect_left(newer, True, key=is_refused)
+    return newer[first_refused - 1] if first_refused else None
 
 
-def _install(own: Result, proof: Result) -> dict[str, str]:
-    moved = sorted(
-        moved_packages(own, proof),
-        key=lambda name: name not in proof.pins and usual_name(name) != "tensorflow",
-    )
-    return {name: proof.packages[name] for name in moved}
+def _to_install(own: Result, proof: Result) -> dict[str, str]:
+    """Returns the versions that differ in `proof`: those chosen, then those that came along."""
+
+    def came_along(name: str) -> bool:
+        return name not in proof.pins and usual_name(name) != "tensorflow"
+
+    names = sorted(moved_packages(own, proof), key=came_along)
+    return {name: proof.packages[name] for name in names}
 
 
-def _is_sharp(edge: Boundary) -> bool:
-    """Across a gap, or with a bug that only sometimes shows, a swap would prove little."""
-    before, after = version_of(edge.before.tensorflow), version_of(edge.after.tensorflow)
-    return (
-        edge.is_certain
-        and before is not None
-        and after is not None
-        and not skips_a_minor(before, after)
-    )
+def _sharp_boundaries(outcome: Outcome) -> list[Boundary]:
+    """Returns one boundary for each pair of releases, oldest first, whatever modes have it."""
+    by_releases: dict[tuple[str, str], Boundary] = {}
+    for boundary in outcome.conclusion.boundaries:
+        if _is_sharp(boundary):
+            by_releases.setdefault(boundary.versions, boundary)
+    return list(by_releases.values())
+
+
+def _is_sharp(boundary: Boundary) -> bool:
+    """Says whether a swap would prove much. Across a gap, or with a flaky bug, it would not."""
+    before = version_of(boundary.before.tensorflow)
+    after = version_of(boundary.after.tensorflow)
+    if before is None or after is None:
+        return False
+    return boundary.is_certain and not skips_a_minor(before, after)

@@ -1,7 +1,11 @@
-"""What a reader says of a report, which goes before what was read in it: a symptom, or a pick among the candidates."""
+"""What the user says of a report, which goes before anything that was read in it.
+
+- `Overrides` is a symptom, and further packages, that are given as options.
+- `Pick` chooses among the candidates of an earlier answer.
+"""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct, to_builtins
@@ -9,16 +13,13 @@ from msgspec.structs import replace
 
 from runner.domain.case import Header
 from runner.domain.errors import InputError
-from runner.domain.observation import Observation
 from runner.domain.own_packages import OwnPackages
 from runner.domain.symptom import Candidate, Symptom
 from runner.intake.candidates import Program, Report, Setup
-from runner.judge import errors, symptoms
 from runner.matrix.header import header_text, split_header
-from runner.triage.claims.base import as_shown, own_output
-from runner.triage.claims.endings import symptom_of
 
-_MOST_CANDIDATES = 12
+_BARE_PACKAGE_NAME = re.compile(r"[A-Za-z0-9][\w-]*")
+"""A name with no version, no extras and no path."""
 
 
 class Overrides(Struct, frozen=True):
@@ -27,31 +28,30 @@ class Overrides(Struct, frozen=True):
     symptom: Symptom
     correct: Symptom
     packages: tuple[str, ...] = ()
-    """The words of `--with`. The saved case lists those that name a package on the index."""
+    """The values of `--with`. The saved case lists those that name a package on the index."""
 
     def applied_to(self, report: Report) -> Report:
         given = self._as_header()
-        programs = (stating(one, given.symptom, given.correct) for one in report.programs)
-        return replace(
-            report, programs=tuple(_with_packages(one, self.packages) for one in programs)
-        )
+        programs = []
+        for program in report.programs:
+            stated = _with_symptom(program, given.symptom, given.correct)
+            programs.append(_with_packages(stated, self.packages))
+        return replace(report, programs=tuple(programs))
 
     def as_options(self) -> list[str]:
-        words = []
-        for prefix, symptom in (("--", self.symptom), ("--correct-", self.correct)):
-            for key, value in to_builtins(symptom).items():
-                for one in value if isinstance(value, tuple | list) else [value]:
-                    words += [prefix + key] if one is True else [prefix + key, one]
-        return words
+        """Returns the words of a command line that give this symptom again."""
+        return [*_as_options("--", self.symptom), *_as_options("--correct-", self.correct)]
 
     def _as_header(self) -> Header:
-        """The options are written and read back, so that they are checked and spelled as a case's header is."""
-        symptom, correct = (
-            None if part == Symptom() else part for part in (self.symptom, self.correct)
+        """Writes the options as a header and reads it back, which checks and respells them."""
+        written = Header(
+            symptom=None if self.symptom == Symptom() else self.symptom,
+            correct=None if self.correct == Symptom() else self.correct,
         )
         try:
-            header, _ = split_header(header_text(Header(symptom=symptom, correct=correct)), "")
+            header, _ = split_header(header_text(written), "")
         except InputError as error:
+            # The error's place is a line of a header that the user never saw.
             raise InputError(error.message, hint=error.hint) from error
         return header or Header()
 
@@ -65,18 +65,16 @@ class Pick(Struct, frozen=True):
     def applied_to(self, program: Program, candidates: Sequence[Candidate]) -> Program:
         if set(self.wrong) & set(self.right):
             raise InputError("names a candidate that --pick calls the bug", where="--right")
-        return stating(
-            program,
-            _joined(self.wrong, candidates, "--pick"),
-            _joined(self.right, candidates, "--right"),
-        )
+        symptom = _as_one_symptom(self.wrong, candidates, "--pick")
+        correct = _as_one_symptom(self.right, candidates, "--right")
+        return _with_symptom(program, symptom, correct)
 
     def as_options(self) -> list[str]:
-        named = [
-            *(("--pick", number) for number in self.wrong),
-            *(("--right", number) for number in self.right),
-        ]
-        return [str(word) for pair in named for word in pair]
+        words = []
+        for option, numbers in (("--pick", self.wrong), ("--right", self.right)):
+            for number in numbers:
+                words += [option, str(number)]
+        return words
 
 
 def in_own_packages(report: Report, own: OwnPackages) -> Report:
@@ -85,86 +83,63 @@ def in_own_packages(report: Report, own: OwnPackages) -> Report:
     return replace(report, setup=setup, other_setups=())
 
 
-def stating(program: Program, symptom: Symptom | None, correct: Symptom | None) -> Program:
+def _as_options(prefix: str, symptom: Symptom) -> list[str]:
+    """Each key of a symptom has an option of the same name."""
+    words = []
+    for key, value in to_builtins(symptom).items():
+        if value is True:
+            words.append(prefix + key)
+        elif isinstance(value, tuple | list):
+            for item in value:
+                words += [prefix + key, item]
+        else:
+            words += [prefix + key, value]
+    return words
+
+
+def _with_symptom(program: Program, symptom: Symptom | None, correct: Symptom | None) -> Program:
     own = program.header
-    return replace(
-        program, header=replace(own, symptom=symptom or own.symptom, correct=correct or own.correct)
-    )
-
-
-def candidates_in(runs: Mapping[str, Sequence[Observation]]) -> tuple[Candidate, ...]:
-    """What the script does on each release, given its runs there. What tells the releases apart comes first."""
-    facts = dict.fromkeys(fact for seen in runs.values() for fact in _facts(seen))
-    found = [
-        Candidate(
-            fact, tuple(release for release, seen in runs.items() if symptoms.shows(seen[0], fact))
-        )
-        for fact in facts
-    ]
-    telling = [one for one in found if 0 < len(one.releases) < len(runs)]
-    common = [one for one in found if len(one.releases) == len(runs) and not one.symptom.warns]
-    if (
-        len(telling) > _MOST_CANDIDATES
-    ):  # Each release keeps its share, and a script's last lines are its results.
-        share = max(1, _MOST_CANDIDATES // len(runs))
-        kept = {
-            one
-            for release in runs
-            for one in [c for c in telling if c.releases[0] == release][-share:]
-        }
-        return tuple(one for one in telling if one in kept)
-    return (*telling, *common[max(0, len(common) + len(telling) - _MOST_CANDIDATES) :])
+    header = replace(own, symptom=symptom or own.symptom, correct=correct or own.correct)
+    return replace(program, header=header)
 
 
 def _with_packages(program: Program, packages: tuple[str, ...]) -> Program:
+    """Adds the packages to the header. They are taken to hold any module that was not known."""
     names = [
-        word
-        for word in packages
-        if re.fullmatch(r"[A-Za-z0-9][\w-]*", word) and not Path(word).exists()
+        word for word in packages if _BARE_PACKAGE_NAME.fullmatch(word) and not Path(word).exists()
     ]
-    header = replace(
-        program.header, dependencies=tuple(dict.fromkeys([*program.header.dependencies, *names]))
-    )
+    dependencies = tuple(dict.fromkeys([*program.header.dependencies, *names]))
     return replace(
-        program, header=header, unknown_modules=() if packages else program.unknown_modules
+        program,
+        header=replace(program.header, dependencies=dependencies),
+        unknown_modules=() if packages else program.unknown_modules,
     )
 
 
-def _facts(seen: Sequence[Observation]) -> list[Symptom]:
-    """What the first run did and the others did too, in the order in which it happened."""
-    first = seen[0]
-    pieces = (errors.stable_piece([warning]) for warning in symptoms.warnings_in(first))
-    facts = [Symptom(warns=piece) for piece in pieces if piece and " " in piece][:3]
-    lines = own_output(first)
-    facts += [Symptom(shows=(as_shown(line, lines),)) for line in lines[-4 * _MOST_CANDIDATES :]]
-    if first.signal:
-        facts.append(Symptom(signal=first.signal))
-    elif first.timed_out:
-        facts.append(Symptom(hangs=True))
-    elif first.exceptions:
-        facts.append(symptom_of(first))
-    elif first.ran_to_end:
-        facts.append(Symptom(completes=True))
-    return [fact for fact in facts if all(symptoms.shows(run, fact) for run in seen[1:])]
-
-
-def _joined(numbers: Sequence[int], candidates: Sequence[Candidate], option: str) -> Symptom | None:
-    if stray := [number for number in numbers if not 1 <= number <= len(candidates)]:
-        hint = "Repeat the command that listed them, with the same --tf, --mode and --target."
-        raise InputError(
-            f"there is no candidate {stray[0]}: there are {len(candidates)}",
-            where=option,
-            hint=hint,
-        )
+def _as_one_symptom(
+    numbers: Sequence[int], candidates: Sequence[Candidate], option: str
+) -> Symptom | None:
+    """Joins the candidates with those numbers: any printed lines, and at most one of other kind."""
+    if not numbers:
+        return None
+    for number in numbers:
+        if not 1 <= number <= len(candidates):
+            raise InputError(
+                f"there is no candidate {number}: there are {len(candidates)}",
+                where=option,
+                hint=(
+                    "Repeat the command that listed them, with the same --tf, --mode and --target."
+                ),
+            )
     picked = [candidates[number - 1].symptom for number in dict.fromkeys(numbers)]
-    others = [one for one in picked if not one.shows]
-    if len(others) > 1 or (
-        any(one.is_measured for one in others) and (len(picked) > 1 or option == "--right")
-    ):
+    others = [symptom for symptom in picked if not symptom.shows]
+    # A measurement is a whole symptom by itself, and cannot describe the right behaviour.
+    has_measurement = any(symptom.is_measured for symptom in others)
+    if len(others) > 1 or (has_measurement and (len(picked) > 1 or option == "--right")):
         raise InputError(
             "cannot take those candidates together",
             hint="Name several printed lines, or else one candidate.",
             where=option,
         )
-    shown = tuple(text for one in picked for text in one.shows)
-    return replace(others[0] if others else Symptom(), shows=shown) if picked else None
+    lines = tuple(line for symptom in picked for line in symptom.shows)
+    return replace(others[0] if others else Symptom(), shows=lines)

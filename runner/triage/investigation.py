@@ -1,36 +1,39 @@
-"""A triage from start to end: the sighting, the other releases, then the culprit and the other modes."""
+"""Leads a triage from start to end: the sighting, the other releases, and then the causes.
 
-from collections.abc import Callable
+A `Request` says how far to go, and an `Investigation` carries it out for one report.
+"""
+
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.domain.axes import Cell, Mode, Target, release_order
+from runner.domain.axes import Mode, Target
 from runner.domain.background import Need, Reported, Resource
-from runner.domain.case import Case, Script
+from runner.domain.case import Case, Header, Script
 from runner.domain.events import Emit
 from runner.domain.result import Result, Verdict
-from runner.domain.symptom import Candidate, Symptom
+from runner.domain.symptom import Candidate
 from runner.intake.candidates import Program, Report
 from runner.intake.needs import needs_shown
 from runner.judge.conclusion import Status
 from runner.lab.cells import Cells
 from runner.lab.lab import Lab
+from runner.lab.trials import Conditions
 from runner.matrix.config import Selection
 from runner.store.case_info import case_info
 from runner.store.merge import reading_order
 from runner.triage import causes
-from runner.triage.choices import Pick, candidates_in
-from runner.triage.claims.account import back_end_of
-from runner.triage.claims.base import own_output
+from runner.triage.candidates import list_candidates
+from runner.triage.choices import Pick
 from runner.triage.exploring import Exploration, named_latest
 from runner.triage.outcome import Outcome
-from runner.triage.runs import ReportRuns, Runs
+from runner.triage.runs import ReportRuns, ScriptRuns
 from runner.triage.saving import script_of
-from runner.triage.sighting import Finder, Scene, Sighting, unseen, with_short_time_outs
+from runner.triage.sighting import BugFinder, Scene, Sighting, unseen, with_short_time_outs
 
-_HARDWARE = {Resource.CUDA: Target.CUDA, Resource.METAL: Target.METAL}
-_OF_THE_MACHINE = (*_HARDWARE, Resource.WINDOWS)
+_TARGET_FOR = {Resource.CUDA: Target.CUDA, Resource.METAL: Target.METAL}
+_KINDS_OF_MACHINE = (*_TARGET_FOR, Resource.WINDOWS)
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -39,10 +42,12 @@ class Request(Struct, frozen=True, kw_only=True):
     axes: Selection
     """Releases that are named here are run in place of a search."""
     swap: bool = True
+    """Whether packages are swapped across each boundary, to find the one to blame."""
     other_modes: bool = True
     any_python: bool = False
     """Whether the release's usual Python may stand in for the reporter's."""
     forked_repeats: bool = False
+    """See `lab.trials.Conditions`."""
     upgrade: bool = False
     """Whether the cells hold the user's own packages, of which the smallest upgrade is wanted."""
     pick: Pick = Pick()
@@ -51,8 +56,8 @@ class Request(Struct, frozen=True, kw_only=True):
 class Investigation:
     """The triage of one report, for `triage` and for `sweep`.
 
-    It blocks while the lab runs, and shares only the lab and the cells with other investigations, so a sweep
-    runs many at once. It writes no file, and decides no status: `conclude` does that, from the results.
+    It shares only the lab and the cells with other investigations, so a sweep runs many at once,
+    each in a thread. It writes no file. It decides no status either: `conclude` does that.
     """
 
     def __init__(
@@ -65,190 +70,199 @@ class Investigation:
         around: Callable[[Script], Script] = lambda script: script,
     ) -> None:
         """`around` puts a script into the user's project, and gives it their data and arguments."""
+
+        def make_script(program: Program, header: Header) -> Script:
+            return around(script_of(report.name, program, header))
+
+        self._lab = lab
         self._cells = cells
         self._request = request
-        self._runs = ReportRuns(
-            lab,
-            emit,
-            lambda program, header: around(script_of(report.name, program, header)),
-            forked_repeats=request.forked_repeats,
-        )
-        wanted = [_HARDWARE[need.resource] for need in report.needs if need.resource in _HARDWARE]
-        offered = request.axes.targets or (*wanted, Target.CPU)
-        here = [
-            target
-            for target in (*wanted, *offered)
-            if target in offered and lab.computer.has_hardware(target)
-        ]
-        self._target = (here or offered)[0]
-        unmet = tuple(need for need in report.needs if _HARDWARE.get(need.resource) not in here[:1])
-        self._report = with_short_time_outs(replace(report, needs=unmet))
+        conditions = Conditions(forked_repeats=request.forked_repeats)
+        self._runs = ReportRuns(lab, emit, make_script, conditions)
+        self._target = _choose_target(lab, report.needs, request.axes.targets)
+        self._report = with_short_time_outs(_without_need_met_by(self._target, lab, report))
         releases = request.axes.tensorflow or named_latest(cells)
         self._named = cells.selected(Selection(releases, (self._target,), (Mode.AS_WRITTEN,)))
 
     def outcome(self, source: str) -> Outcome:
-        request = self._request
+        """Runs the triage. `source` is the report as a published command may name it."""
         sighting, scene = self._finder().find()
-        if request.pick != Pick():
-            program = request.pick.applied_to(
-                sighting.program, self._candidates(sighting.program, scene)
-            )
-            sighting = (
-                unseen(self._report, program)
-                if request.pick.wrong
-                else replace(sighting, program=program)
-            )
-
-        axes = Selection(
-            request.axes.tensorflow, request.axes.targets or (self._target,), request.axes.modes
-        )
-        explored = Exploration(self._runs, self._cells, axes, sighting, scene)
-        reported = None if sighting.cell else explored.reported
-        explored.carry_out(
-            only_the_latest=bool(reported and self._needs(explored.runs, reported, is_seen=False))
-        )
-
-        outcome = self._outcome(source, explored, scene)
+        sighting = self._with_pick(sighting, scene)
+        explored = self._explore(sighting, scene)
+        outcome = self._outcome_of(source, explored, scene)
         if explored.sighting.cell:
             outcome = self._with_causes(outcome, explored.runs)
-        is_stated = self._report.programs[0].header.symptom
-        if outcome.status is Status.CHANGED or (
-            outcome.status is Status.UNDECIDED and not is_stated
-        ):
+        if self._needs_a_reader(outcome):
             outcome = replace(outcome, candidates=self._candidates(sighting.program, scene))
         return outcome
 
-    def _finder(self) -> Finder:
-        report = self._report
+    @property
+    def _states_its_symptom(self) -> bool:
+        """Whether the script's header or the user's options give the symptom."""
+        return self._report.programs[0].header.symptom is not None
+
+    def _finder(self) -> BugFinder:
         lacks_machine = any(
-            need.is_certain and need.resource in _OF_THE_MACHINE for need in report.needs
+            need.is_certain and need.resource in _KINDS_OF_MACHINE for need in self._report.needs
         )
-        return Finder(
-            report=report,
+        return BugFinder(
+            report=self._report,
             runs=self._runs,
             cells=self._cells,
             named=self._named,
             any_python=self._request.any_python,
-            lacks_machine=lacks_machine and not report.programs[0].header.symptom,
+            lacks_machine=lacks_machine and not self._states_its_symptom,
         )
 
-    def _outcome(self, source: str, explored: Exploration, scene: Scene) -> Outcome:
-        sighting, runs, reported, legacy = (
-            explored.sighting,
-            explored.runs,
-            explored.reported,
-            explored.legacy,
-        )
-        results = tuple(sorted(explored.results, key=reading_order))
-        differences = scene.own.differences if scene.own else ()
-        if sighting.cell:
-            needs = self._needs(runs, legacy or results[-1], is_seen=True)
-        else:
-            needs = self._needs(runs, reported or results[0], is_seen=False)
-        report = Reported(
-            source=source,
-            cell=reported.cell if reported else None,
-            differences=(*differences, "the rest of the script")
-            if sighting.program.cut_short
-            else differences,
-            variant=results[-1].variant,
-            modes=self._request.axes.modes or (sighting.finding.mode,),
-            cannot_run=() if needs else tuple(result.cell for result in explored.set_aside),
-            needs=needs,
-            has_claim=sighting.claim is not None,
-            absence_counts=bool(reported and sighting.claim and _is_clean(reported, sighting)),
-            error_is_assumed=sighting.finding.is_assumed,
-            stand_ins=sighting.program.stand_ins,
-        )
-        tried = filter(None, [reported, *results, legacy])
+    def _with_pick(self, sighting: Sighting, scene: Scene) -> Sighting:
+        """Applies `--pick`, which replaces the symptom that was found, and `--right`."""
+        pick = self._request.pick
+        if not (pick.wrong or pick.right):
+            return sighting
+        program = pick.applied_to(sighting.program, self._candidates(sighting.program, scene))
+        if pick.wrong:
+            return unseen(self._report, program)
+        return replace(sighting, program=program)
+
+    def _explore(self, sighting: Sighting, scene: Scene) -> Exploration:
+        asked = self._request.axes
+        axes = Selection(asked.tensorflow, asked.targets or (self._target,), asked.modes)
+        explored = Exploration(self._runs, self._cells, axes, sighting, scene)
+        # If the reporter's own set-up lacks something here, so would every release of a search.
+        reported = None if sighting.cell else explored.reported()
+        lacks_something = reported is not None and bool(self._needs_of_an_unseen_bug(reported))
+        explored.carry_out(only_the_latest=lacks_something)
+        return explored
+
+    def _outcome_of(self, source: str, explored: Exploration, scene: Scene) -> Outcome:
+        sighting, runs = explored.sighting, explored.runs
+        reported, legacy = explored.reported(), explored.legacy()
+        results = tuple(sorted(explored.results(), key=reading_order))
+        observations = {}
+        for result in (reported, *results, legacy):
+            if result and (observation := self._lab.whole(result)):
+                observations[result.cell] = observation
+        case = case_info(Case(self._report.name, (runs.script,)))
         return Outcome(
-            case=replace(case_info(Case(self._report.name, (runs.script,))), report=report),
+            case=replace(case, report=self._facts_of_the_report(source, explored, scene, results)),
             program=sighting.program,
             header=sighting.header,
-            origin=sighting.finding.origin,
+            origin=sighting.criteria.origin,
             reported=reported,
             results=results,
             legacy=legacy,
             releases=tuple(self._cells.releases.stable()),
-            observations={one.cell: seen for one in tried if (seen := runs.observation(one))}
-            | runs.references(),
+            observations=observations | runs.reference_runs(),
             cells={result.cell: cell for cell, result in runs.results.items()},
         )
 
-    def _candidates(self, program: Program, scene: Scene) -> tuple[Candidate, ...]:
-        """They come from the same few cells each time, so that a number still means the same when it is picked."""
-        cells = dict.fromkeys(
-            [*([scene.own.cell] if scene.own else []), *scene.guessed, *self._named]
+    def _facts_of_the_report(
+        self, source: str, explored: Exploration, scene: Scene, results: Sequence[Result]
+    ) -> Reported:
+        """Returns what `conclude` must know beside the results."""
+        sighting, reported = explored.sighting, explored.reported()
+        if sighting.cell:
+            needs = _first_for_each_resource(self._lacked_by(explored.legacy() or results[-1]))
+        else:
+            needs = self._needs_of_an_unseen_bug(reported or results[0])
+        differences = scene.own.differences if scene.own else ()
+        if sighting.program.cut_short:
+            differences += ("the rest of the script",)
+        return Reported(
+            source=source,
+            cell=reported.cell if reported else None,
+            differences=differences,
+            variant=results[-1].variant,
+            modes=self._request.axes.modes or (sighting.criteria.mode,),
+            cannot_run=() if needs else tuple(result.cell for result in explored.set_aside()),
+            needs=needs,
+            has_claim=sighting.claim is not None,
+            absence_counts=reported is not None and _is_without_the_claim(reported, sighting),
+            error_is_assumed=sighting.criteria.is_assumed,
+            stand_ins=sighting.program.stand_ins,
         )
-        compared = sorted(cells, key=lambda cell: release_order(cell.tensorflow))
-        first = compared[0]
-        places = {
-            f"{cell.tensorflow} {cell.variant}".rstrip(): (program, cell) for cell in compared
-        }
-        for other in self._report.programs:
-            if back_end_of(other) != back_end_of(program):
-                places.setdefault(f"{first.tensorflow} on {back_end_of(other)}", (other, first))
-        runs = {
-            name: [self._runs.first(*place), self._runs.second(*place)]
-            for name, place in places.items()
-        }
-        found = candidates_in(
-            {name: list(filter(None, seen)) for name, seen in runs.items() if seen[0]}
-        )
-        return (*found, *self._candidate_of_modes(program, first))
 
-    def _candidate_of_modes(self, program: Program, cell: Cell) -> list[Candidate]:
-        """Whether a script that traces a function prints other values when it runs eagerly."""
-        seen = self._runs.first(program, cell)
-        if not (
-            seen
-            and seen.ran_to_end
-            and seen.traced
-            and any(line.values for line in own_output(seen))
-        ):
+    def _lacked_by(self, result: Result) -> list[Need]:
+        """Returns what a run's error shows to be missing here, such as a file or the network."""
+        run = self._lab.whole(result)
+        if run is None or result.shows_bug:
             return []
-        symptom = Symptom(differs=Mode.EAGER.value)
-        (result,) = self._runs.of(
-            program, replace(program.header, symptom=symptom, correct=None)
-        ).run([cell])
-        return [Candidate(symptom, (cell.tensorflow,))] if result.shows_bug else []
+        return list(needs_shown(run, self._report.programs[0].unknown_modules))
 
-    def _needs(self, runs: Runs, result: Result, *, is_seen: bool) -> tuple[Need, ...]:
-        """What the run lacked and, for a bug that was not seen, the hardware that the report speaks of."""
-        seen = runs.observation(result)
-        unknown_modules = self._report.programs[0].unknown_modules
-        needs = list(needs_shown(seen, unknown_modules)) if seen and not result.shows_bug else []
-        if not is_seen:
-            named = [need for need in self._report.needs if need.is_certain]
-            is_stuck, ran_without_it = (
-                seen is not None and seen.timed_out,
-                result.verdict is Verdict.NOT_REPRODUCED,
-            )
-            signs = [need for need in self._report.needs if not need.is_certain]
-            needs = named + needs
-            needs += [
-                need
-                for need in signs
-                if (is_stuck if need.resource is Resource.NETWORK else ran_without_it)
-            ]
-            if named and named[0].resource is Resource.METAL:
-                needs = [need for need in needs if need.resource is not Resource.CUDA]
-        return tuple({need.resource: need for need in reversed(needs)}.values())[::-1]
+    def _needs_of_an_unseen_bug(self, result: Result) -> tuple[Need, ...]:
+        """Returns what the report says it needs, what the run lacked, and then mere signs."""
+        certain = [need for need in self._report.needs if need.is_certain]
+        needs = [*certain, *self._lacked_by(result)]
+        run = self._lab.whole(result)
+        for sign in self._report.needs:
+            if sign.is_certain:
+                continue
+            # A sign counts only once the run fits it: stuck for the network, clean for hardware.
+            if sign.resource is Resource.NETWORK:
+                fits = run is not None and run.timed_out
+            else:
+                fits = result.verdict is Verdict.NOT_REPRODUCED
+            if fits:
+                needs.append(sign)
+        if certain and certain[0].resource is Resource.METAL:
+            # The GPU that such a script misses is the Mac's.
+            needs = [need for need in needs if need.resource is not Resource.CUDA]
+        return _first_for_each_resource(needs)
 
-    def _with_causes(self, outcome: Outcome, runs: Runs) -> Outcome:
+    def _with_causes(self, outcome: Outcome, runs: ScriptRuns) -> Outcome:
         request = self._request
         if request.upgrade:
             outcome = causes.with_upgrade(outcome, runs)
         elif request.swap:
             outcome = causes.with_culprits(outcome, runs)
         symptom = outcome.header.symptom
-        if request.other_modes and not request.axes.modes and not (symptom and symptom.is_measured):
+        is_measured = symptom is not None and symptom.is_measured
+        if request.other_modes and not request.axes.modes and not is_measured:
             outcome = causes.with_other_modes(outcome, runs)
         return outcome
 
+    def _needs_a_reader(self, outcome: Outcome) -> bool:
+        """Says whether a pick among the candidates could settle the answer."""
+        if outcome.status is Status.UNDECIDED:
+            return not self._states_its_symptom
+        return outcome.status is Status.CHANGED
 
-def _is_clean(reported: Result, sighting: Sighting) -> bool:
-    """A crash whose signal is not named has no symptom to judge by, and is absent from any run that ends well."""
-    return reported.verdict is (
-        Verdict.NOT_REPRODUCED if sighting.finding.symptom else Verdict.COMPLETED
-    )
+    def _candidates(self, program: Program, scene: Scene) -> tuple[Candidate, ...]:
+        # They come from the same few cells each time, and not from all that a search has run, so
+        # that a number still means the same when it is picked.
+        own = [scene.own.cell] if scene.own else []
+        cells = [*own, *scene.guessed, *self._named]
+        return list_candidates(self._runs, self._report, program, cells)
+
+
+def _choose_target(lab: Lab, needs: Sequence[Need], allowed: Sequence[Target]) -> Target:
+    """Returns the hardware that the report is about if it is here, or else the first that is."""
+    wanted = [_TARGET_FOR[need.resource] for need in needs if need.resource in _TARGET_FOR]
+    allowed = allowed or (*wanted, Target.CPU)
+    for target in (*wanted, *allowed):
+        if target in allowed and lab.computer.has_hardware(target):
+            return target
+    return allowed[0]
+
+
+def _without_need_met_by(target: Target, lab: Lab, report: Report) -> Report:
+    if not lab.computer.has_hardware(target):
+        return report
+    unmet = tuple(need for need in report.needs if _TARGET_FOR.get(need.resource) is not target)
+    return replace(report, needs=unmet)
+
+
+def _first_for_each_resource(needs: Sequence[Need]) -> tuple[Need, ...]:
+    """Keeps the first need of each resource, in the place of that resource's last one."""
+    from_the_end = {need.resource: need for need in reversed(needs)}
+    return tuple(reversed(from_the_end.values()))
+
+
+def _is_without_the_claim(result: Result, sighting: Sighting) -> bool:
+    """Says whether a result would have shown what the report claims, and did not."""
+    if sighting.claim is None:
+        return False
+    if sighting.criteria.symptom:
+        return result.verdict is Verdict.NOT_REPRODUCED
+    # A crash whose signal is not named has no symptom. Any run that ends well is without it.
+    return result.verdict is Verdict.COMPLETED

@@ -65,7 +65,7 @@ def _versions(setup: Setup) -> str:
 
 
 def _symptom(report: Report) -> str:
-    criteria = unseen(report, report.programs[0]).finding
+    criteria = unseen(report, report.programs[0]).criteria
     if not criteria.symptom:
         return "to be chosen from what the runs do"
     if criteria.origin:

@@ -1,10 +1,14 @@
-"""Turns the versions that a report names into cells that can be run."""
+"""Turns the versions that a report names into cells that can be run.
+
+An `OwnSetup` is such a cell, with the ways in which it differs from what the reporter had.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 from packaging.version import Version
 
+from runner.catalog.keras import LAST_WITH_KERAS_2
 from runner.catalog.packages import display_name
 from runner.catalog.releases import DAY, Releases
 from runner.domain.axes import Cell, Minor, Mode, Target, minor_of, version_of
@@ -13,14 +17,15 @@ from runner.domain.result import Verdict
 from runner.intake.candidates import Program, Setup
 from runner.lab.cells import Cells
 from runner.lab.lab import Lab
-from runner.lab.search import release_meant
+from runner.lab.release_search import release_meant
+from runner.lab.search import middle
 from runner.reports.phrases import listing
 
 _DAYS_AHEAD = 14
 """Keras and TFP are often published a few days before the TensorFlow that they are made for."""
-_MINORS_BACK = (4, 7, 2)
-"""Counted from the latest release, in the order in which they are tried."""
-_LAST_WITH_KERAS_2 = (2, 15)
+_MINORS_BACK_WITH_A_DATE = (0, 1)
+_MINORS_BACK_WITH_NO_DATE = (4, 7, 2)
+"""The minors to guess, in the order in which they are tried. They count back from the newest."""
 _MADE_FOR_ONE_RELEASE = (
     "tensorflow-probability",
     "tf-keras",
@@ -39,17 +44,15 @@ class OwnSetup(Struct, frozen=True):
 
 
 def reported_release(setup: Setup, releases: Releases) -> Version | None:
-    """The release that is named, or else the one that a named package was made for."""
-    stable = releases.stable()
+    """Returns the release that is named, or else the one that a named package was made for."""
     if setup.release:
-        return release_meant(setup.release, stable)
+        return release_meant(setup.release, releases.stable())
     named = dict(setup.packages)
-    for name in _MADE_FOR_ONE_RELEASE:
-        if name in named and (version := _published(releases, name, named[name])):
-            out = _out_by(
-                releases, releases.index.versions(name)[version].uploaded + _DAYS_AHEAD * DAY
-            )
-            return release_meant("{}.{}".format(*minor_of(max(out))), stable) if out else None
+    for package in _MADE_FOR_ONE_RELEASE:
+        if package in named and (version := _published(releases, package, named[package])):
+            uploaded = releases.index.versions(package)[version].uploaded
+            known_then = _released_by(releases, uploaded + _DAYS_AHEAD * DAY)
+            return _first_of_its_minor(max(known_then), releases) if known_then else None
     return None
 
 
@@ -62,144 +65,160 @@ def own_setups(
     *,
     any_python: bool,
 ) -> list[OwnSetup]:
-    """The cells to try, the most faithful first. Empty if the report names no release."""
+    """Returns the cells to try, the most faithful first. The last has no pins.
+
+    The list is empty if the report names no release.
+    """
     release = reported_release(setup, cells.releases)
     if release is None:
         return []
     plain = cells.cell(str(release), target, Mode.AS_WRITTEN)
-    other_build = (*_other_build(setup, release), *setup.unmatched)
-    lock = lab.lock(plain)
-    wanted = _lacking(setup, lock, program.header.dependencies) if isinstance(lock, Lock) else {}
-    setups = []
-    for pins in _pins_to_try(wanted, cells.releases, any_python=any_python):
+    usual = lab.lock(plain)
+    wanted = {}
+    if isinstance(usual, Lock):
+        wanted = _unusual_versions(setup, usual, program.header.dependencies)
+    if any_python:
+        wanted.pop("python", None)
+    choices = []
+    for pins in _pins_to_try(wanted, cells.releases):
         cell = cells.planner.with_forced_pins(plain, pins) if pins else plain
-        outcome = lab.lock(cell)
-        if not pins or isinstance(outcome, Lock) or outcome.verdict is not Verdict.UNSUPPORTED:
-            waived = {*pins, *["python"] * any_python}
-            left_out = [
-                f"{display_name(name)} {version}"
-                for name, version in wanted.items()
-                if name not in waived
-            ]
-            setups.append(
-                OwnSetup(cell, (*other_build, *([listing(left_out)] if left_out else [])))
-            )
-    return setups
+        if pins and _cannot_be_installed(lab, cell):
+            continue
+        differences = [*_other_build(setup, release), *setup.unmatched]
+        left_out = [f"{display_name(name)} {wanted[name]}" for name in wanted if name not in pins]
+        if left_out:
+            differences.append(listing(left_out))
+        choices.append(OwnSetup(cell, tuple(differences)))
+    return choices
 
 
 def before_nightly(cells: Cells, setup: Setup, own: OwnSetup) -> list[Cell]:
-    """A nightly is named after the minor that it leads to, which may hold the fix. The minor before may not."""
+    """Returns the minor before a reported nightly, or an empty list for any other report.
+
+    A nightly is named after the minor that it leads to, which may already hold the fix.
+    """
     if not (setup.release and Version(setup.release).is_devrelease):
         return []
-    stable = cells.releases.stable()
-    older = [
-        release for release in stable if minor_of(release) < minor_of(Version(own.cell.tensorflow))
-    ]
-    first = release_meant("{}.{}".format(*minor_of(older[-1])), stable) if older else None
-    return [cells.cell(str(first), own.cell.target, own.cell.mode)] if first else []
+    own_minor = _minor_of(own.cell)
+    older = [release for release in cells.releases.stable() if minor_of(release) < own_minor]
+    if not older:
+        return []
+    first = _first_of_its_minor(older[-1], cells.releases)
+    return [cells.cell(str(first), own.cell.target, own.cell.mode)]
 
 
 def guessed_cells(lab: Lab, cells: Cells, setup: Setup, newest: Cell) -> list[Cell]:
-    """For a report that names no release: that of its date and the one before, or else a few older ones."""
-    stable = cells.releases.stable()
-    known = _out_by(cells.releases, setup.written) if setup.written else stable
-    minors = [
-        minor
-        for minor in dict.fromkeys(map(minor_of, known))
-        if (2, 0) <= minor <= _minor_of(newest)
-    ]
-    steps = (0, 1) if setup.written else _MINORS_BACK
+    """Returns releases to try for a report that names none.
+
+    They are that of its date and the one before, or with no date, a few older ones.
+    """
+    known = (
+        _released_by(cells.releases, setup.written) if setup.written else cells.releases.stable()
+    )
+    steps = _MINORS_BACK_WITH_A_DATE if setup.written else _MINORS_BACK_WITH_NO_DATE
+    minors = [minor for minor in _minors_of(known) if (2, 0) <= minor <= _minor_of(newest)]
     chosen = [minors[-1 - step] for step in steps if step < len(minors)]
-    return [cell for minor in chosen if (cell := _cell_of(lab, cells, minor, newest)) != newest]
+    guesses = [_cell_in_minor(lab, cells, minor, newest) for minor in chosen]
+    return [cell for cell in guesses if cell != newest]
 
 
 def cells_between(lab: Lab, cells: Cells, older: Cell, newer: Cell) -> list[Cell]:
-    """One release of each minor that lies between the two, oldest first."""
-    minors = dict.fromkeys(map(minor_of, cells.releases.stable()))
+    """Returns one release of each minor that lies between the two, oldest first."""
     return [
-        _cell_of(lab, cells, minor, newer)
-        for minor in minors
+        _cell_in_minor(lab, cells, minor, newer)
+        for minor in _minors_of(cells.releases.stable())
         if _minor_of(older) < minor < _minor_of(newer)
     ]
 
 
-def likeliest_to_run(between: Sequence[Cell]) -> int:
-    """The index of the last release with Keras 2, where most old scripts stop running, or else of the middle one."""
-    minors = [_minor_of(cell) for cell in between]
-    return minors.index(_LAST_WITH_KERAS_2) if _LAST_WITH_KERAS_2 in minors else len(between) // 2
+def likeliest_to_run(cells: Sequence[Cell]) -> int:
+    """Returns the index of the last release with Keras 2, or else of the middle one.
+
+    That release is the last to run most old scripts.
+    """
+    minors = [_minor_of(cell) for cell in cells]
+    return minors.index(LAST_WITH_KERAS_2) if LAST_WITH_KERAS_2 in minors else middle(cells)
 
 
-def _cell_of(lab: Lab, cells: Cells, minor: Minor, like: Cell) -> Cell:
-    """A patch of that minor that is built already, or else its first."""
+def _cell_in_minor(lab: Lab, cells: Cells, minor: Minor, like: Cell) -> Cell:
+    """Returns a patch of that minor that is built already, or else its first."""
     patches = [release for release in cells.releases.stable() if minor_of(release) == minor]
     listed = [cells.cell(str(release), like.target, like.mode) for release in patches]
-    return next(filter(lab.is_built, listed), listed[0])
+    for cell in listed:
+        if lab.is_built(cell):
+            return cell
+    return listed[0]
 
 
 def _minor_of(cell: Cell) -> Minor:
+    """Returns the minor of a cell's release. A custom build counts as older than all."""
     return minor_of(version_of(cell.tensorflow) or Version("0.0"))
 
 
-def _out_by(releases: Releases, moment: float) -> list[Version]:
+def _minors_of(releases: Sequence[Version]) -> list[Minor]:
+    return list(dict.fromkeys(minor_of(release) for release in releases))
+
+
+def _first_of_its_minor(release: Version, releases: Releases) -> Version:
+    return next(other for other in releases.stable() if minor_of(other) == minor_of(release))
+
+
+def _released_by(releases: Releases, moment: float) -> list[Version]:
     listed = releases.index.versions("tensorflow")
     return [release for release in releases.stable() if listed[str(release)].uploaded <= moment]
 
 
-def _other_build(setup: Setup, release: Version) -> tuple[str, ...]:
+def _other_build(setup: Setup, release: Version) -> list[str]:
+    """Names the reporter's TensorFlow if `release` only stands in for it."""
     named = Version(setup.release) if setup.release else release
     if named.is_devrelease:
-        return ("a nightly build",)
-    return (
-        ()
-        if not named.is_prerelease and _is_named(str(release), str(named))
-        else (f"TensorFlow {named}",)
-    )
+        return ["a nightly build"]
+    if named.is_prerelease or not _fits(str(release), str(named)):
+        return [f"TensorFlow {named}"]
+    return []
 
 
-def _lacking(setup: Setup, lock: Lock, imported: Collection[str]) -> dict[str, str]:
-    """The named versions that the release does not come with. Python's patch is left out: it would only cost builds."""
-    python = {"python": ".".join(setup.python.split(".")[:2])} if setup.python else {}
-    named = python | {
-        name: version
-        for name, version in setup.packages
-        if lock.version_of(name) or name in imported
-    }
-    return {
-        name: version
-        for name, version in named.items()
-        if not _is_named(lock.version_of(name), version)
-    }
+def _unusual_versions(setup: Setup, usual: Lock, imported: Collection[str]) -> dict[str, str]:
+    """Returns the named versions that the release does not come with, of packages that matter."""
+    named = {}
+    if setup.python:
+        # Python's patch is left out, since it would only cost builds.
+        named["python"] = ".".join(setup.python.split(".")[:2])
+    for name, version in setup.packages:
+        if usual.version_of(name) or name in imported:
+            named[name] = version
+    return {name: named[name] for name in named if not _fits(usual.version_of(name), named[name])}
 
 
-def _pins_to_try(
-    wanted: dict[str, str], releases: Releases, *, any_python: bool
-) -> Iterator[dict[str, str]]:
-    """All of them; then the packages alone, for the Python may have no wheel; then none."""
-    exact = {
-        name: _published(releases, name, version)
-        for name, version in wanted.items()
-        if name != "python"
-    }
-    packages = {name: version for name, version in exact.items() if version}
-    if "python" in wanted and not any_python:
+def _pins_to_try(wanted: dict[str, str], releases: Releases) -> Iterator[dict[str, str]]:
+    """Yields all the pins; then the packages alone, as the Python may have no wheel; then none."""
+    packages = {}
+    for name, version in wanted.items():
+        if name != "python" and (exact := _published(releases, name, version)):
+            packages[name] = exact
+    if "python" in wanted:
         yield {"python": wanted["python"], **packages}
     if packages:
         yield packages
     yield {}
 
 
+def _cannot_be_installed(lab: Lab, cell: Cell) -> bool:
+    """Says whether the pins conflict. A fault of the network is left for the run to report."""
+    lock = lab.lock(cell)
+    return not isinstance(lock, Lock) and lock.verdict is Verdict.UNSUPPORTED
+
+
 def _published(releases: Releases, package: str, named: str) -> str | None:
-    """`0.14` is the first 0.14 release, as `2.9` is 2.9.0."""
-    matching = [
-        version for version in releases.index.versions(package) if _is_named(version, named)
-    ]
-    return min(matching, key=Version, default=None)
+    """Returns the first version on the index that fits. `0.14` gives 0.14.0."""
+    fitting = [version for version in releases.index.versions(package) if _fits(version, named)]
+    return min(fitting, key=Version, default=None)
 
 
-def _is_named(version: str | None, named: str) -> bool:
+def _fits(version: str | None, named: str) -> bool:
+    """Says whether `version` is the one that is named, perhaps with fewer parts."""
     have, want = version_of(version or ""), version_of(named)
     if have is None or want is None:
         return False
-    return have == want or (
-        not have.is_prerelease and have.release[: len(want.release)] == want.release
-    )
+    starts_alike = have.release[: len(want.release)] == want.release
+    return have == want or (starts_alike and not have.is_prerelease)

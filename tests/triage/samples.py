@@ -23,8 +23,8 @@ from runner.judge.verdicts import judge
 from runner.lab.computer import WhoseCode
 from runner.store.case_info import case_info
 from runner.triage.claims.account import Account
-from runner.triage.claims.base import Trial
-from runner.triage.claims.endings import QuotedError
+from runner.triage.claims.base import Facts
+from runner.triage.claims.quoted_error import QuotedError
 from runner.triage.saving import script_of
 from runner.triage.sighting import Sighting, claims_of
 from tests.support import NEW, OLD
@@ -202,9 +202,9 @@ def sighting_in(text, old, again, new):
     """The first claim that the runs bear out, or None."""
     program = program_in(text)
     for claim in claims_of(read(text), program):
-        finding = claim.find(Trial(seen=old, again=again, later=(new,)))
-        if finding and shows(old, finding.symptom):
-            return Sighting(program=program, claim=claim, finding=finding)
+        criteria = claim.find(Facts(run=old, second_run=again, later=(new,)))
+        if criteria and shows(old, criteria.symptom):
+            return Sighting(program=program, claim=claim, criteria=criteria)
     return None
 
 

@@ -15,7 +15,7 @@ FRAMES = 'Traceback (most recent call last):\n  File "a.py", line 2, in <module>
 
 def symptom(text):
     report = read(CODE + text)
-    return unseen(report, report.programs[0]).finding.symptom
+    return unseen(report, report.programs[0]).criteria.symptom
 
 
 @pytest.mark.parametrize(

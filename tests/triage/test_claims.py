@@ -12,15 +12,16 @@ from runner.domain.axes import BackendName, Mode, Platform, Target
 from runner.domain.background import Reported
 from runner.domain.case import Header, Role
 from runner.domain.measurement import Measurement
-from runner.domain.observation import Observation, Raised
+from runner.domain.observation import FaultKind, Observation, Raised
 from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.domain.symptom import Candidate, Symptom
 from runner.intake.candidates import Program
-from runner.judge.ranges import Boundary
-from runner.lab.culprit import find_culprit
-from runner.lab.search import search
+from runner.lab.release_search import search_releases
+from runner.lab.search import Mark
+from runner.lab.swaps import find_culprit
 from runner.reports.answers import answer
-from runner.triage.comment import blame, comment, not_tried
+from runner.triage.comment.document import comment
+from runner.triage.comment.notes import blame, not_tried
 from runner.triage.outcome import Outcome
 
 RELEASES = tuple(
@@ -71,7 +72,7 @@ class World:
         self.truth, answer = {}, None
         for release in RELEASES:
             self.truth[release] = answer = turns.get(release, answer)
-        self.ask = self.confirm = self.truth.get
+        self.test = self.confirm = lambda release: Mark.of(self.truth[release])
         self.is_built = built.__contains__
 
 
@@ -84,7 +85,7 @@ worlds = st.builds(
 @thorough
 @given(worlds, st.none() | releases)
 def test_the_answer_claims_only_what_the_releases_run_support(world, reported):
-    ran = search(RELEASES, reported, world)
+    ran = {release: world.truth[release] for release in search_releases(RELEASES, reported, world)}
     found = outcome(
         *(result(release, said) for release, said in ran.items()), symptom=Symptom(hangs=True)
     )
@@ -170,7 +171,12 @@ def test_a_comment_has_the_traceback_and_what_the_reference_printed():
 
 
 def test_a_run_that_was_stopped_shows_why_and_no_hash():
-    stopped = Observation(process="fresh", seconds=1, fault="it reached the runner's memory limit")
+    stopped = Observation(
+        process="fresh",
+        seconds=1,
+        fault="it reached the runner's memory limit",
+        fault_kind=FaultKind.MEMORY_LIMIT,
+    )
     text = comment(outcome(result("2.3.0", None, verdict=Verdict.ERROR, observation=stopped)), "")
     assert "```\nNo verdict: it reached the runner's memory limit.\n```" in text
 
@@ -197,7 +203,7 @@ class Packages:
 
     def __init__(self, cause, stuck=(), breaks=()):
         self.cause, self.stuck, self.breaks, self.runs = cause, set(stuck), set(breaks), 0
-        self.boundary = Boundary(self._result("2.1.0", {}), self._result("2.2.0", {}))
+        self.sides = self._result("2.1.0", {}), self._result("2.2.0", {})
 
     def resolves(self, release, pins):
         return not self.stuck & set(pins)
@@ -220,7 +226,7 @@ class Packages:
 
 def test_a_guilty_package_is_named_with_its_evidence():
     packages = Packages("wrapt", stuck=["keras"])
-    assert blame(find_culprit(packages.boundary, packages, 8)) == (
+    assert blame(find_culprit(*packages.sides, packages, 8)) == (
         "From 2.1.0 to 2.2.0, wrapt moved the verdict: "
         "with wrapt 1 in place of 2, TensorFlow 2.2.0 does not have the bug."
     )
@@ -228,7 +234,7 @@ def test_a_guilty_package_is_named_with_its_evidence():
 
 def test_one_environment_clears_every_package():
     packages = Packages("tensorflow-cpu")
-    assert "TensorFlow moved the verdict" in blame(find_culprit(packages.boundary, packages, 8))
+    assert "TensorFlow moved the verdict" in blame(find_culprit(*packages.sides, packages, 8))
     assert packages.runs == 1
 
 
@@ -238,18 +244,18 @@ names = st.sampled_from(NAMES)
 @thorough
 @given(st.builds(Packages, names, st.sets(names), st.sets(names, max_size=1)), st.integers(0, 8))
 def test_nothing_innocent_is_blamed_and_nothing_guilty_cleared(packages, environments):
-    inquiry = find_culprit(packages.boundary, packages, environments)
+    report = find_culprit(*packages.sides, packages, environments)
     assert packages.runs <= environments
-    assert packages.cause not in inquiry.cleared
-    assert not inquiry.decisive or packages.cause in inquiry.decisive.pins
-    assert "TensorFlow moved" not in blame(inquiry) or packages.cause == "tensorflow-cpu"
+    assert packages.cause not in report.cleared
+    assert not report.decisive or packages.cause in report.decisive.pins
+    assert "TensorFlow moved" not in blame(report) or packages.cause == "tensorflow-cpu"
 
 
 def test_a_package_that_only_one_side_has_is_never_cleared():
     packages = Packages("tensorflow-cpu")
-    before, after = packages.boundary.before, packages.boundary.after
+    before, after = packages.sides
     before.packages["keras-nightly"] = before.packages.pop("keras")
-    said = blame(find_culprit(Boundary(before, after), packages, 8))
+    said = blame(find_culprit(before, after, packages, 8))
     assert "TensorFlow or what was not swapped (keras and keras-nightly)" in said
 
 

@@ -1,1 +1,1 @@
-"""The triage of many reports at once, in one pool."""
+"""Triages many reports at once, in one lab, and keeps their answers in one folder."""

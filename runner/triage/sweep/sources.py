@@ -11,8 +11,8 @@ from runner.intake.candidates import Report
 from runner.intake.github import GitHub, is_tracker
 from runner.intake.sources import is_url, read_issue, read_report
 from runner.system.files import digest
+from runner.system.private_paths import public_path
 from runner.system.secrets import redact
-from runner.triage.documents import public_path
 from runner.triage.saving import CASES
 from runner.triage.sweep.folder import TABLE, is_sweep
 

@@ -18,7 +18,7 @@ from runner.lab.cells import Cells
 from runner.lab.lab import Lab
 from runner.system.files import digest, file_name
 from runner.triage.choices import Overrides, in_own_packages
-from runner.triage.comment import comment
+from runner.triage.comment.document import comment
 from runner.triage.documents import rerun_command
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome
