@@ -28,6 +28,7 @@ from runner.lab.computer import WhoseCode
 from runner.lab.lab import Lab
 from runner.matrix.config import Given, Selection
 from runner.shrink.shrinking import TIME_LIMIT, shrink
+from runner.system.secrets import public_arguments
 from runner.system.text import printable
 from runner.triage import preview
 from runner.triage.choices import Overrides, Pick, in_own_packages
@@ -162,15 +163,15 @@ def command(
     with opened.lab() as lab:
         investigation = Investigation(lab, cells, request, report, lab.emit, around)
         outcome = investigation.outcome(public_name(source, report))
-        outcome = replace(outcome, case=replace(outcome.case, words=given.words()))
+        outcome = _with_users_options(outcome, given)
         case = output.save_results(lab, outcome)
         small_script = _shrunk(lab, outcome, around) if should_shrink else ""
     check_requirements_were_met(outcome.tried)
 
     rerun = rerun_command(outcome, filters, options, _options_to_rerun(overrides, request, outcome))
     markdown = comment(outcome, rerun, small_script)
-    saved = output.save_case(outcome, markdown)
-    _print(triage_document(outcome, case, markdown) if as_json else markdown, outcome, saved)
+    where_saved = output.save_case(outcome, markdown)
+    _print(triage_document(outcome, case, markdown) if as_json else markdown, outcome, where_saved)
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
@@ -193,10 +194,13 @@ class _Output:
         lab.save(self._results, outcome.concluded_from)
         return case
 
-    def save_case(self, outcome: Outcome, markdown: str) -> Path:
-        """Saves the case with the comment beside it, and returns the case's folder."""
-        name = self._cases.save(self._identity, self.name, case_files(outcome), markdown)
-        return self._path / CASES / name
+    def save_case(self, outcome: Outcome, markdown: str) -> str:
+        """Saves the case with the comment beside it, and returns a sentence that says where."""
+        files = case_files(outcome)
+        place = self._path / CASES / self._cases.save(self._identity, self.name, files, markdown)
+        if not files:
+            return f"The case is not saved, since it holds a secret. The comment is in {place}.md."
+        return f"The case is saved in {place}, and the comment beside it."
 
 
 def _identity_of(source: str, report: Report, out: Path) -> str:
@@ -228,6 +232,12 @@ def _placing_of(source: str, opened: Command) -> Callable[[Script], Script]:
     return functools.partial(opened.surroundings.around, path=path)
 
 
+def _with_users_options(outcome: Outcome, given: Given) -> Outcome:
+    """Stores the project, data and arguments that a rerun needs, with variables for secrets."""
+    words, _variables = public_arguments(given.words())
+    return replace(outcome, case=replace(outcome.case, words=words))
+
+
 def _shrunk(lab: Lab, outcome: Outcome, around: Callable[[Script], Script]) -> str:
     """Returns a smaller script with the same verdicts, or says why there is none."""
     cells = outcome.decisive_cells()
@@ -253,10 +263,7 @@ def _options_to_rerun(overrides: Overrides, request: Request, outcome: Outcome) 
     return words
 
 
-def _print(answer: str | bytes, outcome: Outcome, saved: Path) -> None:
+def _print(answer: str | bytes, outcome: Outcome, where_saved: str) -> None:
     notify("")
     click.echo(answer, nl=False)
-    notify(
-        f"\nEnvironments used: {outcome.environments}. "
-        f"The case is saved in {saved}, and the comment beside it."
-    )
+    notify(f"\nEnvironments used: {outcome.environments}. {where_saved}")

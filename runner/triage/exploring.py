@@ -168,7 +168,7 @@ class Exploration:
         if claim is None or symptom is None or symptom.is_measured or cell not in observations:
             return sighting
         second_run = self._all_runs.second_run(sighting.program, cell) if symptom.shows else None
-        criteria = claim.find(replace(facts_of(cell, observations), second_run=second_run))
+        criteria = claim.find(facts_of(self._all_runs.report, cell, observations, second_run))
         return replace(sighting, criteria=criteria or sighting.criteria)
 
     def _is_absent_where_reported(self) -> bool:

@@ -78,7 +78,7 @@ class Investigation:
         self._cells = cells
         self._request = request
         conditions = Conditions(forked_repeats=request.forked_repeats)
-        self._runs = ReportRuns(lab, emit, make_script, conditions)
+        self._runs = ReportRuns(lab, report, emit, make_script, conditions)
         self._target = _choose_target(lab, report.needs, request.axes.targets)
         self._report = with_short_time_outs(_without_need_met_by(self._target, lab, report))
         releases = request.axes.tensorflow or named_latest(cells)

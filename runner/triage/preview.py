@@ -5,8 +5,11 @@ import shlex
 from msgspec.structs import replace
 
 from runner.catalog.packages import display_name
+from runner.domain.secret_arguments import shell_words
+from runner.domain.secret_names import digest_if_secret
 from runner.intake.candidates import Report, Setup
 from runner.matrix.header import header_text
+from runner.system.secret_text import quotable_code
 from runner.triage.sighting import unseen
 
 _SCRIPT_LINES_SHOWN = 40
@@ -27,10 +30,11 @@ def understanding(report: Report) -> str:
     for need in report.needs:
         label = "Needs" if need.is_certain else "May need"
         rows.append((label, f"{need.resource} ({need.words[:_LONGEST_QUOTATION]!r})"))
+    variables = [f"{name}={digest_if_secret(name, value)}" for name, value in header.env]
     rows += [
         ("Packages", ", ".join(header.dependencies)),
-        ("Arguments", shlex.join(header.args)),
-        ("Variables", shlex.join(f"{name}={value}" for name, value in header.env)),
+        ("Arguments", shell_words(header.args)),
+        ("Variables", shlex.join(variables)),
     ]
     rows += [("Note", note) for note in program.notes]
     if program.unknown_modules:
@@ -41,7 +45,7 @@ def understanding(report: Report) -> str:
 
 def excerpt(report: Report) -> str:
     """Returns the likeliest script, indented. The middle of a long one is left out."""
-    lines = report.programs[0].script.strip("\n").split("\n")
+    lines = quotable_code(report.programs[0].script).strip("\n").split("\n")
     if len(lines) > _SCRIPT_LINES_SHOWN:
         half = _SCRIPT_LINES_SHOWN // 2
         gap = f"... {len(lines) - 2 * half} more lines: --dry-run prints them all ..."

@@ -16,11 +16,14 @@ from runner.domain.events import Began, Emit, Finished, Notice
 from runner.domain.observation import Observation
 from runner.domain.result import Result
 from runner.domain.run import Obstacle
-from runner.intake.candidates import Program
+from runner.intake.candidates import Program, Report
 from runner.judge.values.groups import group_by_behaviour
 from runner.lab.lab import Lab
 from runner.lab.packages import PinnedCell
 from runner.lab.trials import Conditions
+from runner.system.secret_evidence import hidden_observation
+from runner.system.secret_text import hider_for
+from runner.system.secrets import note_secrets
 from runner.triage.claims.printing import own_output
 
 
@@ -72,7 +75,7 @@ class ScriptRuns:
             trials = self._trials.each_run(cell, at_least)
             if isinstance(trials, Obstacle):
                 trials = []
-            self._observations[key] = [trial.observation for trial in trials]
+            self._observations[key] = [self._hidden(trial.observation, cell) for trial in trials]
         runs = self._observations[key]
         return [run for run in runs if not run.timed_out] or runs
 
@@ -99,6 +102,12 @@ class ScriptRuns:
         """Returns the means to run the script in a result's cell with its packages changed."""
         return PinnedCell(self.lab, self.script.header, self.cell_of(result), self.run)
 
+    def _hidden(self, run: Observation, cell: Cell) -> Observation:
+        """Hides secrets as a result does, since symptoms and candidates quote these runs."""
+        header = self.script.header
+        note_secrets(cell.variant.env + header.env, header.args)
+        return hidden_observation(run, hider_for(self.script.source))
+
     def _run_and_show(self, cell: Cell) -> Result:
         result = self._trials.result(cell)
         self._show(result)
@@ -116,11 +125,13 @@ class ReportRuns:
     def __init__(
         self,
         lab: Lab,
+        report: Report,
         emit: Emit,
         make_script: Callable[[Program, Header], Script],
         conditions: Conditions,
     ) -> None:
         self.lab = lab
+        self.report = report
         self._emit = emit
         self._make_script = make_script
         self._conditions = conditions

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from runner.domain.case import Header, Script
 from runner.domain.errors import InputError
+from runner.domain.secret_names import is_secret
 from runner.intake.candidates import Program
 from runner.matrix.cases import script_from_text
 from runner.matrix.header import header_text
@@ -20,6 +21,8 @@ from runner.store.writing import Writer
 from runner.system import leases
 from runner.system.cancel import Cancellation
 from runner.system.files import digest
+from runner.system.secret_files import fit_to_write
+from runner.system.secret_text import secrets_in_code
 from runner.triage.outcome import Outcome
 
 CASES = "triaged"
@@ -46,9 +49,25 @@ def script_of(name: str, program: Program, header: Header) -> Script:
 
 
 def case_files(outcome: Outcome) -> CaseFiles:
-    """Returns the files of the case that a triage ran."""
-    repro = case_text(outcome.program, outcome.header).encode(errors="replace")
-    return {**dict(outcome.program.files), "repro.py": repro}
+    """Returns the files of the case that a triage ran, or none if they hold a secret.
+
+    Code is never rewritten. Only the header loses its secret variables, which `--env` can give.
+    """
+    header = outcome.header
+    variables = tuple((name, value) for name, value in header.env if not is_secret(name, value))
+    repro = case_text(outcome.program, replace(header, env=variables))
+    files = {**dict(outcome.program.files), "repro.py": repro.encode(errors="replace")}
+    if any(_holds_a_secret(name, content) for name, content in files.items()):
+        return {}
+    return files
+
+
+def _holds_a_secret(name: str, content: bytes) -> bool:
+    try:
+        fit_to_write(name, content)
+    except InputError:
+        return True
+    return name.endswith(".py") and bool(secrets_in_code(content.decode(errors="replace")))
 
 
 class SavedCases:

@@ -16,6 +16,7 @@ from runner.domain.case import Header
 from runner.domain.observation import Observation
 from runner.intake.candidates import Program, Report, Setup
 from runner.lab.cells import Cells
+from runner.system.secret_text import revealed_where_public
 from runner.triage import setups
 from runner.triage.claims import cues
 from runner.triage.claims.account import Account
@@ -110,8 +111,15 @@ def with_short_time_outs(report: Report) -> Report:
     return replace(report, programs=tuple(programs))
 
 
-def facts_of(cell: Cell, runs: Mapping[Cell, Observation]) -> Facts:
+def facts_of(
+    report: Report, cell: Cell, runs: Mapping[Cell, Observation], second_run: Observation | None
+) -> Facts:
     """Returns the run in `cell`, with the other runs sorted into later and earlier releases."""
+    report_text = "\n".join([report.title, *(line.text for line in report.lines)])
+
+    def readable(run: Observation) -> Observation:
+        # A password may be an ordinary word of the quoted error, which must still match.
+        return run.with_text_changed(lambda text: revealed_where_public(text, report_text))
 
     def age(other: Cell) -> tuple[object, bool]:
         # Within a release, a cell with variables such as legacy Keras counts as the older.
@@ -123,10 +131,15 @@ def facts_of(cell: Cell, runs: Mapping[Cell, Observation]) -> Facts:
             continue
         # The same release counts as later, since it has newer packages than the reporter had.
         if release_order(other.tensorflow) >= release_order(cell.tensorflow):
-            later.append(runs[other])
+            later.append(readable(runs[other]))
         else:
-            earlier.append(runs[other])
-    return Facts(run=runs[cell], later=tuple(later), earlier=tuple(earlier))
+            earlier.append(readable(runs[other]))
+    return Facts(
+        run=readable(runs[cell]),
+        second_run=second_run and readable(second_run),
+        later=tuple(later),
+        earlier=tuple(earlier),
+    )
 
 
 class BugFinder(Struct, frozen=True, kw_only=True):
@@ -245,7 +258,7 @@ class BugFinder(Struct, frozen=True, kw_only=True):
         if cell not in runs:
             return
         second_run = self.runs.second_run(program, cell)
-        facts = replace(facts_of(cell, runs), second_run=second_run, is_guess=is_guess)
+        facts = replace(facts_of(self.report, cell, runs, second_run), is_guess=is_guess)
         claims = self._claims_to_ask(program, only_recognisable=only_recognisable)
         for claim in claims:
             if criteria := claim.find(facts):

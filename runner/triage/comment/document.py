@@ -8,6 +8,7 @@ from runner.reports.answers import answer
 from runner.reports.commands import case_words
 from runner.reports.escaping import code, fenced, text
 from runner.reports.phrases import counted, listing, quoted
+from runner.system.secret_text import quotable_code
 from runner.triage.comment.notes import notes
 from runner.triage.comment.outputs import outputs, side_by_side
 from runner.triage.comment.rows import Rows
@@ -85,6 +86,7 @@ def _smaller_script(script: str) -> str:
 
 
 def _script(script: str) -> str:
+    script = quotable_code(script)
     shown = script[:_LONGEST_SCRIPT].strip("\n")
     if len(script) > _LONGEST_SCRIPT:
         shown += "\n# The rest is in the saved case."
