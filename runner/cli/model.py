@@ -21,7 +21,7 @@ from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
 from runner.reports.models import model_lines
 from runner.saved_models.extras import read_extras
-from runner.saved_models.files import find_models
+from runner.saved_models.files import FoundModel, find_models
 from runner.saved_models.naming import with_file_ids, with_public_names
 from runner.saved_models.survey import Survey
 from runner.store import files
@@ -94,8 +94,9 @@ def command(
     )
     if len(references) > 1:
         raise InputError("takes one release", where="--saved-on")
-    for path in models:
-        note_input(path)
+    for model in models:
+        if model.path.exists():  # A folder may hold a link to nothing, or to itself.
+            note_input(model.path)
     if new_file:
         _check_conversion(new_file, models, cells)
     output = new_file and OutputFile(new_file, cache)
@@ -127,12 +128,12 @@ def command(
     return ExitStatus.BAD_INPUT if survey.had_bad_input else _exit_status(rows)
 
 
-def _check_conversion(new_file: Path, models: Sequence[Path], cells: Sequence[Cell]) -> None:
+def _check_conversion(new_file: Path, models: Sequence[FoundModel], cells: Sequence[Cell]) -> None:
     if len(models) > 1 or len(cells) > 1:
         raise InputError("takes one model and one release", where="--convert")
     if new_file.suffix != ".keras":
         raise InputError("must end in .keras, or Keras will not open it", where=str(new_file))
-    if models[0].is_dir() and new_file.resolve().is_relative_to(models[0].resolve()):
+    if models[0].path.is_dir() and new_file.resolve().is_relative_to(models[0].path.resolve()):
         raise InputError("lies in the model, which is never changed", where=str(new_file))
 
 

@@ -14,16 +14,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from runner.domain.axes import Cell, version_of
+from runner.catalog.keras import is_legacy_keras
+from runner.domain.axes import Cell, Mode, Target, version_of
 from runner.domain.case import OUR_FOLDER, Data, Header, Script
-from runner.domain.observation import Observation, Recording
+from runner.domain.observation import FaultKind, Observation, Recording
 from runner.domain.run import Obstacle
 from runner.lab.lab import Lab
 from runner.lab.trials import Conditions
 from runner.matrix.cases import changed, script_from_text
 from runner.saved_models.extras import Extras
-from runner.saved_models.files import Format
-from runner.saved_models.references import uses_tf_keras
+from runner.saved_models.files import MOST_BYTES, MOST_MEMBERS, Format
+from runner.saved_models.suitability import device_obstacle, format_obstacle
 from runner.system.data import data_at
 
 Array = NDArray[Any]
@@ -31,12 +32,19 @@ Stage = Literal[
     "start", "code", "loading", "given inputs", "made inputs", "predicting", "watching", "done"
 ]
 _ENTRY_FILE = f"{OUR_FOLDER}/check-model.py"
+# The path is absolute, since the harness knows the script's own functions by their files.
 _ENTRY = f"""\
-import sys
+import os, sys
 import tensorflow
-sys.path.insert(0, {OUR_FOLDER!r})
+sys.path.insert(0, os.path.abspath({OUR_FOLDER!r}))
 from in_cell import tasks
 tasks.main()
+"""
+_ENTRY_WITHOUT_TENSORFLOW = f"""\
+import sys
+sys.path.insert(0, {OUR_FOLDER!r})
+from in_cell import facts
+facts.main()
 """
 _REPORT = "report/report.json"
 _SHORTEST_TIME_OUT = 20
@@ -44,7 +52,7 @@ _MOST_BYTES_OF_ARRAYS = 64 * 2**20
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    task: Literal["predict", "describe", "rebuild"] = "predict"
+    task: Literal["identify", "predict", "describe", "rebuild"] = "predict"
     format: Format
     options: dict[str, bool] = {}
     """For `load_model`."""
@@ -62,6 +70,25 @@ class Layer(Struct, frozen=True):
     kind: str
 
 
+class Refusal(Struct, frozen=True):
+    """Why a file must not be loaded."""
+
+    kind: Literal["not-a-model", "too-large", "link"]
+    clause: str
+    hint: str
+
+
+class FileFacts(Struct, frozen=True):
+    """What a model file says of itself, as `in_cell/facts.py` read it."""
+
+    keras: str = ""
+    tensorflow: str = ""
+    size: int = 0
+    """The bytes that it takes once it is unpacked."""
+    members: int = 0
+    refusal: Refusal | None = None
+
+
 class Report(Struct, frozen=True):
     stage: Stage = "start"
     trials: tuple[dict[str, Any], ...] = ()
@@ -72,6 +99,9 @@ class Report(Struct, frozen=True):
     arrays: tuple[str, ...] = ()
     layers: tuple[Layer, ...] = ()
     notes: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    """The kinds of device on which the model computed. They are recorded only in a GPU cell."""
+    facts: FileFacts | None = None
 
 
 class Attempt:
@@ -88,8 +118,8 @@ class Attempt:
             self.layers = list(zip(self.report.layers, self._read("layers"), strict=True))
         except (ValueError, OSError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError):
             self.report, self._arrays, self.layers = Report(), {}, []
-            self.observation = replace(
-                observation, fault="its predictions were too large to bring back, or damaged"
+            self.observation = observation.with_fault(
+                FaultKind.FILES, "its predictions were too large to bring back, or damaged"
             )
 
     @property
@@ -143,9 +173,13 @@ class Attempts:
 
         A run that timed out with little work done may have been starved, or stalled by the fork, so it is made again.
         """
+        if obstacle := format_obstacle(job.format, cell):
+            return obstacle
         asked = self.lab.options.timeout
         paced = max(_SHORTEST_TIME_OUT, round(20 * pace.observation.seconds)) if pace else 0
         longest = asked or max(self.lab.computer.settings.timeout, paced)
+        if cell.mode is not Mode.AS_WRITTEN:
+            paced = 0  # Compiling, or running eagerly, can take far longer than the reference did.
         script = self._script(job, model, cell, patience=(asked or paced or longest) / 4)
         conditions = Conditions(
             timeout=asked or paced or longest,
@@ -165,11 +199,12 @@ class Attempts:
             ):
                 trials = trials.under(timeout=longest, fresh_process=True)
                 seen = trials.unjudged_run(cell)
-        return (
-            seen
-            if isinstance(seen, Obstacle)
-            else Attempt(job, cell, trials.timeout, seen.observation)
-        )
+        if isinstance(seen, Obstacle):
+            return seen
+        attempt = Attempt(job, cell, trials.timeout, seen.observation)
+        if attempt.has_predicted:
+            return device_obstacle(attempt.report.devices, cell) or attempt
+        return attempt
 
     def _script(self, job: Job, model: Data, cell: Cell, patience: float) -> Script:
         code = {f"{OUR_FOLDER}/code/{name}": source.encode() for name, source in self.extras.code}
@@ -179,16 +214,21 @@ class Attempts:
             "code": list(code),
             "given": given,
             "patience": patience,
+            "mode": cell.mode,
+            "record_devices": cell.target is not Target.CPU,
+            "most_bytes": MOST_BYTES,
+            "most_members": MOST_MEMBERS,
         }
+        entry = _ENTRY_WITHOUT_TENSORFLOW if job.task == "identify" else _ENTRY
         contents = {
-            _ENTRY_FILE: _ENTRY.encode(),
+            _ENTRY_FILE: entry.encode(),
             f"{OUR_FOLDER}/job.json": msgspec.json.encode(sent),
             **_in_cell(),
         }
-        bare = script_from_text(model.path.name, _ENTRY)
+        bare = script_from_text(model.path.name, entry)
         if (
             self.extras.surroundings.project
-            and uses_tf_keras(cell)
+            and is_legacy_keras(dict(cell.variant.env))
             and (version := version_of(cell.tensorflow))
         ):
             # A project's environment holds only what the project asks for.
@@ -199,6 +239,12 @@ class Attempts:
             replace(bare, file_name=_ENTRY_FILE, files=tuple((contents | code).items()))
         )
         return changed(script, data=(*script.data, model, *self.extras.inputs))
+
+    def model_data(self, path: Path) -> Data:
+        """Returns a model as the data of a run."""
+        # Keras goes by the ending, so an HDF5 file called .keras keeps it, and fails as it would.
+        ending = path.suffix if path.suffix.isascii() and path.is_file() else ""
+        return self.data(f"model{ending}", path)
 
     def data(self, name: str, path: Path) -> Data:
         return data_at(f"{OUR_FOLDER}/{name}", path, self.lab.computer.cache)

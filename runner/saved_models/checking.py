@@ -6,8 +6,11 @@ from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.version import Version
 
+from runner.catalog.keras import cell_is_keras_3
 from runner.domain.axes import Cell, version_of
+from runner.domain.case import Data
 from runner.domain.errors import InputError
 from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.domain.result import Verdict, timestamp
@@ -18,7 +21,7 @@ from runner.saved_models.comparing import Finding, compare, first_differing_laye
 from runner.saved_models.converting import Converted, Converter, NotConvertedError
 from runner.saved_models.failures import why_it_failed
 from runner.saved_models.files import ModelFile
-from runner.saved_models.references import References, has_keras_3, name_of, with_tf_keras
+from runner.saved_models.references import References, name_of, with_tf_keras
 
 _LENIENT = ({"compile": False}, {"safe_mode": False}, {"compile": False, "safe_mode": False})
 _BROKEN = (ModelStatus.DIFFERS, ModelStatus.FAILS)
@@ -38,6 +41,15 @@ def row_for(file: str, cell: Cell, status: ModelStatus, reason: str) -> ModelRow
     )
 
 
+def row_for_obstacle(file: str, data: Data, cell: Cell, obstacle: Obstacle) -> ModelRow:
+    """Returns the row of a model that could not be tried in a cell."""
+    row = row_for(
+        file, cell, ModelStatus.UNDECIDED, f"{obstacle.reason} {obstacle.remedy}".rstrip()
+    )
+    is_real = obstacle.verdict is Verdict.UNSUPPORTED and not obstacle.local
+    return replace(row, file_hash=data.digest, is_real=is_real)
+
+
 class Check:
     """One model, with what its reference predicted. `row` may be called for many cells at once.
 
@@ -49,6 +61,7 @@ class Check:
         attempts: Attempts,
         references: References,
         model: ModelFile,
+        data: Data,
         name: str,
         scratch: Path,
         thorough: bool = False,
@@ -56,9 +69,7 @@ class Check:
         self._attempts = attempts
         self._model = model
         self._name = name
-        # Keras goes by the ending, so an HDF5 file that is called .keras keeps that name, and fails as it would.
-        ending = model.path.suffix if model.path.suffix.isascii() and model.path.is_file() else ""
-        self._data = attempts.data(f"model{ending}", model.path)
+        self._data = data
         self._job = Job(format=model.format, make_inputs=thorough or not attempts.extras.inputs)
         self._tried: dict[Cell, Attempt | Obstacle] = {}
         self._guard = threading.Lock()
@@ -165,10 +176,10 @@ class Check:
                 f"It loads, but there is nothing to compare it with: {self._lack}.",
             )
         finding = compare(attempt, self._reference, name_of(self._reference.cell))
+        if self._is_alone and finding.status is ModelStatus.SAME:
+            lack = "no other release was found to compare it with. Name the one that saved it with --saved-on"
+            return Finding(ModelStatus.UNDECIDED, f"It loads and predicts, but {lack}.")
         if attempt is self._reference and finding.status is ModelStatus.SAME:
-            if self._is_alone:
-                lack = "no other release was found to compare it with. Name the one that saved it with --saved-on"
-                return Finding(ModelStatus.UNDECIDED, f"It loads and predicts, but {lack}.")
             return Finding(ModelStatus.SAME, "It loads and predicts, and is the reference.")
         return finding
 
@@ -235,14 +246,14 @@ class Check:
             if isinstance(lenient, Attempt) and self._is_same(lenient):
                 yield f"Load it with `{_arguments(lenient.job)}`."
                 break
-        if has_keras_3(cell) and not self._model.is_keras_3:
+        if cell_is_keras_3(cell) and not self._model.is_keras_3:
             job = replace(job, options=self._reference.job.options)
             if self._is_same(
                 self._attempts.make(job, self._data, with_tf_keras(cell), pace=self._reference)
             ):
                 also = f", and load it with `{_arguments(job)}`" if job.options else ""
                 yield f"Install tf-keras and set TF_USE_LEGACY_KERAS=1{also}."
-        if has_keras_3(cell) or self._model.is_keras_3:
+        if cell_is_keras_3(cell) or self._model.is_keras_3:
             try:
                 self.converted(cell, fresh=False).file.path.unlink()
             except NotConvertedError:
@@ -260,23 +271,30 @@ class Check:
     def with_newest_that_works(self, rows: Mapping[Cell, ModelRow]) -> list[ModelRow]:
         """Adds the last way out, which is known only when all of the model's rows are."""
         working = {
-            cell.tensorflow: cell.tensorflow
+            cell: cell.tensorflow
             for cell, row in rows.items()
             if row.status is ModelStatus.SAME and not (cell.variant.pins or cell.variant.env)
         }
-        if self._reference and not self._reference.job.options and self._is_same(self._reference):
-            working.setdefault(self._reference.cell.tensorflow, name_of(self._reference.cell))
-        if not (
-            releases := [
-                (version, name) for one, name in working.items() if (version := version_of(one))
-            ]
-        ):
-            return list(rows.values())
-        way = f"Use TensorFlow {max(releases)[1]}, the newest release that was tried and works."
-        return [
-            replace(row, ways_out=(*row.ways_out, way)) if row.status in _BROKEN else row
-            for row in rows.values()
-        ]
+        reference = self._reference
+        if reference and not reference.job.options and self._is_same(reference):
+            working.setdefault(reference.cell, name_of(reference.cell))
+        completed = []
+        for cell, row in rows.items():
+            if row.status in _BROKEN and (newest := _newest_like(cell, working)):
+                way = f"Use TensorFlow {newest}, the newest release that was tried and works."
+                row = replace(row, ways_out=(*row.ways_out, way))
+            completed.append(row)
+        return completed
+
+
+def _newest_like(broken: Cell, working: Mapping[Cell, str]) -> str | None:
+    """Returns the name of the newest working cell that has the broken one's mode and target."""
+    names: dict[Version, str] = {}
+    for cell, name in working.items():
+        version = version_of(cell.tensorflow)
+        if version and (cell.mode, cell.target) == (broken.mode, broken.target):
+            names.setdefault(version, name)
+    return names[max(names)] if names else None
 
 
 def _has_loaded(attempt: Attempt | Obstacle) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from runner.domain.axes import Cell
+from runner.domain.axes import Cell, Mode
 from runner.domain.case import Data
 from runner.domain.errors import RunnerError
 from runner.domain.model_rows import ModelStatus
@@ -45,8 +45,10 @@ class Converter:
     def convert(self, cell: Cell, fresh: bool) -> Converted:
         """Returns the new file, once plain `load_model` has opened it and it has predicted the same."""
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        # Building predicts nothing, so it has no mode. The proof is made in the cell's own.
+        builder = replace(cell, mode=Mode.AS_WRITTEN)
         built = self._done(
-            Job(task="rebuild", format=Format.KERAS), self._described(), cell, collect=folder
+            Job(task="rebuild", format=Format.KERAS), self._described(), builder, collect=folder
         )
         file = self._attempts.data("model.keras", folder / "model.keras")
         job = Job(format=Format.KERAS, trials=self._reference.report.trials)

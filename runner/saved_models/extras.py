@@ -15,7 +15,7 @@ from runner.matrix.cases import MAX_SCRIPT_BYTES
 from runner.suite.surroundings import Surroundings
 from runner.system.cache import Cache
 from runner.system.data import data_at
-from runner.system.text import read_text
+from runner.system.syntax import read_python
 
 MOST_INPUT_BYTES = 500 * 10**6
 
@@ -45,7 +45,7 @@ def read_extras(
 
 
 def _python_in(path: Path) -> str:
-    text = read_text(path, MAX_SCRIPT_BYTES)
+    text = read_python(path, MAX_SCRIPT_BYTES)
     try:
         ast.parse(text)
     except SyntaxError as error:

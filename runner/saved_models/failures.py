@@ -3,7 +3,7 @@
 import re
 
 from runner.domain.observation import Raised
-from runner.judge import errors
+from runner.judge import errors, signatures
 from runner.reports.phrases import shortened
 from runner.saved_models.attempts import Attempt
 
@@ -14,6 +14,7 @@ _DOING = {
     "code": "running the file of --code",
     "loading": "loading",
 }
+_LOADING_IN = {"identify": "reading it", "describe": "reading its layers", "rebuild": "building it"}
 _GIVE_IT = ". If it is your own, give the file that defines it with --code"
 _CAUSES = [
     (re.compile(pattern), sentence)
@@ -89,6 +90,10 @@ _CAUSES = [
             "this Keras expects inputs of the shape {0}, which the reference did not",
         ),
         (
+            r"(?s)unsupported operations when trying to compile.*?No registered '(\w+)' OpKernel",
+            "XLA cannot compile its operation {0}",
+        ),
+        (
             r"Op type not registered '(\w+)'",
             "it uses the operation {0}, which this release does not have",
         ),
@@ -139,13 +144,13 @@ def why_it_failed(attempt: Attempt, *, loads_elsewhere: bool = False) -> str:
     """
     seen, doing = attempt.observation, _DOING.get(attempt.report.stage, "predicting")
     if attempt.job.task != "predict" and attempt.report.stage == "loading":
-        doing = "reading its layers" if attempt.job.task == "describe" else "building it"
+        doing = _LOADING_IN[attempt.job.task]
     if seen.fault:
         return seen.fault.rstrip(".")
     if seen.timed_out:
         return f"{doing} hangs: it was stopped after {attempt.timeout:g} seconds"
     if not seen.exceptions:
-        return f"{doing} ends the process with {errors.quote(seen) or 'no answer'}"
+        return f"{doing} ends the process with {signatures.quote(seen) or 'no answer'}"
     if seen.exceptions[0].name == "LayerError":
         return f"{doing} fails at {seen.exceptions[0].message}: {_cause(seen.exceptions[1:])}"
     return f"{doing} fails: {_cause(seen.exceptions)}".removesuffix(

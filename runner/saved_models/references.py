@@ -1,140 +1,164 @@
-"""Which cell stands for the release that saved a model."""
+"""Chooses a model's reference: the cell that stands for the release that saved it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 from packaging.version import Version
 
 from runner.catalog.data import catalog
+from runner.catalog.keras import (
+    LAST_WITH_KERAS_2,
+    cell_is_keras_3,
+    comes_with_keras_3,
+    with_legacy_keras,
+)
 from runner.catalog.releases import DAY, Releases
-from runner.domain.axes import Cell, Minor, Mode, Target, Variant, minor_of, version_of
+from runner.domain.axes import Cell, Minor, Mode, Target, Variant, minor_of
 from runner.domain.run import Obstacle
 from runner.lab.cells import with_pins
 from runner.lab.lab import Lab
+from runner.reports.cell_names import setup_name
 from runner.saved_models.files import ModelFile
 
-_LAST_WITH_KERAS_2 = (2, 15)
-_LEGACY = ("TF_USE_LEGACY_KERAS", "1")
-_SHARED_VERSIONS = {
+_MINORS_BY_OLD_VERSION = {
     "2.2.4-tf": [(1, 15), (2, 0), (2, 1)],
     "2.3.0-tf": [(2, 2)],
     "2.4.0": [(2, 3), (2, 4)],
 }
-"""Until 2.5, tf.keras had versions of its own. Where several releases wrote the same one, the newest is taken."""
-_FOR_KERAS_ALONE = (2, 1)
-"""Keras before 2.4 was a package of its own. This release's tf.keras is the nearest to it."""
-
-
-def has_keras_3(cell: Cell) -> bool:
-    version = version_of(cell.tensorflow)
-    return (version is None or minor_of(version) > _LAST_WITH_KERAS_2) and not uses_tf_keras(cell)
-
-
-def uses_tf_keras(cell: Cell) -> bool:
-    return _LEGACY in cell.variant.env
+"""Until 2.5, tf.keras had versions of its own. Of the releases that share one, the newest serves."""
+_FIRST_WITH_MATCHING_VERSION = (2, 5)
+_NEAREST_TO_STANDALONE_KERAS = (2, 1)
+"""Keras before 2.4 was also a package of its own. This release's tf.keras is the nearest to it."""
+_MAJOR_AND_MINOR = re.compile(r"(\d{1,3})\.(\d{1,3})")
 
 
 def with_tf_keras(cell: Cell) -> Cell:
-    variables = tuple(sorted(dict([*cell.variant.env, _LEGACY]).items()))
-    return replace(cell, variant=replace(cell.variant, env=variables))
+    """Returns the cell with legacy Keras turned on."""
+    return replace(cell, variant=with_legacy_keras(cell.variant))
 
 
 def name_of(reference: Cell) -> str:
-    keras = dict(reference.variant.pins).get("keras")
-    if uses_tf_keras(reference):
-        return f"{reference.tensorflow} with tf-keras"
-    return f"{reference.tensorflow} with Keras {keras}" if keras else reference.tensorflow
+    """Returns the name of a reference in rows and sentences, such as "2.18.0 with tf-keras"."""
+    return setup_name(reference, legacy_keras="tf-keras")
 
 
 class References:
-    """`asked` are the command's cells. One of them is preferred wherever it will do, which saves a build."""
+    """Proposes references for a command's models.
+
+    `asked` are the command's cells. One of their releases is preferred wherever it will do, which
+    saves a build. `saved_on` is the user's own choice. A reference always runs as written.
+    """
 
     def __init__(
         self, lab: Lab, releases: Releases, asked: Sequence[Cell], saved_on: str | None
     ) -> None:
         self._lab = lab
         self._releases = releases
-        self._asked = asked
+        self._asked = list(dict.fromkeys(replace(cell, mode=Mode.AS_WRITTEN) for cell in asked))
         self._saved_on = saved_on
+        self._asks_one_setup = len({(cell.tensorflow, cell.variant) for cell in asked}) == 1
 
-    def candidates(self, model: ModelFile) -> Iterator[Cell]:
-        """The first of these that loads the model is its reference."""
-        if cells := self._able_and_named_by(model):
-            python = dict(self._asked[0].variant.pins).get("python")
-            pinned = [with_pins(cell, {"python": python}) for cell in cells if python]
-            yield from [cell for cell in pinned if not self._lab.obstacle(cell)] or cells
-        else:
-            version = version_of(self._asked[0].tensorflow)
-            if len(self._asked) == 1 and (
-                version is None or minor_of(version) > _LAST_WITH_KERAS_2
-            ):
-                yield from self._of_minors([_LAST_WITH_KERAS_2])
-            yield from self._asked
+    def candidates(self, model: ModelFile) -> list[Cell]:
+        """Returns the cells to try in turn. The first in which it predicts is the reference."""
+        if named := self._runnable_and_named_by(model):
+            return self._with_asked_python(named)
+        if self._asks_one_setup and comes_with_keras_3(self._asked[0].tensorflow):
+            return [*self._best_of([LAST_WITH_KERAS_2]), *self._asked]
+        return self._asked
 
     def is_alone(self, model: ModelFile, reference: Cell) -> bool:
-        """Whether the one cell that was asked for stands in for a release that is not known, and so proves nothing."""
-        return list(self._asked) == [reference] and not self._able_and_named_by(model)
+        """Says whether the only release asked for stands in for an unknown one, proving nothing."""
+        is_the_asked_one = self._asks_one_setup and reference in self._asked
+        return is_the_asked_one and not self._runnable_and_named_by(model)
 
-    def _able_and_named_by(self, model: ModelFile) -> list[Cell]:
-        return [cell for cell in self._named_by(model) if not self._lab.obstacle(cell)]
+    def _with_asked_python(self, cells: list[Cell]) -> list[Cell]:
+        """Adds the command's pin of Python where it can hold, since a Lambda needs its own."""
+        python = dict(self._asked[0].variant.pins).get("python")
+        if not python:
+            return cells
+        return self._runnable([with_pins(cell, {"python": python}) for cell in cells]) or cells
+
+    def _runnable_and_named_by(self, model: ModelFile) -> list[Cell]:
+        return self._runnable(self._named_by(model))
+
+    def _runnable(self, cells: Sequence[Cell]) -> list[Cell]:
+        return [cell for cell in cells if not self._lab.obstacle(cell)]
 
     def _named_by(self, model: ModelFile) -> list[Cell]:
-        is_keras_2 = model.is_keras and bool(re.match(r"[012]\.", model.keras))
+        """Returns the cells that the user or the file names, the best first."""
+        is_keras_2 = model.is_keras and model.keras.startswith(("0.", "1.", "2."))
         if self._saved_on:
-            cell = self._cell(self._saved_on)
-            return [with_tf_keras(cell) if is_keras_2 and has_keras_3(cell) else cell]
-        numbers = re.match(r"(\d{1,3})\.(\d{1,3})", model.keras or model.tensorflow)
+            cell = self._plain_cell(self._saved_on)
+            return [_on_keras_2(cell) if is_keras_2 else cell]
+        numbers = _MAJOR_AND_MINOR.match(model.keras or model.tensorflow)
         if numbers is None:
             return []
         minor = int(numbers[1]), int(numbers[2])
         if model.is_keras_3:
-            return [self._with_keras_3(model.keras)]
-        if not is_keras_2:
-            return self._of_minors([max(minor, catalog().oldest)], model.tensorflow)
-        last = self._of_minors([_LAST_WITH_KERAS_2])
-        if minor < (2, 5) and model.keras not in _SHARED_VERSIONS:
-            return [*self._of_minors([_FOR_KERAS_ALONE]), *last]
-        cells = self._of_minors(_SHARED_VERSIONS.get(model.keras, [minor]))
-        return [with_tf_keras(cell) if has_keras_3(cell) else cell for cell in cells] or last
+            return [self._for_keras_3(model.keras)]
+        if is_keras_2:
+            return self._for_keras_2(model.keras, minor)
+        return self._best_of([max(minor, catalog().oldest)], exact=model.tensorflow)
 
-    def _of_minors(self, minors: Sequence[Minor], exact: str = "") -> list[Cell]:
-        """One cell, or none where this machine can run no release of those minors."""
+    def _for_keras_2(self, keras: str, minor: Minor) -> list[Cell]:
+        last_with_keras_2 = self._best_of([LAST_WITH_KERAS_2])
+        is_standalone = minor < _FIRST_WITH_MATCHING_VERSION and keras not in _MINORS_BY_OLD_VERSION
+        if is_standalone:
+            return [*self._best_of([_NEAREST_TO_STANDALONE_KERAS]), *last_with_keras_2]
+        cells = self._best_of(_MINORS_BY_OLD_VERSION.get(keras, [minor]))
+        return [_on_keras_2(cell) for cell in cells] or last_with_keras_2
+
+    def _for_keras_3(self, keras: str) -> Cell:
+        """Returns a cell with that very Keras, since such a file does not name its TensorFlow."""
+        for asked in self._asked:
+            plain = self._plain_cell(asked.tensorflow)
+            if comes_with_keras_3(asked.tensorflow) and self._keras_in(plain) == keras:
+                return plain
+        listing = self._releases.index.versions("keras").get(keras)
+        release = self._release_of_the_day(listing.uploaded if listing else None)
+        runnable = self._best_of([minor_of(release)])
+        cell = runnable[0] if runnable else self._plain_cell(str(release))
+        if listing and self._keras_in(cell) != keras:
+            return with_pins(cell, {"keras": keras})
+        return cell
+
+    def _release_of_the_day(self, keras_uploaded: float | None) -> Version:
+        """Returns the newest release with Keras 3 that was out about when a Keras was uploaded."""
+        stable = self._releases.stable(refresh=False)
+        releases = [release for release in stable if comes_with_keras_3(str(release))]
+        if keras_uploaded is None:
+            return releases[-1]
+        last_day = keras_uploaded + catalog().cutoff_days * DAY
+        listings = self._releases.index.versions("tensorflow", 0)
+        in_time = [release for release in releases if listings[str(release)].uploaded <= last_day]
+        return in_time[-1] if in_time else releases[0]
+
+    def _best_of(self, minors: Sequence[Minor], exact: str = "") -> list[Cell]:
+        """Returns one cell of those minors, or none if this machine can run none.
+
+        The version `exact` is best, then one that was asked for, and then the newest.
+        """
         asked = {cell.tensorflow for cell in self._asked}
-        versions = [one for one in self._releases.stable(refresh=False) if minor_of(one) in minors]
+        stable = self._releases.stable(refresh=False)
         best_first = sorted(
-            versions, key=lambda one: (str(one) == exact, str(one) in asked, one), reverse=True
+            (release for release in stable if minor_of(release) in minors),
+            key=lambda release: (str(release) == exact, str(release) in asked, release),
+            reverse=True,
         )
-        cells = (self._cell(str(version)) for version in best_first)
-        return next(([cell] for cell in cells if not self._lab.obstacle(cell)), [])
-
-    def _with_keras_3(self, keras: str) -> Cell:
-        """Such a file names only its Keras, so that is pinned on the TensorFlow of its day."""
-        asked = [self._cell(cell.tensorflow) for cell in self._asked if has_keras_3(cell)]
-        if same := [cell for cell in asked if self._keras_in(cell) == keras]:
-            return same[0]
-        index = self._releases.index
-        listing = index.versions("keras").get(keras)
-        releases = [
-            one
-            for one in self._releases.stable(refresh=False)
-            if minor_of(one) > _LAST_WITH_KERAS_2
-        ]
-        if listing:
-            last_day = listing.uploaded + catalog().cutoff_days * DAY
-            days = index.versions("tensorflow", 0)
-            releases = [one for one in releases if days[str(one)].uploaded <= last_day] or releases[
-                :1
-            ]
-        newest: Version = releases[-1]
-        cell = [*self._of_minors([minor_of(newest)]), self._cell(str(newest))][0]
-        return (
-            with_pins(cell, {"keras": keras}) if listing and self._keras_in(cell) != keras else cell
-        )
+        for release in best_first:
+            cell = self._plain_cell(str(release))
+            if not self._lab.obstacle(cell):
+                return [cell]
+        return []
 
     def _keras_in(self, cell: Cell) -> str | None:
         lock = self._lab.lock(cell)
         return None if isinstance(lock, Obstacle) else lock.packages.get("keras")
 
-    def _cell(self, release: str) -> Cell:
+    def _plain_cell(self, release: str) -> Cell:
         return self._lab.planner.cell(release, Target.CPU, Mode.AS_WRITTEN, Variant())
+
+
+def _on_keras_2(cell: Cell) -> Cell:
+    return with_tf_keras(cell) if cell_is_keras_3(cell) else cell

@@ -1,31 +1,43 @@
-"""All that one `tfmatrix model` does with its lab: many models in many cells, or one conversion."""
+"""Does all that one `tfmatrix model` asks of its lab: many models in many cells, or one conversion.
 
-from collections.abc import Iterator, Sequence
+A `Survey` opens each file, and hands those that are models to a `Check` each.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from runner.catalog.releases import Releases
-from runner.domain.axes import Cell
+from runner.domain.axes import Cell, Mode
 from runner.domain.errors import InputError
 from runner.domain.events import Answered, Began
 from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.lab.lab import Lab
 from runner.reports.phrases import capitalised
 from runner.saved_models.attempts import Attempts
-from runner.saved_models.checking import Check, row_for
+from runner.saved_models.checking import Check, row_for, row_for_obstacle
 from runner.saved_models.converting import NotConvertedError
 from runner.saved_models.extras import Extras
-from runner.saved_models.files import Format, ModelFile, NotAModelError, read_model
+from runner.saved_models.files import Format, FoundModel, ModelFile, NotAModelError, sniff
+from runner.saved_models.identifying import identify
 from runner.saved_models.references import References
 from runner.store.writing import OutputFile
 from runner.system.threads import background_threads
 
 _MODELS_AT_A_TIME = 12
-"""They go through the cells together, so that TensorFlow stays imported. Each holds its reference's outputs."""
+"""A batch goes through the cells together, so that TensorFlow stays imported in each.
+
+It is no larger because each model holds its reference's outputs in memory.
+"""
+
+_Opened = Check | Mapping[Cell, ModelRow]
+"""A model that is ready to be tried, or else the rows that say why it cannot be."""
 
 
 class Survey:
+    """Checks or converts the models of one command. `scratch` is an empty folder."""
+
     def __init__(
         self,
         lab: Lab,
@@ -41,81 +53,85 @@ class Survey:
         self._references = References(lab, releases, cells, saved_on)
         self._scratch = scratch
         self.had_bad_input = False
-        """Whether a file was no model, was past a limit, or could not take the given inputs."""
+        """Whether a file was no model, was refused, or could not take the given inputs."""
 
-    def rows(self, paths: Sequence[Path]) -> Iterator[list[ModelRow]]:
+    def rows(self, models: Sequence[FoundModel]) -> Iterator[list[ModelRow]]:
         """Yields each model's rows, one for each cell."""
-        self._lab.emit(Began(len(paths) * len(self._cells)))
+        self._lab.emit(Began(len(models) * len(self._cells)))
         with background_threads(self._lab.jobs) as threads:
-            for start in range(0, len(paths), _MODELS_AT_A_TIME):
-                batch = paths[start : start + _MODELS_AT_A_TIME]
-                checks = dict(zip(batch, threads.map(self._opened, batch), strict=True))
-                rows = {
-                    (path, cell): threads.submit(self._row, str(path), checks[path], cell)
+            for start in range(0, len(models), _MODELS_AT_A_TIME):
+                batch = list(threads.map(self._open, models[start : start + _MODELS_AT_A_TIME]))
+                futures = {
+                    (index, cell): threads.submit(self._row, opened, cell)
                     for cell in self._cells
-                    for path in batch
+                    for index, opened in enumerate(batch)
                 }
-                for path, check in checks.items():
-                    found = {cell: rows[path, cell].result() for cell in self._cells}
-                    yield (
-                        check.with_newest_that_works(found)
-                        if isinstance(check, Check)
-                        else list(found.values())
-                    )
+                for index, opened in enumerate(batch):
+                    rows = {cell: futures[index, cell].result() for cell in self._cells}
+                    if isinstance(opened, Check):
+                        yield opened.with_newest_that_works(rows)
+                    else:
+                        yield list(rows.values())
 
-    def _opened(self, path: Path) -> Check | InputError:
-        """One bad file does not keep the others from being checked."""
+    def _open(self, found: FoundModel) -> _Opened:
+        """Reads a file and runs its reference. A bad file does not stop the others."""
+        name = str(found.path)
         try:
-            return Check(
-                self._attempts, self._references, read_model(path), str(path), self._scratch
-            )
+            sniffed = sniff(found)
+            data = self._attempts.model_data(found.path)
+            model = identify(self._attempts, sniffed, data, self._cells)
+            if isinstance(model, ModelFile):
+                return Check(self._attempts, self._references, model, data, name, self._scratch)
         except InputError as error:
             self.had_bad_input = True
-            return error
+            is_no_model = isinstance(error, NotAModelError)
+            status = ModelStatus.FAILS if is_no_model else ModelStatus.UNDECIDED
+            reason = f"{capitalised(error.message)}. {error.hint}".rstrip()
+            return {cell: row_for(name, cell, status, reason) for cell in self._cells}
+        return {cell: row_for_obstacle(name, data, cell, model[cell]) for cell in self._cells}
 
-    def _row(self, name: str, check: Check | InputError, cell: Cell) -> ModelRow:
-        if isinstance(check, Check):
-            row = check.row(cell)
-        else:
-            status = (
-                ModelStatus.FAILS if isinstance(check, NotAModelError) else ModelStatus.UNDECIDED
-            )
-            row = row_for(
-                name, cell, status, f"{capitalised(check.message)}. {check.hint}".rstrip()
-            )
-        self._lab.emit(Answered(f"{cell}  {name}: {row.status}"))
+    def _row(self, opened: _Opened, cell: Cell) -> ModelRow:
+        row = opened.row(cell) if isinstance(opened, Check) else opened[cell]
+        self._lab.emit(Answered(f"{cell}  {row.file}: {row.status}"))
         return row
 
-    def convert(self, path: Path, name: str, output: OutputFile) -> ModelRow:
-        """Returns the row of the new file, which is `name`. Unless that is `same`, nothing was written."""
+    def convert(self, found: FoundModel, name: str, output: OutputFile) -> ModelRow:
+        """Returns the row of the new file `name`. Unless that is `same`, nothing was written."""
         (cell,) = self._cells
         try:
-            model = _as_keras(read_model(path))
-            check = Check(
-                self._attempts, self._references, model, name, self._scratch, thorough=True
-            )
+            check = self._open_for_conversion(found, name, cell)
             converted = check.converted(cell, fresh=True)
         except NotConvertedError as error:
             reason = f"Nothing was written: {error.message}. {error.hint}"
             return row_for(name, cell, ModelStatus.FAILS, reason.rstrip())
         except InputError as error:
-            raise InputError(
-                error.message, where=error.where or str(path), hint=error.hint
-            ) from error
+            where = error.where or str(found.path)
+            raise InputError(error.message, where=where, hint=error.hint) from error
         output.write(converted.file.path)
-        written = f"It was converted for TensorFlow {cell.tensorflow}, and loaded there in a fresh process."
-        row = row_for(
-            name, cell, ModelStatus.SAME, " ".join([written, converted.proof, *converted.notes])
-        )
+        sentences = [
+            f"It was converted for TensorFlow {cell.tensorflow}, "
+            "and loaded there in a fresh process.",
+            converted.proof,
+            *converted.notes,
+        ]
+        row = row_for(name, cell, ModelStatus.SAME, " ".join(sentences))
         return replace(row, reference=check.reference, file_hash=converted.file.digest)
 
-
-def _as_keras(model: ModelFile) -> ModelFile:
-    """A SavedModel that Keras 2 wrote still has its layers, and `load_model` reads them."""
-    if model.is_keras:
-        return model
-    if model.format is Format.SAVED_MODEL and (model.path / "keras_metadata.pb").is_file():
-        return replace(model, format=Format.KERAS, keras=model.tensorflow)
-    raise NotConvertedError(
-        "only a Keras model can be converted, and this file holds a graph with no layers"
-    )
+    def _open_for_conversion(self, found: FoundModel, name: str, cell: Cell) -> Check:
+        sniffed = sniff(found)
+        if not sniffed.is_keras and not (found.path / "keras_metadata.pb").is_file():
+            raise NotConvertedError(
+                "only a Keras model can be converted, and this file holds a graph with no layers"
+            )
+        data = self._attempts.model_data(found.path)
+        # Only the new file has to run in the cell's mode, which a SavedModel may be unable to.
+        reader = replace(cell, mode=Mode.AS_WRITTEN)
+        model = identify(self._attempts, sniffed, data, [reader])
+        if not isinstance(model, ModelFile):
+            raise NotConvertedError(model[reader].reason.rstrip("."), hint=model[reader].remedy)
+        if model.format is Format.SAVED_MODEL:
+            # One that Keras 2 wrote still has its layers, and `load_model` reads them.
+            model = replace(model, format=Format.KERAS, keras=model.tensorflow)
+        return Check(
+            self._attempts, self._references, model, data, name, self._scratch, thorough=True
+        )

@@ -27,7 +27,8 @@ def rows(done):
     return {(row["file"], row["tensorflow"]): row for row in json.loads(done.stdout)["models"]}
 
 
-def test_files_that_are_no_models_get_a_row_each_with_no_build_and_are_in_the_report(tmp_path):
+@pytest.mark.tensorflow
+def test_files_that_are_no_models_get_a_row_each_and_are_in_the_report(tmp_path):
     (tmp_path / "cut.h5").write_bytes((FILES / "dense.h5").read_bytes()[:5000])
     (tmp_path / "big.keras").write_text("version https://git-lfs.github.com/spec/v1\n")
     done = model(tmp_path, ".", "--tf", NEW, "--json")

@@ -1,22 +1,51 @@
 """What a model file says of itself, read from real files of 2.15.1 and 2.22.1, whole and damaged."""
 
+import contextlib
 import shutil
 import zipfile
 from pathlib import Path
 
 import h5py
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runner.domain.errors import InputError
+from runner.saved_models.attempts import FileFacts
 from runner.saved_models.extras import read_extras
-from runner.saved_models.files import Format, NotAModelError, TooLargeError, find_models, read_model
+from runner.saved_models.files import (
+    MOST_BYTES,
+    MOST_MEMBERS,
+    Format,
+    FoundModel,
+    LinkError,
+    NotAModelError,
+    TooLargeError,
+    find_models,
+    sniff,
+)
+from runner.saved_models.identifying import with_facts
+from runner.saved_models.in_cell.facts import facts_of
 from runner.system.cache import Cache
 
 FILES = Path(__file__).with_name("files")
 POINTER = b"version https://git-lfs.github.com/spec/v1\r\noid sha256:00\r\nsize 15144\r\n"
+
+
+@pytest.fixture(autouse=True, scope="module")
+def scratch_folder(tmp_path_factory):
+    """An archive's weights are unpacked in the working folder."""
+    with contextlib.chdir(tmp_path_factory.mktemp("working")):
+        yield
+
+
+def read_model(path):
+    """Does here what the runner and a cell do between them."""
+    model = sniff(FoundModel(path))
+    facts = facts_of(str(path), model.format, MOST_BYTES, MOST_MEMBERS)
+    return with_facts(model, msgspec.convert(facts, FileFacts))
 
 
 def copied(name, folder, new_name=None):
@@ -129,9 +158,32 @@ def test_a_folder_is_searched_at_any_depth_and_each_model_counts_once(tmp_path):
     (tmp_path / "venv/pyvenv.cfg").touch()
     (tmp_path / "old/._A.H5").touch()
     saved = copied("dense-savedmodel", tmp_path)
-    assert find_models([tmp_path, saved / "saved_model.pb"]) == [saved, tmp_path / "old/A.H5"]
+    found = find_models([tmp_path, saved / "saved_model.pb"])
+    assert [model.path for model in found] == [saved, tmp_path / "old/A.H5"]
     with pytest.raises(InputError, match="holds no model"):
         find_models([saved / "variables"])
+
+
+def test_a_link_within_a_saved_model_is_followed_and_one_to_nothing_is_named(tmp_path):
+    model = copied("dense-savedmodel", tmp_path)
+    (model / "variables").rename(model / "kept")
+    (model / "variables").symlink_to("kept")
+    assert read_model(model).tensorflow == "2.15.1"
+    (model / "gone").symlink_to(model / "nowhere")
+    with pytest.raises(NotAModelError, match="its file gone is a link to nothing$"):
+        read_model(model)
+
+
+def test_a_soft_link_of_hdf5_is_allowed_unless_it_leads_through_an_external_one(tmp_path):
+    model = copied("dense.h5", tmp_path)
+    with h5py.File(model, "a") as file:
+        file["alias"] = h5py.SoftLink("/model_weights")
+        file["model_weights/cycle"] = file["model_weights"]
+    assert read_model(model).keras == "2.15.0"
+    with h5py.File(model, "a") as file:
+        file["model_weights/far"] = h5py.ExternalLink("other.h5", "/")
+    with pytest.raises(LinkError, match="an external link"):
+        read_model(model)
 
 
 def test_inputs_must_be_whole_and_plain_arrays(tmp_path):

@@ -28,6 +28,14 @@ class Predictor:
     def predict(self, values: Arrays) -> Arrays:
         raise NotImplementedError
 
+    def follow_the_mode(self) -> None:
+        """Predicts through a `tf.function` of ours from now on.
+
+        The harness puts the cell's mode in force in such a function: it runs it eagerly, traces it
+        or compiles it with XLA.
+        """
+        raise NotImplementedError
+
     def _in_order(self, values: Arrays) -> list[Any]:
         """By name where the names have survived, and else by position."""
         names = [one["name"] for one in self.signature]
@@ -54,6 +62,7 @@ class KerasModel(Predictor):
     def __init__(self, model: Any) -> None:
         super().__init__(graphs.signature_of(model, _MOST_WORDS))
         self.model = model
+        self._step: Callable[[Any], Any] | None = None
         self._batch: int = (self.signature and self.signature[0]["shape"][0]) or _BATCH
         layers = graphs.all_layers(model)
         self.floats = sorted(
@@ -65,9 +74,25 @@ class KerasModel(Predictor):
             if getattr(layer, "stateful", False) and hasattr(layer, "states")
         ]
 
+    def follow_the_mode(self) -> None:
+        """Keras's own `jit_compile` is no substitute: old ones lack it, and Keras 3 may drop it."""
+        model = self.model
+        if graphs.IS_KERAS_3 and graphs.keras.backend.backend() != "tensorflow":
+            return  # No function of TensorFlow's can run it, which the harness will report.
+
+        def step(batch: Any) -> Any:
+            if hasattr(model, "predict_step"):
+                return model.predict_step((batch,))
+            return model(batch, training=False)
+
+        self._step = tf.function(step)
+
     def predict(self, values: Arrays) -> Arrays:
         """`predict` runs the same function on each batch, and takes far longer to start."""
-        if len(next(iter(values.values()))) <= self._batch:
+        rows = len(next(iter(values.values())))
+        if self._step:
+            return _named(_in_batches(self._step, self._begin(values), rows, self._batch))
+        if rows <= self._batch:
             return _named(self.model.predict_on_batch(self._begin(values)))
         return _named(self.model.predict(self._begin(values), batch_size=self._batch, verbose=0))
 
@@ -131,14 +156,19 @@ class SavedModel(Predictor):
         for one in self.signature:
             if one["dtype"] == "string":
                 one["words"] = _words_in(path)
+        self._step: Callable[[list[Any]], Any] = self._call
+
+    def follow_the_mode(self) -> None:
+        self._step = tf.function(self._call, autograph=False)
 
     def predict(self, values: Arrays) -> Arrays:
-        tensors = [tf.constant(one) for one in self._in_order(values)]
+        return _named(self._step([tf.constant(array) for array in self._in_order(values)]))
+
+    def _call(self, tensors: list[Any]) -> Any:
         if not self._function:
-            return _named(self._loaded(*tensors))
-        return _named(
-            self._function(**{spec["name"]: one for spec, one in zip(self.signature, tensors)})
-        )
+            return self._loaded(*tensors)
+        names = [spec["name"] for spec in self.signature]
+        return self._function(**dict(zip(names, tensors)))
 
 
 class LiteModel(Predictor):
@@ -190,6 +220,21 @@ class LiteModel(Predictor):
                 for details in interpreter.get_output_details()
             ]
         )
+
+
+def _in_batches(step: Callable[[Any], Any], inputs: Any, rows: int, batch_size: int) -> Any:
+    """Calls `step` on one batch of the rows at a time, and joins the outputs as `predict` does."""
+    if rows <= batch_size:
+        return step(inputs)
+
+    def batch_from(start: int) -> Any:
+        return tf.nest.map_structure(lambda tensor: tensor[start : start + batch_size], inputs)
+
+    def joined(*parts: Any) -> Any:
+        return tf.concat(parts, axis=0) if parts[0].shape.rank else tf.stack(parts)
+
+    outputs = [step(batch_from(start)) for start in range(0, rows, batch_size)]
+    return tf.nest.map_structure(joined, *outputs)
 
 
 def _named(outputs: Any) -> Arrays:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from . import inputs
+from . import inputs, placement
 from .describing import describe
 from .graphs import IS_KERAS_3
 from .predictors import KerasModel, Predictor, load
@@ -75,6 +75,8 @@ def main() -> None:
         report.write(stage="done", notes=rebuild(job["model"], custom_objects, "collected"))
         return
     model = load(job["format"], job["model"], custom_objects, job["options"])
+    if job.get("mode", "as-written") != "as-written":
+        model.follow_the_mode()
     if job["task"] == "describe":
         assert isinstance(model, KerasModel)
         signature = inputs.signature_in(job["trials"], model.signature)
@@ -112,6 +114,8 @@ def _custom_objects(paths: list[str]) -> dict[str, Any]:
 
 def _predict(model: Predictor, job: dict[str, Any], report: Report) -> None:
     """A reference chooses the trials, and repeats each with its inputs changed by as much as rounding would."""
+    if job.get("record_devices"):
+        placement.start_recording()
     trials = job["trials"]
     if trials is None:
         trials = []
@@ -146,6 +150,8 @@ def _predict(model: Predictor, job: dict[str, Any], report: Report) -> None:
             )
         shapes.append({name: one.shape for name, one in outputs.items()})
         done.append(trial)
+    if job.get("record_devices"):
+        report.write(devices=placement.stop_recording())
     report.write(trials=done, shapes=shapes, floats=model.floats, is_keras_3=IS_KERAS_3)
     np.savez("report/outputs.npz", *arrays.values())
     report.write(arrays=list(arrays))
