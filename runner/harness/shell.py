@@ -88,6 +88,11 @@ def run_exported(job_path: str, case_folder: str, script: str = "repro.py") -> N
     """The script's output and exit status pass straight through."""
     with open(job_path) as file:
         job = {**json.load(file), **this_cell(), "files": {}, "show_traceback": True}
+    # An export holds no secret. Those among the script's arguments come from variables.
+    for name in job.get("secrets", ()):
+        if name not in os.environ:
+            sys.exit(f"The script needs a secret. Add `--env {name}` to `docker run`.")
+        job["args"] = [word.replace("${" + name + "}", os.environ[name]) for word in job["args"]]
     workspace = Workspace(tempfile.mkdtemp())
     workspace.reset()
     workspace.data = os.path.join(case_folder, ".tfmatrix", "data")
