@@ -1,4 +1,9 @@
-"""Sends the code of `in_cell` to a cell with a job, and reads what it reports."""
+"""Sends the code of `in_cell` to a cell with a job, and reads what it reports.
+
+- A `Job` says what to do with a model.
+- `Attempts` runs jobs.
+- An `Attempt` is one run of a job: its `Report`, and the arrays that came back with it.
+"""
 
 import io
 import zipfile
@@ -31,6 +36,7 @@ Array = NDArray[Any]
 Stage = Literal[
     "start", "code", "loading", "given inputs", "made inputs", "predicting", "watching", "done"
 ]
+
 _ENTRY_FILE = f"{OUR_FOLDER}/check-model.py"
 # The path is absolute, since the harness knows the script's own functions by their files.
 _ENTRY = f"""\
@@ -47,21 +53,30 @@ from in_cell import facts
 facts.main()
 """
 _REPORT = "report/report.json"
-_SHORTEST_TIME_OUT = 20
 _MOST_BYTES_OF_ARRAYS = 64 * 2**20
+
+_SHORTEST_TIME_OUT = 20
+_SLOWDOWN_OF_A_HANG = 20
+"""A run that takes this many times as long as the reference's is taken to hang."""
+_WORK_OF_A_BUSY_HANG = 5
+"""A run that used this many times the reference's CPU time was looping, and not starved."""
+_PATIENCE = 1 / 4
+"""The share of the time-out that a stage may spend computing before the time-out starts."""
 
 
 class Job(Struct, frozen=True, kw_only=True):
+    """What a cell should do with a model. `in_cell/tasks.py` reads the fields by name."""
+
     task: Literal["identify", "predict", "describe", "rebuild"] = "predict"
     format: Format
     options: dict[str, bool] = {}
-    """For `load_model`."""
+    """Keyword arguments for `load_model`."""
     trials: tuple[dict[str, Any], ...] | None = None
     """The recipes for the inputs. Without them the cell chooses its own, as a reference does."""
     make_inputs: bool = False
-    """Whether it makes some, even though the user gave inputs."""
+    """Whether the cell makes inputs of its own, in addition to any that the user gave."""
     watch: int | None = None
-    """The trial for which each layer's output is recorded."""
+    """The index of the trial for which each layer's output is recorded."""
 
 
 class Layer(Struct, frozen=True):
@@ -90,15 +105,23 @@ class FileFacts(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
+    """What a cell has written down of a job so far."""
+
     stage: Stage = "start"
+    """The last stage that was begun, and so the one in which any failure happened."""
     trials: tuple[dict[str, Any], ...] = ()
+    """The recipes of the inputs that the model accepted."""
     shapes: tuple[dict[str, tuple[int, ...]], ...] = ()
-    """Of each output by its name, for each trial."""
+    """For each trial, the shape of each output by its name."""
     floats: tuple[str, ...] = ()
+    """The dtypes in which the model computes."""
     is_keras_3: bool = False
     arrays: tuple[str, ...] = ()
+    """A key for each array in `outputs.npz`."""
     layers: tuple[Layer, ...] = ()
+    """The layer behind each array in `layers.npz`."""
     notes: tuple[str, ...] = ()
+    """What a conversion changed or left out."""
     devices: tuple[str, ...] = ()
     """The kinds of device on which the model computed. They are recorded only in a GPU cell."""
     facts: FileFacts | None = None
@@ -117,7 +140,9 @@ class Attempt:
             self._arrays = dict(zip(self.report.arrays, self._read("outputs"), strict=True))
             self.layers = list(zip(self.report.layers, self._read("layers"), strict=True))
         except (ValueError, OSError, EOFError, zipfile.BadZipFile, msgspec.MsgspecError):
-            self.report, self._arrays, self.layers = Report(), {}, []
+            self.report = Report()
+            self._arrays = {}
+            self.layers = []
             self.observation = observation.with_fault(
                 FaultKind.FILES, "its predictions were too large to bring back, or damaged"
             )
@@ -132,17 +157,22 @@ class Attempt:
 
     @property
     def has_values(self) -> bool:
+        """Says whether any output has an element."""
         return any(array.size for array in self._arrays.values())
 
     def output(self, trial: int, name: str) -> Array:
+        """Returns one output of one trial, or a sample of it if it is large."""
         return self._arrays[f"output {trial} {name}"]
 
     def nudged(self, trial: int, name: str) -> Array:
-        """The output when the inputs were changed by as much as rounding would. Only a reference has it."""
+        """Returns that output for inputs whose last bits were changed. Only a reference has it."""
         return self._arrays[f"nudged {trial} {name}"]
 
     def _read(self, name: str) -> list[Array]:
-        """The model's own code could have written these bytes, so nothing is unpickled or inflated without limit."""
+        """Returns the arrays in one of the report's archives.
+
+        The model's own code could have written it, so nothing is unpickled, and its size is limited.
+        """
         content = self.observation.files.get(f"report/{name}.npz")
         if content is None:
             return []
@@ -169,50 +199,65 @@ class Attempts:
         fresh: bool = False,
         collect: Path | None = None,
     ) -> Attempt | Obstacle:
-        """`pace` is a run that succeeded with this model. With it, a hang is told long before the usual time-out.
+        """Runs a job in a cell. A run that did not use the cell's mode or device is an obstacle.
 
-        A run that timed out with little work done may have been starved, or stalled by the fork, so it is made again.
+        `pace` is a run that succeeded with this model. With it, a hang is noticed long before the
+        usual time-out. `fresh` asks for a new process, and `collect` takes the files that it makes.
         """
         if obstacle := format_obstacle(job.format, cell):
             return obstacle
-        asked = self.lab.options.timeout
-        paced = max(_SHORTEST_TIME_OUT, round(20 * pace.observation.seconds)) if pace else 0
-        longest = asked or max(self.lab.computer.settings.timeout, paced)
-        if cell.mode is not Mode.AS_WRITTEN:
-            paced = 0  # Compiling, or running eagerly, can take far longer than the reference did.
-        script = self._script(job, model, cell, patience=(asked or paced or longest) / 4)
+        first_timeout, longest_timeout = self._timeouts(cell, pace)
         conditions = Conditions(
-            timeout=asked or paced or longest,
+            timeout=first_timeout,
             recording=Recording(kept_files="report/*", heartbeat=_REPORT),
             fresh_process=fresh,
             series="fresh" if fresh else "",
             collect=collect,
         )
+        script = self._script(job, model, cell, patience=first_timeout * _PATIENCE)
         trials = self.lab.trials(script, conditions)
-        seen = trials.unjudged_run(cell)
-        if not isinstance(seen, Obstacle) and seen.observation.timed_out:
-            was_at_work = pace and seen.observation.cpu_seconds > 5 * (
-                pace.observation.cpu_seconds + 1
-            )
-            if not was_at_work and (
-                trials.timeout < longest or seen.observation.process == "forked"
-            ):
-                trials = trials.under(timeout=longest, fresh_process=True)
-                seen = trials.unjudged_run(cell)
-        if isinstance(seen, Obstacle):
-            return seen
-        attempt = Attempt(job, cell, trials.timeout, seen.observation)
+        outcome = trials.unjudged_run(cell)
+        if not isinstance(outcome, Obstacle) and _may_have_stalled(outcome.observation, pace):
+            was_forked = outcome.observation.process == "forked"
+            if was_forked or first_timeout < longest_timeout:
+                trials = trials.under(timeout=longest_timeout, fresh_process=True)
+                outcome = trials.unjudged_run(cell)
+        if isinstance(outcome, Obstacle):
+            return outcome
+        attempt = Attempt(job, cell, trials.timeout, outcome.observation)
         if attempt.has_predicted:
             return device_obstacle(attempt.report.devices, cell) or attempt
         return attempt
 
+    def model_data(self, path: Path) -> Data:
+        """Returns a model as the data of a run."""
+        # Keras goes by the ending, so an HDF5 file called .keras keeps it, and fails as it would.
+        ending = path.suffix if path.suffix.isascii() and path.is_file() else ""
+        return self.data(f"model{ending}", path)
+
+    def data(self, name: str, path: Path) -> Data:
+        """Returns a file or a folder as data that a run sees under `name`, in our own folder."""
+        return data_at(f"{OUR_FOLDER}/{name}", path, self.lab.computer.cache)
+
+    def _timeouts(self, cell: Cell, pace: Attempt | None) -> tuple[float, float]:
+        """Returns the time-out of the first run, and that of a second one if the first stalls."""
+        if asked := self.lab.options.timeout:
+            return asked, asked
+        usual = self.lab.computer.settings.timeout
+        if pace is None:
+            return usual, usual
+        paced = max(_SHORTEST_TIME_OUT, round(_SLOWDOWN_OF_A_HANG * pace.observation.seconds))
+        longest = max(usual, paced)
+        # Compiling, or running eagerly, can take far longer than the reference did.
+        return (paced if cell.mode is Mode.AS_WRITTEN else longest), longest
+
     def _script(self, job: Job, model: Data, cell: Cell, patience: float) -> Script:
+        """Returns the script that carries out a job, among the user's project, code and inputs."""
         code = {f"{OUR_FOLDER}/code/{name}": source.encode() for name, source in self.extras.code}
-        given = [one.name for one in self.extras.inputs]
-        sent = msgspec.to_builtins(job) | {
+        message = msgspec.to_builtins(job) | {
             "model": model.name,
             "code": list(code),
-            "given": given,
+            "given": [data.name for data in self.extras.inputs],
             "patience": patience,
             "mode": cell.mode,
             "record_devices": cell.target is not Target.CPU,
@@ -222,37 +267,42 @@ class Attempts:
         entry = _ENTRY_WITHOUT_TENSORFLOW if job.task == "identify" else _ENTRY
         contents = {
             _ENTRY_FILE: entry.encode(),
-            f"{OUR_FOLDER}/job.json": msgspec.json.encode(sent),
-            **_in_cell(),
+            f"{OUR_FOLDER}/job.json": msgspec.json.encode(message),
+            **_in_cell_sources(),
+            **code,
         }
-        bare = script_from_text(model.path.name, entry)
-        if (
-            self.extras.surroundings.project
-            and is_legacy_keras(dict(cell.variant.env))
-            and (version := version_of(cell.tensorflow))
-        ):
-            # A project's environment holds only what the project asks for.
-            bare = replace(
-                bare, header=Header(dependencies=(f"tf-keras=={version.major}.{version.minor}.*",))
-            )
-        script = self.extras.surroundings.around(
-            replace(bare, file_name=_ENTRY_FILE, files=tuple((contents | code).items()))
+        bare = replace(
+            script_from_text(model.path.name, entry),
+            file_name=_ENTRY_FILE,
+            files=tuple(contents.items()),
+            header=self._header(cell),
         )
+        script = self.extras.surroundings.around(bare)
         return changed(script, data=(*script.data, model, *self.extras.inputs))
 
-    def model_data(self, path: Path) -> Data:
-        """Returns a model as the data of a run."""
-        # Keras goes by the ending, so an HDF5 file called .keras keeps it, and fails as it would.
-        ending = path.suffix if path.suffix.isascii() and path.is_file() else ""
-        return self.data(f"model{ending}", path)
+    def _header(self, cell: Cell) -> Header:
+        """Asks for tf-keras where needed, since a project's environment has only its own packages."""
+        version = version_of(cell.tensorflow)
+        if self.extras.surroundings.project and version and is_legacy_keras(dict(cell.variant.env)):
+            return Header(dependencies=(f"tf-keras=={version.major}.{version.minor}.*",))
+        return Header()
 
-    def data(self, name: str, path: Path) -> Data:
-        return data_at(f"{OUR_FOLDER}/{name}", path, self.lab.computer.cache)
+
+def _may_have_stalled(run: Observation, pace: Attempt | None) -> bool:
+    """Says whether a run timed out with little work done, as when starved or stuck after a fork."""
+    if not run.timed_out:
+        return False
+    if pace is None:
+        return True
+    # The added second keeps a reference that took almost no time from setting the bar at zero.
+    return run.cpu_seconds <= _WORK_OF_A_BUSY_HANG * (pace.observation.cpu_seconds + 1)
 
 
 @cache
-def _in_cell() -> Mapping[str, bytes]:
-    sources = (
-        one for one in files(__package__).joinpath("in_cell").iterdir() if one.name.endswith(".py")
-    )
-    return {f"{OUR_FOLDER}/in_cell/{one.name}": one.read_bytes() for one in sources}
+def _in_cell_sources() -> Mapping[str, bytes]:
+    """Returns the files of `in_cell`, by their paths in a run's folder."""
+    sources = {}
+    for file in files(__package__).joinpath("in_cell").iterdir():
+        if file.name.endswith(".py"):
+            sources[f"{OUR_FOLDER}/in_cell/{file.name}"] = file.read_bytes()
+    return sources

@@ -1,15 +1,18 @@
-"""Says whether a cell predicted the same as the reference. Whether two arrays agree is the judge's call.
+"""Says whether a cell predicted the same as the reference, as a `ModelAnswer`.
 
-Made inputs can drive a model far from anything that it was trained on. There it may saturate, which hides a difference,
-or magnify rounding, which fakes one. So each trial is first weighed by what the reference did with it.
+Whether two arrays agree is the judge's call. But made inputs can drive a model far from anything
+that it was trained on. There it may saturate, which hides a difference, or magnify rounding, which
+fakes one. So each trial is weighed by its wobble: how far the reference's own output moved when the
+last bits of its inputs were nudged.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from runner.domain.model_rows import ModelStatus
 from runner.domain.printed import Agreement, Comparison, Computation
@@ -17,113 +20,167 @@ from runner.judge.values.arrays import compare_arrays
 from runner.reports.phrases import counted, listing
 from runner.saved_models.attempts import Array, Attempt, Layer
 
-_GIVEN = "the given inputs"
 _QUANTISED = ("int8", "uint8", "int16")
 _WOBBLES = 32
-"""A gap of up to so many times what a nudge of the inputs does to the reference may be rounding."""
+"""A gap of up to this many times the wobble may be rounding."""
 _RANDOM = 0.01
 """An output that a nudge moves by this share of its size is random, or as good as random."""
 _TELLING = 1e-3
-"""An output must vary by this share of its size, and be this far from 0 and from 1, to prove anything."""
+"""To prove anything, an output must vary by this share of its size, and be so far from 0 and 1."""
 _UNDERFLOW = 1e-6
-"""Releases disagree on whether a probability of 1e-30 is 0. Gaps under this share of an output's range are left out."""
+"""Releases disagree on whether 1e-30 is 0, so gaps under this share of the scale are ignored."""
+
+Shapes = Mapping[str, tuple[int, ...]]
 
 
-class Finding(NamedTuple):
+class ModelAnswer(NamedTuple):
+    """The status of a model in one cell, with its reason."""
+
     status: ModelStatus
     reason: str
     trial: int | None = None
-    """The first in which the outputs differ."""
+    """The index of the first trial in which the outputs differ."""
     layer: str | None = None
+    """The name of the first layer that differs."""
 
 
-def compare(ours: Attempt, reference: Attempt, against: str) -> Finding:
-    """`same` needs every trial that can be judged to agree, and each output to have varied with the inputs in them."""
-    trials, shapes = reference.report.trials, reference.report.shapes
-    for trial, (our_shapes, their_shapes) in enumerate(
-        zip(ours.report.shapes, shapes, strict=True)
-    ):
+class _Evidence(Enum):
+    """What one output shows in one trial."""
+
+    AGREES = auto()
+    DIFFERS = auto()
+    DOUBTFUL = auto()
+    """The gap is too large for rounding, and too small for a bug."""
+    NOTHING = auto()
+    """The reference itself is random there, strays as far, or overflows on a made input."""
+
+
+def compare(ours: Attempt, reference: Attempt, against: str) -> ModelAnswer:
+    """Compares two attempts on the same trials. `against` is the reference's name.
+
+    `same` needs every trial that can be judged to agree, and each output to have varied in them.
+    """
+    trials = reference.report.trials
+    pairs_of_shapes = zip(ours.report.shapes, reference.report.shapes, strict=True)
+    for trial, (our_shapes, their_shapes) in enumerate(pairs_of_shapes):
         if unlike := _unlike_shapes(our_shapes, their_shapes):
-            return Finding(
-                ModelStatus.DIFFERS, f"For {trials[trial]['kind']}, {unlike} on {against}.", trial
-            )
-    findings = [
-        finding for name in shapes[0] if (finding := _against_same(name, ours, reference, against))
-    ]
-    if findings:
-        return min(findings, key=lambda finding: finding.status is not ModelStatus.DIFFERS)
-    rows = sum(next(iter(trial["inputs"][0]["shape"]), 1) for trial in trials)
-    return Finding(
-        ModelStatus.SAME, f"It predicts the same as {against}, on {counted(rows, 'input')}."
-    )
+            reason = f"For {trials[trial]['kind']}, {unlike} on {against}."
+            return ModelAnswer(ModelStatus.DIFFERS, reason, trial)
+    first_doubt = None
+    for name in reference.report.shapes[0]:
+        objection = _objection(name, ours, reference, against)
+        if objection and objection.status is ModelStatus.DIFFERS:
+            return objection
+        first_doubt = first_doubt or objection
+    if first_doubt:
+        return first_doubt
+    first_shapes = [trial["inputs"][0]["shape"] for trial in trials]
+    rows = sum(shape[0] if shape else 1 for shape in first_shapes)
+    reason = f"It predicts the same as {against}, on {counted(rows, 'input')}."
+    return ModelAnswer(ModelStatus.SAME, reason)
 
 
-def _against_same(name: str, ours: Attempt, reference: Attempt, against: str) -> Finding | None:
-    """What stands against calling one output the same, if anything does."""
+def _objection(name: str, ours: Attempt, reference: Attempt, against: str) -> ModelAnswer | None:
+    """Returns what stands against calling one output the same, or None if nothing does."""
     outputs = [reference.output(trial, name) for trial in range(len(reference.report.trials))]
-    scale = min(1.0, max(map(_size, outputs)))
+    scale = min(1.0, max(map(_largest_size, outputs)))
     wobbles = [
-        _judged(reference.nudged(trial, name), one, reference, scale)
-        for trial, one in enumerate(outputs)
+        _compare_outputs(reference.nudged(trial, name), output, reference, scale)
+        for trial, output in enumerate(outputs)
     ]
-    # Whole numbers are not nudged, so a small gap is also held against what the other trials showed.
-    usual = max((wobble.gap for wobble in wobbles if wobble.gap < _RANDOM), default=0)
-    agreeing, doubts = [], []
-    for trial, (theirs, wobble) in enumerate(zip(outputs, wobbles, strict=True)):
-        kind = reference.report.trials[trial]["kind"]
-        found = _judged(ours.output(trial, name), theirs, reference, scale)
-        is_explained = _is_explained(found, wobble)
-        is_sample = theirs.shape != reference.report.shapes[trial][name]
-        where = f"For {kind}, {'a sample of its ' if is_sample else ''}output{name}{found.detail}."
-        is_slight = is_explained or 0 < found.gap <= _WOBBLES * usual
-        if found.agrees or (is_slight and found.agreement is Agreement.CANNOT_TELL):
-            if wobble.gap < _RANDOM:
-                agreeing.append(theirs)
-        elif found.agreement is Agreement.CANNOT_TELL:
-            doubts.append(where)
-        elif not is_explained and (kind == _GIVEN or _is_finite(theirs)):
-            return Finding(ModelStatus.DIFFERS, where, trial)
-    if not agreeing and not doubts and any(map(_is_finite, outputs)):
-        doubts.append(
-            f"Its output{name} changes from one call to the next on {against}, so it cannot be compared."
+    # Whole numbers are not nudged, so a small gap is also held against the other trials' wobbles.
+    usual_wobble = max((wobble.gap for wobble in wobbles if wobble.gap < _RANDOM), default=0)
+    agreeing = []
+    doubts = []
+    for trial, theirs in enumerate(outputs):
+        comparison = _compare_outputs(ours.output(trial, name), theirs, reference, scale)
+        is_fair = _is_given(reference, trial) or _is_finite(theirs)
+        evidence = _weigh(comparison, wobbles[trial], usual_wobble, is_fair=is_fair)
+        if evidence is _Evidence.DIFFERS:
+            reason = _where_they_part(name, trial, reference, comparison)
+            return ModelAnswer(ModelStatus.DIFFERS, reason, trial)
+        if evidence is _Evidence.DOUBTFUL:
+            doubts.append(_where_they_part(name, trial, reference, comparison))
+        elif evidence is _Evidence.AGREES:
+            agreeing.append(theirs)
+    if doubts:
+        reason = doubts[0]
+    elif not agreeing and any(map(_is_finite, outputs)):
+        reason = (
+            f"Its output{name} changes from one call to the next on {against}, "
+            "so it cannot be compared."
         )
-    if flaw := _why_it_proves_nothing(agreeing, scale):
-        advice = "Give others" if reference.report.trials[0]["kind"] == _GIVEN else "Give real ones"
-        doubts.append(
-            f"Its output{name} is {flaw} for every input tried, which proves nothing. {advice} with --input."
+    elif flaw := _why_it_proves_nothing(agreeing, scale):
+        advice = "Give others" if _is_given(reference, 0) else "Give real ones"
+        reason = (
+            f"Its output{name} is {flaw} for every input tried, which proves nothing. "
+            f"{advice} with --input."
         )
-    return Finding(ModelStatus.UNDECIDED, doubts[0]) if doubts else None
+    else:
+        return None
+    return ModelAnswer(ModelStatus.UNDECIDED, reason)
 
 
-def _judged(ours: Array, theirs: Array, reference: Attempt, scale: float) -> Comparison:
-    """Rounding can tip a quantised output by one step, and a rare label among thousands."""
+def _weigh(
+    comparison: Comparison, wobble: Comparison, usual_wobble: float, *, is_fair: bool
+) -> _Evidence:
+    """Says what a trial shows. It is not fair if made inputs drove the reference to NaN or inf."""
+    is_within_wobble = _is_within(comparison, wobble)
+    is_in_between = comparison.agreement is Agreement.CANNOT_TELL
+    is_slight = is_within_wobble or 0 < comparison.gap <= _WOBBLES * usual_wobble
+    if comparison.agrees or (is_in_between and is_slight):
+        return _Evidence.AGREES if wobble.gap < _RANDOM else _Evidence.NOTHING
+    if is_in_between:
+        return _Evidence.DOUBTFUL
+    return _Evidence.DIFFERS if is_fair and not is_within_wobble else _Evidence.NOTHING
+
+
+def _is_within(comparison: Comparison, wobble: Comparison) -> bool:
+    """Says whether the reference strays as far from itself as the cell does from the reference."""
+    if comparison.gap and wobble.gap:
+        return comparison.gap <= _WOBBLES * wobble.gap
+    # Texts and integers have no gap to measure, so any change in the reference's own will do.
+    return not wobble.agrees and not wobble.gap
+
+
+def _is_given(reference: Attempt, trial: int) -> bool:
+    """Says whether a trial has the user's own inputs. Only those name an array of theirs."""
+    return "key" in reference.report.trials[trial]["inputs"][0]
+
+
+def _where_they_part(name: str, trial: int, reference: Attempt, comparison: Comparison) -> str:
+    kind = reference.report.trials[trial]["kind"]
+    is_sample = reference.output(trial, name).shape != reference.report.shapes[trial][name]
+    output = "a sample of its output" if is_sample else "output"
+    located = replace(comparison, element=f"{output}{name}{comparison.element}")
+    return f"For {kind}, {located.detail}."
+
+
+def _compare_outputs(ours: Array, theirs: Array, reference: Attempt, scale: float) -> Comparison:
+    """Has the judge compare two arrays, less underflow. `scale` is their size, and at most 1."""
     hazards: tuple[str, ...] = ()
     if (ours.shape, ours.dtype) == (theirs.shape, theirs.dtype):
         if theirs.dtype.kind == "f":
             with np.errstate(all="ignore"):
                 ours = np.where(np.abs(ours - theirs) <= _UNDERFLOW * scale, theirs, ours)
         elif theirs.dtype.name in _QUANTISED or np.sum(ours != theirs) < _TELLING * theirs.size:
+            # Rounding can tip a quantised output by one step, or a rare label among thousands.
             hazards = ("threshold",)
     return compare_arrays(ours, theirs, Computation(reference.report.floats, hazards=hazards))
 
 
-def _is_explained(found: Comparison, wobble: Comparison) -> bool:
-    """Whether the reference strays as far from itself. Texts and integers have no gap to measure."""
-    if not found.gap or not wobble.gap:
-        return not wobble.agrees and not wobble.gap
-    return found.gap <= _WOBBLES * wobble.gap
-
-
-def _unlike_shapes(ours: dict[str, tuple[int, ...]], theirs: dict[str, tuple[int, ...]]) -> str:
+def _unlike_shapes(ours: Shapes, theirs: Shapes) -> str:
+    """Returns a clause on how the outputs differ in their names or shapes, or "" if in neither."""
     if ours.keys() != theirs.keys():
-        names = [
-            listing([f"output{name}" for name in one] or ["nothing"]) for one in (ours, theirs)
-        ]
-        return "it gives {}, against {}".format(*names)
-    unlike = (name for name in theirs if ours[name] != theirs[name])
-    return next(
-        (f"output{name} has the shape {ours[name]}, against {theirs[name]}" for name in unlike), ""
-    )
+        return f"it gives {_output_names(ours)}, against {_output_names(theirs)}"
+    for name, shape in theirs.items():
+        if ours[name] != shape:
+            return f"output{name} has the shape {ours[name]}, against {shape}"
+    return ""
+
+
+def _output_names(shapes: Shapes) -> str:
+    return listing([f"output{name}" for name in shapes]) if shapes else "nothing"
 
 
 def _is_float(array: Array) -> bool:
@@ -134,61 +191,65 @@ def _is_finite(array: Array) -> bool:
     return not _is_float(array) or bool(np.isfinite(array).all())
 
 
-def _size(array: Array) -> float:
+def _largest_size(array: Array) -> float:
+    """Returns the largest finite absolute value, or 0 for an array that holds no floats."""
     return float(np.abs(array[np.isfinite(array)]).max(initial=0)) if _is_float(array) else 0.0
 
 
 def _why_it_proves_nothing(outputs: Sequence[Array], scale: float) -> str:
-    """Empty where some place in the output took telling values that varied from one input to another."""
-    by_shape = defaultdict(list)
+    """Returns a word for what is wrong with an output's values, or "" if they can be trusted."""
+    by_shape_of_row = defaultdict(list)
     for output in map(np.atleast_1d, outputs):
-        by_shape[output.shape[1:]].append(output)
-    if any(_varies(alike, scale) for alike in by_shape.values()):
+        by_shape_of_row[output.shape[1:]].append(output)
+    if any(_varies(alike, scale) for alike in by_shape_of_row.values()):
         return ""
     if outputs and not _is_float(outputs[0]):
         return "constant"
-    values = np.concatenate([[], *(output[np.isfinite(output)].real for output in outputs)])
+    finite_parts = [output[np.isfinite(output)].real for output in outputs]
+    values = np.concatenate(finite_parts) if finite_parts else np.empty(0)
     if not values.size:
         return "NaN or infinite"
-    return (
-        "saturated"
-        if np.ptp(values) > 0.5 and (np.abs(values - values.round()) <= _TELLING).all()
-        else "constant"
-    )
+    # A saturated sigmoid, softmax or tanh gives only whole numbers, and more than one of them.
+    are_whole = (np.abs(values - values.round()) <= _TELLING).all()
+    return "saturated" if are_whole and np.ptp(values) > 0.5 else "constant"
 
 
 def _varies(outputs: Sequence[Array], scale: float) -> bool:
-    """Each is held against its own size, since the judge's limit for rounding is relative to that."""
+    """Says whether some place in an output takes telling values that differ from row to row."""
     if not _is_float(outputs[0]):
         rows = np.concatenate(outputs)
         return bool((rows != rows[:1]).any())
-    telling = []
-    for output in outputs:
-        sizes = np.abs(output)
-        is_at_an_end = (sizes <= _TELLING * max(scale, _size(output))) | (
-            np.abs(sizes - 1) <= _TELLING
-        )
-        telling.append(
-            np.where(is_at_an_end | ~np.isfinite(output), np.nan, output.real.astype("float32"))
-        )
-    rows = np.concatenate(telling)
-    highest, lowest = np.fmax.reduce(rows, initial=np.nan), np.fmin.reduce(rows, initial=np.nan)
+    rows = np.concatenate([_telling_values(output, scale) for output in outputs])
+    highest = np.fmax.reduce(rows, initial=np.nan)  # Unlike `max`, `fmax` passes over NaN.
+    lowest = np.fmin.reduce(rows, initial=np.nan)
+    # Each place is held against its own size, since the judge's limit for rounding is relative.
     return bool((highest - lowest > _TELLING * np.fmax(np.abs(highest), np.abs(lowest))).any())
 
 
+def _telling_values(output: Array, scale: float) -> Array:
+    """Returns the output with NaN in place of each value that is not finite, or is near 0 or ±1."""
+    sizes = np.abs(output)
+    is_near_zero = sizes <= _TELLING * max(scale, _largest_size(output))
+    is_near_one = np.abs(sizes - 1) <= _TELLING
+    says_nothing = is_near_zero | is_near_one | ~np.isfinite(output)
+    return np.where(says_nothing, np.nan, output.real.astype("float32"))
+
+
 def first_differing_layer(ours: Attempt, reference: Attempt) -> tuple[Layer, str] | None:
-    """The layers before it agree, so it was given the same input. Returns it with both of its values."""
-    outputs = defaultdict(list)
+    """Returns the first layer whose output differs, with a phrase that gives both values.
+
+    The layers before it agree, so it was given the same input on both sides.
+    """
+    our_outputs = defaultdict(list)  # A shared layer has one for each call.
     for layer, output in ours.layers:
-        outputs[layer.path].append(output)
+        our_outputs[layer.path].append(output)
     for layer, theirs in reference.layers:
-        if outputs[layer.path]:
-            output = outputs[layer.path].pop(0)
-            if output.dtype.kind == theirs.dtype.kind != "U":
-                output = output.astype(
-                    theirs.dtype
-                )  # A wider integer on the way changes no prediction.
-            found = _judged(output, theirs, reference, scale=1)
-            if found.agreement is Agreement.DIFFERENT:
-                return layer, re.sub(r"^[^:]*: | \([^()]*differ\)$", "", found.detail)
+        if not our_outputs[layer.path]:
+            continue
+        output = our_outputs[layer.path].pop(0)
+        if output.dtype.kind == theirs.dtype.kind != "U":
+            output = output.astype(theirs.dtype)  # A wider integer on the way changes nothing.
+        comparison = _compare_outputs(output, theirs, reference, scale=1)
+        if comparison.agreement is Agreement.DIFFERENT:
+            return layer, comparison.summary
     return None

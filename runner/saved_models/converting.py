@@ -1,4 +1,8 @@
-"""Converts a Keras model for another release: the reference describes it, and the other release builds it anew."""
+"""Converts a Keras model for another release.
+
+The reference describes the model, the other release builds it anew from that description, and a
+third run proves that the new file predicts the same. A `Converter` does this for one model.
+"""
 
 import tempfile
 import threading
@@ -24,15 +28,21 @@ class NotConvertedError(RunnerError):
 
 
 class Converted(NamedTuple):
+    """A new file that has been shown to predict the same."""
+
     file: Data
     """It lies in the scratch folder."""
     proof: str
+    """A sentence on what it was compared with."""
     notes: tuple[str, ...]
     """What was changed, and what was not carried over."""
 
 
 class Converter:
-    """One model's conversions. The half that builds the new file never sees the inputs that it is then tried on."""
+    """Converts one model for any number of cells, and has it described only once.
+
+    The run that builds a new file never sees the inputs on which that file is then tried.
+    """
 
     def __init__(self, attempts: Attempts, model: Data, reference: Attempt, scratch: Path) -> None:
         self._attempts = attempts
@@ -42,52 +52,45 @@ class Converter:
         self._description: Data | None = None
         self._guard = threading.Lock()
 
-    def convert(self, cell: Cell, fresh: bool) -> Converted:
-        """Returns the new file, once plain `load_model` has opened it and it has predicted the same."""
+    def convert(self, cell: Cell, *, fresh: bool) -> Converted:
+        """Returns the new file, once plain `load_model` has opened it and it predicts the same."""
+        file, notes = self._build(cell)
+        job = Job(format=Format.KERAS, trials=self._reference.report.trials)
+        attempt = self._attempts.make(job, file, cell, fresh=fresh)
+        tried = _finished(attempt, prefix="with the new file, ")
+        answer = compare(tried, self._reference, name_of(self._reference.cell))
+        if answer.status is ModelStatus.DIFFERS:
+            raise NotConvertedError("the new file would predict something else", hint=answer.reason)
+        if answer.status is not ModelStatus.SAME:
+            message = "the new file could not be shown to predict the same"
+            raise NotConvertedError(message, hint=answer.reason)
+        return Converted(file, answer.reason, notes)
+
+    def _build(self, cell: Cell) -> tuple[Data, tuple[str, ...]]:
+        """Returns a new file that is not yet proved, with the notes on what was changed."""
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        job = Job(task="rebuild", format=Format.KERAS)
         # Building predicts nothing, so it has no mode. The proof is made in the cell's own.
         builder = replace(cell, mode=Mode.AS_WRITTEN)
-        built = self._done(
-            Job(task="rebuild", format=Format.KERAS), self._described(), builder, collect=folder
-        )
-        file = self._attempts.data("model.keras", folder / "model.keras")
-        job = Job(format=Format.KERAS, trials=self._reference.report.trials)
-        tried = self._done(job, file, cell, fresh=fresh, subject="with the new file, ")
-        finding = compare(tried, self._reference, name_of(self._reference.cell))
-        if finding.status is ModelStatus.DIFFERS:
-            raise NotConvertedError(
-                "the new file would predict something else", hint=finding.reason
-            )
-        if finding.status is not ModelStatus.SAME:
-            raise NotConvertedError(
-                "the new file could not be shown to predict the same", hint=finding.reason
-            )
-        return Converted(file, finding.reason, built.report.notes)
+        built = _finished(self._attempts.make(job, self._described(), builder, collect=folder))
+        return self._attempts.data("model.keras", folder / "model.keras"), built.report.notes
 
     def _described(self) -> Data:
+        """Returns the folder in which the reference has written down the layers and weights."""
+        reference = self._reference
         with self._guard:
             if self._description is None:
                 folder = Path(tempfile.mkdtemp(dir=self._scratch))
-                job = replace(
-                    self._reference.job, task="describe", trials=self._reference.report.trials
-                )
-                self._done(job, self._model, self._reference.cell, collect=folder)
+                job = replace(reference.job, task="describe", trials=reference.report.trials)
+                _finished(self._attempts.make(job, self._model, reference.cell, collect=folder))
                 self._description = self._attempts.data("description", folder)
             return self._description
 
-    def _done(
-        self,
-        job: Job,
-        data: Data,
-        cell: Cell,
-        *,
-        fresh: bool = False,
-        collect: Path | None = None,
-        subject: str = "",
-    ) -> Attempt:
-        attempt = self._attempts.make(job, data, cell, fresh=fresh, collect=collect)
-        if isinstance(attempt, Obstacle):
-            raise NotConvertedError(attempt.reason.rstrip("."), hint=attempt.remedy)
-        if attempt.report.stage != "done" or attempt.observation.fault:
-            raise NotConvertedError(f"{subject}{why_it_failed(attempt)}")
-        return attempt
+
+def _finished(attempt: Attempt | Obstacle, prefix: str = "") -> Attempt:
+    """Returns an attempt that reached its end, or raises with `prefix` before the cause."""
+    if isinstance(attempt, Obstacle):
+        raise NotConvertedError(attempt.reason.rstrip("."), hint=attempt.remedy)
+    if attempt.report.stage != "done" or attempt.observation.fault:
+        raise NotConvertedError(f"{prefix}{why_it_failed(attempt)}")
+    return attempt

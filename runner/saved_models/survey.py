@@ -16,12 +16,13 @@ from runner.domain.model_rows import ModelRow, ModelStatus
 from runner.lab.lab import Lab
 from runner.reports.phrases import capitalised
 from runner.saved_models.attempts import Attempts
-from runner.saved_models.checking import Check, row_for, row_for_obstacle
+from runner.saved_models.checking import Check
 from runner.saved_models.converting import NotConvertedError
 from runner.saved_models.extras import Extras
 from runner.saved_models.files import Format, FoundModel, ModelFile, NotAModelError, sniff
 from runner.saved_models.identifying import identify
 from runner.saved_models.references import References
+from runner.saved_models.rows import row_for, row_for_obstacle
 from runner.store.writing import OutputFile
 from runner.system.threads import background_threads
 

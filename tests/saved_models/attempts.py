@@ -8,6 +8,7 @@ import numpy as np
 from runner.domain.observation import Observation, Raised
 from runner.saved_models.attempts import Attempt, Job
 from runner.saved_models.files import Format
+from runner.saved_models.in_cell.inputs import GIVEN
 from tests.world import CELL
 
 
@@ -33,9 +34,10 @@ def predicted(*trials, nudged=None, layers=None, kind="normal random inputs"):
         for trial, outputs in enumerate(each)
         for name, array in outputs.items()
     }
+    spec = {"shape": [8, 2], "key": "x"} if kind == GIVEN else {"shape": [8, 2]}
     report = {
         "stage": "done",
-        "trials": [{"kind": kind, "inputs": [{"shape": [8, 2]}]} for _ in trials],
+        "trials": [{"kind": kind, "inputs": [spec]} for _ in trials],
         "shapes": [{name: array.shape for name, array in outputs.items()} for outputs in named[0]],
         "arrays": list(arrays),
         "layers": [{"path": name.split("/"), "kind": "Dense"} for name in layers or ()],

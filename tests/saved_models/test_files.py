@@ -170,7 +170,7 @@ def test_a_link_within_a_saved_model_is_followed_and_one_to_nothing_is_named(tmp
     (model / "variables").symlink_to("kept")
     assert read_model(model).tensorflow == "2.15.1"
     (model / "gone").symlink_to(model / "nowhere")
-    with pytest.raises(NotAModelError, match="its file gone is a link to nothing$"):
+    with pytest.raises(NotAModelError, match=r"its file gone is a link to nothing$"):
         read_model(model)
 
 
