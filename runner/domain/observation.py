@@ -144,6 +144,9 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """It asked which GPUs there are, in a cell that has none."""
     outside_code: bool = False
     """It may have run code from outside its case and its environment, which can change unseen. It is never reused."""
+    outside_files: dict[str, str] = {}
+    """The files outside its case that it read or named. The harness lists the paths that Python
+    read, and the pool replaces those by stamps: see `pool.outside_files`."""
     printed: Printed | None = None
     passes: tuple[Pass, ...] = ()
     files: dict[str, bytes] = {}

@@ -1,64 +1,87 @@
-"""Notices code and data from outside the case and its environment.
+"""Notices code and data that a run takes from outside its case and its environment.
 
-Either can be edited unseen, so such a run is never reused.
+Either can be edited unseen, so such a run is never reused. Data is listed by its path, so that the
+runner can tell later whether it has changed.
 """
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import re
 import sys
 from importlib.machinery import ExtensionFileLoader, SourceFileLoader, SourcelessFileLoader
+from types import ModuleType
 from typing import Any
 
 from . import hooks
 from .events import EventLog
 
-_READS = frozenset(("open", "os.listdir", "os.scandir", "sqlite3.connect"))
+_READING_EVENTS = frozenset(("open", "os.listdir", "os.scandir", "sqlite3.connect"))
+# The operating system's own folders. macOS has some of them under /private.
 _OF_THE_SYSTEM = re.compile(r"/(private/)?(proc|sys|dev|etc|usr|s?bin|lib\w*|System|Library)/")
+_MOST_READS = 200
 
 
 def watch(run_folder: str, events: EventLog) -> None:
-    folders = (run_folder, sys.prefix, sys.base_prefix, os.path.dirname(__file__))
-    inside = tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
+    """Starts watching, in the script's process."""
+    watcher = _Watcher(run_folder, events)
+    watcher.check_search_path()
+    is_in_container = "TFMATRIX_DATA" in os.environ  # Which has no outside to read.
+    if hasattr(sys, "addaudithook") and not is_in_container:
+        sys.addaudithook(watcher.audit)
+    hooks.before_each_import(watcher.check_search_path)
+    for loader in (SourceFileLoader, SourcelessFileLoader, ExtensionFileLoader):
+        hooks.observe(loader, "__init__", lambda _, name, path: watcher.check_code(path))
 
-    @functools.lru_cache(maxsize=None)
-    def check_folder(folder: str) -> None:
-        if not os.path.join(os.path.realpath(folder), "").startswith(inside):
-            events.write_once("outside-code")
+    def hook_runpy(module: ModuleType) -> None:
+        hooks.observe(module, "run_path", lambda path, *_, **__: watcher.check_code(path))
 
-    def check_file(path: str) -> None:
-        check_folder(os.path.dirname(os.path.abspath(path)))
+    hooks.after_import("runpy", hook_runpy)
 
-    def check_read(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _READS and isinstance(arguments[0], (str, bytes, os.PathLike)):
-            with contextlib.suppress(Exception):  # It would be raised in the script.
-                is_only_written = event == "open" and arguments[2] & os.O_ACCMODE == os.O_WRONLY
-                path = os.path.abspath(os.fsdecode(arguments[0]))
-                if (
-                    not is_only_written
-                    and not f"{path}/".startswith(inside)
-                    and not _OF_THE_SYSTEM.match(f"{path}/")
-                ):
-                    check_folder(os.path.dirname(path) if event == "open" else path)
 
-    def check_search_path() -> None:
-        """Even a folder that gave no module today may give one tomorrow, or give one to a child process."""
+class _Watcher:
+    def __init__(self, run_folder: str, events: EventLog) -> None:
+        folders = (run_folder, sys.prefix, sys.base_prefix, os.path.dirname(__file__))
+        self._inside = tuple(os.path.join(os.path.realpath(folder), "") for folder in folders)
+        self._events = events
+        self._checked_folders: set[str] = set()
+        self._outside_reads: set[str] = set()
+
+    def check_code(self, path: str) -> None:
+        self._check_folder_of_code(os.path.dirname(os.path.abspath(path)))
+
+    def check_search_path(self) -> None:
+        """Checks every folder on it, since any may give a module tomorrow, or to a child."""
         for folder in (*sys.path, *os.environ.get("PYTHONPATH", "").split(os.pathsep)):
             if isinstance(folder, str):
-                check_folder(os.path.abspath(folder))
+                self._check_folder_of_code(os.path.abspath(folder))
 
-    check_search_path()
-    if (
-        hasattr(sys, "addaudithook") and "TFMATRIX_DATA" not in os.environ
-    ):  # A container has no outside to read.
-        sys.addaudithook(check_read)
-    hooks.before_each_import(check_search_path)
-    for loader in (SourceFileLoader, SourcelessFileLoader, ExtensionFileLoader):
-        hooks.observe(loader, "__init__", lambda _, name, path: check_file(path))
-    hooks.after_import(
-        "runpy",
-        lambda module: hooks.observe(module, "run_path", lambda path, *_, **__: check_file(path)),
-    )
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        """Takes each of Python's audit events, so it must be quick for those of other kinds."""
+        if event not in _READING_EVENTS or not isinstance(arguments[0], (str, bytes, os.PathLike)):
+            return
+        with contextlib.suppress(Exception):  # It would be raised in the script.
+            if event == "open" and arguments[2] & os.O_ACCMODE == os.O_WRONLY:
+                return
+            path = os.path.abspath(os.fsdecode(arguments[0]))
+            if not f"{path}/".startswith(self._inside) and not _OF_THE_SYSTEM.match(f"{path}/"):
+                self._note_read(path)
+
+    def _note_read(self, path: str) -> None:
+        if path in self._outside_reads or self._is_inside(path):
+            return
+        self._outside_reads.add(path)
+        if len(self._outside_reads) <= _MOST_READS and path.isprintable():
+            self._events.write("outside-read", path)
+        else:  # It cannot be listed, so like code it may change unseen.
+            self._events.write_once("outside-code")
+
+    def _check_folder_of_code(self, folder: str) -> None:
+        if folder not in self._checked_folders:
+            self._checked_folders.add(folder)
+            if not self._is_inside(folder):
+                self._events.write_once("outside-code")
+
+    def _is_inside(self, path: str) -> bool:
+        return os.path.join(os.path.realpath(path), "").startswith(self._inside)

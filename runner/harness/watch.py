@@ -163,6 +163,7 @@ class Watch:
             "omission_kinds": [kind for kind, _ in omissions],
             "looked_for_gpu": bool(events.values("looked-for-gpu")),
             "outside_code": bool(events.values("outside-code")),
+            "outside_files": dict.fromkeys(events.values("outside-read"), ""),
             "printed": self._transcript
             and self._transcript.printed(events, self._stdout, self._stderr),
             "passes": passes.measured(events, self._memory),
