@@ -25,7 +25,7 @@ def stop_recording() -> list[str]:
     """Returns the kinds of device, such as "GPU", that have computed since `start_recording`."""
     metadata = context.export_run_metadata()
     context.disable_graph_collection()
-    devices = set()
+    devices: set[str] = set()
     for function in metadata.function_graphs:
         for graph in function.partition_graphs:
             computing = [node for node in graph.node if node.op not in _ONLY_PASS_VALUES_ON]
