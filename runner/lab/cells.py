@@ -14,6 +14,7 @@ class Cells:
     """Makes cells that all have the pins and variables of the command line."""
 
     def __init__(self, planner: Planner, axes: Selection) -> None:
+        """Raises InputError if `axes` gives a pin or a variable more than one value."""
         self.planner = planner
         self.releases = planner.releases
         self._variant, *others = planner.variants(axes)
@@ -25,6 +26,7 @@ class Cells:
             )
 
     def cell(self, release: str, target: Target, mode: Mode) -> Cell:
+        """Returns the cell for one release, target and mode."""
         return self.planner.cell(release, target, mode, self._variant)
 
     def selected(self, axes: Selection) -> list[Cell]:

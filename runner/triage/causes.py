@@ -11,7 +11,6 @@ from runner.domain.background import Explanation
 from runner.domain.environment import usual_name
 from runner.domain.result import Result, Verdict
 from runner.judge.conclusion import Status, is_as_wanted
-from runner.judge.ranges import Boundary
 from runner.lab.packages import (
     PinnedRuns,
     Swap,
@@ -37,10 +36,9 @@ def with_culprits(outcome: Outcome, runs: ScriptRuns) -> Outcome:
     """Swaps packages across each sharp boundary, to learn whether one of them is to blame."""
     environments_left = _ENVIRONMENTS - outcome.environments
     reports: list[SwapReport] = []
-    for boundary in reversed(_sharp_boundaries(outcome)):  # The newest matters most.
+    for before, after in reversed(_sharp_boundaries(outcome)):  # The newest matters most.
         allowed = min(max(environments_left, _FEWEST_SWAPS), _MOST_SWAPS)
-        pinned = runs.with_other_packages(boundary.after)
-        report = find_culprit(boundary.before, boundary.after, pinned, allowed)
+        report = find_culprit(before, after, runs.with_other_packages(after), allowed)
         environments_left -= len(report.swaps)
         reports.insert(0, report)
     explanations = tuple(
@@ -136,19 +134,15 @@ def _to_install(own: Result, proof: Result) -> dict[str, str]:
     return {name: proof.packages[name] for name in names}
 
 
-def _sharp_boundaries(outcome: Outcome) -> list[Boundary]:
-    """Returns one boundary for each pair of releases, oldest first, whatever modes have it."""
-    by_releases: dict[tuple[str, str], Boundary] = {}
+def _sharp_boundaries(outcome: Outcome) -> list[tuple[Result, Result]]:
+    """Returns both sides of each boundary that is worth a swap, oldest first.
+
+    Across a gap in the releases, or with a flaky bug, a swap would prove little. Modes that have
+    their boundary between the same releases share one.
+    """
+    sides: dict[tuple[str, str], tuple[Result, Result]] = {}
     for boundary in outcome.conclusion.boundaries:
-        if _is_sharp(boundary):
-            by_releases.setdefault(boundary.versions, boundary)
-    return list(by_releases.values())
-
-
-def _is_sharp(boundary: Boundary) -> bool:
-    """Says whether a swap would prove much. Across a gap, or with a flaky bug, it would not."""
-    before = version_of(boundary.before.tensorflow)
-    after = version_of(boundary.after.tensorflow)
-    if before is None or after is None:
-        return False
-    return boundary.is_certain and not skips_a_minor(before, after)
+        before, after = map(version_of, boundary.versions)
+        if boundary.is_certain and before and after and not skips_a_minor(before, after):
+            sides.setdefault(boundary.versions, (boundary.before, boundary.after))
+    return list(sides.values())

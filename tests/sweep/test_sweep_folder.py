@@ -1,4 +1,7 @@
-"""A sweep's folder, through the command line. `released-caa3cae-sweep` was written by that release, from real runs."""
+"""A sweep's folder, through the command line.
+
+`released-caa3cae-sweep` and `released-901e487` were written by those commits, from real runs.
+"""
 
 # ruff: noqa: F811
 import json
@@ -172,8 +175,11 @@ def test_an_answer_with_damaged_results_is_named(here, basis):
     assert (done.status, stored(here / "out", "bug.md").name in done.stderr) == (2, True)
 
 
-def test_an_answer_from_before_results_were_stored_is_shown_as_it_was(here):
-    copy_answer(here, "out", "bug.md", status="fixed", answer="Fixed in 2.3.0.", outdated=False)
-    table = tfmatrix("report", "out", cwd=here).stdout
-    assert "## fixed (1)" in table
-    assert "Fixed in 2.3.0." in table
+def test_a_folder_from_before_results_were_stored_opens_whole(tmp_path):
+    swept = ROOT / "tests/sweep/released-901e487/swept"
+    done = tfmatrix("report", swept, "--format", "json", "--out", tmp_path / "merged")
+    assert done.status == 0
+    for source, entry in reports(done).items():
+        assert entry == json.loads(stored(swept, source).read_text())
+    for file in [swept / "README.md", *files_in(swept / "triaged")]:
+        assert (tmp_path / "merged" / file.relative_to(swept)).read_bytes() == file.read_bytes()
