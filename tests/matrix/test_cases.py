@@ -6,10 +6,12 @@ from hypothesis import strategies as st
 
 from runner.domain.case import Header
 from runner.domain.errors import InputError
+from runner.domain.result import ResultSet
 from runner.domain.symptom import Symptom, Tolerance
 from runner.matrix.cases import case_paths, load_case, script_from_text
 from runner.matrix.header import header_text, split_header
 from runner.matrix.values import InputText
+from runner.store import files
 from tests.support import ROOT, case
 
 CLEAN = case(
@@ -165,8 +167,9 @@ def test_any_header_is_read_or_refused_with_a_line(header):
 
 def test_results_inside_a_cases_folder_are_not_its_data(tmp_path):
     (tmp_path / "results/data/a").mkdir(parents=True)
-    for name in ("repro.py", "matrix.yaml", "results/data/a/case.json"):
+    for name in ("repro.py", "matrix.yaml", "results/README.md"):
         (tmp_path / name).write_text("")
+    (tmp_path / "results/data/a/case.json").write_bytes(files.encode(ResultSet()))
     assert [name for name, _ in load_case(tmp_path).scripts[0].files] == ["repro.py"]
 
 

@@ -1,0 +1,128 @@
+"""A dependency from a path, a repository or another index never becomes the public package."""
+
+import textwrap
+
+import pytest
+
+from tests.servers import OwnIndex, wheel_of
+from tests.support import ANY, tfmatrix
+
+NATIVE = ("--tf", ANY, "--backend", "native")
+APP = '[project]\nname = "app"\nversion = "0"\ndependencies = ["tqdm"]\n'
+POETRY = "[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\n"
+REPOSITORY = "https://example.invalid/me/tqdm"
+INDEX = "https://me:made-up-word@example.invalid/simple"
+BUILT = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+PATCHED = {
+    "pyproject.toml": f'{BUILT}[project]\nname = "tqdm"\nversion = "99"\n',
+    "tqdm/__init__.py": "WHOSE = 'ours'",
+}
+REFUSED_IN_PYPROJECT = {
+    "uv git": f'{APP}[tool.uv.sources]\ntqdm = {{ git = "{REPOSITORY}" }}',
+    "uv absent path": f'{APP}[tool.uv.sources]\nTQDM = [{{ path = "../absent" }}]',
+    "uv workspace": f"{APP}[tool.uv.sources]\ntqdm = {{ workspace = true }}",
+    "uv named index": f'{APP}[tool.uv.sources]\ntqdm = {{ index = "ours" }}\n'
+    f'[[tool.uv.index]]\nname = "ours"\nurl = "{INDEX}"\nexplicit = true',
+    "uv general index": f'{APP}[[tool.uv.index]]\nurl = "{INDEX}"',
+    "pdm index": f'{APP}[[tool.pdm.source]]\nname = "ours"\nurl = "{INDEX}"',
+    "poetry absent path": f'{POETRY}tqdm = {{ path = "../absent", develop = true }}',
+    "poetry git": f'{POETRY}tqdm = {{ git = "{REPOSITORY}" }}',
+    "poetry source": f'{POETRY}tqdm = {{ version = "*", source = "ours" }}\n'
+    f'[[tool.poetry.source]]\nname = "ours"\nurl = "{INDEX}"\npriority = "explicit"',
+}
+REFUSED_IN_REQUIREMENTS = [
+    f"-e git+{REPOSITORY}.git#egg=tqdm",
+    f"git+{REPOSITORY}.git@main",
+    f"tqdm @ {REPOSITORY}/tqdm-4.66.0-py3-none-any.whl",
+    "tqdm @ file:///absent/tqdm-4.66.0-py3-none-any.whl",
+    f"--index-url {INDEX}\ntqdm",
+    f"--extra-index-url={INDEX}\ntqdm",
+    f"-f {REPOSITORY}\ntqdm",
+]
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
+
+
+def planned(folder, *arguments, **variables):
+    (folder / "s.py").touch()
+    return tfmatrix("plan", "s.py", *NATIVE, *arguments, cwd=folder, **variables)
+
+
+def assert_refused(done, file):
+    assert done.status == 2
+    assert all(word in done.stderr for word in (f"{file}:", "tqdm", "--with")), done.stderr
+    assert "made-up-word" not in done.stderr
+
+
+@pytest.mark.parametrize("kind", REFUSED_IN_PYPROJECT)
+def test_a_projects_source_that_cannot_be_used_is_refused(tmp_path, kind):
+    write(tmp_path, {"pyproject.toml": REFUSED_IN_PYPROJECT[kind]})
+    assert_refused(planned(tmp_path, "--project", "."), "pyproject.toml")
+
+
+@pytest.mark.parametrize("lines", REFUSED_IN_REQUIREMENTS)
+def test_a_files_source_that_cannot_be_used_is_refused(tmp_path, lines):
+    write(tmp_path, {"needs.txt": f"{lines}\nsix"})
+    assert_refused(planned(tmp_path, "-r", "needs.txt"), "needs.txt")
+
+
+def test_the_sources_of_the_tests_own_requirements_count(tmp_path):
+    write(
+        tmp_path,
+        {"requirements-test.txt": f"six\ntqdm @ git+{REPOSITORY}", "test_a.py": "def test_a(): 0"},
+    )
+    done = tfmatrix("plan", "test_a.py::test_a", *NATIVE, cwd=tmp_path)
+    assert_refused(done, "requirements-test.txt")
+
+
+def test_the_sources_of_a_checkout_count_too(tmp_path):
+    write(tmp_path, {"library/pyproject.toml": REFUSED_IN_PYPROJECT["uv git"]})
+    assert_refused(planned(tmp_path, "--with", "./library"), "library/pyproject.toml")
+
+
+def test_each_way_forward_ends_the_refusal(tmp_path):
+    write(tmp_path, {"needs.txt": f"tqdm @ git+{REPOSITORY}\nsix"})
+    write(tmp_path / "clone", PATCHED)
+    ways = [[], ["--with", "tqdm"], ["--with", "./clone"]]
+    assert [planned(tmp_path, "-r", "needs.txt", *way).status for way in ways] == [2, 0, 0]
+
+
+@pytest.mark.tensorflow
+@pytest.mark.parametrize(
+    "declared",
+    [
+        f'{APP}[tool.uv.sources]\ntqdm = {{ path = "../patched", editable = true }}',
+        f'{POETRY}tqdm = {{ path = "../patched" }}',
+        APP.replace('"tqdm"', '"tqdm @ {root:uri}/../patched"'),
+        APP,  # The workspace above it has the source.
+    ],
+)
+def test_a_path_is_built_and_used(tmp_path, declared):
+    write(tmp_path / "patched", PATCHED)
+    write(tmp_path / "app", {"pyproject.toml": declared, "s.py": "import tqdm; print(tqdm.WHOSE)"})
+    if declared == APP:
+        root = (
+            '[tool.uv.workspace]\nmembers = ["*"]\n[tool.uv.sources]\ntqdm = { workspace = true }'
+        )
+        write(tmp_path, {"pyproject.toml": root})
+    done = tfmatrix("s.py", "--project", ".", *NATIVE, "--json", cwd=tmp_path / "app")
+    assert done.results[0]["observation"].get("stdout") == "ours\n"
+
+
+@pytest.mark.tensorflow
+@pytest.mark.exhaustive
+def test_an_index_that_the_users_settings_name_is_used(tmp_path):
+    with OwnIndex(wheel_of("tqdm", "0.0.1", {"tqdm.py": "WHOSE = 'ours'"})) as index:
+        declared = f'{APP}[[tool.uv.index]]\nurl = "{index.url}"'
+        write(
+            tmp_path / "app", {"pyproject.toml": declared, "s.py": "import tqdm; print(tqdm.WHOSE)"}
+        )
+        words = ("s.py", "--project", ".", *NATIVE, "--json")
+        own = {"cwd": tmp_path / "app", "TFMATRIX_CACHE": tmp_path / "cache"}
+        assert tfmatrix(*words, **own).status == 2
+        done = tfmatrix(*words, **own, UV_INDEX=index.url)
+    assert done.results[0]["observation"].get("stdout") == "ours\n"
