@@ -25,12 +25,13 @@ def shipped(name: str) -> Path:
 
 def note_input(path: Path) -> None:
     """Marks a file or a folder as this command's input, so that nothing is written to it."""
-    _inputs.add(path.resolve())
+    # `Path.resolve` would raise for a link that leads to itself.
+    _inputs.add(Path(os.path.realpath(path)))
 
 
 def is_input(path: Path) -> bool:
     """Says whether a path is an input of this command, or lies within one."""
-    resolved = path.resolve()
+    resolved = Path(os.path.realpath(path))
     return resolved in _inputs or not _inputs.isdisjoint(resolved.parents)
 
 
