@@ -1,0 +1,4 @@
+import os
+
+scale = float(os.environ["SCALE"])
+print(scale * 2)
