@@ -18,7 +18,7 @@ from runner.lab.computer import WhoseCode, open_computer
 from runner.lab.lab import Lab
 from runner.matrix.cases import load_case
 from runner.matrix.planning import Planner
-from runner.shrink.oracle import Runner
+from runner.shrink.oracle import CandidateRunner
 from runner.shrink.program import code_lines, tidied, without_header
 
 _SCRIPTS = Path(__file__).with_name("long")
@@ -50,15 +50,15 @@ def shrink(bench: Bench) -> Iterator[str]:
 
 
 def _minimized(bench: Bench, path: Path) -> tuple[int, int]:
-    """The runs that it took, and the lines that are left once they are formatted as ours are."""
+    """Returns the runs that pysource-minimize takes, and the lines that it leaves, formatted."""
     script = load_case(path).scripts[0]
     computer = open_computer(WhoseCode.CUT_UP, BackendName.NATIVE, Settings(), bench.cache)
     planner = Planner(NO_MATRIX, Releases(Index(bench.cache, print)), computer.platform_of)
     cell = planner.cell(RELEASE, Target.CPU, Mode.AS_WRITTEN)
     with Lab(computer, planner, Options(jobs=1), lambda _: None) as lab:
-        runner = Runner(lab, script, script.header, timeout=20)
+        runner = CandidateRunner(lab, script, script.header, timeout=20)
         small = minimize(
             without_header(script.source.decode()),
-            lambda code: runner.trials(code, cell)[0].verdict is Verdict.REPRODUCED,
+            lambda code: runner.run(code, cell).verdict is Verdict.REPRODUCED,
         )
         return lab.runs, code_lines(tidied(small))

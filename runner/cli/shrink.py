@@ -1,4 +1,4 @@
-"""`tfmatrix shrink`."""
+"""`tfmatrix shrink`: checks its input, has `runner.shrink` cut the script, and writes it."""
 
 from pathlib import Path
 
@@ -9,15 +9,17 @@ from runner.cli import options as shared
 from runner.cli.loading import open_for_case
 from runner.cli.progress import notify
 from runner.cli.status import ExitStatus
-from runner.domain.case import OUR_FOLDER
+from runner.domain.case import OUR_FOLDER, Script
 from runner.domain.errors import InputError
 from runner.domain.run import Options
 from runner.lab.computer import WhoseCode
 from runner.matrix import values
 from runner.matrix.config import Given, Selection
 from runner.matrix.values import InputText
-from runner.shrink.shrinking import TIME_LIMIT, shrink
+from runner.reports.cell_names import cell_label
+from runner.shrink.shrinking import TIME_LIMIT, Shrunk, shrink
 from runner.store.writing import OutputFile
+from runner.system.secret_text import check_code_has_no_secret
 from runner.system.text import printable
 
 
@@ -48,14 +50,33 @@ def command(
 ) -> ExitStatus:
     """Write a smaller script that gives the same verdict on each release and in each mode given.
 
-    CASE is a script, a case folder, or the name of a case. Name a release that lacks the bug in --tf too, and the
-    result keeps that side of the boundary. It runs in Docker only, unless --backend native is given.
+    CASE is a script, a case folder, or the name of a case. Name a release that lacks the bug in
+    --tf too, and the result keeps that side of the boundary. It runs in Docker only, unless
+    --backend native is given.
     """
     seconds = values.seconds(InputText(time_limit, "--time-limit"), "the time limit")
-    opened, named = open_for_case(WhoseCode.CUT_UP, case, given, options)
+    opened, loaded = open_for_case(WhoseCode.CUT_UP, case, given, options)
     cells = opened.planner.cells(filters)
-    script = named.scripts[0]
-    if script.file_name.startswith(f"{OUR_FOLDER}/"):
+    script = loaded.scripts[0]
+    _check_can_be_shrunk(script, case, out)
+
+    output = OutputFile(out, opened.cache)
+    with opened.lab() as lab:
+        shrunk = shrink(lab, script, cells, seconds, output.write)
+    output.write(shrunk.text)
+
+    notes = [*shrunk.notes, *_what_it_may_need(script, given)]
+    if as_json:
+        click.echo(_as_json(shrunk, lab.runs, notes))
+    else:
+        click.echo(printable(shrunk.text), nl=False)
+    notify("\n".join(["", *_summary(shrunk, lab.runs, out), *notes]))
+    return ExitStatus.COMPLETE
+
+
+def _check_can_be_shrunk(script: Script, case: str, out: Path) -> None:
+    is_our_driver_of_tests = script.file_name.startswith(f"{OUR_FOLDER}/")
+    if is_our_driver_of_tests:
         raise InputError(
             "is a test, and only a script can be shrunk",
             where=case,
@@ -67,36 +88,36 @@ def command(
             where=str(out),
             hint="Name another file.",
         )
-    output = OutputFile(out, opened.cache)
-    with opened.lab() as lab:
-        small = shrink(lab, script, cells, seconds, output.write)
-    output.write(small.text)
-    verdicts = {str(held.cell): held.trial.verdict for held in small.held}
-    notes = list(small.notes)
+    check_code_has_no_secret(script.source, where=case)
+
+
+def _what_it_may_need(script: Script, given: Given) -> list[str]:
+    """Returns a note if the smaller script was run beside other files."""
     if given.project:
-        notes.append("It ran in the project, and may need it.")
-    elif data := [name for name, _ in script.files if name != script.file_name]:
-        notes.append(f"It ran beside the case's files, and may need them: {', '.join(data)}.")
-    if as_json:
-        sizes = {"lines_before": small.lines_before, "lines_after": small.lines_after}
-        click.echo(
-            msgspec.json.format(
-                msgspec.json.encode(
-                    {"runs": lab.runs, **sizes, "verdicts": verdicts, "notes": notes}
-                )
-            )
-        )
-    else:
-        click.echo(printable(small.text), nl=False)
-    kept = "; ".join(f"{verdict} on {cell}" for cell, verdict in verdicts.items())
-    notify(
-        "\n".join(
-            [
-                "",
-                f"Wrote {out}: from {small.lines_before} lines to {small.lines_after}, in {lab.runs} runs.",
-                f"Still {kept}.",
-                *notes,
-            ]
-        )
+        return ["It ran in the project, and may need it."]
+    if others := [name for name, _ in script.files if name != script.file_name]:
+        return [f"It ran beside the case's files, and may need them: {', '.join(others)}."]
+    return []
+
+
+def _as_json(shrunk: Shrunk, runs: int, notes: list[str]) -> bytes:
+    document = {
+        "runs": runs,
+        "lines_before": shrunk.lines_before,
+        "lines_after": shrunk.lines_after,
+        "verdicts": {str(baseline.cell): baseline.trial.verdict for baseline in shrunk.baselines},
+        "notes": notes,
+    }
+    return msgspec.json.format(msgspec.json.encode(document))
+
+
+def _summary(shrunk: Shrunk, runs: int, out: Path) -> list[str]:
+    cells = [baseline.cell for baseline in shrunk.baselines]
+    verdicts = "; ".join(
+        f"{baseline.trial.verdict} on {cell_label(baseline.cell, cells)}"
+        for baseline in shrunk.baselines
     )
-    return ExitStatus.COMPLETE
+    return [
+        f"Wrote {out}: from {shrunk.lines_before} lines to {shrunk.lines_after}, in {runs} runs.",
+        f"Still {verdicts}.",
+    ]

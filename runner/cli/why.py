@@ -1,5 +1,6 @@
-"""`tfmatrix why`."""
+"""`tfmatrix why`: picks the two cells, has `runner.why` explain them, and stores the cause."""
 
+from collections.abc import Sized
 from pathlib import Path
 
 import click
@@ -11,23 +12,27 @@ from runner.cli import options as shared
 from runner.cli.loading import open_for_case
 from runner.cli.status import ExitStatus
 from runner.domain.axes import Cell, Variant
-from runner.domain.case import Case
+from runner.domain.case import Case, Script
+from runner.domain.diagnosis import Diagnosis
 from runner.domain.errors import InputError
-from runner.domain.finding import Finding
-from runner.domain.result import CaseInfo, ResultSet
+from runner.domain.result import CaseInfo, Result, ResultSet
 from runner.domain.run import Options
 from runner.lab.computer import WhoseCode
-from runner.matrix.config import Given, Selection, shown_path
+from runner.matrix.config import Given, Selection
 from runner.matrix.planning import Planner
 from runner.reports.why import explanation, why_json, why_text
 from runner.store import files
 from runner.store.case_info import case_info
 from runner.store.folder import ResultFolder
+from runner.system.private_paths import public_path
 from runner.system.text import printable
 from runner.why.experiments import Experiments
 from runner.why.explaining import explain
 
-_TWO_CELLS = "Give two values on one axis, the reference first: --tf 2.15,latest or --mode eager,xla, for example."
+_TWO_CELLS = (
+    "Give two values on one axis, the reference first: "
+    "--tf 2.15,latest or --mode eager,xla, for example."
+)
 
 
 @click.command("why", cls=shared.WithArguments)
@@ -44,90 +49,106 @@ def command(
 ) -> ExitStatus:
     """Find why two cells disagree: the release, the package, the switch, the line and a way out.
 
-    CASE is a script, a case folder, the name of a case, or a test's id. Give two values of --tf, --mode, --target,
-    --pin or --env. The first is the reference. What follows `--` goes to the script.
+    CASE is a script, a case folder, the name of a case, or a test's id. Give two values of --tf,
+    --mode, --target, --pin or --env. The first is the reference. What follows `--` goes to the
+    script.
     """
     opened, case = open_for_case(WhoseCode.USERS, source, given, options)
     reference, other = _two_cells(opened.planner, filters)
     folder = opened.open_results(out)
-    (info,) = folder.open_for_writing([_info_of(case, source, folder)], opened.latest)
+    (info,) = folder.open_for_writing([_case_to_store(case, source, folder)], opened.latest)
+    script = case.scripts[0]
+
     with opened.lab() as lab:
-        script = case.scripts[0]
-        is_renamed = script.file_name == "repro.py" and Path(source).suffix.lower() == ".py"
-        experiments = Experiments(
-            lab, script, Path(source).name if is_renamed else script.file_name
-        )
-        finding = explain(experiments, opened.releases, reference, other)
-        results = {
-            one.key: one for one in (finding.reference, finding.other, *(finding.neighbours or ()))
-        }
-        # Stray cells would break up the ranges of a matrix's table, so such a case gets only its cause.
-        if not info.matrix.lower().endswith((".yaml", ".yml")):
-            lab.save(folder, [one for one in results.values() if one.case_hash == script.case_hash])
-    latest = opened.latest
-    info = folder.open_for_writing([_explained(info, finding)], latest)[0]
+        experiments = Experiments(lab, script, _users_file_name(script, source))
+        diagnosis = explain(experiments, reference, other)
+        results = _results_behind(diagnosis)
+        # Stray cells would break up the ranges of a matrix's table, so its cases get only a cause.
+        if not info.is_from_a_matrix_file:
+            # Some results may be of a variant of the script, such as one with its draws held.
+            lab.save(folder, [result for result in results if result.case_hash == script.case_hash])
+
+    (info,) = folder.open_for_writing([_with_cause(info, diagnosis)], opened.latest)
     opened.publish(folder)
     if as_json:
-        found = files.encode(
-            ResultSet(latest=latest, cases=(info,), results=tuple(results.values()))
-        )
-        added = {"why": why_json(finding), "runs": lab.runs}
-        click.echo(msgspec.json.format(msgspec.json.encode(msgspec.json.decode(found) | added)))
-    click.echo(printable(f"\n{why_text(finding)}"), err=as_json)
-    has_answers = finding.reference.is_answer and finding.other.is_answer
+        stored = files.encode(ResultSet(latest=opened.latest, cases=(info,), results=results))
+        document = msgspec.json.decode(stored) | {"why": why_json(diagnosis), "runs": lab.runs}
+        click.echo(msgspec.json.format(msgspec.json.encode(document)))
+    click.echo(printable(f"\n{why_text(diagnosis)}"), err=as_json)
+    has_answers = diagnosis.reference.is_answer and diagnosis.other.is_answer
     return ExitStatus.COMPLETE if has_answers else ExitStatus.INCOMPLETE
 
 
 def _two_cells(planner: Planner, filters: Selection) -> tuple[Cell, Cell]:
-    """A range stands for its two ends. A single pin or variable is compared with the release as it comes."""
-    axes = (
-        filters.tensorflow,
-        filters.targets,
-        filters.modes,
-        *(values for _, values in filters.pins + filters.env),
-    )
+    """Returns the reference and the other cell, which must differ in exactly one way."""
+    axes: list[Sized] = [filters.tensorflow, filters.targets, filters.modes]
+    axes += [values for _, values in filters.pins + filters.env]
     if any(len(values) > 2 for values in axes):
         raise InputError("`why` compares two cells, and was given more", hint=_TWO_CELLS)
-
-    def at(end: slice) -> list[Cell]:
-        pins, env = (
-            tuple((name, values[end]) for name, values in named)
-            for named in (filters.pins, filters.env)
-        )
-        return planner.cells(
-            Selection(
-                filters.tensorflow[end], filters.targets[end], filters.modes[end], (), pins, env
-            )
-        )
-
-    reference, other = at(slice(1))[0], at(slice(-1, None))[-1]
+    # One value may be a range of releases, which then stands for its two ends.
+    reference = planner.cells(_part_of(filters, slice(1)))[0]
+    other = planner.cells(_part_of(filters, slice(-1, None)))[-1]
     if reference == other:
+        # A single pin or variable is compared with the release as it comes.
         reference = replace(other, variant=Variant(requirements=other.variant.requirements))
-    ours, theirs = other.variant, reference.variant
-    names = {name for name, _ in {*ours.pins, *ours.env} ^ {*theirs.pins, *theirs.env}}
-    apart = len(names) + sum(
-        getattr(other, axis) != getattr(reference, axis)
-        for axis in ("tensorflow", "target", "mode")
-    )
-    if apart != 1:
-        problem = (
-            "the cells differ in more than one way" if apart else f"there is only one cell, {other}"
-        )
-        raise InputError(problem, hint=_TWO_CELLS)
+    if reference == other:
+        raise InputError(f"there is only one cell, {other}", hint=_TWO_CELLS)
+    if _count_differences(reference, other) > 1:
+        raise InputError("the cells differ in more than one way", hint=_TWO_CELLS)
     return reference, other
 
 
-def _info_of(case: Case, source: str, folder: ResultFolder) -> CaseInfo:
-    """A case that the folder holds already keeps the matrix that it was run from."""
-    info = case_info(case, shown_path(Path(source)))
-    stored = [one for found in folder.read_cases([case.name]) for one in found.cases]
-    return next((one for one in stored if one.text_hash == info.text_hash), info)
+def _part_of(filters: Selection, part: slice) -> Selection:
+    """Returns the selection with only that part of the values of each axis."""
+    return Selection(
+        tensorflow=filters.tensorflow[part],
+        targets=filters.targets[part],
+        modes=filters.modes[part],
+        pins=tuple((name, values[part]) for name, values in filters.pins),
+        env=tuple((name, values[part]) for name, values in filters.env),
+    )
 
 
-def _explained(info: CaseInfo, finding: Finding) -> CaseInfo:
-    if new := explanation(finding):
-        others = (
-            one for one in info.explanations if {one.before, one.after} != {new.before, new.after}
-        )
-        return replace(info, explanations=(*others, new))
+def _count_differences(reference: Cell, other: Cell) -> int:
+    """Counts the axes, the pins and the variables in which two cells differ."""
+    theirs = {*reference.variant.pins, *reference.variant.env}
+    ours = {*other.variant.pins, *other.variant.env}
+    names = {name for name, _ in ours ^ theirs}
+    axes_differ = (
+        reference.tensorflow != other.tensorflow,
+        reference.target is not other.target,
+        reference.mode is not other.mode,
+    )
+    return len(names) + sum(axes_differ)
+
+
+def _users_file_name(script: Script, source: str) -> str:
+    """Returns what the user calls the script. One that is given by itself runs as repro.py."""
+    is_renamed = script.file_name == "repro.py" and Path(source).suffix.lower() == ".py"
+    return Path(source).name if is_renamed else script.file_name
+
+
+def _case_to_store(case: Case, source: str, folder: ResultFolder) -> CaseInfo:
+    """Describes the case. If the folder has it already, it keeps the matrix that it came from."""
+    info = case_info(case, public_path(source, must_lead_back=not Path(source).is_absolute()))
+    for document in folder.read_cases([case.name]):
+        for stored in document.cases:
+            if stored.text_hash == info.text_hash:
+                return stored
     return info
+
+
+def _results_behind(diagnosis: Diagnosis) -> tuple[Result, ...]:
+    """Returns the results of the two cells and of the neighbouring releases, each once."""
+    results = (diagnosis.reference, diagnosis.other, *(diagnosis.neighbours or ()))
+    return tuple({result.key: result for result in results}.values())
+
+
+def _with_cause(info: CaseInfo, diagnosis: Diagnosis) -> CaseInfo:
+    """Adds the cause to a case, in the place of any earlier one for the same two cells."""
+    new = explanation(diagnosis)
+    if new is None:
+        return info
+    cells = {new.before, new.after}
+    others = [old for old in info.explanations if {old.before, old.after} != cells]
+    return replace(info, explanations=(*others, new))

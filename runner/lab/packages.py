@@ -102,7 +102,7 @@ def swap_into(side: Result, pins: Pins, runs: PinnedRuns, mark: Marker = mark_by
 
 
 def moved_packages(side: Result, swapped: Result) -> list[str]:
-    """Returns the packages whose versions a swap changed: its pins, and any that they drew along."""
+    """Returns the packages that a swap changed: its pins, and any that they drew along."""
     return [
         name
         for name, version in side.packages.items()

@@ -1,195 +1,219 @@
-"""Words what `tfmatrix why` found, on one screen and beginning with what to do."""
+"""Turns the `Diagnosis` of `tfmatrix why` into text, JSON and a stored `Explanation`.
+
+The text fits one screen. It begins with what to do, and a row for each piece of evidence follows.
+"""
 
 import re
 import textwrap
 from collections.abc import Iterator
 
 from runner.catalog.packages import display_name
-from runner.domain.axes import Mode, Target, release_order
+from runner.domain.axes import release_order
 from runner.domain.background import Explanation
-from runner.domain.finding import Difference, Finding, Line, Package
+from runner.domain.culprit import Culprit
+from runner.domain.diagnosis import Diagnosis, Difference, Line, WayOut
 from runner.domain.result import Result, Verdict
+from runner.reports.cell_names import contrast_name
+from runner.reports.culprits import culprit_words
 from runner.reports.phrases import capitalised, failure_of, listing, shortened
 
-_WIDTH, _LABEL = 118, 10
+_WIDTH = 118
+_LABEL_WIDTH = 10
 _MOST_LINES_SHOWN = 3
+_MOST_RUNS_UNMENTIONED = 5
+"""A clean result with more runs than this was run so often to rule out a flaky bug."""
+_GOES_WRONG = (Verdict.OTHER_FAILURE, Verdict.REPRODUCED)
+_REAL_DIFFERENCES = (Difference.VALUES, Difference.SYMPTOM, Difference.FAILURE)
+
+Row = tuple[str, str]
+"""A label and its text. A row with no label goes on from the one before."""
 
 
-def why_text(finding: Finding) -> str:
+def why_text(diagnosis: Diagnosis) -> str:
+    """Returns the answer for a terminal."""
     rows = [
         textwrap.fill(
-            text, _WIDTH, initial_indent=f"{label:<{_LABEL}}", subsequent_indent=" " * _LABEL
+            text,
+            _WIDTH,
+            initial_indent=label.ljust(_LABEL_WIDTH),
+            subsequent_indent=" " * _LABEL_WIDTH,
         )
-        for label, text in _rows(finding)
+        for label, text in _rows(diagnosis)
     ]
-    return "\n".join([*_advice(finding), *(["", *rows] if rows else [])])
+    advice = _advice(diagnosis)
+    return "\n".join([advice, "", *rows]) if rows else advice
 
 
-def why_json(finding: Finding) -> dict[str, object]:
-    """The first six keys are always there, and null where they are not known."""
-    line, package = finding.line, finding.package
+def why_json(diagnosis: Diagnosis) -> dict[str, object]:
+    """Returns the `why` of `--json`. Every key is always there, and is null if it is not known."""
+    line, culprit = diagnosis.line, diagnosis.culprit
+    releases = None
+    if diagnosis.neighbours:
+        releases = [result.tensorflow for result in _oldest_first(diagnosis.neighbours)]
     return {
-        "releases": [one.tensorflow for one in _oldest_first(finding.neighbours)]
-        if finding.neighbours
-        else None,
-        "package": package and package.name,
-        "switch": ",".join(switch.name for switch in finding.switches) or None,
+        "releases": releases,
+        "package": culprit and culprit.package,
+        "switch": ",".join(switch.name for switch in diagnosis.switches) or None,
         "file": line and line.file,
         "line": line and line.line,
-        "way_out": str(finding.ways_out[0]) if finding.ways_out else None,
-        "difference": finding.difference,
-        "package_versions": package and {"agrees": package.agrees, "differs": package.differs},
-        "causes": finding.lines,
-        "fails_at": finding.fails_at,
+        "way_out": str(diagnosis.ways_out[0]) if diagnosis.ways_out else None,
+        "difference": diagnosis.difference,
+        "package_versions": culprit and {"agrees": culprit.good, "differs": culprit.bad},
+        "causes": diagnosis.lines,
+        "fails_at": diagnosis.fails_at,
     }
 
 
-def explanation(finding: Finding) -> Explanation | None:
-    """What is stored with the case. None if no cause was confirmed."""
-    line, package = finding.line, finding.package
-    if finding.difference is Difference.FLAKY or not (line or package or finding.switches):
+def explanation(diagnosis: Diagnosis) -> Explanation | None:
+    """Returns what is stored with the case, or None if no cause was confirmed."""
+    line, culprit = diagnosis.line, diagnosis.culprit
+    if diagnosis.difference is Difference.FLAKY or not (line or culprit or diagnosis.switches):
         return None
-    before, after = _oldest_first(finding.neighbours or (finding.reference, finding.other))
-    old, new = sorted((package.agrees, package.differs), key=release_order) if package else ("", "")
-    return Explanation(
+    before, after = _oldest_first(diagnosis.neighbours or (diagnosis.reference, diagnosis.other))
+    stored = Explanation(
         before=before.cell,
         after=after.cell,
-        package=package.name if package else "",
-        versions=(old, new) if package else None,
-        adjacent=bool(package and package.adjacent),
-        switch=listing([switch.words for switch in finding.switches]) if finding.switches else "",
+        switch=_switch_words(diagnosis) if diagnosis.switches else "",
         file=line.file if line else "",
         line=line.line if line else 0,
-        way_out=str(finding.ways_out[0]) if finding.ways_out else "",
+        way_out=str(diagnosis.ways_out[0]) if diagnosis.ways_out else "",
     )
+    return stored.with_culprit(culprit) if culprit else stored
 
 
-def _oldest_first(pair: tuple[Result, Result]) -> list[Result]:
-    return sorted(pair, key=lambda result: release_order(result.tensorflow))
-
-
-def _advice(finding: Finding) -> Iterator[str]:
-    ours, theirs = _names(finding)
-    match finding.difference:
-        case Difference.NONE if finding.other.verdict in (
-            Verdict.OTHER_FAILURE,
-            Verdict.REPRODUCED,
-        ):
-            yield f"Name a cell in which it works, as the first: it goes wrong alike {theirs} and {ours}."
+def _advice(diagnosis: Diagnosis) -> str:
+    """Returns the opening of the answer, which says what to do."""
+    ours, theirs = _names(diagnosis)
+    in_both = f"{theirs} and {ours}"
+    match diagnosis.difference:
+        case Difference.NONE if diagnosis.other.verdict in _GOES_WRONG:
+            return f"Name a cell in which it works, as the first: it goes wrong alike {in_both}."
         case Difference.NONE:
-            yield f"There is nothing to do: it does the same {theirs} and {ours}."
+            return f"There is nothing to do: it does the same {in_both}."
         case Difference.ROUNDING:
-            yield f"There is nothing to do: it does the same {theirs} and {ours}, but for rounding."
+            return f"There is nothing to do: it does the same {in_both}, but for rounding."
         case Difference.CHANCE:
-            yield f"Give it fixed inputs and weights: with the same draws, it does the same {theirs} and {ours}."
+            return (
+                "Give it fixed inputs and weights: "
+                f"with the same draws, it does the same {in_both}."
+            )
         case Difference.FLAKY:
-            yield "Look for the chance in the script: the runs do not show that the cell makes it go wrong."
+            return (
+                "Look for the chance in the script: "
+                "the runs do not show that the cell makes it go wrong."
+            )
         case Difference.UNKNOWN:
-            yield f"It cannot be told whether it does the same {theirs} and {ours}."
+            return f"It cannot be told whether it does the same {in_both}."
         case Difference.GROWN_ROUNDING:
-            yield "Make the computation less sensitive, or allow a tolerance: the difference is rounding that grows."
-        case _ if finding.ways_out:
-            way = finding.ways_out[0]
-            yield from (f"To get {ours} what you get {theirs}, {way.where}:", "", f"    {way.line}")
-            for more in way.together_with:
-                yield from ("", f"and {more.where}:", "", f"    {more.line}")
-        case _ if finding.line:
-            yield f"Look at {_place(finding.line)}. No setting was found that removes the difference."
-        case _:
-            yield f"It does otherwise {ours} than {theirs}, and no cause could be confirmed."
+            return (
+                "Make the computation less sensitive, or allow a tolerance: "
+                "the difference is rounding that grows."
+            )
+    if diagnosis.ways_out:
+        return f"To get {ours} what you get {theirs}, {_to_paste(diagnosis.ways_out[0])}"
+    if diagnosis.line:
+        place = _place(diagnosis.line)
+        return f"Look at {place}. No setting was found that removes the difference."
+    return f"It does otherwise {ours} than {theirs}, and no cause could be confirmed."
 
 
-def _rows(finding: Finding) -> Iterator[tuple[str, str]]:
-    if seen := _what_was_seen(finding):
-        yield "Seen", seen
-    if finding.neighbours:
-        yield "Release", _releases(finding, *finding.neighbours)
-    if finding.package:
-        yield "Package", _package(finding.package)
-    elif finding.suspects:
-        yield "Packages", f"It follows {listing(finding.suspects)}, when they are swapped together."
-    if finding.switches:
-        names = listing([switch.words for switch in finding.switches])
-        yield (
-            "Switch",
-            f"{capitalised(names)}. Without {'it' if len(finding.switches) == 1 else 'them'}, the two agree.",
-        )
-    yield from _lines(finding)
-    is_shown = finding.difference is not Difference.GROWN_ROUNDING
-    for way in finding.ways_out[1:] if is_shown else finding.ways_out:
+def _to_paste(way: WayOut) -> str:
+    steps = [f"{step.where}:\n\n    {step.line}" for step in (way, *way.together_with)]
+    return "\n\nand ".join(steps)
+
+
+def _rows(diagnosis: Diagnosis) -> Iterator[Row]:
+    if observed := _what_was_seen(diagnosis):
+        yield "Seen", observed
+    if diagnosis.neighbours:
+        yield "Release", _about_releases(diagnosis, *diagnosis.neighbours)
+    if diagnosis.culprit:
+        yield "Package", _about_culprit(diagnosis.culprit)
+    elif diagnosis.suspects:
+        suspects = listing(diagnosis.suspects)
+        yield "Packages", f"It follows {suspects}, when they are swapped together."
+    if diagnosis.switches:
+        them = "it" if len(diagnosis.switches) == 1 else "them"
+        yield "Switch", f"{capitalised(_switch_words(diagnosis))}. Without {them}, the two agree."
+    yield from _rows_of_causes(diagnosis)
+    yield from _rows_of_other_lines(diagnosis)
+    # The advice has given the first way out, unless it is about rounding.
+    is_rounding = diagnosis.difference is Difference.GROWN_ROUNDING
+    for way in diagnosis.ways_out if is_rounding else diagnosis.ways_out[1:]:
         yield "Or", str(way)
 
 
-def _lines(finding: Finding) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(finding.lines[:_MOST_LINES_SHOWN]):
+def _rows_of_causes(diagnosis: Diagnosis) -> Iterator[Row]:
+    if not diagnosis.lines:
+        return
+    for number, line in enumerate(diagnosis.lines[:_MOST_LINES_SHOWN]):
         yield "Also" if number else "Line", _statement(line)
         what = f"The layer {line.layer}" if line.layer else f"`{shortened(line.operation, 70)}`"
         yield "", f"{what} gives another result from the same inputs."
-        yield "", f"{_against(finding)}: {shortened(line.values, 200)}."
+        yield "", f"{_against(diagnosis)}: {shortened(line.values, 200)}."
         if line.rewritten_with:
-            yield "", f"A graph merges it with line {listing(list(map(str, line.rewritten_with)))}."
-    if rest := finding.lines[_MOST_LINES_SHOWN:]:
-        yield "Also", listing(list(map(_place, rest)))
-    if finding.lines and finding.lines[0].is_taken_away:
+            merged = listing([str(other) for other in line.rewritten_with])
+            yield "", f"A graph merges it with line {merged}."
+    if rest := diagnosis.lines[_MOST_LINES_SHOWN:]:
+        yield "Also", listing([_place(line) for line in rest])
+    if diagnosis.lines[0].is_taken_away:
         yield "", "With the reference's result put in there, the rest of the run agrees."
-    elif finding.lines:
+    else:
         yield "", "It was not shown to be the only cause."
-    if finding.fails_at:
-        yield "Fails at" if finding.lines else "Line", _statement(finding.fails_at)
-    if finding.begins_at:
-        yield (
-            "Chance" if finding.difference is Difference.CHANCE else "Rounding",
-            f"From {_statement(finding.begins_at)}",
-        )
-    elif not finding.line and finding.difference in (
-        Difference.VALUES,
-        Difference.SYMPTOM,
-        Difference.FAILURE,
-    ):
+
+
+def _rows_of_other_lines(diagnosis: Diagnosis) -> Iterator[Row]:
+    """Yields the line that fails, and the one at which chance or rounding begins."""
+    if diagnosis.fails_at:
+        yield "Fails at" if diagnosis.lines else "Line", _statement(diagnosis.fails_at)
+    if diagnosis.begins_at:
+        label = "Chance" if diagnosis.difference is Difference.CHANCE else "Rounding"
+        yield label, f"From {_statement(diagnosis.begins_at)}"
+    elif not diagnosis.line and diagnosis.difference in _REAL_DIFFERENCES:
         yield "Line", "Not known."
 
 
-def _what_was_seen(finding: Finding) -> str:
-    ours, theirs = _names(finding)
-    pairs = ((ours, finding.other), (theirs, finding.reference))
-    if finding.difference in (Difference.NONE, Difference.ROUNDING):
-        return (
-            _did(finding.other)
-            if finding.other.verdict in (Verdict.OTHER_FAILURE, Verdict.REPRODUCED)
-            else ""
-        )
-    if finding.detail and all(result.has_no_symptom for _, result in pairs):
-        detail = finding.detail.partition(", but ")[0] if finding.lines else finding.detail
-        return f"{_against(finding)}: {shortened(detail, 300)}."
-    return " ".join(f"{capitalised(name)}: {_did(result)}" for name, result in pairs)
+def _what_was_seen(diagnosis: Diagnosis) -> str:
+    reference, other, comparison = diagnosis.reference, diagnosis.other, diagnosis.comparison
+    if diagnosis.difference in (Difference.NONE, Difference.ROUNDING):
+        return _what_it_did(other) if other.verdict in _GOES_WRONG else ""
+    if comparison.detail and reference.has_no_symptom and other.has_no_symptom:
+        # A line that is the cause settles whatever doubt the judge had.
+        detail = comparison.difference if diagnosis.lines else comparison.detail
+        return f"{_against(diagnosis)}: {shortened(detail, 300)}."
+    ours, theirs = map(capitalised, _names(diagnosis))
+    return f"{ours}: {_what_it_did(other)} {theirs}: {_what_it_did(reference)}"
 
 
-def _did(result: Result) -> str:
+def _what_it_did(result: Result) -> str:
     if result.has_no_symptom:
         return "It runs to its end."
     if result.verdict is Verdict.OTHER_FAILURE:
         return f"{shortened(failure_of(result), 240).rstrip('.')}."
-    if result.verdict is Verdict.NOT_REPRODUCED and result.runs > 5:
+    if result.verdict is Verdict.NOT_REPRODUCED and result.runs > _MOST_RUNS_UNMENTIONED:
         return f"Not seen in {result.runs} runs."
     return shortened(result.reason, 240)
 
 
-def _releases(finding: Finding, agrees: Result, differs: Result) -> str:
+def _about_releases(diagnosis: Diagnosis, agrees: Result, differs: Result) -> str:
     older, newer = _oldest_first((agrees, differs))
     text = f"It changes between {older.tensorflow} and {newer.tensorflow}."
-    if finding.untold:
-        text += f" {listing(finding.untold)} gave no answer."
-    if finding.changes_again:
-        text += f" It changes again between {differs.tensorflow} and {finding.other.tensorflow}."
+    if diagnosis.untold:
+        text += f" {listing(diagnosis.untold)} gave no answer."
+    if diagnosis.changes_again:
+        text += f" It changes again between {differs.tensorflow} and {diagnosis.other.tensorflow}."
     return text
 
 
-def _package(package: Package) -> str:
-    name = display_name(package.name)
-    old, new = sorted((package.agrees, package.differs), key=release_order)
-    if package.adjacent:
-        return f"{name} {new}, with TensorFlow held. {name} {old} is the last before the change."
-    return f"{name}, between {old} and {new}."
+def _about_culprit(culprit: Culprit) -> str:
+    if not culprit.adjacent:
+        return f"{culprit_words(culprit)}."
+    last = f"{display_name(culprit.package)} {culprit.older}"
+    return f"{culprit_words(culprit)}, with TensorFlow held. {last} is the last before the change."
+
+
+def _switch_words(diagnosis: Diagnosis) -> str:
+    return listing([switch.words for switch in diagnosis.switches])
 
 
 def _statement(line: Line) -> str:
@@ -200,35 +224,17 @@ def _place(line: Line) -> str:
     return f"{line.file}:{line.line}"
 
 
-def _names(finding: Finding) -> tuple[str, str]:
-    return _name(finding.other, finding.reference), _name(finding.reference, finding.other)
+def _oldest_first(pair: tuple[Result, Result]) -> list[Result]:
+    return sorted(pair, key=lambda result: release_order(result.tensorflow))
 
 
-def _against(finding: Finding) -> str:
-    """Such as "Graph mode against eager mode", which is the order of the values that follow."""
-    return capitalised(
-        " against ".join(re.sub("^(on|in|with) ", "", name) for name in _names(finding))
-    )
+def _names(diagnosis: Diagnosis) -> tuple[str, str]:
+    """Returns names such as "on 2.18.0" for the other cell and for the reference."""
+    other, reference = diagnosis.other, diagnosis.reference
+    return contrast_name(other, reference), contrast_name(reference, other)
 
 
-def _name(result: Result, beside: Result) -> str:
-    """Such as "on 2.18.0" or "in graph mode": what sets the result's cell apart from the other's."""
-    if result.tensorflow != beside.tensorflow:
-        return f"on {result.tensorflow}"
-    if result.mode is not beside.mode:
-        return {Mode.AS_WRITTEN: "as written", Mode.XLA: "with XLA"}.get(
-            result.mode, f"in {result.mode} mode"
-        )
-    if result.target is not beside.target:
-        return {Target.CPU: "on the CPU", Target.CUDA: "on CUDA", Target.METAL: "on Metal"}[
-            result.target
-        ]
-    pins = [
-        f"{name} {version}"
-        for name, version in result.pins.items()
-        if beside.pins.get(name) != version
-    ]
-    variables = [
-        f"{name}={value}" for name, value in result.env.items() if beside.env.get(name) != value
-    ]
-    return f"with {listing(pins + variables)}" if pins or variables else "as it comes"
+def _against(diagnosis: Diagnosis) -> str:
+    """Returns a heading such as "Graph mode against eager mode", for values in that order."""
+    ours, theirs = (re.sub("^(on|in|with) ", "", name) for name in _names(diagnosis))
+    return capitalised(f"{ours} against {theirs}")

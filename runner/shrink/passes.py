@@ -1,18 +1,22 @@
 """Passes that delete statements, take them out of their blocks, or make them simpler."""
 
 import ast
-import re
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
 from runner.shrink.names import Definition, Function, Loop, Names, blocks_of, needed_by, prints
 from runner.shrink.program import Edit, Origin, Program, assignment, origin, placed_at
 from runner.shrink.reduction import Reduction
+from runner.why.chance import draws_at_random, sets_a_seed
 
-_SEEDING = re.compile(r"[\w.]*seed\(.*")
-_RANDOMNESS = re.compile(r"random|sample|shuffle|layers\.|initializers|dropout", re.IGNORECASE)
 _HELPFUL_KEYWORDS = ("seed", "verbose")
 _MOST_OPERANDS = 2
+
+
+def boilerplate(reduction: Reduction) -> Iterator[Edit]:
+    """Deletes docstrings and annotations, and takes the code out of `if __name__ == "__main__"`."""
+    yield from documentation(reduction)
+    yield from main_guard(reduction)
 
 
 def documentation(reduction: Reduction) -> Iterator[Edit]:
@@ -146,19 +150,12 @@ def without_jumps(names: Names, loop: Loop) -> dict[ast.AST, list[ast.AST]]:
     }
 
 
-def draws_at_random(program: Program) -> bool:
-    code = (line for line in program.text.splitlines() if not _SEEDING.fullmatch(line.strip()))
-    return any(
-        _RANDOMNESS.search(line) for line in code if not line.startswith(("import ", "from "))
-    )
-
-
 def seeds(program: Program) -> list[ast.stmt]:
     """The calls that set a seed, which stay for as long as anything is drawn at random."""
     calls = (statement for statement in program.names.statements if isinstance(statement, ast.Expr))
     return (
-        [call for call in calls if _SEEDING.fullmatch(ast.unparse(call))]
-        if draws_at_random(program)
+        [call for call in calls if sets_a_seed(ast.unparse(call))]
+        if draws_at_random(program.text)
         else []
     )
 

@@ -50,6 +50,19 @@ class Program:
     def statements_from(self, origins: Collection[Origin]) -> list[ast.stmt]:
         return [statement for statement in self.names.statements if origin(statement) in origins]
 
+    def origins_at(self, lines: Iterable[int]) -> set[Origin]:
+        """Returns the origin of the innermost statement at each of the original's lines."""
+        origins = set()
+        for line in lines:
+            around = [
+                statement
+                for statement in self.names.statements
+                if statement.lineno <= line <= (statement.end_lineno or 0)
+            ]
+            if around:
+                origins.add(origin(around[-1]))
+        return origins
+
     def edited(self, edits: Sequence[Edit], essential: Collection[Origin] = ()) -> "Program | None":
         """None where the result cannot work, because it uses a name that is gone. Cleaning up spares `essential`."""
         program = self.with_replaced(

@@ -1,6 +1,9 @@
-"""Shrinks a script from start to end: what it does as it is, the passes in order, and the final check."""
+"""Shrinks a script from start to end: its baselines, the passes in order, and the final check.
 
-import ast
+`shrink` does all of it, and returns a `Shrunk`.
+"""
+
+import re
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,40 +11,52 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.domain.axes import Cell, Mode
+from runner.domain.axes import Cell
 from runner.domain.case import Script
 from runner.domain.errors import InputError
 from runner.domain.events import Notice
-from runner.domain.result import Verdict
+from runner.domain.observation import Observation
 from runner.domain.symptom import Symptom
-from runner.judge import errors
+from runner.judge.failure import failure_in
 from runner.lab import repeats
 from runner.lab.lab import Lab
 from runner.matrix.header import header_text
 from runner.shrink import inlining, passes, recording
+from runner.shrink.baseline import baselines_in, is_slow, with_symptom
 from runner.shrink.names import prints
-from runner.shrink.oracle import Held, Oracle, Runner, ends_in_own_check
+from runner.shrink.oracle import Baseline, CandidateRunner, Oracle, ends_alike
 from runner.shrink.program import Origin, Program, code_lines, origin, tidied, without_header
 from runner.shrink.reduction import Reduction
+from runner.system.secret_text import hider_for
 from runner.system.syntax import parse_python
+from runner.why.chance import draws_at_random
 from runner.why.experiments import Experiments
-from runner.why.lines import LineSearch
+from runner.why.lines import find_lines
+from runner.why.sides import Side, Sides
 
 TIME_LIMIT = 600
 _MOST_ROUNDS = 3
-
 _RUNS_IF_RANDOM = (2, 4, 4)
-"""For a candidate, in each attempt. One that passes by luck is undone when it fails to be confirmed."""
+"""The sightings asked of a candidate in each attempt. One is made again if luck passed a step."""
 
+# A cut can make an endless loop, so a candidate gets only a few times what the original took.
+_TIMEOUT_FACTOR = 5
 _SHORTEST_TIMEOUT = 10
+
+_FILE_OF_A_FRAME = re.compile(r'^  File "([^"\n]*)"', re.MULTILINE)
+_FILES_OF_SIX = ("<string>", "/six.py")
+_FILE_OF_TENSORFLOW = re.compile(r"-packages/(tensorflow|keras|tf_keras)")
 
 
 class Shrunk(Struct, frozen=True):
+    """The smallest script that was found."""
+
     text: str
     """With its header."""
     lines_before: int
     lines_after: int
-    held: Sequence[Held]
+    baselines: Sequence[Baseline]
+    """What the original does in each cell, which the smaller script does too."""
     notes: tuple[str, ...] = ()
 
 
@@ -56,258 +71,226 @@ def shrink(
     seconds: float,
     on_progress: Callable[[str], None],
 ) -> Shrunk:
-    """`on_progress` is given each smaller text that has passed, with its header."""
+    """Returns a smaller script with the same verdict in each cell, found within `seconds`.
+
+    `on_progress` is given each smaller text that has passed, with its header.
+    """
     deadline = time.monotonic() + seconds
     code = without_header(script.source.decode())
     tree = parse_python(code)
     if tree is None:
         raise InputError("is not Python that this interpreter can read", where=script.case)
     start = Program(tree)
-    runner, cells = _with_symptom(Runner(lab, script, script.header), code, cells)
-    held = _baseline(runner, start, code, cells)
-    sighting, symptom = held[0], runner.header.symptom or Symptom()
-    oracle = Oracle(runner, held, ends_in_own_check(code, sighting.trial))
-    slowest = max(
-        0 if one.trial.observation.timed_out else one.trial.observation.seconds for one in held
-    )
-    quick = replace(oracle, runner=replace(runner, timeout=max(_SHORTEST_TIMEOUT, 5 * slowest)))
-    is_seen_by_the_script = symptom.prints or symptom.shows or symptom.hangs or symptom.completes
-    says_so_itself = bool(
-        oracle.raises_itself or sighting.trial.fails_outside_tensorflow or is_seen_by_the_script
-    )
-    has_contrast = bool(symptom.differs) or any(
-        one.trial.verdict is Verdict.NOT_REPRODUCED for one in held
-    )
-    if symptom.completes and not has_contrast:
-        hint = "Add a release that raises the error to --tf."
-        raise InputError(
-            "an empty script also runs to its end, so this symptom cannot be kept",
-            where=script.case,
-            hint=hint,
+    runner, cells = with_symptom(CandidateRunner(lab, script, script.header), code, cells)
+    baselines = baselines_in(runner, code, cells, is_random=draws_at_random(start.text))
+    oracle = Oracle(runner, baselines, runner.ends_in_own_check(code, baselines[0].trial))
+    return _Shrinker(oracle, code, start, deadline, on_progress).shrink()
+
+
+class _Shrinker:
+    """Drives the `Reduction` of one script whose baselines are known."""
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        code: str,
+        start: Program,
+        deadline: float,
+        on_progress: Callable[[str], None],
+    ) -> None:
+        self._oracle = oracle
+        self._quick_oracle = _with_short_timeout(oracle)
+        self._runner = oracle.runner
+        self._code = code
+        self._start = start
+        self._deadline = deadline
+        self._on_progress = on_progress
+        self._attempt = 0
+
+        self._sighting = oracle.baselines[0]
+        self._symptom = symptom = oracle.runner.header.symptom or Symptom()
+        run = self._sighting.trial.observation
+        self._is_easy_to_fake = bool(
+            (symptom.prints or symptom.shows or symptom.hangs or symptom.completes)
+            or oracle.raises_itself
+            or _fails_outside_tensorflow(run)
         )
-
-    def whole(program: Program) -> str:
-        return header_text(runner.header_for(program.text)) + tidied(program.text)
-
-    def test(candidate: Program) -> bool:
-        if time.monotonic() > deadline:
-            raise _OutOfTimeError
-        is_chancy = attempt > 0 or (says_so_itself and passes.draws_at_random(candidate))
-        return quick.passes(candidate.text, _RUNS_IF_RANDOM[attempt] if is_chancy else 1)
-
-    def is_confirmed(program: Program) -> bool:
-        runs = repeats.to_confirm(is_slow=_is_slow(symptom))
-        if passes.draws_at_random(program) and not _is_slow(symptom):
-            runs *= 2  # The search has favoured the candidates that were lucky.
-        return oracle.confirms(tidied(program.text), runs)
-
-    def progress(program: Program) -> None:
-        lab.emit(Notice(f"{code_lines(program.text)} lines, after {lab.runs} runs"))
-        on_progress(whole(program))
-
-    def watch(instrumented: str) -> str | None:
-        (trial,) = replace(quick.runner, header=replace(runner.header, symptom=None)).trials(
-            instrumented, sighting.cell
+        """Whether a script could show the symptom with no help from a bug of TensorFlow's."""
+        self._has_clean_cell = bool(symptom.differs) or any(
+            baseline.works for baseline in oracle.baselines
         )
-        return (
-            trial.observation.stdout
-            if trial.ending == sighting.trial.ending and not trial.observation.truncated
-            else None
-        )
+        """If it has, a fake gives itself away by showing the symptom there too."""
 
-    reduction = Reduction(
-        start, test, _statements_at(start, sighting.trial.lines), lab.jobs, progress
-    )
-    notes = []
-    is_protected = says_so_itself and not has_contrast
-    if is_protected:
-        notes.append(
-            "Only what the symptom does not depend on was cut. With a release that lacks the bug in --tf, more can go."
-        )
-    has_values = sighting.trial.observation.ran_to_end or oracle.raises_itself
-    causes = _statements_at(start, _causes(runner, code, held)) if has_values else set()
-    for attempt in range(len(_RUNS_IF_RANDOM)):  # noqa: B007 - `test` reads it.
-        try:
-            _run_passes(
-                reduction, watch, causes, is_protected=is_protected, has_contrast=has_contrast
+        failure = failure_in(run)
+        essential = start.origins_at(failure.script_lines if failure else [])
+        jobs = self._runner.lab.jobs
+        self._reduction = Reduction(start, self._passes, essential, jobs, self._show_progress)
+
+    @property
+    def _must_protect(self) -> bool:
+        """Whether all that the symptom depends on must keep its meaning, as no run could tell."""
+        return self._is_easy_to_fake and not self._has_clean_cell
+
+    def shrink(self) -> Shrunk:
+        if self._symptom.completes and not self._has_clean_cell:
+            raise InputError(
+                "an empty script also runs to its end, so this symptom cannot be kept",
+                where=self._runner.original.case,
+                hint="Add a release that raises the error to --tf.",
             )
-        except _OutOfTimeError:
-            notes.append("The time limit ended the search.")
-        lab.emit(Notice("Confirming in a fresh process."))
-        if reduction.confirm(is_confirmed) or time.monotonic() > deadline:
-            break
-    if (best := reduction.best) is not start:
-        return Shrunk(
-            whole(best), code_lines(code), code_lines(tidied(best.text)), held, tuple(notes)
-        )
-    text = header_text(runner.header) + code.lstrip("\n")
-    return Shrunk(text, code_lines(code), code_lines(code), held, (*notes, "Nothing could be cut."))
+        notes = []
+        if self._must_protect:
+            notes.append(
+                "Only what the symptom does not depend on was cut. "
+                "With a release that lacks the bug in --tf, more can go."
+            )
+        causes = self._start.origins_at(self._lines_of_wrong_values())
+        for attempt in range(len(_RUNS_IF_RANDOM)):
+            self._attempt = attempt
+            try:
+                self._cut_roughly(causes)
+                self._cut_finely()
+            except _OutOfTimeError:
+                notes.append("The time limit ended the search.")
+            self._runner.lab.emit(Notice("Confirming in a fresh process."))
+            if self._reduction.confirm(self._is_confirmed) or time.monotonic() > self._deadline:
+                break
+        return self._outcome(notes)
+
+    def _cut_roughly(self, causes: set[Origin]) -> None:
+        """Makes the cheap and sure cuts, each of which makes all later runs and lists shorter."""
+        reduction = self._reduction
+        reduction.protect = self._must_protect and bool(reduction.essential)
+        reduction.try_together(passes.boilerplate)
+        reduction.try_each(partial(passes.ending_at, causes=causes))
+        reduction.try_together(passes.output)
+        if not reduction.essential:
+            # Nothing fails, so the bug shows in the prints that could not be deleted.
+            statements = reduction.best.names.statements
+            reduction.essential = set(map(origin, filter(prints, statements)))
+            reduction.protect = self._must_protect
+        reduction.essential |= causes
+        if causes:
+            reduction.try_each(passes.early_results)
+        reduction.try_together(passes.unneeded)
+
+    def _cut_finely(self) -> None:
+        """Runs all other passes, again and again for as long as the script gets shorter."""
+        reduction = self._reduction
+        for _ in range(_MOST_ROUNDS):
+            lines_before = code_lines(reduction.best.text)
+            reached = recording.reached_statements(reduction.best, self._output_of)
+            if reached is not None:
+                reduction.try_together(partial(passes.unreached, reached=reached))
+            self._simplify_structure()
+            reduction.try_each(passes.early_results)
+            reduction.try_each(passes.each_statement)
+            values = self._values_fit_to_write()
+            reduction.try_together(partial(recording.constants, values=values))
+            reduction.try_each(partial(recording.last_rounds, values=values))
+            for suggest in (passes.loops, passes.blocks, passes.optional_parts, passes.operands):
+                reduction.try_each(suggest)
+            reduction.retry_large(passes.optional_parts)
+            self._simplify_structure()
+            if code_lines(reduction.best.text) >= lines_before:
+                return
+
+    def _simplify_structure(self) -> None:
+        self._reduction.try_together(passes.unused)
+        self._reduction.try_together(inlining.unused_parameters)
+        self._reduction.try_each(inlining.single_instances)
+        self._reduction.try_each(inlining.single_calls)
+        self._reduction.try_each(passes.second_names)
+
+    def _values_fit_to_write(self) -> dict[Origin, recording.Value]:
+        """Records the best program's values, less those that must not become constants."""
+        best = self._reduction.best
+        values = recording.recorded_values(best, self._output_of)
+        if not self._has_clean_cell:
+            values = recording.without_tensorflows(best, values)
+        hider = hider_for(self._runner.original.source)
+        return {
+            place: value
+            for place, value in values.items()
+            if hider.hide(value.source) == value.source
+        }
+
+    def _passes(self, candidate: Program) -> bool:
+        """Tests a candidate for the search."""
+        if time.monotonic() > self._deadline:
+            raise _OutOfTimeError
+        luck_has_passed_one = self._attempt > 0
+        may_be_lucky = self._is_easy_to_fake and draws_at_random(candidate.text)
+        runs = _RUNS_IF_RANDOM[self._attempt] if luck_has_passed_one or may_be_lucky else 1
+        return self._quick_oracle.passes(candidate.text, runs)
+
+    def _is_confirmed(self, program: Program) -> bool:
+        """Tests a program strictly, as it would be written."""
+        runs = repeats.to_confirm(is_slow=is_slow(self._symptom))
+        if draws_at_random(program.text) and not is_slow(self._symptom):
+            runs *= 2  # The search has favoured the candidates that were lucky.
+        return self._oracle.confirms(tidied(program.text), runs)
+
+    def _output_of(self, code: str) -> str | None:
+        """Runs code that records its values. Returns None if it does not end as the script does."""
+        runner = self._quick_oracle.runner
+        runner = replace(runner, header=replace(runner.header, symptom=None))
+        run = runner.run(code, self._sighting.cell).observation
+        is_whole = ends_alike(run, self._sighting.trial.observation) and not run.truncated
+        return run.stdout if is_whole else None
+
+    def _lines_of_wrong_values(self) -> list[int]:
+        """Returns the script's lines that `why` blames, where there is a wrong value to find."""
+        has_values = self._sighting.trial.observation.ran_to_end or self._oracle.raises_itself
+        is_flaky = self._sighting.rate < 1
+        clean_cell = self._clean_cell() if has_values and not is_flaky else None
+        if clean_cell is None:
+            return []
+        script = self._runner.script(self._code)
+        experiments = Experiments(self._runner.lab, script, script.file_name)
+        reference = Side(clean_cell, experiments.run(clean_cell))
+        other = Side(self._sighting.cell, experiments.run(self._sighting.cell))
+        causes = find_lines(Sides(experiments, reference, other, is_certain=True)).causes
+        return [cause.line for cause in causes if cause.file == script.file_name]
+
+    def _clean_cell(self) -> Cell | None:
+        if self._symptom.differs:
+            return self._runner.lab.planner.reference(self._sighting.cell, self._symptom.differs)
+        return next((baseline.cell for baseline in self._oracle.baselines if baseline.works), None)
+
+    def _show_progress(self, program: Program) -> None:
+        lab = self._runner.lab
+        lab.emit(Notice(f"{code_lines(program.text)} lines, after {lab.runs} runs"))
+        self._on_progress(self._with_header(program))
+
+    def _with_header(self, program: Program) -> str:
+        return header_text(self._runner.header_for(program.text)) + tidied(program.text)
+
+    def _outcome(self, notes: list[str]) -> Shrunk:
+        best = self._reduction.best
+        lines_before = code_lines(self._code)
+        if best is self._start:
+            # The user's own text is kept, with its comments.
+            text = header_text(self._runner.header) + self._code.lstrip("\n")
+            lines_after = lines_before
+            notes = [*notes, "Nothing could be cut."]
+        else:
+            text = self._with_header(best)
+            lines_after = code_lines(tidied(best.text))
+        return Shrunk(text, lines_before, lines_after, self._oracle.baselines, tuple(notes))
 
 
-def _run_passes(
-    reduction: Reduction,
-    watch: recording.Watch,
-    causes: set[Origin],
-    *,
-    is_protected: bool,
-    has_contrast: bool,
-) -> None:
-    """Runs the cheap and sure passes first, since each one makes all later runs and lists shorter."""
-    reduction.protect = is_protected and bool(reduction.essential)
-    reduction.try_together(lambda one: [*passes.documentation(one), *passes.main_guard(one)])
-    reduction.try_each(partial(passes.ending_at, causes=causes))
-    reduction.try_together(passes.output)
-    if not reduction.essential:
-        reduction.essential = set(map(origin, filter(prints, reduction.best.names.statements)))
-        reduction.protect = is_protected
-    reduction.essential |= causes
-    reduction.try_each(passes.early_results if causes else lambda _: ())
-    reduction.try_together(passes.unneeded)
-    for _ in range(_MOST_ROUNDS):
-        before = reduction.best
-        if (reached := recording.reached_statements(reduction.best, watch)) is not None:
-            reduction.try_together(partial(passes.unreached, reached=reached))
-        _simplify_structure(reduction)
-        reduction.try_each(passes.early_results)
-        reduction.try_each(passes.each_statement)
-        values = recording.recorded_values(reduction.best, watch)
-        if not has_contrast:
-            values = recording.without_tensorflows(reduction.best, values)
-        reduction.try_together(partial(recording.constants, values=values))
-        reduction.try_each(partial(recording.last_rounds, values=values))
-        for suggest in (passes.loops, passes.blocks, passes.optional_parts, passes.operands):
-            reduction.try_each(suggest)
-        reduction.retry_large(passes.optional_parts)
-        _simplify_structure(reduction)
-        if code_lines(reduction.best.text) >= code_lines(before.text):
-            return
+def _with_short_timeout(oracle: Oracle) -> Oracle:
+    runs = [baseline.trial.observation for baseline in oracle.baselines]
+    slowest = max((run.seconds for run in runs if not run.timed_out), default=0)
+    timeout = max(_SHORTEST_TIMEOUT, _TIMEOUT_FACTOR * slowest)
+    return replace(oracle, runner=replace(oracle.runner, timeout=timeout))
 
 
-def _simplify_structure(reduction: Reduction) -> None:
-    reduction.try_together(passes.unused)
-    reduction.try_together(inlining.unused_parameters)
-    reduction.try_each(inlining.single_instances)
-    reduction.try_each(inlining.single_calls)
-    reduction.try_each(passes.second_names)
-
-
-def _with_symptom(
-    runner: Runner, code: str, cells: Sequence[Cell]
-) -> tuple[Runner, Sequence[Cell]]:
-    """Where the header has no symptom, it is the first failure in the cells, or else to differ from the first cell."""
-    symptom, where = runner.header.symptom, runner.original.case
-    if symptom and (symptom.leaks or symptom.slower):
-        hint = "Cutting a script changes its time and memory, whatever the bug does."
-        raise InputError(
-            f"cannot be shrunk honestly, since its symptom is that it {symptom}",
-            where=where,
-            hint=hint,
-        )
-    if symptom:
-        # `at` quotes a statement, which the passes reword. The statement itself is never deleted.
-        correct = runner.header.correct and replace(runner.header.correct, at=None)
-        header = replace(
-            runner.header,
-            symptom=replace(symptom, at=None),
-            correct=correct if correct != Symptom() else None,
-        )
-        return replace(runner, header=header), cells
-    for cell in cells:
-        seen = runner.trials(code, cell)[0].observation
-        if seen.exceptions:
-            error = errors.innermost(seen.exceptions[0])
-            piece = errors.stable_piece(errors.lines_without_frames(error.message)[:40])
-            symptom = Symptom(raises=error.name, message=piece)
-        elif not seen.fault and (seen.signal or seen.timed_out):
-            symptom = Symptom(signal=seen.signal, hangs=seen.timed_out)
-        if symptom:
-            runner.lab.emit(Notice(f"On {cell.tensorflow} it {symptom}."))
-            return replace(runner, header=replace(runner.header, symptom=symptom)), cells
-    first, last = cells[0], cells[-1]
-    axes = (
-        (first.tensorflow, last.tensorflow),
-        (first.mode, last.mode),
-        (first.target, last.target),
-    )
-    if reference := next((str(theirs) for theirs, ours in axes if theirs != ours), None):
-        return replace(
-            runner, header=replace(runner.header, symptom=Symptom(differs=reference))
-        ), cells[1:]
-    hint = "For a wrong value, name a release or mode that gets it right, or give it a symptom such as `prints`."
-    raise InputError(
-        f"has no header, and does not fail on {cells[-1].tensorflow}: it runs to its end",
-        where=where,
-        hint=hint,
-    )
-
-
-def _baseline(runner: Runner, start: Program, code: str, cells: Sequence[Cell]) -> list[Held]:
-    """The cells that show the bug come first. If all do, eager mode is held too, where the bug needs tracing."""
-    held = [_held(runner, start, code, cell) for cell in cells]
-    held.sort(key=lambda one: not one.shows_bug)
-    if not held[0].shows_bug:
-        did = "; ".join(f"on {one.cell.tensorflow}: {one.trial.reason.rstrip('.')}" for one in held)
-        raise InputError(
-            f"does not show its symptom to begin with ({did})", where=runner.original.case
-        )
-    symptom = runner.header.symptom
-    if (
-        all(one.shows_bug for one in held)
-        and held[0].cell.mode is not Mode.EAGER
-        and not (symptom and symptom.differs)
-    ):
-        eager = replace(held[0].cell, mode=Mode.EAGER)
-        (trial,) = runner.trials(code, eager)
-        if trial.verdict is Verdict.NOT_REPRODUCED:
-            held.append(Held(eager, trial))
-    return held
-
-
-def _held(runner: Runner, start: Program, code: str, cell: Cell) -> Held:
-    symptom, repeat = runner.header.symptom, runner.lab.options.repeat or runner.header.repeat
-    is_slow = symptom is not None and _is_slow(symptom)
-    trials = runner.trials(
-        code, cell, repeat or (1 if is_slow else 3 if passes.draws_at_random(start) else 2)
-    )
-    if len({trial.verdict for trial in trials}) > 1:
-        trials += runner.trials(code, cell, max(0, repeats.RUNS_FOR_A_RATE - len(trials)))
-    sightings = [trial for trial in trials if trial.verdict is Verdict.REPRODUCED]
-    return (
-        Held(cell, sightings[0], len(sightings) / len(trials))
-        if sightings
-        else Held(cell, trials[0])
-    )
-
-
-def _is_slow(symptom: Symptom) -> bool:
-    return bool(symptom.hangs or symptom.differs)
-
-
-def _causes(runner: Runner, code: str, held: Sequence[Held]) -> list[int]:
-    """The lines at which `why` finds the wrong values, if a cell without the bug is known."""
-    symptom, cell = runner.header.symptom, held[0].cell
-    reference = next(
-        (one.cell for one in held if one.trial.verdict is Verdict.NOT_REPRODUCED), None
-    )
-    if symptom and symptom.differs:
-        reference = runner.lab.planner.reference(cell, symptom.differs)
-    if reference is None or held[0].rate < 1:
-        return []
-    script = runner.script(code)
-    experiments = Experiments(runner.lab, script, script.file_name)
-    search = LineSearch(
-        experiments,
-        (reference, cell),
-        (experiments.run(reference), experiments.run(cell)),
-        is_certain=True,
-    )
-    return [cause.line for cause in search.locate().causes if cause.file == script.file_name]
-
-
-def _statements_at(program: Program, lines: Sequence[int]) -> set[Origin]:
-    def innermost(line: int) -> list[ast.stmt]:
-        return [
-            one for one in program.names.statements if one.lineno <= line <= (one.end_lineno or 0)
-        ][-1:]
-
-    return {origin(statement) for line in lines for statement in innermost(line)}
+def _fails_outside_tensorflow(run: Observation) -> bool:
+    """Says whether Python or another library raised the error, which may echo a wrong value."""
+    # Old releases raise their errors through six, whose frames are then the last.
+    files = [
+        file for file in _FILE_OF_A_FRAME.findall(run.traceback) if not file.endswith(_FILES_OF_SIX)
+    ]
+    return bool(run.exceptions and files) and not _FILE_OF_TENSORFLOW.search(files[-1])

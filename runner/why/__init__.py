@@ -1,1 +1,12 @@
-"""From two cells that disagree to the release, the package, the switch and the line."""
+"""Finds out why two cells disagree. Start at `explaining.explain`, which lists the steps.
+
+| Module | Job |
+| --- | --- |
+| `experiments` | Runs the script, as it is or changed, and compares two results |
+| `sides` | Holds the two cells, and says on whose side a further result is |
+| `lines` | Finds the line. It uses `watching`, `sweeps`, `traces`, `rewriting` and `in_cell` |
+| `switches` | Finds the switch |
+| `versions` | Finds the release and the package |
+| `ways_out` | Lists the changes that remove the difference |
+| `chance` | Guesses from a script's text whether it is random |
+"""

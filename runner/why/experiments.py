@@ -1,31 +1,36 @@
-"""Runs one script, as it is or changed, and asks the judge whether two of its results agree."""
+"""Runs the script for `why`, as it is or changed, and says whether two of its results agree.
+
+`Experiments` adds to the lab's `Trials` what only `why` needs: the user's source files, a line of
+progress for each run, and the first look at the two cells.
+"""
 
 import copy
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from runner.domain.axes import Cell
 from runner.domain.case import OUR_FOLDER, Script
+from runner.domain.diagnosis import Line
 from runner.domain.events import Notice, activity
 from runner.domain.printed import Comparison
 from runner.domain.result import Result, Verdict
-from runner.domain.symptom import Symptom
-from runner.judge.flakiness import shows_more_often
+from runner.judge.failure import fatal_failure_in
 from runner.lab import repeats
 from runner.lab.lab import Lab
 from runner.lab.outcomes import goes_wrong
 from runner.lab.trials import Conditions
 from runner.matrix.cases import changed
+from runner.system.secret_text import quotable_code
+from runner.why import chance
 
-_CHANCY = re.compile(rb"random|shuffle|thread|time|parallel", re.IGNORECASE)
 _SLOWDOWN_WHEN_WATCHED = 5
+"""A watched run gets this many times the usual time-out."""
 
 
 class Experiments:
-    """Runs the script for `why`: as it is, with files changed, or with its values watched."""
+    """Runs one script in any cell: as it is, with files changed, or with its values watched."""
 
     def __init__(self, lab: Lab, script: Script, file_name: str) -> None:
         """`file_name` is what the user calls the script's own file."""
@@ -34,11 +39,11 @@ class Experiments:
             # The first cell is the reference here, whatever the header names.
             script = changed(script, header=replace(script.header, symptom=None, correct=None))
         self.lab = lab
-        self._trials = lab.trials(script, Conditions(forked_repeats=True))
         self.sources = {name: text for name, text in script.files if _is_the_users_code(name)}
+        """The text of each of the user's Python files, by its name in the run."""
+        self._trials = lab.trials(script, Conditions(forked_repeats=True))
         self._file_name = file_name
         self._ignores_libraries = False
-        """Set once the difference is known to be in the script's own output, and not only in a progress bar."""
 
     @property
     def script(self) -> Script:
@@ -50,97 +55,96 @@ class Experiments:
         return self._trials.is_flaky
 
     def say(self, text: str) -> None:
+        """Shows a line of progress."""
         self.lab.emit(Notice(text))
 
-    def shown(self, file: str) -> str:
-        return self._file_name if file == self.script.file_name else file
+    def line_to_show(self, file: str, number: int, statement: str) -> Line:
+        """Makes a line of an answer, which names its file as the user does and holds no secret."""
+        # A script that is given by itself runs as repro.py.
+        name = self._file_name if file == self.script.file_name else file
+        return Line(name, number, quotable_code(statement))
 
     def with_files(self, files: Mapping[str, bytes]) -> "Experiments":
-        """Experiments on the script in which `files` replace its own, or join them."""
-        other = copy.copy(self)
-        other._trials = self._trials.with_files(files)
-        other.sources = {name: files.get(name, text) for name, text in self.sources.items()}
-        return other
+        """Returns experiments on a variant in which `files` replace the script's, or join them."""
+        variant = copy.copy(self)
+        variant._trials = self._trials.with_files(files)
+        variant.sources = {name: files.get(name, text) for name, text in self.sources.items()}
+        return variant
 
-    def first_results(self, reference: Cell, other: Cell) -> tuple[Result, Result]:
-        """Both cells, with the repeats that it takes to tell a difference from chance."""
+    def run(self, cell: Cell, *, inspect: bool = False) -> Result:
+        """Returns the result in a cell, from one run unless the script is flaky."""
+        return self._announced(partial(self._trials.result, runs=1, inspect=inspect), cell)
 
-        def both(question: Callable[[Cell], Result]) -> tuple[Result, Result]:
-            results = []
-            for cell in (reference, other):
-                with activity(self.lab.emit, str(cell), "running"):
-                    results.append(question(cell))
-            return results[0], results[1]
-
-        pair = both(self._trials.result)
-        if not all(one.is_answer for one in pair) or any(one.measurement for one in pair):
-            return pair
-        if all(one.has_no_symptom for one in pair) and not self.compare(*pair).agrees:
-            pair = both(partial(self._trials.result, runs=1, inspect=True))
-            if all(one.has_no_symptom for one in pair):
-                own = [_without_libraries(one) for one in pair]
-                self._ignores_libraries = not self.compare(own[1], own[0]).agrees
-                return pair
-        if any(map(_CHANCY.search, self.sources.values())):
-            pair = both(self._trials.confirm)
-        elif any(map(goes_wrong, pair)):
-            pair = both(partial(self._trials.result, runs=repeats.SECOND_LOOK))
-        if flaky := next((one for one in pair if one.verdict is Verdict.FLAKY), None):
-            runs = repeats.RUNS_FOR_A_RATE
-            self.say(f"It goes wrong only now and then, so each cell gets {runs} runs.")
-            self._count_as_symptom(flaky)
-            both(partial(self._trials.result, runs=runs))
-            # Only now is the rate known, and with it the runs that a clean cell needs.
-            pair = both(partial(self._trials.result, runs=runs))
-        return pair
-
-    def _count_as_symptom(self, flaky: Result) -> None:
-        """The judge counts the runs that show a symptom, and not those that merely fail."""
-        if seen := None if self.script.header.symptom else flaky.observation:
-            error = seen.exceptions[0].name if seen.exceptions else None
-            symptom = Symptom(raises=error, signal=seen.signal, hangs=seen.timed_out)
-            if symptom != Symptom():
-                header = replace(self.script.header, symptom=symptom)
-                self._trials = self._trials.with_script(changed(self.script, header=header))
-
-    def run(
-        self,
-        cell: Cell,
-        files: Mapping[str, bytes] | None = None,
-        *,
-        inspect: bool = False,
-        keeping: str = "",
-    ) -> Result:
-        """`files` replace the script's own, or join them. `keeping` names a file to bring back from a watched run."""
-        trials = self._trials.with_files(files) if files else self._trials
-        if keeping:
-            timeout = trials.timeout * _SLOWDOWN_WHEN_WATCHED
-            trials = trials.under(kept_files=keeping, timeout=timeout)
-        with activity(self.lab.emit, str(cell), "running"):
-            return trials.result(cell, runs=1, inspect=inspect)
-
-    def agrees(
-        self, cell: Cell, reference: Result, files: Mapping[str, bytes] | None = None
-    ) -> bool:
-        return self.compare(self.run(cell, files), reference).agrees
+    def run_watched(self, cell: Cell, record: str) -> tuple[Result, bytes]:
+        """Runs a script that writes the file `record`, and returns its result and that file."""
+        timeout = self._trials.timeout * _SLOWDOWN_WHEN_WATCHED
+        trials = self._trials.under(kept_files=record, timeout=timeout)
+        result = self._announced(partial(trials.result, runs=1), cell)
+        run = self.lab.whole(result)
+        return result, run.files.get(record, b"") if run else b""
 
     def compare(self, ours: Result, reference: Result) -> Comparison:
         if self._ignores_libraries:
-            ours, reference = _without_libraries(ours), _without_libraries(reference)
+            ours = _without_libraries_output(ours)
+            reference = _without_libraries_output(reference)
         return self._trials.compare(ours, reference)
 
+    def first_results(self, cells: Sequence[Cell]) -> list[Result]:
+        """Runs the reference and the other cell often enough to tell a difference from chance.
 
-def is_beyond_chance(reference: Result, other: Result) -> bool:
-    """Says whether `other` shows the symptom more often than `reference`."""
-    return shows_more_often(
-        other.runs_reproduced, other.runs, reference.runs_reproduced, reference.runs
-    )
+        What it learns holds for all later runs: whether the script is flaky, and whether the
+        libraries' own output can be left out of comparisons.
+        """
+
+        def in_both(question: Callable[[Cell], Result]) -> list[Result]:
+            return [self._announced(question, cell) for cell in cells]
+
+        results = in_both(self._trials.result)
+        if any(not result.is_answer or result.measurement for result in results):
+            return results
+        if _only_print(results) and not self.compare(*results).agrees:
+            results = in_both(partial(self._trials.result, runs=1, inspect=True))
+            if _only_print(results):
+                # If the script's own output differs, a progress bar must not blur later answers.
+                reference, other = map(_without_libraries_output, results)
+                self._ignores_libraries = not self.compare(other, reference).agrees
+                return results
+        if any(map(chance.may_be_flaky, self.sources.values())):
+            results = in_both(self._trials.confirm)
+        elif any(map(goes_wrong, results)):
+            results = in_both(partial(self._trials.result, runs=repeats.SECOND_LOOK))
+        flaky = [result for result in results if result.verdict is Verdict.FLAKY]
+        if not flaky:
+            return results
+        runs = repeats.RUNS_FOR_A_RATE
+        self.say(f"It goes wrong only now and then, so each cell gets {runs} runs.")
+        self._take_failure_as_symptom(flaky[0])
+        in_both(partial(self._trials.result, runs=runs))
+        # Only now is the rate known, and with it the runs that a clean cell needs.
+        return in_both(partial(self._trials.result, runs=runs))
+
+    def _take_failure_as_symptom(self, flaky: Result) -> None:
+        """Gives a script with no symptom one, since only the runs that show one are counted."""
+        failure = fatal_failure_in(flaky.observation)
+        symptom = failure.symptom(with_message=False) if failure else None
+        if symptom and not self.script.header.symptom:
+            header = replace(self.script.header, symptom=symptom)
+            self._trials = self._trials.with_script(changed(self.script, header=header))
+
+    def _announced(self, question: Callable[[Cell], Result], cell: Cell) -> Result:
+        with activity(self.lab.emit, str(cell), "running"):
+            return question(cell)
 
 
-def _without_libraries(result: Result) -> Result:
+def _only_print(results: Sequence[Result]) -> bool:
+    """Says whether all ran to their end with no symptom, so that only their output can differ."""
+    return all(result.has_no_symptom for result in results)
+
+
+def _without_libraries_output(result: Result) -> Result:
     if result.values is None:
         return result
-    own = tuple(one for one in result.values.prints if one.writer not in ("library", "log"))
+    own = tuple(line for line in result.values.prints if line.writer not in ("library", "log"))
     return replace(result, values=replace(result.values, prints=own))
 
 

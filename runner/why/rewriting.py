@@ -1,368 +1,371 @@
 """Rewrites a script's files so that the watcher sees their values, or so that a switch is set.
 
-Text is only inserted, so the script stays in the syntax of its own Python, and AutoGraph can read it.
+- A `Site` is an expression whose values are watched.
+- `watched` returns the `Rewritten` files, with their sites.
+- `with_statement` adds one statement after the import of TensorFlow.
+
+Text is only inserted, so the script stays in the syntax of its own Python, and AutoGraph can read
+it. With `W` for the watcher, `y = f(x + 1)` becomes:
+
+    y = W.end(SITE, W.begin(SITE, {"x": x}), (f(W.result(PART, (x + 1)))), True, True)
 """
 
 import ast
-import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from runner.domain.case import OUR_FOLDER
 from runner.system.syntax import parse_python
+from runner.why import chance
+from runner.why.source_text import SourceText
 
 FOLDER = f"{OUR_FOLDER}/why"
+"""Holds the watcher's modules, its plan and its record, within a run's working folder."""
+
 _WATCHER = "_tfmatrix_why"
-_PRELUDE = (
+_LOAD_THE_WATCHER = (
     f'hasattr(__import__("builtins"), "{_WATCHER}") '
-    f'or exec(open("{FOLDER}/watcher").read(), {{"__name__": "tfmatrix_watcher"}})'
+    f'or exec(open("{FOLDER}/loader").read(), {{"__name__": "tfmatrix_loader"}})'
 )
 _COMPREHENSION = ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
 _OPERATION = ast.Call | ast.BinOp | ast.UnaryOp | ast.Compare | ast.Subscript
-_HAS_NO_VALUE = (
-    ast.Name
-    | ast.Constant
-    | ast.Lambda
-    | ast.JoinedStr
-    | ast.GeneratorExp
-    | ast.Starred
-    | ast.Slice
-)
-_FREE = re.compile(
-    r"(\b|_)(rand\w*|rng|shuffle|sample|choice|permutation|time|time_ns|now|perf_counter|monotonic|default_timer|getpid|id|hash|svd|eigh?|qr)\b"
+_NOT_WATCHED_WHOLE = (
+    # These compute no number of their own.
+    (ast.Name | ast.Constant | ast.Lambda | ast.JoinedStr | ast.GeneratorExp)
+    | (ast.Starred | ast.Slice)
+    # Other statements would run between the beginning and the end of these.
+    | (ast.Yield | ast.YieldFrom | ast.Await)
 )
 _BRINGS_TENSORFLOW = ("tensorflow", "keras", "tf_keras", "tensorflow_probability")
 
 
 class Site(NamedTuple):
-    """An expression whose values can be watched."""
+    """An expression whose values can be watched. Its name is `FILE.START.END`, all numbers."""
 
     file: str
     line: int
     """The first line of its statement."""
     statement: str
-    """Its statement's first line, as it is written."""
+    """The text of that line."""
     text: str
+    """The expression, on one line."""
     owner: str
     """The name of the site that is its whole statement."""
-    function: tuple[str, int]
-    """The file and the first line of the function that holds it, or line 0."""
+    function_line: int
+    """The first line of the innermost function that holds it, or 0 outside any function."""
     is_call: bool = False
-    is_free: bool = False
-    """Whether two right runs may disagree on it, as on a draw, the clock or the signs of a decomposition."""
+    may_vary: bool = False
+    """Whether two right runs may disagree on it, as on a draw or the clock."""
     is_lookup: bool = False
-    """Whether it only fetches what was computed elsewhere."""
+    """Whether it only fetches an attribute that was computed elsewhere."""
     is_lambda: bool = False
     has_parts: bool = False
     """Whether it is a statement with operations that are watched only on request."""
 
+    def is_in_function_of(self, other: "Site") -> bool:
+        return (self.file, self.function_line) == (other.file, other.function_line)
+
 
 class Rewritten(NamedTuple):
+    """The files that were rewritten, and the sites in them, each by its name."""
+
     files: dict[str, bytes]
     sites: dict[str, Site]
 
 
 def watched(sources: Mapping[str, bytes], in_detail: str = "") -> Rewritten:
-    """Every statement is watched as a whole, and each operation of the statement `in_detail`."""
+    """Watches every statement as a whole, and each operation of the statement `in_detail`.
+
+    A file that does not parse, before or after, is left as it is.
+    """
     rewritten = Rewritten({}, {})
     for number, (name, source) in enumerate(sorted(sources.items())):
-        if tree := parse_python(source):
-            file = _WatchedFile(name, source, tree, f"{number}.", in_detail)
-            if file.sites and parse_python(text := file.text.result()):
-                rewritten.files[name] = text
-                rewritten.sites.update(file.sites)
+        tree = parse_python(source)
+        if tree is None:
+            continue
+        rewriter = _FileRewriter(name, number, source, tree, in_detail)
+        text = rewriter.rewrite()
+        if rewriter.sites and parse_python(text):
+            rewritten.files[name] = text
+            rewritten.sites.update(rewriter.sites)
     return rewritten
 
 
 def with_statement(sources: Mapping[str, bytes], statement: str) -> dict[str, bytes]:
-    """The files that import TensorFlow, with `statement` after the import and on the same line."""
+    """Returns the files that import TensorFlow, with `statement` after the import.
+
+    It goes on the import's own line, so that no line gets another number.
+    """
     changed = {}
     for name, source in sources.items():
         tree = parse_python(source)
         imports = [node for node in ast.walk(tree) if _brings_tensorflow(node)] if tree else []
         if imports:
-            text = _Text(source)
-            text.insert(text.end(imports[0]), f"; {statement}")
+            text = SourceText(source)
+            text.append(imports[0], f"; {statement}")
             changed[name] = text.result()
     return changed
 
 
 def _brings_tensorflow(node: ast.AST) -> bool:
-    modules = [one.name for one in node.names] if isinstance(node, ast.Import) else []
-    if isinstance(node, ast.ImportFrom) and not node.level:
-        modules = [node.module or ""]
+    match node:
+        case ast.Import(names=aliases):
+            modules = [alias.name for alias in aliases]
+        case ast.ImportFrom(module=str(module), level=0):
+            modules = [module]
+        case _:
+            return False
     return any(module.partition(".")[0] in _BRINGS_TENSORFLOW for module in modules)
 
 
-class _Text:
-    """Source code and what is to be inserted into it. Places are counted in bytes, as the parser counts them."""
+class _Context(NamedTuple):
+    """The statement whose operations are being rewritten."""
 
-    def __init__(self, source: bytes) -> None:
-        self._source = source.removeprefix(b"\xef\xbb\xbf")
-        self._lines = self._source.splitlines(keepends=True)
-        self._starts = [0]
-        for line in self._lines:
-            self._starts.append(self._starts[-1] + len(line))
-        self._insertions: list[tuple[int, str]] = []
-
-    def start(self, node: ast.AST) -> int:
-        return self._starts[getattr(node, "lineno", 1) - 1] + getattr(node, "col_offset", 0)
-
-    def end(self, node: ast.AST) -> int:
-        return self._starts[getattr(node, "end_lineno", 1) - 1] + getattr(node, "end_col_offset", 0)
-
-    def of(self, node: ast.AST) -> str:
-        return self._source[self.start(node) : self.end(node)].decode(errors="replace")
-
-    def line(self, number: int) -> str:
-        return self._lines[number - 1].decode(errors="replace").strip()
-
-    def insert(self, place: int, text: str) -> None:
-        """Insertions at one place keep the order in which they were made."""
-        self._insertions.append((place, text))
-
-    def insert_before(self, statement: ast.stmt, new: str) -> None:
-        first = min(
-            [statement.lineno, *(one.lineno for one in getattr(statement, "decorator_list", ()))]
-        )
-        indent = self._lines[first - 1][: statement.col_offset]
-        if indent.strip():
-            self.insert(self.start(statement), f"{new}; ")
-        else:
-            self.insert(self._starts[first - 1] + len(indent), f"{new}\n{indent.decode()}")
-
-    def result(self) -> bytes:
-        pieces, done = [], 0
-        for place, text in sorted(self._insertions, key=lambda insertion: insertion[0]):
-            pieces += [self._source[done:place], text.encode()]
-            done = place
-        return b"".join([*pieces, self._source[done:]])
+    statement: ast.stmt
+    owner: str
+    """The name of its site."""
+    in_detail: bool = False
+    """Whether each of its operations is watched."""
 
 
-class _WatchedFile:
+class _FileRewriter:
+    """Inserts the watcher's calls into one file, and lists the sites that it makes."""
+
     def __init__(
-        self, name: str, source: bytes, tree: ast.Module, prefix: str, in_detail: str
+        self, name: str, number: int, source: bytes, tree: ast.Module, in_detail: str
     ) -> None:
-        self.text = _Text(source)
         self.sites: dict[str, Site] = {}
-        self._name, self._prefix, self._in_detail = name, prefix, in_detail
-        nodes = list(ast.walk(tree))
-        self._variables = {
-            node.id
-            for node in nodes
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-        }
-        self._variables |= {node.arg for node in nodes if isinstance(node, ast.arg)}
-        self._functions = [
-            (one.lineno, one.end_lineno or 0) for one in nodes if isinstance(one, ast.FunctionDef)
-        ]
-        imports = (node for node in nodes if isinstance(node, ast.Import))
-        self._modules = {
-            one.asname or one.name.partition(".")[0] for node in imports for one in node.names
-        }
-        # After the first imports, so that the script can still be forked from a process that has made them.
-        if first := next((one for one in tree.body if not _is_import_or_text(one)), None):
-            self.text.insert_before(first, _PRELUDE)
-        self._block(tree.body)
+        self._name = name
+        self._number = number
+        self._text = SourceText(source)
+        self._tree = tree
+        self._in_detail = in_detail
+        self._variables: set[str] = set()
+        self._modules: set[str] = set()
+        self._functions: list[ast.FunctionDef] = []
+        for node in ast.walk(tree):
+            match node:
+                case ast.Name(id=variable, ctx=ast.Store()) | ast.arg(arg=variable):
+                    self._variables.add(variable)
+                case ast.Import(names=aliases):
+                    for alias in aliases:
+                        self._modules.add(alias.asname or alias.name.partition(".")[0])
+                case ast.FunctionDef():
+                    self._functions.append(node)
 
-    def _block(self, body: list[ast.stmt]) -> None:
-        for statement in body:
-            self._statement(statement)
+    def rewrite(self) -> bytes:
+        # The watcher is loaded after the first imports, so that the script can still be forked
+        # from a process that has made them.
+        code = [statement for statement in self._tree.body if not _is_import_or_text(statement)]
+        if code:
+            self._text.insert_statement(_LOAD_THE_WATCHER, before=code[0])
+        self._watch_block(self._tree.body)
+        return self._text.result()
+
+    def _watch_block(self, block: list[ast.stmt]) -> None:
+        for statement in block:
+            self._watch_statement(statement)
             for field in ("body", "handlers", "cases", "orelse", "finalbody"):
                 for part in getattr(statement, field, ()):
-                    self._block([part] if isinstance(part, ast.stmt) else part.body)
+                    # An `except` or a `case` is no statement itself, and has a block of its own.
+                    self._watch_block([part] if isinstance(part, ast.stmt) else part.body)
 
-    def _statement(self, statement: ast.stmt) -> None:
+    def _watch_statement(self, statement: ast.stmt) -> None:
         match statement:
-            case ast.FunctionDef(args=signature, body=body):
-                parameters = [*signature.posonlyargs, *signature.args, *signature.kwonlyargs]
-                if first := next((one for one in body if not _is_text(one)), None):
-                    for parameter in (one for one in parameters if one.arg not in ("self", "cls")):
-                        site = self._add(statement, parameter)
-                        self.text.insert_before(
-                            first, f"{parameter.arg} = {_WATCHER}.input({site!r}, {parameter.arg})"
-                        )
-            case ast.For(target=target, iter=source, body=body):
-                self._whole(statement, source)
-                for name in _assigned_names(target):
-                    site = self._add(statement, name, shown=source)
-                    self.text.insert_before(
-                        body[0], f"{name.id} = {_WATCHER}.result({site!r}, {name.id})"
-                    )
-            case ast.AugAssign(target=target, value=value):
-                self._whole(statement, value)
-                if not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(target)):
-                    site, text = self._add(statement, target, shown=statement), self.text.of(target)
-                    self.text.insert(
-                        self.text.end(statement), f"; {text} = {_WATCHER}.result({site!r}, {text})"
-                    )
+            case ast.FunctionDef():
+                self._watch_parameters(statement)
+            case ast.For():
+                self._watch_whole(statement, statement.iter)
+                self._watch_loop_variables(statement)
+            case ast.AugAssign():
+                self._watch_whole(statement, statement.value)
+                self._watch_updated_target(statement)
             case ast.Assign(value=value) | ast.Expr(value=value):
-                self._whole(statement, value)
+                self._watch_whole(statement, value)
             case ast.AnnAssign(value=ast.expr() as value) | ast.Return(value=ast.expr() as value):
-                self._whole(statement, value)
-            case ast.If(test=value) | ast.While(test=value):
-                self._whole(statement, value)
-            case ast.Assert(test=value):
-                self._parts(
-                    statement, value, self._site_name(value), all_of_them=False, is_judging=True
-                )
+                self._watch_whole(statement, value)
+            case ast.If(test=test) | ast.While(test=test):
+                self._watch_whole(statement, test)
+            case ast.Assert(test=test):
+                # Holding the test itself would make any check pass, so only its parts are watched.
+                context = _Context(statement, self._site_name(test))
+                self._watch_parts(test, context, is_unwatched=True)
 
-    def _whole(self, statement: ast.stmt, value: ast.expr) -> None:
+    def _watch_parameters(self, function: ast.FunctionDef) -> None:
+        """Starts the function with `x = W.input(SITE, x)` for each of its parameters."""
+        code = [statement for statement in function.body if not _is_text(statement)]
+        signature = function.args
+        for parameter in (*signature.posonlyargs, *signature.args, *signature.kwonlyargs):
+            name = parameter.arg
+            if code and name not in ("self", "cls"):
+                site = self._add_site(function, parameter)
+                watching = f"{name} = {_WATCHER}.input({site!r}, {name})"
+                self._text.insert_statement(watching, before=code[0])
+
+    def _watch_loop_variables(self, loop: ast.For) -> None:
+        """Starts the loop's body with `x = W.result(SITE, x)` for each of its variables."""
+        for node in ast.walk(loop.target):
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+                site = self._add_site(loop, node, shown=loop.iter)
+                watching = f"{node.id} = {_WATCHER}.result({site!r}, {node.id})"
+                self._text.insert_statement(watching, before=loop.body[0])
+
+    def _watch_updated_target(self, update: ast.AugAssign) -> None:
+        """Follows `x += y` with `x = W.result(SITE, x)`, unless naming `x` again has an effect."""
+        if any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(update.target)):
+            return
+        site = self._add_site(update, update.target, shown=update)
+        target = self._text.of(update.target)
+        self._text.append(update, f"; {target} = {_WATCHER}.result({site!r}, {target})")
+
+    def _watch_whole(self, statement: ast.stmt, value: ast.expr) -> None:
+        """Puts a statement's main expression between the watcher's `begin` and `end`."""
         if isinstance(value, ast.Yield) and value.value:
             value = value.value
         site = self._site_name(value)
-        if isinstance(value, _HAS_NO_VALUE | ast.Yield | ast.YieldFrom | ast.Await):
-            self._parts(statement, value, site, all_of_them=False)
+        if isinstance(value, _NOT_WATCHED_WHOLE):
+            self._watch_parts(value, _Context(statement, site))
             return
-        self._add(statement, value, owner=site)
-        state = ", ".join(
-            f"{path!r}: {path.partition('.')[0]}" for path in dict.fromkeys(self._mentioned(value))
-        )
+        self._add_site(statement, value)
+        mentions = dict.fromkeys(self._mentioned_variables(value))
+        state = ", ".join(f"{mention!r}: {mention.partition('.')[0]}" for mention in mentions)
         is_for_effect = isinstance(statement, ast.Expr)
+        # `y = tf.exp(x)` changes no variable, whereas `loss = model.train_on_batch(x)` may.
         may_change_state = isinstance(value, ast.Call) and (
-            is_for_effect or not self._is_of_a_module(value)
+            is_for_effect or not self._calls_a_module(value)
         )
-        self.text.insert(
-            self.text.start(value),
-            f"{_WATCHER}.end({site!r}, {_WATCHER}.begin({site!r}, {{{state}}}), (",
-        )
-        self._parts(
-            statement, value, site, all_of_them=site == self._in_detail, is_judging=is_for_effect
-        )
-        self.text.insert(self.text.end(value), f"), {not is_for_effect}, {may_change_state})")
+        begin = f"{_WATCHER}.begin({site!r}, {{{state}}})"
+        self._text.prepend(value, f"{_WATCHER}.end({site!r}, {begin}, (")
+        context = _Context(statement, site, in_detail=site == self._in_detail)
+        self._watch_parts(value, context, is_unwatched=is_for_effect)
+        self._text.append(value, f"), {not is_for_effect}, {may_change_state})")
 
-    def _parts(
-        self,
-        statement: ast.stmt,
-        node: ast.AST,
-        owner: str,
-        *,
-        all_of_them: bool,
-        is_judging: bool = False,
-    ) -> None:
-        """Watches the operations within `node` whose results may go to other code of the script's, or are drawn.
+    def _watch_parts(self, node: ast.AST, context: _Context, *, is_unwatched: bool = False) -> None:
+        """Watches those operations within `node` that its own value would not account for.
 
-        `is_judging` says that `node` is a check or a print, whose own value is not watched.
+        They are the draws, and the results that may reach other code of the script before the
+        statement ends. `is_unwatched` says that nothing watches the value of `node`, as with a
+        check or a print. Its operations are then all that can be seen.
         """
         for part in ast.iter_child_nodes(node):
             if isinstance(node, ast.Lambda) and part is node.body:
-                self._lambda(statement, node, owner, all_of_them)
+                self._watch_lambda(node, context)
                 continue
-            is_handed_on = (
-                isinstance(node, ast.Call)
-                and part is not node.func
-                and not self._is_of_a_module(node)
-            )
-            is_passed = is_handed_on or is_judging or isinstance(node, _COMPREHENSION)
-            is_operation = isinstance(part, _OPERATION) and self._can_be_wrapped(part)
-            if is_operation and (all_of_them or is_passed or self._is_free(part)):
-                site = self._add(statement, part, owner=owner)
-                self.text.insert(
-                    self.text.start(part), f"{_WATCHER}.result({self._number(site)}, ("
-                )
-                self._parts(statement, part, owner, all_of_them=all_of_them)
-                self.text.insert(self.text.end(part), "))")
-                continue
-            if is_operation and owner in self.sites:
-                self.sites[owner] = self.sites[owner]._replace(has_parts=True)
-            self._parts(
-                statement,
-                part,
-                owner,
-                all_of_them=all_of_them,
-                is_judging=is_passed and not is_operation,
-            )
+            is_needed = is_unwatched or self._hands_on(node, part)
+            if not (isinstance(part, _OPERATION) and self._can_be_wrapped(part)):
+                self._watch_parts(part, context, is_unwatched=is_needed)
+            elif is_needed or context.in_detail or _may_vary(part):
+                site = self._add_site(context.statement, part, owner=context.owner)
+                self._text.prepend(part, f"{_WATCHER}.result({_without_quotes(site)}, (")
+                self._watch_parts(part, context)
+                self._text.append(part, "))")
+            else:
+                if context.owner in self.sites:
+                    self.sites[context.owner] = self.sites[context.owner]._replace(has_parts=True)
+                self._watch_parts(part, context)
 
-    def _lambda(self, statement: ast.stmt, node: ast.Lambda, owner: str, all_of_them: bool) -> None:
-        """A library calls it, so its arguments are recorded too. They cannot be held."""
-        site, names = (
-            self._add(statement, node.body, owner=owner),
-            "".join(f"{one.arg}, " for one in node.args.args),
-        )
-        self.sites[site] = self.sites[site]._replace(is_lambda=True)
-        number = self._number(site)
-        self.text.insert(self.text.start(node.body), f"({_WATCHER}.input({number}, ({names})), ")
-        self.text.insert(self.text.start(node.body), f"{_WATCHER}.result({number}, (")
-        self._parts(statement, node.body, owner, all_of_them=all_of_them)
-        self.text.insert(self.text.end(node.body), ")))[1]")
+    def _hands_on(self, node: ast.AST, part: ast.AST) -> bool:
+        """Says whether `part` is in a comprehension, or goes to what may be the user's function."""
+        if isinstance(node, ast.Call):
+            return part is not node.func and not self._calls_a_module(node)
+        return isinstance(node, _COMPREHENSION)
 
-    def _add(
+    def _watch_lambda(self, function: ast.Lambda, context: _Context) -> None:
+        """Turns a lambda's body into `(W.input(SITE, arguments), W.result(SITE, body))[1]`.
+
+        A library calls it, so its arguments are recorded too. They cannot be held, since a lambda
+        has no assignments.
+        """
+        body = function.body
+        name = self._add_site(context.statement, body, owner=context.owner)
+        self.sites[name] = self.sites[name]._replace(is_lambda=True)
+        site = _without_quotes(name)
+        arguments = "".join(f"{parameter.arg}, " for parameter in function.args.args)
+        self._text.prepend(body, f"({_WATCHER}.input({site}, ({arguments})), ")
+        self._text.prepend(body, f"{_WATCHER}.result({site}, (")
+        self._watch_parts(body, context)
+        self._text.append(body, ")))[1]")
+
+    def _add_site(
         self, statement: ast.stmt, node: ast.AST, shown: ast.AST | None = None, owner: str = ""
     ) -> str:
-        name, shown = self._site_name(node), shown or node
+        """Lists a site for `node`, and returns its name. An answer quotes `shown` for it."""
+        name = self._site_name(node)
+        shown = shown or node
         self.sites[name] = Site(
-            self._name,
-            statement.lineno,
-            self.text.line(statement.lineno),
-            " ".join(self.text.of(shown).split()),
-            owner or name,
-            (
-                self._name,
-                max(
-                    (first for first, last in self._functions if first <= statement.lineno <= last),
-                    default=0,
-                ),
-            ),
+            file=self._name,
+            line=statement.lineno,
+            statement=self._text.line(statement.lineno),
+            text=" ".join(self._text.of(shown).split()),
+            owner=owner or name,
+            function_line=self._function_line(statement.lineno),
             is_call=isinstance(shown, ast.Call),
-            is_free=self._is_free(shown),
+            may_vary=_may_vary(shown),
             is_lookup=isinstance(shown, ast.Attribute),
         )
         return name
 
     def _site_name(self, node: ast.AST) -> str:
-        return f"{self._prefix}{self.text.start(node)}.{self.text.end(node)}"
+        return f"{self._number}.{self._text.start(node)}.{self._text.end(node)}"
 
-    @staticmethod
-    def _number(site: str) -> str:
-        """The site's name without quotes, which an f-string of an older Python could not hold."""
-        return f"{_WATCHER}.name({site.replace('.', ', ')})"
+    def _function_line(self, line: int) -> int:
+        first_lines = [
+            function.lineno
+            for function in self._functions
+            if function.lineno <= line <= (function.end_lineno or 0)
+        ]
+        return max(first_lines, default=0)
 
     def _can_be_wrapped(self, node: ast.expr) -> bool:
-        """Python 3.11 gives wrong places for some expressions in f-strings."""
-        if not isinstance(getattr(node, "ctx", ast.Load()), ast.Load) or self.text.of(
-            node
-        ).startswith("super("):
-            return False
-        again = parse_python(f"({self.text.of(node)})")
+        """Says whether an operation may be, and is worth being, put inside a call."""
+        text = self._text.of(node)
+        is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         is_literal = isinstance(node, ast.UnaryOp) and isinstance(node.operand, ast.Constant)
-        return not is_literal and again is not None and ast.unparse(again) == ast.unparse(node)
+        if not is_read or is_literal or text.startswith("super("):
+            return False
+        # Python 3.11 gives wrong places for some expressions in f-strings.
+        parsed_again = parse_python(f"({text})")
+        return parsed_again is not None and ast.unparse(parsed_again) == ast.unparse(node)
 
-    def _is_free(self, node: ast.AST) -> bool:
-        return isinstance(node, ast.Call) and bool(_FREE.search(_dotted(node.func)))
+    def _calls_a_module(self, call: ast.Call) -> bool:
+        """Says whether a call is one such as `tf.exp(x)`, of a function of an imported module."""
+        return _dotted_name(call.func).partition(".")[0] in self._modules
 
-    def _is_of_a_module(self, call: ast.Call) -> bool:
-        return _dotted(call.func).partition(".")[0] in self._modules
+    def _mentioned_variables(self, node: ast.AST) -> Iterator[str]:
+        """Yields the variables that an expression is certain to read, as `x` or `x.attribute`.
 
-    def _mentioned(self, node: ast.AST) -> Iterator[str]:
-        """The variables that are certain to be read, each with the attribute that is asked of it."""
+        The watcher is handed them beforehand, so one that might not be bound must be left out.
+        """
         match node:
             case ast.Attribute(value=ast.Name(id=name), attr=attribute) if name in self._variables:
                 yield f"{name}.{attribute}"
             case ast.Name(id=name, ctx=ast.Load()) if name in self._variables:
                 yield name
             case ast.IfExp(test=first) | ast.BoolOp(values=[first, *_]):
-                yield from self._mentioned(first)
+                yield from self._mentioned_variables(first)
             case _ if not isinstance(node, ast.Lambda | ast.NamedExpr | _COMPREHENSION):
                 for part in ast.iter_child_nodes(node):
-                    yield from self._mentioned(part)
+                    yield from self._mentioned_variables(part)
 
 
-def _dotted(node: ast.expr) -> str:
-    """`tf.random.normal` for that name, and `.numpy` for a method of anything computed."""
+def _without_quotes(site: str) -> str:
+    """Returns code that spells a site's name. Before Python 3.12, an f-string holds no quotes."""
+    return f"{_WATCHER}.name({site.replace('.', ', ')})"
+
+
+def _may_vary(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and chance.may_vary(_dotted_name(node.func))
+
+
+def _dotted_name(node: ast.expr) -> str:
+    """Returns "tf.random.normal" for that name, and ".numpy" for a method of anything computed."""
     if isinstance(node, ast.Attribute):
-        return f"{_dotted(node.value)}.{node.attr}"
+        return f"{_dotted_name(node.value)}.{node.attr}"
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _assigned_names(target: ast.expr) -> list[ast.Name]:
-    return [
-        node
-        for node in ast.walk(target)
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
-    ]
-
-
 def _is_text(statement: ast.stmt) -> bool:
+    """Says whether a statement is a docstring, or another constant that stands alone."""
     return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
 
 

@@ -1,164 +1,249 @@
-"""Finds the switch that removes a difference: XLA, legacy Keras, a Grappler pass, oneDNN or TF32."""
+"""Finds the switches that remove a difference, such as XLA, legacy Keras or a Grappler pass.
+
+- A `Setting` is a `Switch`, with the way in which a run gets it and the rule for when to try it.
+- A `Situation` is what such a rule may look at.
+- `SETTINGS` lists all of them. To add a switch, add one entry there.
+"""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from runner.catalog.releases import Releases
-from runner.domain.axes import Cell, Mode, Platform, Target, version_of
-from runner.domain.finding import Switch
+from runner.catalog import keras
+from runner.domain.axes import Cell, Mode, Platform, Target
+from runner.domain.diagnosis import Switch
 from runner.domain.result import Result
-from runner.lab.culprit import final_versions
-from runner.why.experiments import Experiments
 from runner.why.rewriting import with_statement
+from runner.why.sides import Sides
 
 AFTER_THE_IMPORT = "put this after the import of TensorFlow"
 IN_THE_SHELL = "set this before the script starts"
-_PASSES = (
-    *(
-        "constant_folding",
-        "arithmetic_optimization",
-        "remapping",
-        "dependency_optimization",
-        "loop_optimization",
-    ),
-    *("function_optimization", "shape_optimization", "layout_optimizer"),
-)
-"""The likeliest first."""
 
 
-class _Change(NamedTuple):
-    """A switch, and how a run gets it."""
+class Situation(NamedTuple):
+    """The facts that decide whether a switch is worth a run."""
+
+    cell: Cell
+    """The cell that differs, in which the switch would be set."""
+    result: Result
+    """What the script does there. It has the `packages` and the `env` of the run."""
+    reference: Result
+    code: str
+    """All of the user's Python files, joined."""
+
+
+Rule = Callable[[Situation], bool]
+
+
+class Setting(NamedTuple):
+    """A switch, when to try it, and how a run gets it."""
 
     switch: Switch
+    tried_when: Rule
     statement: str = ""
+    """Code that is run just after the import of TensorFlow."""
     variable: tuple[str, str] | None = None
     pin: tuple[str, str] | None = None
     mode: Mode | None = None
 
 
-def _by_statement(name: str, words: str, call: str) -> _Change:
-    return _Change(
-        Switch(name, words, f"tf.{call}", AFTER_THE_IMPORT),
-        statement=f'__import__("tensorflow").{call}',
+def by_call(name: str, words: str, call: str, *, tried_when: Rule) -> Setting:
+    """Makes the setting for a call of TensorFlow's. `call` is what follows `tf.`."""
+    switch = Switch(name, words, f"tf.{call}", AFTER_THE_IMPORT)
+    # The script may know TensorFlow by any name, or may have imported only Keras.
+    return Setting(switch, tried_when, statement=f'__import__("tensorflow").{call}')
+
+
+def by_variable(name: str, words: str, variable: str, value: str, *, tried_when: Rule) -> Setting:
+    """Makes the setting for an environment variable. `value` is the one that switches it off."""
+    switch = Switch(name, words, f"export {variable}={value}", IN_THE_SHELL)
+    return Setting(switch, tried_when, variable=(variable, value))
+
+
+def _uses_xla(situation: Situation) -> bool:
+    asks_for_it = bool(re.search("(jit|experimental)_compile", situation.code))
+    mode = situation.cell.mode
+    return mode is Mode.XLA or (mode is Mode.AS_WRITTEN and asks_for_it)
+
+
+def _moves_to_keras_3(situation: Situation) -> bool:
+    result, reference = situation.result, situation.reference
+    return (
+        "keras" in situation.code
+        and keras.is_keras_3(result.packages, result.env)
+        and not keras.is_keras_3(reference.packages, reference.env)
     )
 
 
-def _grappler_option(name: str, value: bool, words: str) -> _Change:
-    return _by_statement(
-        name, words, f'config.optimizer.set_experimental_options({{"{name}": {value}}})'
-    )
+def _may_run_graphs(situation: Situation) -> bool:
+    return situation.cell.mode is not Mode.EAGER
 
 
-def _by_variable(name: str, words: str, variable: str, value: str) -> _Change:
-    return _Change(
-        Switch(name, words, f"export {variable}={value}", IN_THE_SHELL), variable=(variable, value)
-    )
+def _has_onednn(situation: Situation) -> bool:
+    cell = situation.cell
+    return cell.target is Target.CPU and cell.platform is not Platform.MACOS_ARM64
 
 
-_GRAPPLER = _grappler_option("disable_meta_optimizer", True, "Grappler")
-_EACH_PASS = [_grappler_option(name, False, f"Grappler's {name} pass") for name in _PASSES]
-_XLA = _Change(
+def _is_on_cuda(situation: Situation) -> bool:
+    return situation.cell.target is Target.CUDA
+
+
+def _grappler_option(option: str, value: bool, words: str) -> Setting:
+    call = f'config.optimizer.set_experimental_options({{"{option}": {value}}})'
+    return by_call(option, words, call, tried_when=_may_run_graphs)
+
+
+_XLA = Setting(
     Switch("xla", "XLA", "jit_compile=False", "give this to tf.function, or to a model's compile"),
+    tried_when=_uses_xla,
     mode=Mode.GRAPH,
 )
-_ONEDNN = _by_variable("onednn", "oneDNN", "TF_ENABLE_ONEDNN_OPTS", "0")
-TF32 = _by_statement("tf32", "TF32", "config.experimental.enable_tensor_float_32_execution(False)")
-LEGACY_KERAS = _by_variable("legacy_keras", "Keras 3", "TF_USE_LEGACY_KERAS", "1")
+_LEGACY_KERAS = by_variable(
+    "legacy_keras", "Keras 3", *keras.LEGACY_KERAS, tried_when=_moves_to_keras_3
+)
+_GRAPPLER = _grappler_option("disable_meta_optimizer", True, "Grappler")
+TF32 = by_call(
+    "tf32",
+    "TF32",
+    "config.experimental.enable_tensor_float_32_execution(False)",
+    tried_when=_is_on_cuda,
+)
 
+SETTINGS = (
+    _XLA,
+    _LEGACY_KERAS,
+    _GRAPPLER,
+    by_variable("onednn", "oneDNN", "TF_ENABLE_ONEDNN_OPTS", "0", tried_when=_has_onednn),
+    TF32,
+)
+"""They are tried in this order, and the first that removes the difference is the answer."""
 
-def find_switches(
-    experiments: Experiments, releases: Releases, cell: Cell, result: Result, reference: Result
-) -> tuple[Switch, ...]:
-    """The fewest switches with which `cell`, whose result is `result`, agrees with the reference."""
-
-    def removes(changes: Sequence[_Change]) -> bool:
-        statement = "; ".join(change.statement for change in changes if change.statement)
-        files = with_statement(experiments.sources, statement) if statement else None
-        if files == {}:
-            return False
-        has_gone = experiments.agrees(_switched(cell, changes), reference, files)
-        names = " and ".join(change.switch.words for change in changes)
-        experiments.say(f"Without {names}, the difference {'goes' if has_gone else 'stays'}.")
-        return has_gone
-
-    found = _fewest(list(_candidates(experiments, releases, cell, result, reference)), removes)
-    if _GRAPPLER in found:
-        others = [change for change in found if change != _GRAPPLER]
-        found = [
-            *others,
-            *(_fewest(_EACH_PASS, lambda passes: removes([*others, *passes])) or [_GRAPPLER]),
-        ]
-    return tuple(change.switch for change in found)
-
-
-def switch_of_variable(name: str, value: str | None) -> Switch:
-    """For cells that differ in a variable, which the reference has at `value`."""
-    known = next(
-        (one.switch for one in (_ONEDNN, LEGACY_KERAS) if one.variable == (name, value)), None
+GRAPPLER_PASSES = tuple(
+    _grappler_option(option, False, f"Grappler's {option} pass")
+    for option in (
+        "constant_folding",
+        "arithmetic_optimization",
+        "remapping",
+        "dependency_optimization",
+        "loop_optimization",
+        "function_optimization",
+        "shape_optimization",
+        "layout_optimizer",
     )
-    line = f"unset {name}" if value is None else f"export {name}={value}"
-    return known or Switch(name, f"the variable {name}", line, IN_THE_SHELL)
+)
+"""They are tried once switching all of Grappler off has helped. The likeliest comes first."""
 
 
-def _candidates(
-    experiments: Experiments, releases: Releases, cell: Cell, result: Result, reference: Result
-) -> Iterator[_Change]:
-    code = b"\n".join(experiments.sources.values())
-    if not re.search(rb"tensorflow|keras", code):
-        return
-    if cell.mode is Mode.XLA or (
-        cell.mode is Mode.AS_WRITTEN and re.search(rb"(jit|experimental)_compile", code)
-    ):
-        yield _XLA
-    if b"keras" in code and _has_keras_3(result) and not _has_keras_3(reference):
-        yield _legacy_keras(releases, cell, result)
-    if cell.mode is not Mode.EAGER:
-        yield _GRAPPLER
-    if cell.target is Target.CPU and cell.platform is not Platform.MACOS_ARM64:
-        yield _ONEDNN
-    if cell.target is Target.CUDA:
-        yield TF32
+def find_switches(sides: Sides) -> tuple[Switch, ...]:
+    """Returns the fewest switches with which the other cell agrees with the reference."""
+    if variables := _variables_apart(sides):
+        # The user has named the switch, and both of its values have been run.
+        return tuple(_switch_of(name, sides.reference.result.env.get(name)) for name in variables)
+    needed = _fewest(_worth_trying(sides), lambda settings: _removes_difference(settings, sides))
+    if _GRAPPLER in needed:
+        others = [setting for setting in needed if setting is not _GRAPPLER]
+        passes = _fewest(GRAPPLER_PASSES, lambda some: _removes_difference([*others, *some], sides))
+        needed = others + (passes or [_GRAPPLER])
+    return tuple(setting.switch for setting in needed)
 
 
-def _has_keras_3(result: Result) -> bool:
-    version = version_of(result.packages.get("keras", ""))
-    return version is not None and version.major >= 3
+def is_legacy_keras_alone(switches: Sequence[Switch]) -> bool:
+    """Says whether going back to Keras 2 is all that it takes."""
+    return [switch.name for switch in switches] == [_LEGACY_KERAS.switch.name]
 
 
-def _legacy_keras(releases: Releases, cell: Cell, result: Result) -> _Change:
-    """A project's cell has tf-keras only if the project asks for it."""
-    plain = result.packages.get("tf-keras")
-    minor = ".".join(cell.tensorflow.split(".")[:2])
-    listed = [] if plain else final_versions(releases, "tf-keras")
-    version = next((one for one in reversed(listed) if one.startswith(f"{minor}.")), plain)
+def _variables_apart(sides: Sides) -> list[str]:
+    ours = dict(sides.other.cell.variant.env)
+    theirs = dict(sides.reference.cell.variant.env)
+    return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
+
+
+def _switch_of(variable: str, value: str | None) -> Switch:
+    """Returns the switch that gives a variable the reference's value, or unsets it."""
+    for setting in SETTINGS:
+        if setting.variable == (variable, value):
+            return setting.switch
+    line = f"unset {variable}" if value is None else f"export {variable}={shlex.quote(value)}"
+    return Switch(variable, f"the variable {variable}", line, IN_THE_SHELL)
+
+
+def _worth_trying(sides: Sides) -> list[Setting]:
+    code = b"\n".join(sides.experiments.sources.values()).decode(errors="replace")
+    if "tensorflow" not in code and "keras" not in code:
+        return []
+    situation = Situation(sides.other.cell, sides.other.result, sides.reference.result, code)
+    return [
+        _legacy_keras_with_its_package(sides) if setting is _LEGACY_KERAS else setting
+        for setting in SETTINGS
+        if setting.tried_when(situation)
+    ]
+
+
+def _legacy_keras_with_its_package(sides: Sides) -> Setting:
+    """Adds tf-keras to the setting. A project's cell has that only if the project asks for it."""
+    version = sides.other.result.packages.get("tf-keras")
+    pin = None
     if version is None:
-        return LEGACY_KERAS
-    line = f"pip install tf-keras=={version} && {LEGACY_KERAS.switch.way_out}"
-    switch = replace(LEGACY_KERAS.switch, way_out=line, where="run this before the script starts")
-    return LEGACY_KERAS._replace(switch=switch, pin=None if plain else ("tf-keras", version))
+        # Each minor of tf-keras belongs to the same minor of TensorFlow.
+        minor = ".".join(sides.other.cell.tensorflow.split(".")[:2])
+        released = sides.pinned_runs().versions("tf-keras")
+        fitting = [candidate for candidate in released if candidate.startswith(f"{minor}.")]
+        if not fitting:
+            return _LEGACY_KERAS
+        version = fitting[-1]
+        pin = ("tf-keras", version)
+    line = f"pip install tf-keras=={version} && {_LEGACY_KERAS.switch.way_out}"
+    switch = replace(_LEGACY_KERAS.switch, way_out=line, where="run this before the script starts")
+    return _LEGACY_KERAS._replace(switch=switch, pin=pin)
 
 
 def _fewest(
-    changes: Sequence[_Change], removes: Callable[[Sequence[_Change]], bool]
-) -> list[_Change]:
-    """One that is enough, or else those of all that cannot be left out."""
-    if one := next((change for change in changes if removes([change])), None):
-        return [one]
-    if len(changes) < 2 or not removes(changes):
+    settings: Sequence[Setting], is_enough: Callable[[Sequence[Setting]], bool]
+) -> list[Setting]:
+    """Returns one setting that is enough, or else those of all that cannot be left out.
+
+    The list is empty if not even all of them together are enough.
+    """
+    for setting in settings:
+        if is_enough([setting]):
+            return [setting]
+    if len(settings) < 2 or not is_enough(settings):
         return []
-    needed = list(changes)
-    for change in reversed(changes):
-        rest = [one for one in needed if one != change]
-        if len(rest) > 1 and removes(rest):
+    needed = list(settings)
+    for setting in reversed(settings):
+        rest = [other for other in needed if other is not setting]
+        if len(rest) > 1 and is_enough(rest):  # No single one was enough.
             needed = rest
     return needed
 
 
-def _switched(cell: Cell, changes: Sequence[_Change]) -> Cell:
-    env = dict(cell.variant.env) | dict(change.variable for change in changes if change.variable)
-    variant = cell.variant.with_pins(dict(change.pin for change in changes if change.pin))
-    mode = next((change.mode for change in changes if change.mode), cell.mode)
-    return replace(cell, mode=mode, variant=replace(variant, env=tuple(sorted(env.items()))))
+def _removes_difference(settings: Sequence[Setting], sides: Sides) -> bool:
+    """Runs the other cell with the settings, and says whether it agrees with the reference."""
+    experiments = sides.experiments
+    if statement := "; ".join(setting.statement for setting in settings if setting.statement):
+        files = with_statement(experiments.sources, statement)
+        if not files:
+            return False  # No file imports TensorFlow, so there is nowhere to put it.
+        experiments = experiments.with_files(files)
+    result = experiments.run(_cell_with(settings, sides.other.cell))
+    has_gone = experiments.compare(result, sides.reference.result).agrees
+    names = " and ".join(setting.switch.words for setting in settings)
+    experiments.say(f"Without {names}, the difference {'goes' if has_gone else 'stays'}.")
+    return has_gone
+
+
+def _cell_with(settings: Sequence[Setting], cell: Cell) -> Cell:
+    variables = dict(cell.variant.env)
+    pins: dict[str, str] = {}
+    mode = cell.mode
+    for setting in settings:
+        if setting.variable:
+            variables.update([setting.variable])
+        if setting.pin:
+            pins.update([setting.pin])
+        mode = setting.mode or mode
+    variant = replace(cell.variant.with_pins(pins), env=tuple(sorted(variables.items())))
+    return replace(cell, mode=mode, variant=variant)

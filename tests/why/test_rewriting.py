@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from runner.why import rewriting
-from tests.support import ROOT
+from runner.why.traces import watcher_files
 
 EVERY_FORM = '''\
 """A docstring."""
@@ -56,12 +56,8 @@ assert np.allclose(rows * 2, rows + rows), "never"
 
 
 def run(folder, files, held=None, data=None):
-    watcher = (ROOT / "runner/why/in_cell/watcher.py").read_bytes()
     plan = {"muted": [], "uses_keras": False, "held": held or {}, "data": data or {}}
-    ours = {
-        f"{rewriting.FOLDER}/watcher": watcher,
-        f"{rewriting.FOLDER}/plan.json": json.dumps(plan).encode(),
-    }
+    ours = watcher_files() | {f"{rewriting.FOLDER}/plan.json": json.dumps(plan).encode()}
     for name, content in (files | ours).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)

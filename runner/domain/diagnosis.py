@@ -1,24 +1,32 @@
-"""What `tfmatrix why` found out about two cells. Every part is empty unless a run confirmed it."""
+"""What `tfmatrix why` found out about two cells.
+
+A `Diagnosis` is the whole answer. It says which kind of `Difference` there is, and may name a
+`Line`, a `Switch`, a package and a `WayOut`. Each part is empty unless a run confirmed it.
+"""
 
 from enum import StrEnum
 
 from msgspec import Struct
 
+from runner.domain.culprit import Culprit
+from runner.domain.printed import Comparison
 from runner.domain.result import Result
 
 
 class Difference(StrEnum):
+    """The way in which two cells disagree, if they do."""
+
     NONE = "none"
     ROUNDING = "rounding"
     VALUES = "values"
     FAILURE = "failure"
     SYMPTOM = "symptom"
     GROWN_ROUNDING = "grown-rounding"
-    """Each statement gives the same result from the same inputs but for rounding, and the outputs still part."""
+    """From the same inputs, each statement agrees but for rounding. The outputs still part."""
     CHANCE = "chance"
     """With the same random draws, initial weights and clock, the cells agree."""
     FLAKY = "flaky"
-    """It goes wrong now and then, and the runs do not show that it does so more often in one cell."""
+    """It goes wrong now and then, and was not shown to do so more often in one cell."""
     UNKNOWN = "unknown"
 
 
@@ -33,31 +41,27 @@ class Line(Struct, frozen=True, omit_defaults=True):
     values: str = ""
     """Its result against the reference's, from the same inputs."""
     is_taken_away: bool = False
-    """Whether the run agreed with the reference, once this line and its fellow causes gave the reference's results."""
+    """Whether the difference went once this line and the other causes were given right results."""
     rewritten_with: tuple[int, ...] = ()
     """Lines that a graph merges with it. The difference goes when their own results are fetched."""
 
 
 class Switch(Struct, frozen=True):
+    """A feature of TensorFlow, or a variable, without which the difference goes."""
+
     name: str
-    """A Grappler pass as TensorFlow's options name it, `xla`, `onednn`, `tf32`, `legacy_keras` or a variable."""
+    """What `--json` calls it, such as `onednn`. For a variable, it is the variable's name."""
     words: str
+    """What a sentence calls it, as in "Without oneDNN, the difference goes"."""
     way_out: str
     """A line to paste."""
     where: str
     """Where it is pasted."""
 
 
-class Package(Struct, frozen=True):
-    name: str
-    agrees: str
-    """The version with which the run agrees with the reference."""
-    differs: str
-    adjacent: bool = False
-    """Whether no release of the package lies between those two."""
-
-
 class WayOut(Struct, frozen=True):
+    """A line to paste, and where to paste it, so that the difference goes."""
+
     line: str
     where: str
     together_with: "tuple[WayOut, ...]" = ()
@@ -66,21 +70,24 @@ class WayOut(Struct, frozen=True):
         return " and ".join([self.line, *map(str, self.together_with)])
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class Diagnosis(Struct, frozen=True, kw_only=True):
+    """Why the other cell does not do what the reference does."""
+
     reference: Result
     other: Result
+    comparison: Comparison
+    """What the judge said of the two results."""
     difference: Difference
-    detail: str = ""
-    """Where their outputs part, with both values."""
     neighbours: tuple[Result, Result] | None = None
     """The last release that agrees with the reference, and the next that was seen not to."""
     untold: tuple[str, ...] = ()
     """Releases between those two that gave no answer."""
     changes_again: bool = False
     """Whether that next release does not behave as `other` does either."""
-    package: Package | None = None
+    culprit: Culprit | None = None
+    """Its good version is the one that agrees with the reference."""
     suspects: tuple[str, ...] = ()
-    """Packages that remove the difference when they are swapped together, where no single one was found."""
+    """Where there is no culprit, packages that remove the difference when swapped together."""
     switches: tuple[Switch, ...] = ()
     """The difference goes when all of them are set, and stays when one is left out."""
     lines: tuple[Line, ...] = ()
@@ -93,4 +100,5 @@ class Finding(Struct, frozen=True, kw_only=True):
 
     @property
     def line(self) -> Line | None:
+        """The line to look at: the first cause, or else the one that fails."""
         return self.lines[0] if self.lines else self.fails_at

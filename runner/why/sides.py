@@ -1,0 +1,65 @@
+"""The two cells that `why` compares, and the test that puts a further result on one side."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from runner.domain.axes import Cell
+from runner.domain.printed import Agreement
+from runner.domain.result import Result
+from runner.lab.outcomes import goes_wrong
+from runner.lab.packages import PinnedCell
+from runner.lab.search import Mark
+from runner.why.experiments import Experiments
+
+
+class Side(NamedTuple):
+    """A cell, and what the script does there."""
+
+    cell: Cell
+    """Unlike the result's own cell, it has the values of secret variables, and so can be run."""
+    result: Result
+
+
+@dataclass(frozen=True)
+class Sides:
+    """The reference, the other cell, and the means to run the script in further cells."""
+
+    experiments: Experiments
+    reference: Side
+    other: Side
+    is_certain: bool
+    """Whether the judge calls the two results different. Otherwise it only cannot tell."""
+
+    def mark(self, result: Result) -> Mark:
+        """Marks a result good if it agrees with the reference, and bad if it is like the other."""
+        reference, other = self.reference.result, self.other.result
+        # Output that varies by itself may not even agree with itself.
+        if result is reference:
+            return Mark.GOOD
+        if result is other:
+            return Mark.BAD
+        to_reference = self.experiments.compare(result, reference)
+        if to_reference.agrees:
+            return Mark.GOOD
+        if self.experiments.compare(result, other).agrees:
+            return Mark.BAD
+        # It does a third thing. Unless the script declares its symptom, that is bad too if it is
+        # of the other's kind: a wrong value beside a wrong value, or an error beside an error.
+        is_of_a_kind = other.shows_bug is None and goes_wrong(result) == goes_wrong(other)
+        is_different = to_reference.agreement is Agreement.DIFFERENT
+        if self.is_certain and result.is_answer and is_of_a_kind and is_different:
+            return Mark.BAD
+        return Mark.SKIP
+
+    def run(self, cell: Cell) -> Result:
+        """Runs a further cell. It is inspected only if its output cannot be marked without that."""
+        result = self.experiments.run(cell)
+        both_only_print = result.has_no_symptom and self.other.result.has_no_symptom
+        if self.is_certain and both_only_print and self.mark(result) is Mark.SKIP:
+            return self.experiments.run(cell, inspect=True)
+        return result
+
+    def pinned_runs(self) -> PinnedCell:
+        """Returns the means to run the other cell with its release and its packages changed."""
+        header = self.experiments.script.header
+        return PinnedCell(self.experiments.lab, header, self.other.cell, self.run)
