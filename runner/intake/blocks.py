@@ -1,272 +1,180 @@
-"""Cuts Markdown, plain text or a notebook into blocks of lines, and takes prompts and magics off those lines."""
+"""Cuts Markdown or plain text into `Block`s: each fence, and the text between two fences.
+
+People paste carelessly, so this forgives more than a Markdown parser does. Such a parser also takes
+minutes over deeply nested lists.
+"""
 
 import html
 import re
-import shlex
-import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from runner.domain.errors import InputError
-from runner.intake.logs import COMMAND, LONGEST_LINE, indent_of
+from runner.intake.logs import indent_of
 
 MAX_LINES = 50_000
-OUTPUT = "\0"
-"""Starts a line that a session printed. No report's text holds this character."""
 
 # A pasted log has colour codes with the escape spelled out or replaced, as well as real ones.
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\u241b|\ufffd)\[[0-9;]{0,40}[mK]")
+# A no-break space becomes a plain one. Invisible characters go.
 _PLAIN_CHARACTERS = str.maketrans({"\xa0": " ", "\u200b": None, "\ufeff": None, "\0": None})
-_FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}")
+_OPENING_FENCE = re.compile(r"`{3,}+(?!.*`)|~{3,}")
 _LANGUAGE = re.compile(r"[\w+#.-]{0,20}(?: +(?:title=|linenums|\{).*)?")
+"""What may follow the marks of a fence: nothing, or a language and perhaps some options."""
 _OTHER_LANGUAGES = frozenset(
     {
-        "c",
-        "c++",
-        "cc",
-        "cpp",
-        "diff",
-        "patch",
-        "go",
-        "java",
-        "js",
-        "javascript",
-        "json",
-        "mlir",
-        "r",
-        "swift",
-        "yaml",
+        *("c", "c++", "cc", "cpp", "go", "java", "js", "javascript", "r", "swift"),
+        *("diff", "patch", "json", "mlir", "yaml"),
     }
 )
-_PROMPT = re.compile(r"\s*+(?:>>>(?: |$)|In ?\[[\d ]*\]: ?)")
-_CONTINUATION = re.compile(r"\s*+\.\.\.++:?(?: |$)")
-_MAGIC = re.compile(
-    r"(?P<timed>%(?:time|timeit|prun)(?: ++-\w ?\d*+)*+ +)|%%?[a-z_]+(?: |$)|! *+[\w./]|get_ipython\(\)"
-)
-_PYTHON_CELL_MAGICS = ("%%time", "%%capture", "%%prun")
+"""These can pass for Python line by line. `shell` is left out: forms put it round anything."""
+_CODE_INDENT = 4
+"""In Markdown, a line that is indented so far is code, and so is no fence."""
+_LIST_MARKERS = ("-", "*", "+", ".", ")")
 
 
 class Block(Struct, frozen=True):
+    """Some neighbouring lines of a report."""
+
     lines: tuple[str, ...]
     fenced: bool = False
     foreign: bool = False
-    """Marked as a language that can pass for Python line by line. `shell` is not: issue forms put it round anything."""
+    """It is known not to be Python, so it is never read as code."""
     breaks_off: bool = False
     """The report ends here, inside a fence that is never closed."""
 
 
+class _Fence(NamedTuple):
+    opening: int
+    closing: int
+    """The index of its closing line, or the number of lines if it has none."""
+    language: str
+
+
 def plain_lines(text: str) -> tuple[str, ...]:
+    """Returns the lines of a text, without colours, invisible characters and trailing spaces."""
     check_length(text.count("\n"))
-    return tuple(
-        line.rstrip() for line in _COLOUR.sub("", text).translate(_PLAIN_CHARACTERS).split("\n")
-    )
+    plain = _COLOUR.sub("", text).translate(_PLAIN_CHARACTERS)
+    return tuple(line.rstrip() for line in plain.split("\n"))
 
 
 def check_length(lines: int) -> None:
+    """Refuses a report with too many lines."""
     if lines > MAX_LINES:
         raise InputError(f"has more than {MAX_LINES:,} lines", hint="Shorten its logs in a copy.")
 
 
 def split_blocks(text: str) -> list[Block]:
-    lines = [
-        part
-        for line in plain_lines(_pre_as_fence(_without_comments(text)))
-        for part in _fence_apart(line)
-    ]
+    """Returns the blocks of a text. Unfenced ones, which may be empty, alternate with fences."""
+    lines = []
+    for line in plain_lines(_pre_as_fence(_without_comments(text))):
+        lines += _with_fences_apart(line)
     check_length(len(lines) - 1)
-    blocks, position = [], 0
-    for start, fence, end in _fences(lines):
-        margin = indent_of(lines[start])
-        code = tuple(line[min(margin, indent_of(line)) :] for line in lines[start + 1 : end])
-        is_foreign = lines[start].strip().removeprefix(fence).strip().lower() in _OTHER_LANGUAGES
-        block = Block((*code, ""), fenced=True, foreign=is_foreign, breaks_off=end == len(lines))
-        blocks += [_unfenced(lines[position:start]), block]
-        position = end + 1
-    return [*blocks, _unfenced(lines[position:])]
-
-
-def notebook_blocks(text: str) -> list[Block]:
-    """Every cell up to the first that failed, since a script would get no further."""
-    import nbformat  # It is slow to import.
-
-    blocks: list[Block] = []
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            notebook = nbformat.convert(nbformat.reader.reads(text), 4)  # type: ignore[no-untyped-call]
-        for cell in notebook["cells"]:
-            blocks += _cell_blocks(cell)
-            if any(output["output_type"] == "error" for output in cell.get("outputs", ())):
-                break
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        RecursionError,
-        nbformat.ValidationError,
-    ) as error:
-        raise InputError("is not a notebook that Jupyter could open") from error
-    check_length(sum(len(block.lines) for block in blocks))
+    blocks = []
+    position = 0
+    for fence in _fences(lines):
+        blocks.append(_unfenced_block(lines[position : fence.opening]))
+        blocks.append(_fenced_block(lines, fence))
+        position = fence.closing + 1
+    blocks.append(_unfenced_block(lines[position:]))
     return blocks
 
 
-def script_lines(block: Block) -> list[str]:
-    """The block's lines as a script would have them. What a session printed begins with `OUTPUT`."""
-    result = []
-    # A script may hold a doctest, and then its prompts are not the session's.
-    in_session = in_string = False
-    for line in _with_one_liners_unquoted(block.lines):
-        prompt = (
-            None
-            if in_string
-            else _PROMPT.match(line) or (_CONTINUATION.match(line) if in_session else None)
-        )
-        if prompt:
-            # Exported notebooks put the prompt above the cell, not beside it.
-            in_session = prompt.end() < len(line) or "In" not in prompt[0]
-            result.append(_without_magic(line[prompt.end() :]))
-        elif in_session and line:
-            result.append(OUTPUT + line)
-        else:
-            in_session = in_session and block.fenced
-            result.append(line if in_string else _without_magic(line))
-            in_string ^= (line.count('"""') + line.count("'''")) % 2 == 1
-    return result
+def without_margin(lines: Sequence[str], margin: int) -> list[str]:
+    """Takes up to `margin` characters of indentation off each line."""
+    return [line[min(margin, indent_of(line)) :] for line in lines]
 
 
-def is_magic(line: str) -> bool:
-    """A lone `%name` that is indented carries on a string's formatting."""
-    return bool(_MAGIC.match(line.lstrip())) and not (
-        line[0] == " " and line.lstrip(" %").isidentifier()
+def _fences(lines: Sequence[str]) -> Iterator[_Fence]:
+    """Yields the fences in order.
+
+    Outside a list, marks that are indented belong to unfenced code, such as a docstring.
+    """
+    in_list = False
+    index = 0
+    while index < len(lines):
+        line = lines[index]
+        text = line.lstrip()
+        marks = _OPENING_FENCE.match(text)
+        if marks and (in_list or indent_of(line) < _CODE_INDENT):
+            closing = _closing_line(lines, index, marks[0])
+            yield _Fence(index, closing, text[marks.end() :].strip().lower())
+            index = closing
+        elif text and indent_of(line) < 2:  # A line that is indented further stays in its list.
+            in_list = text.partition(" ")[0].lstrip("0123456789") in _LIST_MARKERS
+        index += 1
+
+
+def _closing_line(lines: Sequence[str], opening: int, marks: str) -> int:
+    too_deep = indent_of(lines[opening]) + _CODE_INDENT
+    for index in range(opening + 1, len(lines)):
+        text = lines[index].lstrip()
+        is_all_marks = text.startswith(marks) and not text.strip(marks[0])
+        if is_all_marks and indent_of(lines[index]) < too_deep:
+            return index
+    return len(lines)
+
+
+def _fenced_block(lines: Sequence[str], fence: _Fence) -> Block:
+    margin = indent_of(lines[fence.opening])
+    content = without_margin(lines[fence.opening + 1 : fence.closing], margin)
+    return Block(
+        (*content, ""),  # The empty line parts its text from that of the next block.
+        fenced=True,
+        foreign=fence.language in _OTHER_LANGUAGES,
+        breaks_off=fence.closing == len(lines),
     )
 
 
-def _fences(lines: Sequence[str]) -> Iterator[tuple[int, str, int]]:
-    """The line, the marks and the closing line of each fence. A Markdown parser takes minutes over deep lists.
+def _unfenced_block(lines: list[str]) -> Block:
+    return Block(tuple(_without_backticks(line) for line in lines))
 
-    Outside a list, a fence that is indented belongs to unfenced code, such as a docstring.
-    """
-    start, fence, in_list = 0, "", False
-    for index, line in enumerate(lines):
-        text = line.lstrip()
-        if fence:
-            if (
-                text.startswith(fence)
-                and not text.strip(fence[0])
-                and indent_of(line) < indent_of(lines[start]) + 4
-            ):
-                yield start, fence, index
-                fence = ""
-        elif (opening := _FENCE.match(text)) and (in_list or indent_of(line) < 4):
-            start, fence = index, opening[0]
-        elif text and indent_of(line) < 2:
-            in_list = text.partition(" ")[0].lstrip("0123456789") in ("-", "*", "+", ".", ")")
-    if fence:
-        yield start, fence, len(lines)
+
+def _without_backticks(line: str) -> str:
+    """Takes off the single backticks in which people wrap a line of code, or a whole script."""
+    inner = line.removeprefix("`").removesuffix("`")
+    return line if "`" in inner else inner
 
 
 def _without_comments(text: str) -> str:
-    first, *rest = text.split("<!--")
-    return first + "".join(
-        part.partition("-->")[2] if "-->" in part else "<!--" + part for part in rest
-    )
+    """Removes HTML comments, in which templates give their instructions. An unclosed one stays."""
+    first, *after_openings = text.split("<!--")
+    kept = [first]
+    for part in after_openings:
+        _, closing, after = part.partition("-->")
+        kept.append(after if closing else f"<!--{part}")
+    return "".join(kept)
 
 
 def _pre_as_fence(text: str) -> str:
-    first, *rest = text.split("<pre>")
+    """Turns each `<pre>` element into a fence."""
+    first, *after_openings = text.split("<pre>")
     parts = [first]
-    for part in rest:
+    for part in after_openings:
         inside, _, after = part.partition("</pre>")
         code = html.unescape(re.sub(r"</?code[^<>]{0,80}>", "", inside))
         parts.append(f"\n```\n{code}\n```\n{after}")
     return "".join(parts)
 
 
-def _fence_apart(line: str) -> list[str]:
-    """Gives a line of its own to a fence that shares one with code, prose or a closing tag."""
-    if line.startswith("> "):
-        line = line[2:]
-    before, fence, after = line.partition("```")
-    if not fence or after.startswith("`"):
-        return ["" if line == ">" else line]
+def _with_fences_apart(line: str) -> list[str]:
+    """Takes a line out of its block quote, and gives a fence's marks in it a line of their own."""
+    line = line.removeprefix("> ")
+    if line == ">":
+        return [""]
+    before, marks, after = line.partition("```")
+    if not marks or after.startswith("`"):
+        return [line]
+    follows_text = bool(before.strip())
     if "```" in after:
-        return [line] if before.strip() else ["```", after.partition("```")[0], "```"]
-    if before.strip():
-        return [before, fence + after] if _LANGUAGE.fullmatch(after) else [line]
-    return [line] if _LANGUAGE.fullmatch(after.strip()) else [before + fence, before + after]
-
-
-def _unfenced(lines: list[str]) -> Block:
-    return Block(tuple(_without_backticks(line) for line in lines))
-
-
-def _without_backticks(line: str) -> str:
-    """People wrap a line of code, or a whole script, in single backticks."""
-    inner = line.removeprefix("`").removesuffix("`")
-    return line if "`" in inner else inner
-
-
-def _cell_blocks(cell: Any) -> Iterator[Block]:
-    source = cell["source"]
-    if cell["cell_type"] != "code":
-        yield Block(plain_lines(source), foreign=True)
-        return
-    is_python = not source.lstrip().startswith("%%") or source.lstrip().startswith(
-        _PYTHON_CELL_MAGICS
-    )
-    shows_value = any(output["output_type"] == "execute_result" for output in cell["outputs"])
-    yield Block(
-        plain_lines(source + ("\nOut[]:" if shows_value else "")),
-        fenced=True,
-        foreign=not is_python,
-    )
-    label = (
-        "TensorFlow version: "
-        if "tf.__version__" in source or "tf.version.VERSION" in source
-        else ""
-    )
-    for output in cell["outputs"]:
-        if output["output_type"] == "error":
-            said = f"{output['ename']}: {output['evalue']}"
-            if (
-                output["evalue"] == "ignored"
-            ):  # Colab writes that, and keeps the text only in the traceback.
-                said = next(reversed(output["traceback"]), output["ename"])
-            yield Block(
-                plain_lines(f"Traceback (most recent call last):\n{said}"),
-                fenced=True,
-                foreign=True,
-            )
-        elif output["output_type"] in ("stream", "execute_result"):
-            printed = output.get("text") or output.get("data", {}).get("text/plain", "")
-            yield Block(plain_lines(label + printed[-10_000:]), fenced=True, foreign=True)
-
-
-def _with_one_liners_unquoted(lines: Sequence[str]) -> Iterator[str]:
-    """Gives the code of `python -c "..."`, unless it is an issue template's request for the version."""
-    for line in lines:
-        command = COMMAND.match(line) if " -c " in line and len(line) <= LONGEST_LINE else None
-        words = (
-            shell_words(line[command.end() :]) if command and "version" not in line.lower() else []
-        )
-        yield from words[1:2] if words[:1] == ["-c"] else [line]
-
-
-def shell_words(command: str) -> list[str]:
-    try:
-        return shlex.split(command)
-    except ValueError:
-        return []
-
-
-def _without_magic(line: str) -> str:
-    code = line.lstrip()
-    magic = _MAGIC.match(code)
-    if not magic or not is_magic(line):
-        return line
-    indent = line[: len(line) - len(code)]
-    if magic["timed"]:
-        return indent + code[magic.end() :]
-    return f"{indent}pass  # {code}" if indent else ""
+        # "```f(x)```" alone is a fence on one line. Within a sentence it is only a code span.
+        return [line] if follows_text else ["```", after.partition("```")[0], "```"]
+    if follows_text:
+        # As in "print(x)```", or "Run this: ```python".
+        return [before, marks + after] if _LANGUAGE.fullmatch(after) else [line]
+    if _LANGUAGE.fullmatch(after.strip()):
+        return [line]
+    # As in "```import keras". Here `before` is only the indentation.
+    return [before + marks, before + after]

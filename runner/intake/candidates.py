@@ -1,4 +1,7 @@
-"""What reading a report proposes. None of it is known to be true until the reporter's set-up has run."""
+"""What reading a report proposes. None of it is known to be true until it has been run.
+
+A `Report` holds its text as `Line`s, the `Setup`s that it names, and the `Program`s in its code.
+"""
 
 from msgspec import Struct
 
@@ -13,11 +16,14 @@ class Line(Struct, frozen=True):
     verbatim: bool
     """Pasted from a program, not written as prose."""
     block: int
-    """Lines of one fence, or of the text between two, share this number. It is negative for comments in the code."""
+    """The number of its fence, or of the text between two. It is negative within a script."""
 
 
 class Setup(Struct, frozen=True, kw_only=True):
-    """The versions that the reporter names, as they wrote them: `2.9` or `2.9.1`. A nightly ends in `.dev0`."""
+    """The versions that the reporter names, as written: `2.9` or `2.9.1`.
+
+    The version of a nightly ends in `.dev0`.
+    """
 
     release: str | None = None
     python: str | None = None
@@ -46,16 +52,16 @@ class Program(Struct, frozen=True, kw_only=True):
     stand_ins: tuple[str, ...] = ()
     """The data sets that it asks for, and gets made-up data of the same shapes for."""
     cut_short: bool = False
-    """The report breaks off inside its code, so the statement that shows the bug may be missing."""
+    """The report breaks off inside its code, so what shows the bug may be missing."""
     lines_above: int = 0
-    """How many lines its own header took. Add them to a line of `script` to get the line in the user's file."""
+    """How many lines its header took. With them, a line of `script` is that of the user's file."""
 
 
 class Report(Struct, frozen=True, kw_only=True):
     """A bug report as it was read.
 
-    `sources.read_report` makes it, and triage runs its programs in the reporter's set-up to see which claim holds. It
-    always has at least one program, and every program parses.
+    `sources.read_report` makes it, and triage runs its programs in the reporter's set-up to see
+    which claim holds. It always has at least one program, and every program parses.
     """
 
     name: str

@@ -1,197 +1,145 @@
-"""Finds how a report's script is run: its packages, its arguments, its variables and the back end of its Keras."""
+"""Finds how a report's script is run: its packages, its arguments and its variables."""
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 from packaging.utils import canonicalize_name
 
 from runner.catalog.packages import package_of
-from runner.intake.assembly import says
-from runner.intake.blocks import shell_words
-from runner.intake.logs import COMMAND, LONGEST_LINE
-
-BACK_END = "KERAS_BACKEND"
-DEFAULT_BACK_END = "tensorflow"
-BACK_ENDS = (DEFAULT_BACK_END, "jax", "torch", "numpy")
-"""Those that a cell can have."""
+from runner.intake.logs import LONGEST_LINE
+from runner.intake.sessions import PYTHON_COMMAND, shell_words
 
 _STANDARD_MODULES = sys.stdlib_module_names | {"distutils", "imp"}
+"""The two that are added were standard in the Pythons of older releases."""
 _PIP_INSTALL = re.compile(r"\bpip3? ++(?:-q +)?install +(.*)")
 _REQUIREMENT = re.compile(
-    r"""["']?([A-Za-z0-9](?:[\w.-]{0,80}[A-Za-z0-9])?)(?:\[[\w,-]*\])?(?:[<>=~!]=?[\w.*,<>=!]+)?["']?""",
+    r"""["']?([A-Za-z0-9](?:[\w.-]{0,80}[A-Za-z0-9])?)"""  # The name,
+    r"""(?:\[[\w,-]*\])?(?:[<>=~!]=?[\w.*,<>=!]+)?["']?""",  # and any extras and versions.
     re.ASCII,
 )
+"""A package from the index. An option, a path or an address does not match."""
+_LONGEST_REQUIREMENT = 200
 _READS_ARGUMENTS = ("argv", "argparse", "flags.", "click.", "fire.")
 _SETS_VARIABLE = re.compile(
     r"""\s*+(?:\$ )?(?:export|%env|%set_env) +([A-Z_][A-Z0-9_]*)[= ]["']?([^"'$`]*)["']?$"""
 )
-_OUR_VARIABLES = ("TF_", "XLA_", "KERAS_", "OMP_", "ONEDNN_", "AUTOGRAPH_")
+"""A variable set in a shell or a notebook, to a value that needs no expansion."""
+_READ_BY_TENSORFLOW = ("TF_", "XLA_", "KERAS_", "OMP_", "ONEDNN_", "AUTOGRAPH_")
 _OF_THEIR_MACHINE = ("CUDA_VISIBLE_DEVICES", "PATH", "HOME", "KERAS_HOME")
+"""Paths and lists of devices on the reporter's machine, which mean nothing here."""
+_SHELL_OPERATORS = tuple("<>|;&#")
 _MOST_COMMANDS = 50
+_MOST_VARIABLES = 50
 
-_NAME = r"tensorflow|tf|jax|(?:py)?torch|numpy|openvino|mlx|theano|cntk"
-_NAMES = (
-    rf"[`\"']?(?:{_NAME})\b[`\"']?(?:(?:,? and |,? or |, | ?/ ?)[`\"']?(?:{_NAME})\b[`\"']?){{0,4}}"
-)
-_CHOSEN_IN_CODE = re.compile(
-    r"""(?:KERAS_BACKEND["'](?:\] ?= ?|, ?)|set_backend\()["'](?P<name>\w+)["']\)?(?P<remark> *+#.*)?"""
-)
-_NAMED_AS_A_BACK_END = re.compile(
-    rf"(?<![\w.])({_NAMES})(?: as(?: the| a| my)?)?[ -]back[ -]?ends?\b"
-    rf"|(?<!\.)back[ -]?ends?(?:[*\"']*[:=/]\**| is| set to| to)? ?({_NAMES})"
-)
-_SPELLINGS = {"tf": DEFAULT_BACK_END, "pytorch": "torch"}
+
+class CommandLine(NamedTuple):
+    """What a `python` command gives its script."""
+
+    arguments: tuple[str, ...]
+    variables: dict[str, str]
 
 
 def needed_packages(modules: Iterable[str], lines: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The packages besides TensorFlow, as plain names, and the modules for which none is known.
+    """Returns the packages that hold the modules, less TensorFlow, and the modules with none.
 
-    A module is not taken for a package of the same name unless the report installs it: `import utils` means the
-    reporter's own file, and the index's `utils` is somebody else's.
+    A module is not taken for a package of the same name unless the report installs it:
+    `import utils` means the reporter's own file, and the index's `utils` is somebody else's.
     """
-    commands = filter(
-        None, (_PIP_INSTALL.search(line[:LONGEST_LINE]) for line in lines if "install" in line)
-    )
-    words = {word[:200] for command in commands for word in command[1].split()}
-    installed = {
-        canonicalize_name(match[1]) for word in words if (match := _REQUIREMENT.fullmatch(word))
-    }
-    packages, unknown = set(), set()
+    installed = _packages_installed(lines)
+    packages = set()
+    unknown_modules = set()
     for module in set(modules):
-        top = module.partition(".")[0]
-        if top in _STANDARD_MODULES:
+        top_module = module.partition(".")[0]
+        if top_module in _STANDARD_MODULES:
             continue
         if package := package_of(module):
             packages.add(package)
-        elif canonicalize_name(top) in installed:
-            packages.add(canonicalize_name(top))
+        elif canonicalize_name(top_module) in installed:
+            packages.add(canonicalize_name(top_module))
         else:
-            unknown.add(top)
-    return sorted(packages - {"tensorflow"}), sorted(unknown)
+            unknown_modules.add(top_module)
+    return sorted(packages - {"tensorflow"}), sorted(unknown_modules)
 
 
-def command_line(
-    text: Sequence[str], failure_at: int, script: str
-) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The arguments and leading variables of the last `python` command above the failure, or else of the first."""
+def command_line(text: Sequence[str], failure_at: int, script: str) -> CommandLine:
+    """Reads the last `python` command up to the line `failure_at`, or else the first of all.
+
+    It keeps only what the script or TensorFlow can make use of.
+    """
     places = [
         index
         for index, line in enumerate(text)
-        if "python" in line and COMMAND.match(line[:LONGEST_LINE])
+        if "python" in line and PYTHON_COMMAND.match(line[:LONGEST_LINE])
     ]
-    above = [index for index in reversed(places) if index <= failure_at]
-    commands = (
-        _command(text[index][:LONGEST_LINE]) for index in [*above, *places][:_MOST_COMMANDS]
-    )
-    arguments, variables = next(filter(None, commands), ((), {}))
-    return arguments if any(sign in script for sign in _READS_ARGUMENTS) else (), _relevant(
-        variables, script
-    )
+    above_the_failure = [index for index in reversed(places) if index <= failure_at]
+    for index in [*above_the_failure, *places][:_MOST_COMMANDS]:
+        if command := _script_command(text[index][:LONGEST_LINE]):
+            reads_arguments = any(sign in script for sign in _READS_ARGUMENTS)
+            arguments = command.arguments if reads_arguments else ()
+            return CommandLine(arguments, _relevant(command.variables, script))
+    return CommandLine((), {})
 
 
 def exported_variables(lines: Sequence[str], script: str) -> dict[str, str]:
-    matches = (_SETS_VARIABLE.match(line[:LONGEST_LINE]) for line in lines)
-    variables = {match[1]: match[2] for match in matches if match}
-    for command in filter(
-        None, (COMMAND.match(line[:LONGEST_LINE]) for line in lines if " -c " in line)
-    ):
-        variables |= _assignments(command["env"])
-    return _relevant(variables, script)
+    """Returns the variables that the report exports, or sets in front of `python -c`."""
+    exported = {}
+    for_one_liners = {}
+    for whole_line in lines:
+        line = whole_line[:LONGEST_LINE]
+        if export := _SETS_VARIABLE.match(line):
+            exported[export[1]] = export[2]
+        if " -c " in whole_line and (command := PYTHON_COMMAND.match(line)):
+            for_one_liners.update(_assignments(command["env"]))
+    return _relevant(exported | for_one_liners, script)
 
 
-def back_ends(script: str, title: str, text: Sequence[str]) -> list[str]:
-    """The back ends of Keras that a report names, the one that it is most likely about first."""
-    chosen = back_end_in(script)
-    if "keras" not in script.lower():
-        return []
-    verdicts = dict.fromkeys(filter(None, [chosen]), 0)
-    for name, words in _mentions_of_back_ends(script, title, text):
-        verdicts[name] = says(words) or verdicts.get(name, 0)
-    log = "\n".join(text).replace("\\", "/")
-    in_frames = [name for name in (*BACK_ENDS, "openvino") if f"keras/src/backend/{name}/" in log]
-    verdicts |= dict.fromkeys(in_frames, 1)
-    if all(verdict < 0 for verdict in verdicts.values()):
-        verdicts.setdefault(DEFAULT_BACK_END, 0)
-    ranked = sorted(
-        verdicts,
-        key=lambda one: (one not in in_frames, -verdicts[one], one != (chosen or DEFAULT_BACK_END)),
-    )
-    # Another back end is a large download, which is not spent on one that is said to work.
-    return [name for name in ranked if name in (ranked[0], DEFAULT_BACK_END) or verdicts[name] >= 0]
+def _packages_installed(lines: Sequence[str]) -> set[str]:
+    """Returns the names in the report's `pip install` commands."""
+    words: set[str] = set()
+    for line in lines:
+        if "install" in line and (command := _PIP_INSTALL.search(line[:LONGEST_LINE])):
+            words.update(command[1].split())
+    requirements = (_REQUIREMENT.fullmatch(word[:_LONGEST_REQUIREMENT]) for word in words)
+    return {canonicalize_name(requirement[1]) for requirement in requirements if requirement}
 
 
-def back_end_in(script: str) -> str | None:
-    """The back end that the script itself chooses."""
-    return next(
-        (match["name"] for line, match in _choices(script) if not line.lstrip().startswith("#")),
-        None,
-    )
-
-
-def with_back_end(script: str, name: str) -> str:
-    """A remark on the old choice would mislead, so it goes too."""
-
-    def changed(match: re.Match[str]) -> str:
-        is_comment = "#" in script[max(match.start() - 40, 0) : match.start()].rpartition("\n")[2]
-        if is_comment or match["name"] == name:
-            return match[0]
-        return match[0].removesuffix(match["remark"] or "").replace(match["name"], name)
-
-    return _CHOSEN_IN_CODE.sub(changed, script)
-
-
-def _mentions_of_back_ends(
-    script: str, title: str, text: Sequence[str]
-) -> Iterator[tuple[str, str]]:
-    """Each name, with the clause or the comment that it stands in."""
-    for _, match in _choices(script):
-        if match["remark"]:
-            yield match["name"], match["remark"][:200]
-    lines = [line[:LONGEST_LINE].lower() for line in (title, *text) if "back" in line.lower()]
-    for line in [line for line in lines if _NAMED_AS_A_BACK_END.search(line)][:_MOST_COMMANDS]:
-        # Once a line speaks of back ends, as in "works on the torch back end but not on jax", each name is one.
-        listed = " ".join("".join(names) for names in _NAMED_AS_A_BACK_END.findall(line))
-        for clause in re.split(r"[.;] |,? (?=but |while |whereas |however)", line):
-            for name in dict.fromkeys(
-                re.findall(rf"(?<![\w./-])(?:{_NAME})(?![\w-]|\.\w)", clause)
-            ):
-                if name in listed or name in ("jax", "torch", "pytorch"):
-                    yield _SPELLINGS.get(name, name), clause
-
-
-def _choices(script: str) -> Iterator[tuple[str, re.Match[str]]]:
-    lines = [line for line in script.split("\n") if "backend" in line.lower()][:_MOST_COMMANDS]
-    return ((line, match) for line in lines if (match := _CHOSEN_IN_CODE.search(line)))
-
-
-def _command(line: str) -> tuple[tuple[str, ...], dict[str, str]] | None:
-    match = COMMAND.match(line)
-    words = shell_words(line[match.end() :]) if match else []
-    end = next(
-        (index for index, word in enumerate(words) if word.lstrip("12")[:1] in tuple("<>|;&#")),
-        len(words),
-    )
-    for index, word in enumerate(words[:end]):
-        if match and (
-            word.endswith(".py") or (words[index - 1 : index] == ["-m"] and word != "pip")
-        ):
-            return tuple(words[index + 1 : end]), _assignments(match["env"])
+def _script_command(line: str) -> CommandLine | None:
+    """Reads a command that runs a file or a module. Returns None for any other, such as pip."""
+    command = PYTHON_COMMAND.match(line)
+    if command is None:
+        return None
+    words = list(takewhile(_is_an_argument, shell_words(line[command.end() :])))
+    for index, word in enumerate(words):
+        is_a_module = index > 0 and words[index - 1] == "-m" and word != "pip"
+        if word.endswith(".py") or is_a_module:
+            return CommandLine(tuple(words[index + 1 :]), _assignments(command["env"]))
         if word == "-c" or not word.startswith("-"):
-            break
+            break  # Only Python's own options may come before the script.
     return None
 
 
+def _is_an_argument(word: str) -> bool:
+    """Says False for what ends a command: a redirection such as `2>log`, a pipe or a comment."""
+    return not word.lstrip("12").startswith(_SHELL_OPERATORS)
+
+
 def _assignments(text: str) -> dict[str, str]:
-    return {name: value for name, _, value in (word.partition("=") for word in shell_words(text))}
+    variables = {}
+    for word in shell_words(text):
+        name, _, value = word.partition("=")
+        variables[name] = value
+    return variables
 
 
 def _relevant(variables: dict[str, str], script: str) -> dict[str, str]:
-    """Paths and device lists of the reporter's machine mean nothing here."""
-    ours = [name for name in variables if name not in _OF_THEIR_MACHINE][:_MOST_COMMANDS]
-    quoted = script.replace("'", '"')
+    """Keeps the variables that TensorFlow reads, or that the script names."""
+    portable = [name for name in variables if name not in _OF_THEIR_MACHINE]
+    double_quoted = script.replace("'", '"')
     return {
         name: variables[name]
-        for name in ours
-        if name.startswith(_OUR_VARIABLES) or f'"{name}"' in quoted
+        for name in portable[:_MOST_VARIABLES]
+        if name.startswith(_READ_BY_TENSORFLOW) or f'"{name}"' in double_quoted
     }

@@ -1,9 +1,12 @@
-"""Puts together what a report gives: its programs, how to run each, and the set-ups that it names."""
+"""Puts a `Report` together: its programs, how to run each, and the set-ups that it names.
+
+`read_blocks` does so for text that mixes code and prose, and `read_script` for a Python file.
+"""
 
 import ast
 import gc
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,11 +15,10 @@ from msgspec.structs import replace
 
 from runner.domain.case import Header
 from runner.domain.errors import InputError
-from runner.intake import completing, invocation
+from runner.intake import back_ends, completing, data_sets, invocation
 from runner.intake.assembly import choose_programs
 from runner.intake.blocks import Block, check_length, plain_lines
-from runner.intake.candidates import Line, Program, Report
-from runner.intake.invocation import BACK_END, BACK_ENDS, DEFAULT_BACK_END
+from runner.intake.candidates import Line, Program, Report, Setup
 from runner.intake.logs import Failure, find_failures
 from runner.intake.needs import needs_named
 from runner.intake.snippets import Snippet, check_count, separate
@@ -25,12 +27,16 @@ from runner.intake.versions import setups_in
 from runner.reports.phrases import counted, listing
 
 _MOST_NAMED = 5
+_LONGEST_NAME = 60
+_LONGEST_QUOTED_CODE = 80
 _SIGNS_OF_A_CRASH = ("crash", "abort", "core dump", "segmentation fault", "segfault", "check fail")
-_SUPPLIER = "keras_data"
+# The values of `Line.block` for the text within a script.
+_IN_A_COMMENT = -2
+_IN_A_LOOSE_STRING = -3
 
 
 class NoCodeError(InputError):
-    pass
+    """The text holds no code that could show a bug. An issue may have it in a comment or a gist."""
 
 
 class _Context(Struct, frozen=True):
@@ -54,7 +60,7 @@ class _Context(Struct, frozen=True):
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """Syntax trees hold no cycles, and looking for some doubles the time that much code takes."""
+    """Pauses garbage collection. Syntax trees hold no cycles, and the search doubles the time."""
     gc.disable()
     try:
         yield
@@ -66,33 +72,35 @@ def _collector_paused() -> Iterator[None]:
 def read_blocks(
     name: str, blocks: Sequence[Block], *, title: str = "", one_program: bool = False
 ) -> Report:
+    """Reads a report from its blocks. With `one_program`, as for a notebook, all code is joined."""
     sifted = separate(blocks)
     everything = [title, *(line for block in blocks for line in block.lines)]
     context = _Context(title, sifted.text, everything, find_failures(sifted.text))
-    candidates = (
-        [sifted.snippets] if one_program else choose_programs(sifted.snippets, sifted.quoted)
-    )
-    runnable = sum(snippet.runs_something for snippet in sifted.snippets)
+    if one_program or not sifted.snippets:
+        candidates = [sifted.snippets]
+    else:
+        candidates = choose_programs(sifted.snippets, sifted.quoted)
+
     programs: list[Program] = []
-    for chosen in candidates or [[]]:
+    for chosen in candidates:
+        left_out = _count_running(sifted.snippets) - _count_running(chosen)
         try:
-            programs.append(
-                _assembled(chosen, context, runnable - sum(one.runs_something for one in chosen))
-            )
+            programs.append(_program_of_snippets(chosen, context, left_out))
         except InputError:
+            # If the likeliest program cannot be had, a less likely one must not stand in for it.
             if not programs:
                 raise
-    return _report(
-        name, programs, context, invocation.back_ends(programs[0].script, title, context.prose)
-    )
+    named_back_ends = back_ends.back_ends(programs[0].script, title, context.prose)
+    return _report(name, programs, context, named_back_ends)
 
 
 @_collector_paused()
 def read_script(name: str, source: str, *, is_a_case: bool = False) -> Report:
-    """A script keeps every line that it has. One whose header gives its symptom gets no call added."""
+    """Reads a Python file, and keeps all its lines. A case's script gets no call added either."""
     check_length(source.count("\n"))
     tree = parse(source)
     if tree is None or "get_ipython()" in source:
+        # It is a pasted session or an exported notebook, or else it is damaged.
         return read_blocks(name, [Block(plain_lines(source), fenced=True)])
     check_count(len(tree.body))
     statements = statements_of(source, tree)
@@ -100,156 +108,130 @@ def read_script(name: str, source: str, *, is_a_case: bool = False) -> Report:
     context = _Context("", remarks, [line.text for line in remarks], find_failures(remarks))
     notes: list[str] = []
     if not is_a_case:
-        statements, notes = _with_calls(statements, context)
-    program = _program(statements, context, notes)
-    return _report(name, [program], context, list(filter(None, [invocation.back_end_in(source)])))
+        statements, notes = _with_calls(statements)
+        _check_that_it_runs(statements, context)
+    back_end = back_ends.back_end_in(source)
+    program = _finished_program(statements, context, notes)
+    return _report(name, [program], context, [back_end] if back_end else [])
 
 
-def _report(name: str, programs: list[Program], context: _Context, back_ends: list[str]) -> Report:
-    prose = [context.title, *context.prose]
-    setup, *others = setups_in(prose)
-    if not setup.release:
-        setup, *others = setups_in([*prose, *context.everything])
-    if back_ends and back_ends[0] not in BACK_ENDS:
-        setup, *others = (
-            replace(one, unmatched=(*one.unmatched, f"Keras's {back_ends[0]} back end"))
-            for one in (setup, *others)
-        )
-    if runnable := [back_end for back_end in back_ends if back_end in BACK_ENDS]:
-        first, *rest = programs
-        programs = [
-            *(_on(one, first) for one in runnable),
-            *(_on(runnable[0], program) for program in rest),
-        ]
+def _report(
+    name: str, programs: list[Program], context: _Context, named_back_ends: list[str]
+) -> Report:
+    setup, *other_setups = _setups(context, named_back_ends)
+    programs = _on_back_ends(programs, named_back_ends)
+    words = "\n".join([context.title, *context.prose])
     return Report(
         name=name,
         title=context.title,
         lines=tuple(context.text),
         setup=setup,
-        other_setups=tuple(others),
-        needs=needs_named(context.title, "\n".join(prose), programs[0].script),
+        other_setups=tuple(other_setups),
+        needs=needs_named(context.title, words, programs[0].script),
         programs=tuple(programs),
     )
 
 
-def _on(back_end: str, program: Program) -> Program:
-    """The program on one of Keras's back ends. The variable is what brings that back end's packages."""
-    variables = {name: value for name, value in program.header.env if name != BACK_END}
-    if back_end != DEFAULT_BACK_END:
-        variables[BACK_END] = back_end
-    notes = program.notes
-    if back_end != (invocation.back_end_in(program.script) or DEFAULT_BACK_END):
-        notes = (*notes, f"chose Keras's {back_end} back end, which the report names")
-    script = invocation.with_back_end(program.script, back_end)
-    return replace(
-        program,
-        script=script,
-        header=replace(program.header, env=tuple(variables.items())),
-        notes=notes,
-    )
+def _setups(context: _Context, named_back_ends: list[str]) -> list[Setup]:
+    prose = [context.title, *context.prose]
+    setups = setups_in(prose)
+    if not setups[0].release:
+        # It may stand among the code, as in `!pip install tensorflow==2.9`.
+        setups = setups_in([*prose, *context.everything])
+    if named_back_ends and named_back_ends[0] not in back_ends.RUNNABLE:
+        lacking = f"Keras's {named_back_ends[0]} back end"
+        setups = [replace(setup, unmatched=(*setup.unmatched, lacking)) for setup in setups]
+    return setups
 
 
-def _assembled(chosen: list[Snippet], context: _Context, left_out: int) -> Program:
-    if broken := next((snippet.broken for snippet in chosen if snippet.broken), ""):
-        # Without that statement it would be another program, and its verdicts would be about that one.
-        raise InputError(
-            f"its code is not valid Python, from '{broken[:80]}' on",
-            hint="Mend that in a copy of the report.",
-        )
-    statements, added = _with_calls(_joined(chosen), context)
-    notes = [note for snippet in chosen for note in snippet.notes]
-    if len(chosen) > 1:
-        notes.append(f"joined {len(chosen)} snippets")
+def _on_back_ends(programs: list[Program], named_back_ends: list[str]) -> list[Program]:
+    """Returns the likeliest program on every back end, and the others on the likeliest one."""
+    runnable = [name for name in named_back_ends if name in back_ends.RUNNABLE]
+    if not runnable:
+        return programs
+    likeliest, *others = programs
+    on_each = [back_ends.on_back_end(likeliest, name) for name in runnable]
+    return on_each + [back_ends.on_back_end(program, runnable[0]) for program in others]
+
+
+def _count_running(snippets: Sequence[Snippet]) -> int:
+    return sum(snippet.runs_something for snippet in snippets)
+
+
+def _program_of_snippets(snippets: list[Snippet], context: _Context, left_out: int) -> Program:
+    """Joins snippets into a program. `left_out` counts the report's others that run something."""
+    for snippet in snippets:
+        if snippet.broken:
+            # Without that statement it would be another program, with other verdicts.
+            raise InputError(
+                f"its code is not valid Python, from '{snippet.broken[:_LONGEST_QUOTED_CODE]}' on",
+                hint="Mend that in a copy of the report.",
+            )
+    statements, notes_on_calls = _with_calls(_joined(snippets))
+    _check_that_it_runs(statements, context)
+
+    notes = [note for snippet in snippets for note in snippet.notes]
+    if len(snippets) > 1:
+        notes.append(f"joined {len(snippets)} snippets")
     if left_out:
         notes.append(f"left out {counted(left_out, 'other snippet')}")
-    if not (context.shows_a_failure or added):
-        shown = completing.showing_its_result(statements)
-        if script_text(shown) != script_text(statements):
-            statements, added = shown, ["added a print of its result"]
-    program = _program(statements, context, [*notes, *added])
-    return replace(program, cut_short=any(snippet.cut_short for snippet in chosen))
+    notes += notes_on_calls
+    if not (context.shows_a_failure or notes_on_calls):
+        # The bug is then a wrong value, which the script has to show.
+        showing = completing.showing_its_result(statements)
+        if script_text(showing) != script_text(statements):
+            statements = showing
+            notes.append("added a print of its result")
+    program = _finished_program(statements, context, notes)
+    return replace(program, cut_short=any(snippet.cut_short for snippet in snippets))
 
 
 def _joined(snippets: Sequence[Snippet]) -> list[Statement]:
-    """The statements of all, with a blank line between snippets. Python wants a `__future__` import at the top."""
+    """Returns the statements of all the snippets, with one blank line between two snippets."""
     statements: list[Statement] = []
     for snippet in snippets:
         first, *rest = snippet.statements
-        statements += [
-            replace(first, text=("\n" if statements else "") + first.text.lstrip("\n")),
-            *rest,
-        ]
+        gap = "\n" if statements else ""
+        statements += [replace(first, text=gap + first.text.lstrip("\n")), *rest]
+    # Python wants a `__future__` import at the top.
     return sorted(statements, key=lambda statement: "__future__" not in statement.imports)
 
 
-def _with_calls(
-    statements: list[Statement], context: _Context
-) -> tuple[list[Statement], list[str]]:
-    """Raises NoCodeError if the code would still run nothing, or could not get past its first step."""
+def _with_calls(statements: list[Statement]) -> tuple[list[Statement], list[str]]:
+    """Adds calls of the tests or functions that nothing calls. Returns a note on that too."""
     calls = completing.missing_calls(statements)
-    if calls:
-        statements = [*statements, Statement.written(""), *map(Statement.written, calls)]
-    if not any(statement.defines or statement.runs_something for statement in statements):
-        hint = "Attachments and Colab links are not followed: save the script or notebook, and give that file."
-        raise NoCodeError("holds no Python code", hint=hint)
-    first = next((statement for statement in statements if statement.runs_something), None)
-    if first is None and not _fails_while_loading(statements, context.failures):
-        defined = {name for one in statements if not one.is_import for name in one.defines}
-        does = f"defines {_some(defined)}" if defined else "imports"
+    if not calls:
+        return statements, []
+    added = [Statement.written(line) for line in ("", *calls)]
+    return statements + added, [f"added {_name_some(set(calls))}, since nothing calls that code"]
+
+
+def _check_that_it_runs(statements: list[Statement], context: _Context) -> None:
+    """Raises `NoCodeError` if the code runs nothing, or cannot get past its first step."""
+    running = [statement for statement in statements if statement.runs_something]
+    if running:
+        if missing := running[0].needs & completing.unknown_names(statements):
+            raise NoCodeError(
+                f"its code starts from {_name_some(missing)}, which nothing defines",
+                hint="Add the lines that do, in a copy of the report.",
+            )
+    elif not any(statement.defines for statement in statements):
+        raise NoCodeError(
+            "holds no Python code",
+            hint="Attachments and Colab links are not followed: save the script or notebook, "
+            "and give that file.",
+        )
+    elif not _fails_while_importing(statements, context.failures):
+        definitions = [statement for statement in statements if not statement.is_import]
+        defined = {name for statement in definitions for name in statement.defines}
+        does = f"defines {_name_some(defined)}" if defined else "imports"
         raise NoCodeError(
             f"its code only {does}, and runs nothing", hint="Add the lines that show the bug."
         )
-    if first and (missing := first.needs & completing.unknown_names(statements)):
-        hint = "Add the lines that do, in a copy of the report."
-        raise NoCodeError(
-            f"its code starts from {_some(set(missing))}, which nothing defines", hint=hint
-        )
-    return statements, [
-        f"added {_some(set(calls))}, since nothing calls that code"
-    ] if calls else []
 
 
-def _program(statements: list[Statement], context: _Context, notes: list[str]) -> Program:
-    if undefined := completing.unknown_names(statements):
-        notes = [*notes, f"nothing defines {_some(undefined)}"]
-    if imports := completing.missing_imports(statements):
-        statements = completing.with_imports(statements, imports)
-        notes = [*notes, f"added {'; '.join(imports)}"]
-    modules = [module for statement in statements for module in statement.imports]
-    packages, unknown_modules = invocation.needed_packages(
-        set(modules) - {_SUPPLIER}, context.everything
-    )
-
-    data_sets = completing.data_sets_in(script_text(statements))
-    files = completing.data_files(
-        data_sets, Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser()
-    )
-    if data_sets and _SUPPLIER not in modules:
-        statements = completing.with_imports(
-            statements, [f"import {_SUPPLIER}  # Added to load data with no network."]
-        )
-        notes = [*notes, f"added import {_SUPPLIER}, which supplies {listing(data_sets)}"]
-
-    script = script_text(statements)
-    lines = {line.strip() for line in script.split("\n")}
-    failure = min(context.failures, key=lambda failure: not failure.quoted & lines, default=None)
-    arguments, variables = invocation.command_line(
-        context.prose, failure.position if failure else -1, script
-    )
-    variables = invocation.exported_variables(context.everything, script) | variables
-    return Program(
-        script=script,
-        header=Header(
-            dependencies=("tensorflow", *packages), args=arguments, env=tuple(variables.items())
-        ),
-        notes=tuple(notes),
-        unknown_modules=tuple(unknown_modules),
-        files=tuple(files.items()),
-        stand_ins=completing.stand_ins(script, list(files)),
-    )
-
-
-def _fails_while_loading(statements: list[Statement], failures: list[Failure]) -> bool:
+def _fails_while_importing(statements: list[Statement], failures: list[Failure]) -> bool:
+    """Says whether the reported error comes from an import, so that imports alone can show it."""
     imports = {statement.text.strip() for statement in statements if statement.is_import}
     return bool(imports) and any(
         failure.quoted & imports or failure.symptom.raises in ("ImportError", "ModuleNotFoundError")
@@ -257,24 +239,70 @@ def _fails_while_loading(statements: list[Statement], failures: list[Failure]) -
     )
 
 
+def _finished_program(statements: list[Statement], context: _Context, notes: list[str]) -> Program:
+    """Adds the imports and data that the code lacks, and works out how it is run."""
+    notes = list(notes)
+    if undefined := completing.unknown_names(statements):
+        notes.append(f"nothing defines {_name_some(undefined)}")
+    if imports := completing.missing_imports(statements):
+        statements = completing.with_imports(statements, imports)
+        notes.append(f"added {'; '.join(imports)}")
+
+    modules = {module for statement in statements for module in statement.imports}
+    supplier = data_sets.SUPPLIER
+    packages, unknown_modules = invocation.needed_packages(modules - {supplier}, context.everything)
+
+    loaded = data_sets.data_sets_in(script_text(statements))
+    keras_home = Path(os.environ.get("KERAS_HOME") or "~/.keras").expanduser()
+    files = data_sets.data_files(loaded, keras_home)
+    if loaded and supplier not in modules:
+        line = f"import {supplier}  # Added to load data with no network."
+        statements = completing.with_imports(statements, [line])
+        notes.append(f"added import {supplier}, which supplies {listing(loaded)}")
+
+    script = script_text(statements)
+    return Program(
+        script=script,
+        header=_header(script, packages, context),
+        notes=tuple(notes),
+        unknown_modules=tuple(unknown_modules),
+        files=tuple(files.items()),
+        stand_ins=data_sets.stand_ins(script, list(files)),
+    )
+
+
+def _header(script: str, packages: list[str], context: _Context) -> Header:
+    """Returns how to run a script, going by the command that led to its own failure."""
+    lines = {line.strip() for line in script.split("\n")}
+    own_failures = [failure for failure in context.failures if failure.quoted & lines]
+    failures = own_failures or context.failures
+    failure_at = failures[0].position if failures else -1
+    command = invocation.command_line(context.prose, failure_at, script)
+    variables = invocation.exported_variables(context.everything, script) | command.variables
+    return Header(
+        dependencies=("tensorflow", *packages), args=command.arguments, env=tuple(variables.items())
+    )
+
+
 def _remarks(statements: Sequence[Statement]) -> list[Line]:
-    """Comments and loose strings, where people note what the code did."""
-    lines = []
+    """Returns a script's comments and loose strings, where people note what the code did."""
+    remarks = []
     for statement in statements:
-        comments = [line.partition("# ")[2] for line in statement.text.split("\n") if "# " in line]
-        lines += [Line(comment, verbatim=False, block=-2) for comment in comments]
+        for line in statement.text.split("\n"):
+            _, hash_sign, comment = line.partition("# ")
+            if hash_sign:
+                remarks.append(Line(comment, verbatim=False, block=_IN_A_COMMENT))
         for node in statement.tree.body:
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
-                lines += [
-                    Line(line, verbatim=False, block=-3)
-                    for line in str(node.value.value).split("\n")
-                ]
-    check_length(len(lines))
-    return lines
+                for line in str(node.value.value).split("\n"):
+                    remarks.append(Line(line, verbatim=False, block=_IN_A_LOOSE_STRING))
+    check_length(len(remarks))
+    return remarks
 
 
-def _some(names: set[str]) -> str:
-    shown = [name[:60] for name in sorted(names)[:_MOST_NAMED]]
-    return listing(
-        [*shown, f"{len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else shown
-    )
+def _name_some(names: Set[str]) -> str:
+    """Lists the first few names, and counts the rest."""
+    shown = [name[:_LONGEST_NAME] for name in sorted(names)[:_MOST_NAMED]]
+    if len(names) > _MOST_NAMED:
+        shown.append(f"{len(names) - _MOST_NAMED} more")
+    return listing(shown)

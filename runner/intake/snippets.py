@@ -1,73 +1,53 @@
-"""Sifts a report's lines into runs of Python statements and everything else: prose, output and logs.
+"""Sifts a report's lines into runs of Python statements, and the rest: prose, output and logs.
 
-Python's parser decides what is code. The patterns here only say where a statement may begin, and which lines that do
-not parse were meant to.
+`separate` returns both as `Sifted`. Each block is first cut into items: a `Statement`, `_Broken`
+code, or `_Other` lines. Neighbouring statements then make a `Snippet`. A fence is one snippet,
+whatever lies between its statements, and outside a fence any prose ends one.
 """
 
-import ast
-import html
 import re
 from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from runner.domain.errors import InputError
-from runner.intake.blocks import OUTPUT, Block, is_magic, script_lines
+from runner.intake import mending, recognising
+from runner.intake.blocks import Block, without_margin
 from runner.intake.candidates import Line
 from runner.intake.completing import printing
-from runner.intake.logs import LOGGED, exception_in, indent_of, is_frame, opens_traceback
-from runner.intake.syntax import Statement, called_name, parse
+from runner.intake.logs import exception_in, indent_of, is_frame, opens_traceback
+from runner.intake.sessions import OUTPUT, is_magic, script_lines
+from runner.intake.syntax import Statement, parse
 from runner.reports.phrases import counted
 
 MAX_STATEMENTS = 10_000
-_MOST_READ_AGAIN = 2**20
-"""A line that opens a bracket is read on from, and may turn out to be prose. So many characters may be read in vain."""
+_MOST_READ_IN_VAIN = 2**20
+"""In characters. The lines after an open bracket are read as code, and again if it was prose."""
 _MOST_MENDS = 50
-_LONGEST_MENDED = 300
-
-_COMPOUND = ("def ", "class ", "with ", "for ", "while ", "if ", "try:", "async ", "match ")
-_KEYWORDS = (*_COMPOUND, "import ", "from ", "assert ", "raise ", "del ", "@", '"""', "'''")
-_CLAUSES = ("else:", "else :", "elif ", "except ", "except:", "finally:")
-_EXPRESSION = re.compile(r"""[(\[]++(?:$|[^\W\d])|["']|[^\W\d][\w.]*+(?:\s*+[^\w\s]|$)""")
-_SURELY_CODE = re.compile(
-    r"def \w+ ?\(|class \w+[(:]|with [\w.]++\(.*:$|for [\w, ]{1,40} in \S+:$|try:$|if __name__|@[\w.]*function"
-    r"|[\w.]++(?:, ?\w++)*+ ?= ?(?:\S++ [-+*/@] ){0,3}(?!tf\.Tensor\(|Tensor\(|array\()[\w.]++\("
-)
-_LIKELY_CODE = re.compile(r"""[\w., ]{1,60}= ?[\w.]++\(|[a-z_]\w*+\.[\w.]++\(|print[( ]["'\w]""")
-_PRINTED_TENSOR = re.compile(r"""(?<!\w)(?:tf\.Tensor\(|Tensor\(")|(?<![\w.])array\(|<tf\.""")
-_PRINTED_VALUES = ("Out[", "Out [", "<tf.", "array(", "TensorShape(")
+_LONGEST_EXAMINED = 500
+"""So much of a line decides whether it looks like code."""
+_LONGEST_INTRODUCTION = 300
+_LINES_BACK_TO_AN_INTRODUCTION = 5
+_LONGEST_IN_A_NOTE = 60
 _ANNOUNCES_OUTPUT = re.compile(
-    r"\W*+(?:(?:it|this|which|and) )?(?:prints|outputs?|gives)\W*$", re.I
-)
-_TOKEN = re.compile(r'''\\.|"""|\'\'\'|["'#()\[\]{}]''')
-_STRAIGHT = str.maketrans("“”„‘’−–", '"""\'\'--')  # noqa: RUF001
-_REPRS = frozenset(
-    {
-        "array",
-        "Tensor",
-        "TensorShape",
-        "TensorSpec",
-        "SparseTensor",
-        "IndexedSlices",
-        "tensor",
-        "Array",
-        "Dimension",
-    }
-    | {"SparseTensorValue", "DeviceArray", "PhysicalDevice", "LogicalDevice", "ListWrapper"}
+    r"\W*+(?:(?:it|this|which|and) )?(?:prints|outputs?|gives)\W*$", re.IGNORECASE
 )
 
 
 class Snippet(Struct, frozen=True):
+    """Statements that stand together in a report."""
+
     statements: tuple[Statement, ...]
     introduction: str
     """The text just above it."""
     broken: str = ""
     """The first line of the first statement that does not parse."""
     cut_short: bool = False
+    """The report breaks off inside it."""
     notes: tuple[str, ...] = ()
+    """What was mended or left out."""
 
     @property
     def text(self) -> str:
@@ -79,6 +59,8 @@ class Snippet(Struct, frozen=True):
 
 
 class Sifted(Struct, frozen=True):
+    """A report, with its code apart from the rest."""
+
     snippets: list[Snippet]
     text: list[Line]
     quoted: frozenset[str]
@@ -89,10 +71,11 @@ class _Other(Struct, frozen=True):
     """Lines that are not code."""
 
     lines: tuple[str, ...]
-    log: bool = False
+    is_log: bool = False
 
     @property
     def first(self) -> str:
+        """The first line that is no comment and not blank."""
         return next((line for line in self.lines if line and not line.startswith("#")), "")
 
 
@@ -104,7 +87,25 @@ class _Broken(Struct, frozen=True):
     """Its end is missing, and nothing follows it."""
 
 
+_Item = Statement | _Other | _Broken
+
+
+@dataclass
+class _Draft:
+    """The snippet that is being put together in one block."""
+
+    introduction: str
+    cut_short: bool
+    left_out: list[str]
+    """The lines among the block's code that are no Python."""
+    statements: list[Statement] = field(default_factory=list)
+    broken: str = ""
+    after_the_code: list[str] = field(default_factory=list)
+    """Other lines since the last statement. They count as left out if another statement follows."""
+
+
 def separate(blocks: Sequence[Block]) -> Sifted:
+    """Sifts the blocks of one report."""
     sifter = _Sifter(frozenset(_quoted_lines(blocks)))
     for number, block in enumerate(blocks):
         sifter.read(block, number)
@@ -112,6 +113,7 @@ def separate(blocks: Sequence[Block]) -> Sifted:
 
 
 def check_count(statements: int) -> None:
+    """Refuses a report with too many statements."""
     if statements > MAX_STATEMENTS:
         raise InputError(
             f"has more than {MAX_STATEMENTS:,} statements, or lines that look like one"
@@ -119,312 +121,214 @@ def check_count(statements: int) -> None:
 
 
 class _Sifter:
-    """Reads the blocks of one report in order. Its limits hold for the whole report, and keep the work linear."""
+    """Reads the blocks of one report in order, and gathers their items into snippets and text."""
 
     def __init__(self, quoted: frozenset[str]) -> None:
         self.quoted = quoted
         self.snippets: list[Snippet] = []
         self.text: list[Line] = []
-        self._tried = self._read_in_vain = self._mends_tried = 0
-        self._notes: list[str] = []
+        self._notes: list[str] = []  # Those of the snippet that is being put together.
+        self._cutter = _Cutter(quoted, self._notes)
 
     def read(self, block: Block, number: int) -> None:
-        introduction = self._last_words()
-        is_announced = block.fenced and self.snippets and _ANNOUNCES_OUTPUT.match(introduction)
-        if block.foreign or (is_announced and "import " not in " ".join(block.lines)):
+        introduction = self._last_prose()
+        if block.foreign or self._is_announced_as_output(block, introduction):
             self.text += [Line(line, block.fenced, number) for line in block.lines]
             return
-        run: list[Statement] = []
-        broken, cut_short = "", block.breaks_off
-        left_out = [line.strip() for line in block.lines if is_magic(line)]
-        between: list[str] = []
-        for item in self._items(script_lines(block), fenced=block.fenced):
+        magics = [line.strip() for line in block.lines if is_magic(line)]
+        draft = _Draft(introduction, cut_short=block.breaks_off, left_out=magics)
+        for item in self._cutter.items(script_lines(block), fenced=block.fenced):
             if isinstance(item, Statement):
-                left_out, between = left_out + between if between else left_out, []
-                introduction = introduction if run or block.fenced else self._last_words()
-                run.append(item)
-            elif isinstance(item, _Broken) and item.breaks_off and run:
-                cut_short = True
-                self._notes.append(
-                    f"left out its end, which breaks off, from '{item.lines[0].strip()[:60]}' on"
-                )
-            elif isinstance(item, _Broken) and (block.fenced or run or len(item.lines) > 2):
-                broken = broken or item.lines[0].strip()
+                self._add_statement(draft, item, block)
+            elif isinstance(item, _Other):
+                self._add_other(draft, item, block, number)
             else:
-                other = item if isinstance(item, _Other) else _Other(item.lines)
-                if run and block.fenced and other.first and not other.log:
-                    between.append(other.first.strip())
-                if run and _is_printed_value(other.first):
-                    run[-1] = printing(run[-1])
-                self.text += [
-                    Line(one.removeprefix(OUTPUT), block.fenced or other.log, number)
-                    for one in other.lines
-                ]
-                if not block.fenced and not other.log:
-                    self._close(Snippet(tuple(run), introduction, broken))
-                    run, broken = [], ""
-        if block.breaks_off and run[1:] and run[-1].needs and not run[-1].calls:
+                self._add_broken(draft, item, block, number)
+        self._finish_block(draft, block)
+
+    def _is_announced_as_output(self, block: Block, introduction: str) -> bool:
+        """Says whether a fence follows some code and words such as "It prints:"."""
+        is_announced = block.fenced and self.snippets and _ANNOUNCES_OUTPUT.match(introduction)
+        return bool(is_announced) and "import " not in " ".join(block.lines)
+
+    def _add_statement(self, draft: _Draft, statement: Statement, block: Block) -> None:
+        draft.left_out += draft.after_the_code
+        draft.after_the_code.clear()
+        if not (draft.statements or block.fenced):
+            draft.introduction = self._last_prose()
+        draft.statements.append(statement)
+
+    def _add_broken(self, draft: _Draft, broken: _Broken, block: Block, number: int) -> None:
+        if broken.breaks_off and draft.statements:
+            draft.cut_short = True
+            self._note_the_cut(broken.lines[0])
+        elif block.fenced or draft.statements or len(broken.lines) > 2:
+            draft.broken = draft.broken or broken.lines[0].strip()
+        else:
+            # A line or two in the middle of prose is more likely a mention than a program.
+            self._add_other(draft, _Other(broken.lines), block, number)
+
+    def _add_other(self, draft: _Draft, other: _Other, block: Block, number: int) -> None:
+        if draft.statements:
+            if block.fenced and other.first and not other.is_log:
+                draft.after_the_code.append(other.first.strip())
+            if recognising.is_printed_value(other.first):
+                draft.statements[-1] = printing(draft.statements[-1])
+        is_verbatim = block.fenced or other.is_log
+        self.text += [Line(line.removeprefix(OUTPUT), is_verbatim, number) for line in other.lines]
+        if not is_verbatim:
+            self._close_snippet(draft, cut_short=False)
+
+    def _finish_block(self, draft: _Draft, block: Block) -> None:
+        if block.breaks_off and len(draft.statements) > 1:
+            last = draft.statements[-1]
             # A line that is cut inside a name still parses, and would raise an error of its own.
-            self._notes.append(
-                f"left out its end, which breaks off, from '{run.pop().text.strip()[:60]}' on"
+            if last.needs and not last.calls:
+                draft.statements.pop()
+                self._note_the_cut(last.text)
+        if draft.left_out and draft.statements:
+            lines = counted(len(draft.left_out), "line")
+            example = draft.left_out[0][:_LONGEST_IN_A_NOTE]
+            self._notes.append(f"left out {lines} that Python cannot run, such as '{example}'")
+        self._close_snippet(draft, cut_short=draft.cut_short)
+
+    def _close_snippet(self, draft: _Draft, *, cut_short: bool) -> None:
+        """Keeps what the draft holds as a snippet, and empties it for the next."""
+        if draft.statements or draft.broken:
+            statements, notes = tuple(draft.statements), tuple(self._notes)
+            self.snippets.append(
+                Snippet(statements, draft.introduction, draft.broken, cut_short, notes)
             )
-        if left_out and run:
-            self._notes.append(
-                f"left out {counted(len(left_out), 'line')} that Python cannot run, such as '{left_out[0][:60]}'"
-            )
-        self._close(Snippet(tuple(run), introduction, broken, cut_short))
+        draft.statements.clear()
+        draft.broken = ""
+        self._notes.clear()
 
-    def _close(self, snippet: Snippet) -> None:
-        if snippet.statements or snippet.broken:
-            self.snippets.append(replace(snippet, notes=tuple(self._notes)))
-        self._notes = []
+    def _note_the_cut(self, code: str) -> None:
+        start = code.strip()[:_LONGEST_IN_A_NOTE]
+        self._notes.append(f"left out its end, which breaks off, from '{start}' on")
 
-    def _last_words(self) -> str:
-        return next(
-            (
-                line.text[-300:]
-                for line in reversed(self.text[-5:])
-                if line.text and not line.verbatim
-            ),
-            "",
-        )
+    def _last_prose(self) -> str:
+        """Returns the line of prose just above, or "" if there is none nearby."""
+        for line in reversed(self.text[-_LINES_BACK_TO_AN_INTRODUCTION:]):
+            if line.text and not line.verbatim:
+                return line.text[-_LONGEST_INTRODUCTION:]
+        return ""
 
-    def _items(self, lines: list[str], *, fenced: bool) -> Iterator[Statement | _Other | _Broken]:
-        above: list[str] = []
+
+class _Cutter:
+    """Cuts blocks into items. Its limits hold for a whole report, and keep the work linear.
+
+    It appends a note to `notes` for each line that it mends.
+    """
+
+    def __init__(self, quoted: frozenset[str], notes: list[str]) -> None:
+        self._quoted = quoted
+        self._notes = notes
+        self._statements_tried = 0
+        self._characters_read_in_vain = 0
+        self._mends_tried = 0
+
+    def items(self, lines: list[str], *, fenced: bool) -> Iterator[_Item]:
+        """Yields the items of one block. Comments and blank lines go with the item below them."""
         known = {"tf"}
-        start, follows_code = 0, False
+        comments: list[str] = []
+        follows_code = False
+        start = 0
         while start < len(lines):
             code = lines[start].lstrip()
-            if not code or (code.startswith("#") and (fenced or not lines[start].startswith("##"))):
-                above.append(code)
+            is_heading = not fenced and lines[start].startswith("##")
+            if not code or (code.startswith("#") and not is_heading):
+                comments.append(code)
                 start += 1
                 continue
-            item, end = self._item(lines, start, above, known, fenced=fenced)
+            item, end = self._item_at(lines, start, comments, known, fenced=fenced)
             if isinstance(item, Statement):
                 known |= item.defines
-            elif self._mend(lines, start, end, is_broken=isinstance(item, _Broken)):
-                continue
+            elif self._mend(lines, _lines_worth_mending(item, lines, start, end)):
+                continue  # Read it again.
             yield item
-            above, start, follows_code = [], end, isinstance(item, Statement)
-        if any(above):
-            yield (
-                Statement.written("\n".join(above).rstrip())
-                if fenced and follows_code
-                else _Other(tuple(above))
-            )
+            follows_code = isinstance(item, Statement)
+            comments = []
+            start = end
+        if any(comments) and fenced and follows_code:
+            yield Statement.written("\n".join(comments).rstrip())
+        elif any(comments):
+            yield _Other(tuple(comments))
 
-    def _item(
-        self, lines: list[str], start: int, above: list[str], known: set[str], *, fenced: bool
-    ) -> tuple[Statement | _Other | _Broken, int]:
-        """What begins at a line, and where it ends."""
+    def _item_at(
+        self, lines: list[str], start: int, comments: list[str], known: set[str], *, fenced: bool
+    ) -> tuple[_Item, int]:
+        """Returns the item that begins at a line, and the index after its last line."""
         line = lines[start]
-        code = line.lstrip()[:500]
         if line.startswith(OUTPUT):
-            return _Other((*above, line), log=True), start + 1
-        end, is_whole = start + 1, True
-        if _may_be_code(code, known) and not exception_in(line):
-            end, is_whole = _statement_end(lines, start)
-            self._tried += 1
-            check_count(self._tried)
-            text = _dedented(lines[start:end])
-            if is_whole and (tree := parse(text)):
-                statement = Statement.of("\n".join([*above, text]), tree)
-                return _Other((*above, *lines[start:end])) if _is_output(
-                    statement, known
-                ) else statement, end
-            self._read_in_vain += len(text) - len(line)
-            if self._read_in_vain > _MOST_READ_AGAIN:
-                raise InputError(
-                    "is too tangled to tell code from text",
-                    hint="Save the code alone as a .py file.",
-                )
-        if opens_traceback(line) or exception_in(line):
-            end = _log_end(lines, start)
-            return _Other((*above, *lines[start:end]), log=True), end
-        if _SURELY_CODE.match(code) or (
-            fenced and _LIKELY_CODE.match(code) and not _PRINTED_TENSOR.search(code)
-        ):
-            end = _indented_end(lines, start)
-            is_last = end == len(lines)
-            return _Broken(tuple(lines[start:end]), breaks_off=is_last and not is_whole), end
-        return _Other((*above, line)), start + 1
+            return _Other((*comments, line), is_log=True), start + 1
 
-    def _mend(self, lines: list[str], start: int, end: int, *, is_broken: bool) -> bool:
-        """Mends the first damaged line of a statement, in place, and says whether there was one."""
-        if not (
-            is_broken or _LIKELY_CODE.match(lines[start].lstrip()[:500]) or " = “" in lines[start]
-        ):
-            return False
-        for index in range(start, end if is_broken else start + 1):
+        code = line.lstrip()[:_LONGEST_EXAMINED]
+        is_whole = True
+        if recognising.may_be_code(code, known) and not exception_in(line):
+            end, is_whole = recognising.statement_extent(lines, start)
+            if statement := self._parsed(lines[start:end], comments, is_whole=is_whole):
+                if recognising.is_output(statement, known):
+                    return _Other((*comments, *lines[start:end])), end
+                return statement, end
+
+        if opens_traceback(line) or exception_in(line):
+            end = recognising.log_end(lines, start)
+            return _Other((*comments, *lines[start:end]), is_log=True), end
+        if recognising.was_meant_as_code(code, fenced=fenced):
+            end = recognising.indented_end(lines, start)
+            breaks_off = end == len(lines) and not is_whole
+            return _Broken(tuple(lines[start:end]), breaks_off), end
+        return _Other((*comments, line)), start + 1
+
+    def _parsed(self, lines: list[str], comments: list[str], *, is_whole: bool) -> Statement | None:
+        """Returns the lines as a statement, if they parse. The work counts against the limits."""
+        self._statements_tried += 1
+        check_count(self._statements_tried)
+        text = "\n".join(without_margin(lines, indent_of(lines[0])))
+        if is_whole and (tree := parse(text)):
+            return Statement.of("\n".join([*comments, text]), tree)
+        self._characters_read_in_vain += len(text) - len(lines[0])
+        if self._characters_read_in_vain > _MOST_READ_IN_VAIN:
+            raise InputError(
+                "is too tangled to tell code from text", hint="Save the code alone as a .py file."
+            )
+        return None
+
+    def _mend(self, lines: list[str], indices: range) -> bool:
+        """Mends the first of those lines that can be mended, in place. Says whether it did."""
+        for index in indices:
+            if self._mends_tried > _MOST_MENDS:
+                break
             code = lines[index].strip()
-            if self._mends_tried > _MOST_MENDS or len(code) > _LONGEST_MENDED or _parses(code):
+            if len(code) > mending.LONGEST_MENDED or mending.is_sound(code):
                 continue
             self._mends_tried += 1
-            if mend := _mended(code, self.quoted):
-                lines[index] = lines[index].replace(code, mend[0])
-                self._notes.append(f"mended the line '{code[:60]}': {mend[1]}")
+            if mend := mending.mended(code, self._quoted):
+                lines[index] = lines[index].replace(code, mend.code)
+                shown = code[:_LONGEST_IN_A_NOTE]
+                self._notes.append(f"mended the line '{shown}': {mend.what_was_done}")
                 return True
         return False
 
 
+def _lines_worth_mending(item: _Other | _Broken, lines: list[str], start: int, end: int) -> range:
+    """Returns all the lines of broken code, or the first of other lines if it resembles code."""
+    if isinstance(item, _Broken):
+        return range(start, end)
+    line = lines[start]
+    if recognising.is_likely_code(line.lstrip()[:_LONGEST_EXAMINED]) or " = “" in line:
+        return range(start, start + 1)
+    return range(0)
+
+
 def _quoted_lines(blocks: Sequence[Block]) -> Iterator[str]:
+    """Yields the code that tracebacks show: after IPython's "----> 12", or under a frame."""
     for block in blocks:
         for above, line in pairwise(("", *block.lines)):
-            arrow, _, rest = line.partition("> ")
-            if rest and not arrow.strip("-") and rest.lstrip()[:1].isdigit():
-                yield rest.lstrip().partition(" ")[2].strip()
+            shaft, _, after_arrow = line.partition("> ")
+            numbered = after_arrow.lstrip()
+            if numbered[:1].isdigit() and not shaft.strip("-"):
+                yield numbered.partition(" ")[2].strip()
             elif line[:1].isspace() and is_frame(above) and not is_frame(line):
                 yield line.strip()
-
-
-def _may_be_code(code: str, known: set[str]) -> bool:
-    """Most lines of a log are told from code here, without the cost of parsing them."""
-    if code.startswith(_KEYWORDS):
-        return True
-    start = _EXPRESSION.match(code)
-    if start is None:
-        return False
-    first_name = start[0].partition(".")[0].rstrip(" [,+-*/@<>")
-    return "=" in code or "(" in code or code.endswith(("[", ",", "\\")) or first_name in known
-
-
-def _statement_end(lines: Sequence[str], start: int) -> tuple[int, bool]:
-    """Where the statement ends, and whether it has closed all that it opened."""
-    margin = indent_of(lines[start])
-    depth, quote, continued, decorated, compound = 0, "", False, False, False
-    end = start
-    for index in range(start, len(lines)):
-        line = lines[index]
-        code = line.lstrip()
-        if line.startswith(OUTPUT):
-            break
-        if not (depth or quote or continued):
-            if not code or code.startswith("#"):
-                continue
-            belongs = decorated or (
-                compound and (indent_of(line) > margin or code.startswith(_CLAUSES))
-            )
-            if index > start and not belongs:
-                break
-            decorated = code.startswith("@")
-            compound = compound or code.replace("(", " ", 1).startswith(_COMPOUND)
-        depth, quote = _scan(line, depth, quote)
-        continued = line.endswith("\\")
-        end = index + 1
-        if len(quote) == 1 and not continued:
-            break
-    awaits_more = (
-        continued
-        or decorated
-        or (lines[end - 1].endswith((":", "=")) and "#" not in lines[end - 1])
-    )
-    return end, not (depth or quote or awaits_more)
-
-
-def _scan(line: str, depth: int, quote: str) -> tuple[int, str]:
-    """The bracket depth and the open quote at the end of `line`."""
-    for token in _TOKEN.findall(line):
-        if quote:
-            quote = "" if token.startswith(quote) else quote
-        elif token == "#":
-            break
-        elif token[0] in "\"'":
-            quote = token
-        elif token in "([{":
-            depth += 1
-        elif token in ")]}" and depth:
-            depth -= 1
-    return depth, quote
-
-
-def _dedented(lines: Sequence[str]) -> str:
-    margin = indent_of(lines[0])
-    return "\n".join(line[min(margin, indent_of(line)) :] for line in lines)
-
-
-def _indented_end(lines: Sequence[str], start: int) -> int:
-    end, margin = start + 1, indent_of(lines[start])
-    while end < len(lines) and (not lines[end] or indent_of(lines[end]) > margin):
-        end += 1
-    return end
-
-
-def _log_end(lines: Sequence[str], start: int) -> int:
-    """A log quotes code, so it runs on through its paragraph and the indented ones that follow."""
-    end, margin = start + 1, indent_of(lines[start])
-    while end < len(lines):
-        line = lines[end]
-        new_paragraph = line and not lines[end - 1] and indent_of(line) <= margin
-        if new_paragraph or (
-            line.startswith(("import ", "from ")) and not opens_traceback(lines[end - 1])
-        ):
-            break
-        end += 1
-    return end
-
-
-def _is_output(statement: Statement, known: set[str]) -> bool:
-    """Printed values and scraps of prose that happen to parse: `True`, `loss: 0.3`, `array([1, 2])`."""
-    match statement.tree.body:
-        case [ast.AnnAssign(value=None)]:
-            return True
-        case [ast.Assign(value=ast.Call() as call)]:
-            return called_name(call) == "Tensor" and any(
-                given.arg == "shape" for given in call.keywords
-            )
-        case [ast.Expr(value=ast.Constant()) as node]:
-            return node.end_lineno == node.lineno
-        case [ast.Expr()] if not statement.calls:
-            return not statement.needs & known
-        case [ast.Expr()]:
-            first = min(statement.calls, key=lambda call: (call.lineno, call.col_offset))
-            name = called_name(first)
-            if isinstance(first.func, ast.Attribute):
-                return name == "Tensor"
-            spaced_like_prose = (
-                first.args and first.args[0].col_offset - (first.func.end_col_offset or 0) > 1
-            )
-            return name not in known and (
-                name in _REPRS or bool(spaced_like_prose and name[:1].isupper())
-            )
-    return False
-
-
-def _is_printed_value(line: str) -> bool:
-    shown = line.removeprefix(OUTPUT)
-    if not (line.startswith(OUTPUT) or shown.startswith(_PRINTED_VALUES)):
-        return False
-    return not (
-        opens_traceback(shown)
-        or exception_in(shown)
-        or LOGGED.match(shown)
-        or shown.startswith("---")
-    )
-
-
-def _mended(code: str, quoted: frozenset[str]) -> tuple[str, str] | None:
-    """The line as it was meant, and what was done to it."""
-    straight = code.translate(_STRAIGHT)
-    plain = html.unescape(straight)
-    alike = sorted(
-        line for line in quoted if line[:10] == code[:10] and len(line) <= _LONGEST_MENDED
-    )
-    candidates = [
-        (straight, "straightened its quotes and dashes"),
-        (plain, "undid its HTML escapes"),
-        (plain.removesuffix("."), "took off the full stop at its end"),
-        *(
-            (copy, "took the traceback's copy of it")
-            for copy in get_close_matches(code, alike[:3], 1, 0.9)
-        ),
-    ]
-    whole = next(
-        ((text, what) for text, what in candidates if text != code and _parses(text)), None
-    )
-    is_part_of_a_statement = straight != code and code.endswith((",", "(", "["))
-    return whole or (candidates[0] if is_part_of_a_statement else None)
-
-
-def _parses(code: str) -> bool:
-    """Whether a line could stand in a function, alone or as the head of a block."""
-    return any(parse(f"def f():\n {code}{ending}") for ending in ("", " pass"))

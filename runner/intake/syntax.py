@@ -1,49 +1,48 @@
-"""What Python's parser can tell about a statement."""
+"""Parses a report's code into `Statement`s, which know what they define, need and call."""
 
 import ast
 import builtins
 import warnings
 from collections.abc import Iterable
+from itertools import zip_longest
 
 from msgspec import Struct
 
 from runner.system.syntax import parse_python
 
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_GIVEN = frozenset(dir(builtins)) | {"__file__", "__builtins__"}
-_ONLY_IN_A_BLOCK = (
-    "return",
-    "yield",
-    "await",
-    "async",
-    "break",
-    "continue",
-    "nonlocal",
-    "global",
-    "__future__",
+
+_BUILT_IN = frozenset(dir(builtins)) | {"__file__", "__builtins__"}
+_CHECKED_BY_THE_COMPILER = (
+    *("return", "yield", "await", "async", "break", "continue"),
+    *("nonlocal", "global", "__future__"),
 )
-_NAMED = frozenset((*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar))
+"""The parser accepts these words anywhere. Only the compiler knows where they may stand."""
+_BINDS_ITS_NAME = frozenset((*DEFINITIONS, ast.ExceptHandler, ast.MatchAs, ast.MatchStar))
 _HOUSEKEEPING = frozenset(
     {
         *("print", "namedtuple", "getLogger", "get_logger", "setLevel", "set_verbosity"),
         *("seed", "set_seed", "set_random_seed", "filterwarnings", "simplefilter", "setdefault"),
-        *(
-            "enable_v2_behavior",
-            "disable_v2_behavior",
-            "enable_eager_execution",
-            "disable_eager_execution",
-        ),
+        *("enable_v2_behavior", "disable_v2_behavior"),
+        *("enable_eager_execution", "disable_eager_execution"),
     }
 )
+"""Functions and methods that only set a script up, and so cannot be what a report is about."""
+_HOUSEKEEPING_BUILT_INS = ("dict", "list", "range")
+"""These count only as plain names: `range` sets things up, and `tf.range` runs something."""
 
 
 class Statement(Struct, frozen=True):
-    """One top-level statement, with the comments and blank lines above it."""
+    """One top-level statement, with the comments and blank lines above it.
+
+    Several that share a line, as `a = 1; b = 2` do, count as one.
+    """
 
     text: str
     tree: ast.Module
     defines: frozenset[str]
     needs: frozenset[str]
+    """The names that it uses, and that neither it nor Python defines."""
     imports: tuple[str, ...]
     """The modules that it imports, by their full names."""
     calls: tuple[ast.Call, ...]
@@ -52,40 +51,47 @@ class Statement(Struct, frozen=True):
 
     @classmethod
     def of(cls, text: str, tree: ast.Module) -> "Statement":
+        """Makes a statement from its text and the tree that was parsed from it."""
         defines: set[str] = set()
         needs: set[str] = set()
         imports: list[str] = []
         calls: list[ast.Call] = []
         runs = False
         for node in tree.body:
-            found = _Contents(node)
-            defines |= (
-                {node.name} if isinstance(node, DEFINITIONS) else found.bound
-            ) | found.made_global
-            needs |= found.used - found.bound - _GIVEN
-            imports += found.imports
-            calls += found.calls
-            runs = runs or not (
-                isinstance(node, DEFINITIONS) or all(map(_is_housekeeping, found.calls))
-            )
+            contents = _Contents(node)
+            if isinstance(node, DEFINITIONS):
+                defines.add(node.name)  # What is bound inside it is local.
+            else:
+                defines |= contents.bound
+                runs = runs or not all(map(_is_housekeeping, contents.calls))
+            defines |= contents.made_global
+            needs |= contents.used - contents.bound - _BUILT_IN
+            imports += contents.imports
+            calls += contents.calls
         return cls(
             text, tree, frozenset(defines), frozenset(needs), tuple(imports), tuple(calls), runs
         )
 
     @classmethod
     def written(cls, text: str) -> "Statement":
-        """For code that we add, and for comments."""
+        """Makes a statement from code that we add, or from comments or a blank line."""
         return cls.of(text, parse(text) or ast.Module([], []))
 
     @property
     def is_import(self) -> bool:
-        return bool(self.tree.body) and all(
-            isinstance(node, ast.Import | ast.ImportFrom) for node in self.tree.body
-        )
+        body = self.tree.body
+        return bool(body) and all(isinstance(node, ast.Import | ast.ImportFrom) for node in body)
+
+    @property
+    def last_line(self) -> str:
+        return self.text.rpartition("\n")[2]
 
 
 class _Contents:
-    """What one walk over a statement finds. A report may hold a million nodes, so there is no second walk."""
+    """All that one walk over a statement finds.
+
+    A report may hold a million nodes, so this is the only walk, and it is quicker than `ast.walk`.
+    """
 
     def __init__(self, root: ast.stmt) -> None:
         self.used: set[str] = set()
@@ -97,7 +103,8 @@ class _Contents:
         while pending:
             node = pending.pop()
             if isinstance(node, ast.Name):
-                (self.bound if isinstance(node.ctx, ast.Store) else self.used).add(node.id)
+                names = self.bound if isinstance(node.ctx, ast.Store) else self.used
+                names.add(node.id)
             elif isinstance(node, list):
                 pending += node
             elif isinstance(node, ast.AST) and node._fields and not isinstance(node, ast.Constant):
@@ -107,7 +114,7 @@ class _Contents:
     def _note(self, node: ast.AST) -> None:
         if isinstance(node, ast.Call):
             self.calls.append(node)
-        elif type(node) in _NAMED:
+        elif type(node) in _BINDS_ITS_NAME:
             self.bound.add(getattr(node, "name", ""))
         elif isinstance(node, ast.arg):
             self.bound.add(node.arg)
@@ -122,9 +129,12 @@ class _Contents:
 
 
 def parse(text: str) -> ast.Module | None:
-    """The syntax tree, if the text also compiles. A `return` outside any function marks a quoted fragment."""
+    """Returns the syntax tree, or None unless the text also compiles.
+
+    A `return` outside any function, for one, marks a fragment that the report only quotes.
+    """
     tree = parse_python(text)
-    if tree is None or not any(word in text for word in _ONLY_IN_A_BLOCK):
+    if tree is None or not any(word in text for word in _CHECKED_BY_THE_COMPILER):
         return tree
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -135,33 +145,42 @@ def parse(text: str) -> ast.Module | None:
 
 
 def statements_of(source: str, tree: ast.Module) -> list[Statement]:
-    """Cuts a script into statements whose texts, joined by line ends, are the script."""
+    """Cuts a script into statements, from which `script_text` gives the same script again."""
     lines = source.removesuffix("\n").split("\n")
-    statements: list[Statement] = []
+    statements = []
     start = 0
-    on_these_lines: list[ast.stmt] = []
-    for node, following in zip(tree.body, [*tree.body[1:], None], strict=False):
-        on_these_lines.append(node)
+    nodes: list[ast.stmt] = []
+    for node, following in zip_longest(tree.body, tree.body[1:]):
+        nodes.append(node)
         end = node.end_lineno or node.lineno
-        if following is None or following.lineno > end:
-            statements.append(
-                Statement.of("\n".join(lines[start:end]), ast.Module(on_these_lines, []))
-            )
-            start, on_these_lines = end, []
-    return (
-        [*statements, Statement.written("\n".join(lines[start:]))] if lines[start:] else statements
-    )
+        shares_a_line_with_the_next = following is not None and following.lineno <= end
+        if not shares_a_line_with_the_next:
+            statements.append(Statement.of("\n".join(lines[start:end]), ast.Module(nodes, [])))
+            start = end
+            nodes = []
+    if closing_comments := lines[start:]:
+        statements.append(Statement.written("\n".join(closing_comments)))
+    return statements
 
 
 def script_text(statements: Iterable[Statement]) -> str:
     return "".join(f"{statement.text}\n" for statement in statements)
 
 
+def last_name(node: ast.expr) -> str:
+    """Returns "c" for `c` and for `a.b.c`, and "" for any other kind of expression."""
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
 def called_name(call: ast.Call) -> str:
-    return call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+    """Returns the name of the function or method that is called, without what precedes it."""
+    return last_name(call.func)
 
 
 def undefined_names(statements: Iterable[Statement]) -> set[str]:
+    """Returns the names that some statement needs, and that none defines."""
     defined: set[str] = set()
     needed: set[str] = set()
     for statement in statements:
@@ -171,9 +190,6 @@ def undefined_names(statements: Iterable[Statement]) -> set[str]:
 
 
 def _is_housekeeping(call: ast.Call) -> bool:
-    """Python's own `range` only sets things up, and `tf.range` runs something."""
-    return called_name(call) in _HOUSEKEEPING or getattr(call.func, "id", "") in (
-        "dict",
-        "list",
-        "range",
-    )
+    if isinstance(call.func, ast.Name) and call.func.id in _HOUSEKEEPING_BUILT_INS:
+        return True
+    return called_name(call) in _HOUSEKEEPING

@@ -40,7 +40,8 @@ def github(monkeypatch):
         monkeypatch.delenv("GH_TOKEN", raising=False)
         server.waits = []
         monkeypatch.setattr(
-            "runner.intake.github.time", SimpleNamespace(sleep=server.waits.append, time=lambda: 0)
+            "runner.intake.github.connection.time",
+            SimpleNamespace(sleep=server.waits.append, time=lambda: 0),
         )
         yield server
         server.shutdown()

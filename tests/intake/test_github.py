@@ -99,7 +99,7 @@ def test_a_netrc_does_not_replace_the_token(github, monkeypatch, tmp_path):
 
 def test_a_public_issue_is_not_asked_of_an_enterprise_server(github, monkeypatch):
     local = f"http://127.0.0.1:{github.server_port}"
-    monkeypatch.setattr("runner.intake.github._PUBLIC_API", f"{local}/api")
+    monkeypatch.setattr("runner.intake.github.addresses._PUBLIC_API", f"{local}/api")
     monkeypatch.setenv("GITHUB_API_URL", f"{local}/enterprise/api/v3")
     monkeypatch.setenv("GITHUB_TOKEN", "made-up")
     github.answers[PATH] = 200, {}, {"title": "Odd"}

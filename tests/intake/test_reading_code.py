@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from runner.domain.errors import InputError
 from runner.domain.symptom import Symptom
-from runner.intake.blocks import notebook_blocks, split_blocks
+from runner.intake.blocks import split_blocks
 from runner.intake.logs import find_failures
+from runner.intake.notebooks import notebook_blocks
 from runner.intake.report import read_blocks, read_script
 from runner.intake.syntax import parse
 
