@@ -13,7 +13,9 @@ from runner.domain.errors import InputError
 from runner.domain.result import ResultSet
 from runner.reports.markdown import first_that_fit, render_markdown, render_summary
 from runner.store import files
-from runner.triage.sweep.folder import TABLE, Entry, Sweep, is_sweep, merge_sweeps, render_table
+from runner.triage.sweep.answers import Entry, Sweep
+from runner.triage.sweep.folder import TABLE, is_sweep, merge_sweeps
+from runner.triage.sweep.table import render_table
 
 
 @click.command("report")

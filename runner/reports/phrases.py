@@ -1,15 +1,10 @@
 """Small pieces of English that every report uses: lists, counts, sentences and quoted errors."""
 
-import importlib
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
 
 from runner.domain.result import Result
 from runner.judge import signatures
-
-if TYPE_CHECKING:
-    from runner.reports.scopes import Scope as Scope
 
 _LONGEST_QUOTE = 600
 _PROPER_NAMES = ("Keras", "Python")
@@ -96,11 +91,3 @@ def for_any_release(result: Result) -> str:
         return "this release" if match.start() else "This release"
 
     return _VERSION.sub(generalise, result.reason)
-
-
-def __getattr__(name: str) -> Any:
-    """Serves the names that have moved, until their last users have followed."""
-    if name not in ("Scope", "place_name", "setup_name"):
-        raise AttributeError(name)
-    module = "scopes" if name == "Scope" else "cell_names"
-    return getattr(importlib.import_module(f"runner.reports.{module}"), name)

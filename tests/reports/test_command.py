@@ -6,7 +6,8 @@ import pytest
 
 from runner.judge.conclusion import Status
 from runner.store import files
-from runner.triage.sweep.folder import Entry, SweepFolder
+from runner.triage.sweep.answers import Entry
+from runner.triage.sweep.folder import SweepFolder
 from tests.reports.samples import result_set, series
 from tests.support import tfmatrix
 

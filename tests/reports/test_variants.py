@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from runner.domain.own_packages import OwnPackages
 from runner.domain.symptom import Symptom
 from runner.judge.ranges import affected_ranges
-from runner.reports.commands import cell_options
+from runner.reports.commands import options_for_cell
 from runner.reports.diff import changes, render_changes
 from runner.reports.markdown import render_markdown
 from runner.reports.site import render_site
@@ -125,10 +125,10 @@ def test_a_workaround_is_judged_in_the_variant_that_shows_the_bug():
 
 
 def test_a_cells_options_survive_a_shell_and_hold_no_digest():
-    cell = run(
+    found = run(
         "2.18.0", "Y", pins={"keras": "3.6.0"}, env={"A": MARKUP, "HF_TOKEN": "sha256:0123456789ab"}
-    ).cell
-    options = cell_options(cell)
+    )
+    options = options_for_cell(found)
     assert shlex.split(options)[6:10] == ["--pin", "keras==3.6.0", "--env", f"A={MARKUP}"]
     assert options.endswith(' --env HF_TOKEN="$HF_TOKEN"')
 
@@ -139,11 +139,16 @@ def test_a_cells_options_survive_a_shell_and_hold_no_digest():
 )
 def test_a_checkout_is_named_in_the_answer_and_comes_back_as_an_option(label, options):
     own = OwnPackages(label=label, added=("tqdm>=4, <5",))
-    found = run("2.18.0", "n", requirements=f"{own.title}, ../keras 4e5f6a7b")
+    found = run(
+        "2.18.0",
+        "n",
+        requirements=f"{own.title}, ../keras 4e5f6a7b",
+        package_options=(*options, "--with", "tqdm>=4, <5", "--with", "../keras"),
+    )
     assert answer_to([found]).startswith(
         f"With {label}{' with ' if label else ''}tqdm>=4, <5, ../keras 4e5f6a7b: never"
     )
-    assert shlex.split(cell_options(found.cell))[6:] == [
+    assert shlex.split(options_for_cell(found))[6:] == [
         *options,
         "--with",
         "tqdm>=4, <5",

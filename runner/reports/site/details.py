@@ -11,8 +11,8 @@ from runner.judge.ranges import hardware_of
 from runner.reports.cases import CaseReport
 from runner.reports.commands import (
     case_words,
-    cell_options,
     export_command,
+    options_for_cell,
     rerun_command,
     rerun_commands,
 )
@@ -94,7 +94,7 @@ def _result(result: Result) -> dict[str, object]:
         "device": _device_name(result.device) if result.device else None,
         "lock": _relative_link(result.lock),
         "dockerfile": _relative_link(result.dockerfile),
-        "options": cell_options(result.cell),
+        "options": options_for_cell(result),
     }
     if result.observation:
         entry |= _run(result.observation)
