@@ -1,5 +1,6 @@
 """The pool's side of the cache: under which key a run is kept, and which kept runs answer it."""
 
+import os
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from runner.domain.observation import Observation
 from runner.domain.run import Observed, Run
 from runner.pool import reuse
 from runner.pool.environments import Setup
+from runner.pool.outside_files import stamps_of
 from runner.store.observations import ObservationCache, Record
 from runner.system.files import digest
 from runner.system.secret_text import secrets_in_source
@@ -37,22 +39,27 @@ class KeptRuns:
             for record in self._records(run, setup)
             if self._counts(record) and reuse.serves(record, run, may_fork=may_fork)
         ]
-        if records and can_change_unseen(run, setup):
+        if records and _can_change_unseen(run, setup):
             return []
         answers = []
         for record in records:
-            renumbered = reuse.as_run(record.observation, run.script)
-            answers.append(self._observed(replace(record, observation=renumbered), setup))
+            renumbered = replace(record, observation=reuse.as_run(record.observation, run.script))
+            answers.append(self._observed(_with_outside_inputs(renumbered, run, setup), setup))
         return answers
 
     def add(self, run: Run, setup: Setup, record: Record) -> Observed:
-        """Keeps a new run if it may be reused, and returns it as the pool's answer."""
+        """Keeps a new run if it may be reused, and returns it as the pool's answer.
+
+        The answer says what the run depended on beyond its key, so that stored results can tell
+        whether two runs add up.
+        """
         record = replace(record, owner=self._owner)
         observation = record.observation
-        if run.keep and not observation.fault and not observation.outside_code:
+        used_outside = observation.outside_code or bool(observation.outside_files)
+        if run.keep and not (observation.fault or used_outside or _can_change_unseen(run, setup)):
             kept = replace(record, observation=reuse.as_kept(observation, run.script))
             self._cache.add(_run_key(run, setup), kept, _secrets_of(run))
-        return self._observed(record, setup)
+        return self._observed(_with_outside_inputs(record, run, setup), setup)
 
     def forget(self, run: Run, setup: Setup, unless: Callable[[Observation], bool]) -> None:
         """Drops what earlier commands observed of `run`, unless any of it is worth keeping."""
@@ -91,11 +98,31 @@ class KeptRuns:
         )
 
 
-def can_change_unseen(run: Run, setup: Setup) -> bool:
+def _with_outside_inputs(record: Record, run: Run, setup: Setup) -> Record:
+    """Returns a record with a stamp for each outside path that it read or was told of."""
+    observation = record.observation
+    paths = {*observation.outside_files, *_named_paths(run, setup)}
+    observation = replace(
+        observation,
+        outside_code=observation.outside_code or _has_search_path(run),
+        outside_files=stamps_of(paths, record.started),
+    )
+    return replace(record, observation=observation)
+
+
+def _can_change_unseen(run: Run, setup: Setup) -> bool:
     """Says whether a run may depend on files that its key does not cover."""
-    has_search_path = "PYTHONPATH" in dict(run.cell.variant.env + run.script.header.env)
+    return _has_search_path(run) or any(map(os.path.exists, _named_paths(run, setup)))
+
+
+def _has_search_path(run: Run) -> bool:
+    return "PYTHONPATH" in dict(run.cell.variant.env + run.script.header.env)
+
+
+def _named_paths(run: Run, setup: Setup) -> set[str]:
+    """Returns the paths of this machine that a run is told of. A container can reach none."""
     is_native = setup.placement.backend.name is BackendName.NATIVE
-    return has_search_path or (is_native and reuse.names_outside_files(run))
+    return reuse.named_paths(run) if is_native else set()
 
 
 def _secrets_of(run: Run) -> set[str]:

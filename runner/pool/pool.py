@@ -6,11 +6,10 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Self
-
-from msgspec.structs import replace
 
 from runner.backends.protocol import Backend, Limits
 from runner.backends.session import Job
@@ -35,7 +34,7 @@ from runner.pool.environments import (
     refuse_if_left_out,
 )
 from runner.pool.jobs import SMALLEST_MEMORY_LIMIT, job_for, limits_for
-from runner.pool.kept_runs import KeptRuns, can_change_unseen
+from runner.pool.kept_runs import KeptRuns
 from runner.pool.machine import Machine, Placement
 from runner.pool.probes import Prober
 from runner.pool.probing import (
@@ -242,17 +241,17 @@ class Pool:
             facts = device_facts(prober.require(device_probe(setup.recipe, session.gpu)))
             if run.cell.mode is Mode.XLA:
                 prober.require(xla_probe())
+            started = time.time()
             observation = self._run_script(run, job, session, facts)
             if not observation.ran_to_end and not observation.fault:
                 self._rule_out_the_environment(run, observation, setup, prober)
-            if can_change_unseen(run, setup):
-                observation = replace(observation, outside_code=True)
             return Record(
                 observation=observation,
                 timeout=run.timeout,
                 recording=run.recording,
                 alone=run.alone,
                 device=session.device(facts),
+                started=started,
                 finished_at=timestamp(),
             )
 

@@ -1,7 +1,6 @@
 """Decides whether an earlier run may stand for a new one, and keeps its line numbers true."""
 
 import ast
-import os
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -42,8 +41,8 @@ def serves(record: Record, run: Run, *, may_fork: bool) -> bool:
     return fits_the_time and fits_the_start and fits_the_quiet and fits_the_recording
 
 
-def names_outside_files(run: Run) -> bool:
-    """Says whether a native run is told of a file on this machine, which may change unseen.
+def named_paths(run: Run) -> set[str]:
+    """Returns the absolute paths that a run is told of. Natively, they may change unseen.
 
     The harness notices what Python opens. TensorFlow and h5py open files from C, so the paths are
     looked for too: in the arguments, the variables, the strings of the code, and settings files.
@@ -54,7 +53,7 @@ def names_outside_files(run: Run) -> bool:
     for name, content in run.script.files:
         if len(content) <= _LARGEST_SEARCHED and not name.startswith(f"{OUR_FOLDER}/"):
             paths |= _paths_in_file(name, content)
-    return any(map(os.path.exists, paths))
+    return paths
 
 
 @lru_cache(maxsize=4096)

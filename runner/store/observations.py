@@ -33,6 +33,8 @@ class Record(Struct, frozen=True, kw_only=True):
     recording: Recording = Recording()
     alone: bool = False
     device: Device | None = None
+    started: float = 0.0
+    """As `time.time` gives it."""
     finished_at: str = ""
     owner: str = ""
     """The mark of the command that made it."""
