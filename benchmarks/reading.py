@@ -1,4 +1,4 @@
-"""What reading a report costs, for the most awkward reports that we can think of, and for generated ones."""
+"""Measures what reading a report costs, on generated reports that repeat an awkward piece."""
 
 import random
 import time
@@ -14,85 +14,33 @@ from runner.intake.snippets import MAX_STATEMENTS
 from runner.intake.sources import MAX_TEXT_BYTES, read_report
 from runner.triage.sighting import unseen
 
-_CODE = "# A wrong sum\n\nTensorFlow 2.18.0\n\n```python\nimport keras\nimport tensorflow as tf\nprint(tf.ones(1))\n"
-_FRAME = 'Traceback (most recent call last):\n  File "a.py", line 1, in f\n    model.fit(x, y, epochs={n})\n'
-_PIECES = (
-    *(
-        "1.5, ",
-        "[",
-        "(",
-        "f(",
-        "f(x)",
-        "a.",
-        "a",
-        " ",
-        "\t",
-        "'",
-        '"""',
-        "\\",
-        "#",
-        "`",
-        "```",
-        "~~~",
-        "<pre>",
-        "<!--",
-    ),
-    *(
-        "> ",
-        "- ",
-        "- - - - a",
-        "1. ",
-        "*",
-        "=",
-        ":",
-        ">>> ",
-        "... ",
-        "In [1]: ",
-        "%time ",
-        "!ls ",
-        "@f",
-    ),
-    *("if x: ", "def f(): "),
-    *(
-        "x{n} = f({n}) ",
-        "print(x{n}) ",
-        "import m{n} ",
-        "def test_{n}(): pass",
-        "x = f(“a”) ",
-        "x = f(a)) ",
-        "x # {n}",
-    ),
-    *(
-        "tf 2.{n} ",
-        "keras 3.1 and ",
-        "TensorFlow version: ",
-        "works in ",
-        "jax backend ",
-        "python a.py ",
-        "on GPU ",
-    ),
-    *(
-        "$ A=1 python -c 'f()' ",
-        "pip install p{n} ",
-        "export TF_{n}=1",
-        'os.environ["KERAS_BACKEND"] = "jax" ',
-    ),
-    *(
-        "ValueError: ",
-        "Error: `",
-        'File "a.py", line 1 ',
-        "----> 1 f(x) ",
-        "Output: ",
-        "expected ",
-        "should be [1, ",
-    ),
-    *(
-        "2024-01-01 10:00:00.1: W a.cc:1] ",
-        "tf.Tensor([1. 2.], shape=(2,)) ",
-        _FRAME,
-        "```\nimport keras\nf({n})\n```",
-    ),
+_CODE = (
+    "# A wrong sum\n\nTensorFlow 2.18.0\n\n"
+    "```python\nimport keras\nimport tensorflow as tf\nprint(tf.ones(1))\n"
 )
+_FRAME = (
+    "Traceback (most recent call last):\n"
+    '  File "a.py", line 1, in f\n    model.fit(x, y, epochs={n})\n'
+)
+_PIECES = (
+    # Brackets, quotes and fences that are never closed.
+    *("1.5, ", "[", "(", "f(", "f(x)", "a.", "a", " ", "\t", "'", '"""', "\\", "#", "`"),
+    *("```", "~~~", "<pre>", "<!--"),
+    # Markdown, prompts and magics.
+    *("> ", "- ", "- - - - a", "1. ", "*", "=", ":", ">>> ", "... ", "In [1]: ", "%time ", "!ls "),
+    # Code, whole and damaged.
+    *("@f", "if x: ", "def f(): ", "x{n} = f({n}) ", "print(x{n}) ", "import m{n} "),
+    *("def test_{n}(): pass", "x = f(“a”) ", "x = f(a)) ", "x # {n}"),
+    # Versions and commands.
+    *("tf 2.{n} ", "keras 3.1 and ", "TensorFlow version: ", "works in ", "jax backend "),
+    *("python a.py ", "on GPU ", "$ A=1 python -c 'f()' ", "pip install p{n} ", "export TF_{n}=1"),
+    'os.environ["KERAS_BACKEND"] = "jax" ',
+    # Errors and output.
+    *("ValueError: ", "Error: `", 'File "a.py", line 1 ', "----> 1 f(x) ", "Output: ", "expected "),
+    *("should be [1, ", "2024-01-01 10:00:00.1: W a.cc:1] ", "tf.Tensor([1. 2.], shape=(2,)) "),
+    *(_FRAME, "```\nimport keras\nf({n})\n```"),
+)
+"""What a generated report repeats. `{n}` stands for the number of the repeat."""
 _SURROUNDINGS = (
     (".md", _CODE + "```\n\nOutput:\n\n", "\n"),
     (".md", _CODE + "```\n\nOutput:\n\n```\n[", "\n```\n"),
@@ -103,18 +51,21 @@ _SURROUNDINGS = (
 
 
 class Shape(NamedTuple):
+    """A report that is one piece, repeated between a start and an end."""
+
     suffix: str
     start: str
     piece: str
     end: str
     most_lines: int
-    """A report past a limit is refused early, so the piece is repeated only until the report is just within it."""
+    """A report past a limit is refused early, so this keeps it just within one."""
 
     def write(self, folder: Path, size: int) -> Path:
-        lines = (self.most_lines - 100) * size // MAX_TEXT_BYTES
-        count = min(
-            size // len(self.piece), lines // self.piece.count("\n") if "\n" in self.piece else size
-        )
+        """Writes the report with at most `size` bytes, and returns its path."""
+        count = size // len(self.piece)
+        if "\n" in self.piece:
+            lines = (self.most_lines - 100) * size // MAX_TEXT_BYTES
+            count = min(count, lines // self.piece.count("\n"))
         middle = "".join(self.piece.replace("{n}", str(number)) for number in range(count))
         middle = middle.encode()[: size - len(self.start) - len(self.end)].decode(errors="ignore")
         path = folder / f"report{self.suffix}"
@@ -123,7 +74,7 @@ class Shape(NamedTuple):
 
 
 def shapes(count: int) -> Iterator[Shape]:
-    """The same count gives the same shapes."""
+    """Yields random shapes, which are the same in every run."""
     chance = random.Random(0)
     for _ in range(count):
         suffix, start, end = chance.choice(_SURROUNDINGS)
@@ -133,7 +84,7 @@ def shapes(count: int) -> Iterator[Shape]:
 
 
 def seconds_to_read(path: Path) -> float:
-    """All that `triage --dry-run` does: the code, the set-up, and what the text claims."""
+    """Times all that `triage --dry-run` does: the code, the set-up, and what the text claims."""
     began = time.process_time()
     with suppress(InputError):
         report = read_report(str(path))
@@ -142,7 +93,7 @@ def seconds_to_read(path: Path) -> float:
 
 
 def reading(bench: Bench) -> Iterator[str]:
-    """Many shapes are tried at a sixteenth of the limit, and the slowest at half of it and at all of it."""
+    """Tries many shapes at a sixteenth of the size limit, and the slowest at half and all of it."""
 
     def seconds(shape: Shape, size: int) -> float:
         return seconds_to_read(shape.write(bench.folder, size))
@@ -151,4 +102,5 @@ def reading(bench: Bench) -> Iterator[str]:
     whole, half = max(
         (seconds(shape, MAX_TEXT_BYTES), seconds(shape, MAX_TEXT_BYTES // 2)) for shape in slowest
     )
-    yield f"Reading the slowest of 400 generated reports of 1 MiB | {whole:.1f} CPU s; half of it {half:.1f} s"
+    figures = f"{whole:.1f} CPU s; half of it {half:.1f} s"
+    yield f"Reading the slowest of 400 generated reports of 1 MiB | {figures}"
