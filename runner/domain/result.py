@@ -1,4 +1,9 @@
-"""Results as they are stored and printed. This is a public format: see docs/results.md before changing it."""
+"""Results as they are stored and printed. The format is public: see docs/results.md first.
+
+- A `Result` is the `Verdict` on one script in one cell, with its `Cause` and its `Evidence`.
+- A `CaseInfo` describes the case whose results they are.
+- A `ResultSet` holds both, and is what every result file has.
+"""
 
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -23,6 +28,8 @@ _PLAIN = Variant()
 
 
 class Verdict(StrEnum):
+    """What a script did in a cell. docs/verdicts.md defines each."""
+
     UNSUPPORTED = "unsupported"
     NOT_RUN = "not-run"
     ERROR = "error"
@@ -71,13 +78,15 @@ class Cause(StrEnum):
 
 
 class Device(Struct, frozen=True, omit_defaults=True):
+    """The GPU that a script ran on."""
+
     name: str
     capability: str | None = None
     driver: str | None = None
 
 
 class Evidence(Struct, frozen=True, omit_defaults=True):
-    """The runs behind a result, each by a short name, so that a run counts once however often results are merged."""
+    """The runs behind a result. Each has a short name, so it counts once in any merge."""
 
     seen: tuple[str, ...] = ()
     """Those that showed the bug."""
@@ -87,12 +96,15 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
         return bool(self.seen or self.unseen)
 
     def __add__(self, later: "Evidence") -> "Evidence":
-        """All the runs of both. Where the same run was judged twice, the later judgement stands."""
-        seen = {*self.seen} - {*later.unseen} | {*later.seen}
-        return Evidence(tuple(sorted(seen)), tuple(sorted({*self.unseen, *later.unseen} - seen)))
+        """Returns the runs of both. Where one run was judged twice, the later judgement stands."""
+        seen = (set(self.seen) - set(later.unseen)) | set(later.seen)
+        unseen = {*self.unseen, *later.unseen} - seen
+        return Evidence(tuple(sorted(seen)), tuple(sorted(unseen)))
 
 
 class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The verdict on one script in one cell, with all that it rests on."""
+
     case: str
     script: Role
     tensorflow: str
@@ -103,7 +115,7 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     env: dict[str, str] = {}
     requirements: str = ""
     package_options: tuple[str, ...] | None = None
-    """The `-r` and `--with` options that give `requirements` again. They are no part of the cell."""
+    """The `-r` and `--with` options that give `requirements` again. No part of the cell."""
     backend: BackendName
     verdict: Verdict
     reason: str
@@ -113,14 +125,14 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Empty where no environment was locked."""
     finished_at: str
     signature: str = ""
-    """Equal for results that failed, or for want of a symptom printed, in the same way."""
+    """Equal for results that failed in the same way, or that printed the same and did not fail."""
     runs: int = 0
     runs_reproduced: int = 0
     evidence: Evidence = Evidence()
     timeout: float = 0
     reused: bool = False
     local: bool = False
-    """Whether an `unsupported` is about the machine that tried, such as its card, and not about the cell."""
+    """Whether an `unsupported` is about the machine, such as its card, and not about the cell."""
     device: Device | None = None
     packages: dict[str, str] = {}
     """Exact versions by lower-case name, `python` among them."""
@@ -134,6 +146,12 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     values: Printed | None = None
     """What it printed, for a case with no symptom or with `differs`."""
     measurement: Measurement | None = None
+    parts: tuple["Result", ...] = ()
+    """The results that this one is the sum of, if they were not all of one kind."""
+    superseded: tuple["Result", ...] = ()
+    """Earlier results in this cell that do not count now, such as those with another lock."""
+    migration: "Migration | None" = None
+    """Set on an old result that was brought up to date as it was read. It is never written."""
 
     @property
     def variant(self) -> Variant:
@@ -149,6 +167,7 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def key(self) -> tuple[str, Role, str, Target, Platform, Mode, Variant]:
+        """Equal for results of the same script in the same cell."""
         return (
             self.case,
             self.script,
@@ -161,12 +180,12 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def card(self) -> str:
-        """The name of the GPU that it ran on, if any. Results from different cards are never added up."""
+        """The name of the GPU that it ran on, if any. Different cards are never added up."""
         return self.device.name if self.device and self.target is not Target.CPU else ""
 
     @property
     def is_answer(self) -> bool:
-        """Whether its runs say what the script does in the cell, as a measurement that cannot tell does not."""
+        """Whether its runs say what the script does. A measurement that cannot tell does not."""
         return self.has_no_symptom or self.verdict in _ANSWERS
 
     @property
@@ -176,7 +195,10 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def has_no_symptom(self) -> bool:
-        """Whether it ran to its end with nothing to look for. A measurement that cannot tell is `completed` too."""
+        """Whether it ran to its end with nothing to look for.
+
+        A measurement that cannot tell is `completed` too, so the verdict alone does not say.
+        """
         return self.verdict is Verdict.COMPLETED and self.measurement is None
 
     @property
@@ -187,13 +209,21 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.verdict.shows_bug
 
 
+class Migration(Struct, frozen=True):
+    """A result as an earlier release stored it, and as `store.migration` has made it."""
+
+    stored: Result
+    current: Result
+
+
 class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """A case as it stood when it was last run. `seen_at` is when it was first run in that form."""
+    """A case as it stood when it was last run."""
 
     name: str
     hashes: dict[Role, str]
     """The current `case_hash` of each of its scripts."""
     seen_at: str
+    """When it was first run in this form."""
     title: str = ""
     issue: str = ""
     symptom: Symptom | None = None
@@ -205,7 +235,7 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     matrix: str = ""
     """The matrix file to name in a rerun command."""
     words: tuple[str, ...] = ()
-    """What that command needs too, such as `--project . -- --epochs 2`. Any `--` must stay after all other options."""
+    """What that command needs too, such as `--project . -- --epochs 2`. A `--` must stay last."""
     sources: dict[Role, str] = {}
     """The text of each of its scripts."""
     readme: str = ""
@@ -223,10 +253,11 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def text_hash(self) -> str:
+        """Changes whenever any of its scripts does."""
         return "-".join(self.hashes[role] for role in sorted(self.hashes))
 
     def informed_by(self, other: "CaseInfo") -> "CaseInfo":
-        """This case, with what `triage` and `why` have found out about the same text where it has nothing itself."""
+        """Returns this case with what `triage` and `why` found out about the same text elsewhere."""
         if other.text_hash != self.text_hash:
             return self
         return replace(
@@ -236,12 +267,15 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
         )
 
     def following(self, old: "CaseInfo") -> "CaseInfo":
-        """This case as the successor of `old`. If nothing has changed, it keeps the old date."""
-        history = old.earlier if self.text_hash == old.text_hash else (*old.earlier, old.text_hash)
-        successor = replace(self, earlier=max(history, self.earlier, key=len))
-        successor = successor.informed_by(old)
-        if old.text_hash != self.text_hash and old.text_hash not in successor.earlier:
-            return replace(successor, earlier=(old.text_hash, *successor.earlier))
+        """Returns this case as the successor of `old`, or `old` itself if nothing has changed."""
+        is_edited = self.text_hash != old.text_hash
+        history = (*old.earlier, old.text_hash) if is_edited else old.earlier
+        # This case may know a longer history from other folders. That must name `old` too.
+        if len(self.earlier) > len(history):
+            history = self.earlier
+            if is_edited and old.text_hash not in history:
+                history = (old.text_hash, *history)
+        successor = replace(self, earlier=history).informed_by(old)
         return old if replace(successor, seen_at=old.seen_at) == old else successor
 
 
@@ -254,28 +288,29 @@ class ResultSet(Struct, frozen=True, kw_only=True):
     cases: tuple[CaseInfo, ...] = ()
     results: tuple[Result, ...] = ()
     stale: tuple[Result, ...] = ()
-    """Results of an earlier text of their case, in cells that have not been run since. They answer nothing."""
+    """Results of an earlier text of their case, in cells not run since. They answer nothing."""
     models: tuple[ModelRow, ...] = ()
     """What `model` found, for each saved model and release."""
 
     def split(self) -> tuple["ResultSet", "ResultSet"]:
-        """A project's tests, and all other cases."""
+        """Returns the tests of projects as one set, and all else as another."""
         tests = {case.name for case in self.cases if case.is_test}
-
-        def part(is_test: bool) -> ResultSet:
-            return replace(
-                self,
-                cases=tuple(case for case in self.cases if case.is_test is is_test),
-                results=tuple(
-                    result for result in self.results if (result.case in tests) is is_test
-                ),
-                stale=tuple(result for result in self.stale if (result.case in tests) is is_test),
-                models=() if is_test else self.models,
-            )
-
-        return part(True), part(False)
+        of_tests = replace(
+            self,
+            cases=tuple(case for case in self.cases if case.is_test),
+            results=tuple(result for result in self.results if result.case in tests),
+            stale=tuple(result for result in self.stale if result.case in tests),
+            models=(),
+        )
+        rest = replace(
+            self,
+            cases=tuple(case for case in self.cases if not case.is_test),
+            results=tuple(result for result in self.results if result.case not in tests),
+            stale=tuple(result for result in self.stale if result.case not in tests),
+        )
+        return of_tests, rest
 
 
 def timestamp() -> str:
-    """Now, in a form that sorts as text."""
+    """Returns the present time, in a form that sorts as text."""
     return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

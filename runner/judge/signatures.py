@@ -10,7 +10,7 @@ Nothing may read the kind of ending from either text. `judge.failure` says what 
 import re
 
 from runner.domain.observation import Observation, Raised, SideError
-from runner.domain.result import Cause, Result
+from runner.domain.result import Cause, Result, Verdict
 from runner.judge import errors
 from runner.judge.failure import (
     USERS_FILE,
@@ -81,9 +81,12 @@ def signature(run: Observation, stderr_counts: bool = False) -> str:
 
 def failure_signature(result: Result) -> str:
     """Returns a result's signature if it describes a failure, and so can be shown to people."""
-    # A test can fail in a process that ends well, and a result may have kept no run at all.
-    is_failure = result.cause is Cause.FAILED or result.observation is None
-    return result.signature if is_failure or failure_behind(result) else ""
+    if result.observation is None:
+        is_failure = result.verdict not in (Verdict.COMPLETED, Verdict.NOT_REPRODUCED)
+    else:
+        # A test can fail in a process that ends well.
+        is_failure = result.cause is Cause.FAILED or failure_behind(result) is not None
+    return result.signature if is_failure else ""
 
 
 def quote(run: Observation) -> str:

@@ -1,4 +1,4 @@
-"""Reads and writes one result file."""
+"""Reads one result file, and encodes one. All JSON of results goes through `encode`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,62 +8,60 @@ from msgspec.structs import replace
 
 from runner.domain.axes import version_of
 from runner.domain.errors import InputError
-from runner.domain.result import SCHEMA, Cause, Result, ResultSet
+from runner.domain.result import SCHEMA, ResultSet
+from runner.store import migration
 from runner.system.text import decode, read_limited
 
-_LARGEST = 512 * 2**20
+_LARGEST_FILE = 512 * 2**20
+_STARTS_OF_OUR_JSON = (b'{"', b"{\n")
 
 
 class DamagedFileError(InputError):
-    pass
+    """A file is cut short, or is no result file at all."""
 
 
 class _Versioned(msgspec.Struct):
+    """The one key that a result file has in every schema."""
+
     schema: int
 
 
 def read(path: Path) -> ResultSet:
-    data: bytes | str = (
-        read_limited(path, _LARGEST) if path.stat().st_size > _LARGEST else path.read_bytes()
-    )
+    """Returns what a file holds. It raises `InputError` for a file of a newer schema."""
+    is_too_large = path.stat().st_size > _LARGEST_FILE
+    data = read_limited(path, _LARGEST_FILE) if is_too_large else path.read_bytes()
     try:
-        if isinstance(data, bytes) and not data.startswith((b'{"', b"{\n")):
-            data = decode(data, str(path))
-        schema = msgspec.json.decode(data, type=_Versioned).schema
-        found = msgspec.json.decode(data, type=ResultSet) if schema <= SCHEMA else None
-    except (ValueError, RecursionError, msgspec.MsgspecError, InputError) as error:
-        raise DamagedFileError(
-            f"is not a whole result file ({getattr(error, 'message', error)})", where=str(path)
-        ) from error
-    if found is None:
+        # A shell that redirected `--json` may have written UTF-16 or a byte order mark.
+        text = data if data.startswith(_STARTS_OF_OUR_JSON) else decode(data, str(path))
+        schema = msgspec.json.decode(text, type=_Versioned).schema
+        stored = msgspec.json.decode(text, type=ResultSet) if schema <= SCHEMA else None
+    except InputError as error:
+        raise _damaged(path, error.message) from error
+    except (ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise _damaged(path, str(error)) from error
+    if stored is None:
         message = f"has schema {schema}, and this version of tfmatrix reads up to {SCHEMA}"
         raise InputError(message, where=str(path), hint="Upgrade tfmatrix, or use another folder.")
-    if found.latest and not version_of(found.latest):
-        raise DamagedFileError(
-            "is not a whole result file (`latest` is not a version)", where=str(path)
-        )
-    return replace(found, results=tuple(map(_with_cause, found.results)))
-
-
-def _with_cause(result: Result) -> Result:
-    """Results that were stored before there were causes say in words alone that a cell is the reference."""
-    is_reference = result.cause is Cause.UNKNOWN and result.reason == "This is the reference cell."
-    return replace(result, cause=Cause.IS_REFERENCE) if is_reference else result
+    if stored.latest and not version_of(stored.latest):
+        raise _damaged(path, "`latest` is not a version")
+    return replace(stored, results=tuple(map(migration.with_cause, stored.results)))
 
 
 def encode(results: ResultSet) -> bytes:
-    """A result to a line: compact, and a changed result is a one-line change in git."""
+    """Returns the JSON with a result to a line, so that git shows a changed result as one line."""
     lists: dict[str, Sequence[object]] = {
         "cases": results.cases,
-        "results": results.results,
-        "stale": results.stale,
+        "results": list(map(migration.as_stored, results.results)),
+        "stale": list(map(migration.as_stored, results.stale)),
     }
     if results.models:
         lists["models"] = results.models
-    parts = [b'{"schema":%d,"latest":%s' % (results.schema, msgspec.json.encode(results.latest))]
+    members = [b'"schema":%d,"latest":%s' % (results.schema, msgspec.json.encode(results.latest))]
     for name, items in lists.items():
-        parts.append(
-            b'"%s":[%s]'
-            % (name.encode(), b",".join(b"\n" + msgspec.json.encode(item) for item in items))
-        )
-    return b",\n".join(parts) + b"}\n"
+        lines = b",".join(b"\n" + msgspec.json.encode(item) for item in items)
+        members.append(b'"%s":[%s]' % (name.encode(), lines))
+    return b"{%s}\n" % b",\n".join(members)
+
+
+def _damaged(path: Path, problem: str) -> DamagedFileError:
+    return DamagedFileError(f"is not a whole result file ({problem})", where=str(path))

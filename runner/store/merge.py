@@ -1,94 +1,74 @@
-"""Merges result sets. The order of the sets does not matter."""
+"""Merges result sets, such as the files of a folder or the folders of several shards.
+
+Merging is commutative, associative and idempotent: neither the order of the sets, nor merging some
+of them first, nor giving one twice changes a result. This module decides only which text of each
+case is the current one. What the results of a cell add up to is for `judge` to say.
+"""
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import combinations
 
 from packaging.version import Version
 
-from runner.domain.axes import Mode, Target, release_order, variant_order
-from runner.domain.model_rows import ModelRow, merged_rows
+from runner.domain.cell_order import cell_order
+from runner.domain.model_rows import merged_rows
 from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
-from runner.judge.evidence import added_up
+from runner.judge import evidence
 from runner.judge.references import judged_across_machines
+from runner.store import migration
 from runner.system.secret_evidence import on_equal_terms
-
-_TARGETS = list(Target)
-_MODES = list(Mode)
 
 
 def merge(sets: Iterable[ResultSet]) -> ResultSet:
-    texts: dict[str, list[CaseInfo]] = defaultdict(list)
-    results: list[Result] = []
-    latest: list[str] = []
-    models: list[ModelRow] = []
-    for one in sets:
-        models += one.models
-        results += one.results + one.stale
-        latest += [one.latest] if one.latest else []
-        for case in one.cases:
-            texts[case.name].append(case)
-    past = _past_states([case for seen in texts.values() for case in seen if case.is_test])
+    """Returns one set with the current text of each case, and a result for each cell and card."""
+    sets = list(sets)
+    texts = [case for one in sets for case in one.cases]
+    results = [migration.as_stored(result) for one in sets for result in one.results + one.stale]
+
+    past = _past_states([case for case in texts if case.is_test])
+    texts = [case for case in texts if case.text_hash not in past]
     results = [result for result in results if result.case_hash not in past]
-    today = {
-        name: [case for case in seen if case.text_hash not in past] for name, seen in texts.items()
-    }
-    cases = {name: _newest_text(seen) for name, seen in today.items() if seen}
-    cases = _cases_known_from(results, cases) | cases
-    current, stale = list[Result](), list[Result]()
-    for result in results:
-        is_current = cases[result.case].hashes.get(result.script) == result.case_hash
-        (current if is_current else stale).append(result)
-    kept = judged_across_machines(on_equal_terms(best_of(current)), cases)
-    answered = {result.key for result in kept if result.is_real}
+    cases = _current_texts(texts)
+    cases |= _cases_known_from([result for result in results if result.case not in cases])
+
+    current, stale = _split_by_text(results, cases)
+    # A cell and its reference may have run on two machines, and meet here for the first time.
+    current = judged_across_machines(on_equal_terms(_added_up_by_cell(current)), cases)
+    answered = {result.key for result in current if result.is_real}
+    stale = [result for result in stale if result.is_real and result.key not in answered]
     return ResultSet(
-        latest=max(set(latest), key=Version, default=None),
+        latest=max({one.latest for one in sets if one.latest}, key=Version, default=None),
         cases=tuple(cases[name] for name in sorted(cases)),
-        results=tuple(kept),
-        stale=tuple(
-            result for result in best_of(stale) if result.is_real and result.key not in answered
-        ),
-        models=tuple(merged_rows(models)),
+        results=tuple(migration.migrated(result, cases[result.case]) for result in current),
+        stale=tuple(_added_up_by_cell(stale)),
+        models=tuple(merged_rows([row for one in sets for row in one.models])),
     )
+
+
+def in_turn(results: Sequence[Result]) -> list[Result]:
+    """Adds up the results of one cell, which are oldest first whatever their dates say."""
+    return evidence.in_turn(migration.with_named_runs(results))
 
 
 def suite_results(results: Iterable[Result], latest: str | None, project: str = "") -> ResultSet:
-    """The results of a project's tests, with a case for each test."""
+    """Returns the results of a project's tests as a set, with a case for each test."""
     ordered = tuple(sorted(results, key=reading_order))
-    now = timestamp()  # Not when they ran: the results of an edit that was undone are reused, and are the current ones.
-    cases = {
-        one.case: CaseInfo(
-            name=one.case,
-            hashes={one.script: one.case_hash},
-            seen_at=now,
-            is_test=True,
-            project=project,
+    # Not the time at which they ran: after an edit is undone, old runs are reused and are current.
+    now = timestamp()
+    cases = {}
+    for result in ordered:
+        hashes = {result.script: result.case_hash}
+        cases[result.case] = CaseInfo(
+            name=result.case, hashes=hashes, seen_at=now, is_test=True, project=project
         )
-        for one in ordered
-    }
     return ResultSet(latest=latest, cases=tuple(cases.values()), results=ordered)
 
 
-def best_of(results: Iterable[Result]) -> list[Result]:
-    """One result for each script, cell and card, in reading order."""
-    by_key: dict[object, list[Result]] = defaultdict(list)
-    for result in results:
-        by_key[result.key].append(result)
-    return sorted(
-        (result for group in by_key.values() for result in added_up(group)), key=reading_order
-    )
-
-
 def reading_order(result: Result) -> tuple[object, ...]:
-    place = _TARGETS.index(result.target), result.platform, _MODES.index(result.mode)
-    return (
-        result.case,
-        result.script,
-        release_order(result.tensorflow),
-        variant_order(result.variant),
-        *place,
-    )
+    """Returns the key that sorts results by case, by script, and then by cell."""
+    return result.case, result.script, cell_order(result)
 
 
 def are_of_one_project(tests: Sequence[CaseInfo], others: Sequence[CaseInfo]) -> bool:
@@ -124,40 +104,68 @@ def _past_states(tests: Sequence[CaseInfo]) -> set[str]:
     return past
 
 
+def _split_by_text(
+    results: Iterable[Result], cases: Mapping[str, CaseInfo]
+) -> tuple[list[Result], list[Result]]:
+    """Returns the results of each script's current text, and those of earlier texts."""
+    current, stale = [], []
+    for result in results:
+        if cases[result.case].hashes.get(result.script) == result.case_hash:
+            current.append(result)
+        else:
+            stale.append(result)
+    return current, stale
+
+
+def _added_up_by_cell(results: Iterable[Result]) -> list[Result]:
+    """Returns one result for each script, cell and card, in reading order."""
+    by_cell: dict[object, list[Result]] = defaultdict(list)
+    for result in results:
+        by_cell[result.key].append(result)
+    sums = []
+    for in_cell in by_cell.values():
+        sums += evidence.added_up(migration.with_named_runs(in_cell))
+    return sorted(sums, key=reading_order)
+
+
+def _current_texts(texts: Iterable[CaseInfo]) -> dict[str, CaseInfo]:
+    by_name: dict[str, list[CaseInfo]] = defaultdict(list)
+    for text in texts:
+        by_name[text.name].append(text)
+    return {name: _newest_text(of_one_case) for name, of_one_case in by_name.items()}
+
+
 def _newest_text(texts: Sequence[CaseInfo]) -> CaseInfo:
-    """Clocks disagree, so they decide only between texts of which neither is known to have replaced the other."""
+    """Returns the text of a case that has replaced the others, with all that is known about it.
+
+    Clocks disagree, so dates decide only between texts whose histories do not. A date in the future
+    is plainly wrong, and loses.
+    """
     now = timestamp()
-    current = [
-        text for text in texts if not any(_replaces(other, text) for other in texts)
-    ] or texts
+    unreplaced = [text for text in texts if not any(_replaces(other, text) for other in texts)]
+    candidates = unreplaced or texts
     newest = max(
-        current,
+        candidates,
         key=lambda text: (text.seen_at <= now, text.seen_at, len(text.earlier), text.text_hash),
     )
-    alike = sorted(
-        (text for text in current if text.text_hash == newest.text_hash), key=_history_then_date
-    )
-    return functools.reduce(CaseInfo.informed_by, reversed(alike))
-
-
-def _history_then_date(text: CaseInfo) -> tuple[int, str]:
-    return len(text.earlier), text.seen_at
+    copies = [text for text in candidates if text.text_hash == newest.text_hash]
+    copies.sort(key=lambda text: (len(text.earlier), text.seen_at))
+    return functools.reduce(CaseInfo.informed_by, reversed(copies))
 
 
 def _replaces(new: CaseInfo, old: CaseInfo) -> bool:
-    """Where an edit was undone, each text follows the other, and the one with the longer history is the later."""
+    """Says whether one text's history shows that it came after another."""
     if new.text_hash == old.text_hash or old.text_hash not in new.earlier:
         return False
+    # Where an edit was undone, each text follows the other. The longer history is the later one.
     return new.text_hash not in old.earlier or len(new.earlier) > len(old.earlier)
 
 
-def _cases_known_from(results: list[Result], described: dict[str, CaseInfo]) -> dict[str, CaseInfo]:
-    """For results that came without their case's file: the newest one's text is taken to be current."""
-    found: dict[str, CaseInfo] = {}
-    for result in sorted(
-        (r for r in results if r.case not in described), key=lambda r: r.finished_at
-    ):
-        hashes = found[result.case].hashes if result.case in found else {}
-        hashes = hashes | {result.script: result.case_hash}
-        found[result.case] = CaseInfo(name=result.case, hashes=hashes, seen_at=result.finished_at)
-    return found
+def _cases_known_from(results: Iterable[Result]) -> dict[str, CaseInfo]:
+    """Makes cases for results that came without theirs. The newest result's text is current."""
+    cases: dict[str, CaseInfo] = {}
+    for result in sorted(results, key=lambda result: (result.finished_at, result.case_hash)):
+        known_hashes = cases[result.case].hashes if result.case in cases else {}
+        hashes = known_hashes | {result.script: result.case_hash}
+        cases[result.case] = CaseInfo(name=result.case, hashes=hashes, seen_at=result.finished_at)
+    return cases

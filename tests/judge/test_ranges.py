@@ -8,7 +8,7 @@ from runner.domain.axes import Variant, version_of
 from runner.judge.conclusion import Change, turn_at
 from runner.judge.ranges import affected_ranges
 from runner.reports.history import also_changed, name_change
-from runner.reports.phrases import Scope
+from runner.reports.scopes import Scope
 from tests.reports.samples import VERDICTS, concluded, result, series
 
 RELEASES = (

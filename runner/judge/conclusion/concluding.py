@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from runner.domain.axes import Cell, Variant, release_order, variant_order
 from runner.domain.background import Reported
 from runner.domain.case import Role
-from runner.domain.result import CaseInfo, Cause, Result, Verdict
+from runner.domain.result import CaseInfo, Result, Verdict
 from runner.judge.conclusion.changes import (
     Change,
     Turn,
@@ -136,6 +136,20 @@ class Conclusion(Struct, frozen=True, kw_only=True, dict=True):
         """Returns the state of each release that answered, over any of one variant's series."""
         return states_over([self._series_states[ranges.held] for ranges in series])
 
+    def incomparable(self, series: Sequence[Ranges]) -> list[tuple[str, str]]:
+        """Returns the pairs between which a move is unknown, whatever their states say.
+
+        The first of a pair is a custom build that shows the bug. The second has no answer on the
+        hardware, or in the mode, in which it shows.
+        """
+        states = self.release_states(series)
+        without_bug = [name for name, state in states.items() if state.shows_bug is False]
+        pairs = set()
+        for ranges in series:
+            for affected in ranges.affected:
+                pairs |= {(affected, name) for name in without_bug if name not in ranges.answers}
+        return sorted(pairs)
+
     def status_on(self, release: str | None, variant: Variant) -> Status:
         """Returns the status that the bug has as of one release, in one variant."""
         state = self.release_states(self.by_variant[variant].series).get(release or "")
@@ -192,7 +206,7 @@ def conclude(case: CaseInfo, results: Iterable[Result], latest: str | None = Non
     `results` are those of both scripts, in any order. `latest` is the newest release that there is.
     """
     of_both_scripts = sorted(
-        _spread_over_cards([_as_proven(case, result) for result in results]),
+        _spread_over_cards(list(results)),
         key=lambda result: (release_order(result.tensorflow), result.key, result.card),
     )
     repro = [result for result in of_both_scripts if result.script is Role.REPRO]
@@ -272,18 +286,6 @@ def _status_of_an_unseen_report(report: Reported, own: Result | None) -> Status:
     if ran_clean and report.absence_counts and is_their_setup:
         return Status.NOT_SEEN
     return Status.UNDECIDED
-
-
-def _as_proven(case: CaseInfo, result: Result) -> Result:
-    if (
-        case.symptom
-        and case.symptom.differs
-        and result.shows_bug is False
-        and result.cause is Cause.UNKNOWN
-    ):
-        reason = "An earlier release of tfmatrix compared only part of its output. Run it again for an answer."
-        return replace(result, verdict=Verdict.COMPLETED, cause=Cause.CANNOT_TELL, reason=reason)
-    return result
 
 
 def _spread_over_cards(results: Sequence[Result]) -> list[Result]:

@@ -58,19 +58,10 @@ def is_as_wanted(case: CaseInfo, result: Result, sighting: Result) -> bool:
         return False
     if result.cause in (Cause.CHANGED, Cause.CANNOT_TELL):
         return False
-    if result.cause is not Cause.CORRECT and not _a_clean_end_is_proof(case):
-        return False
     if result.observation is None or sighting.observation is None:
         return True
     source = case.sources.get(Role.REPRO, "")
     return got_to_the_bug(source, result.observation, failed=sighting.observation)
-
-
-def _a_clean_end_is_proof(case: CaseInfo) -> bool:
-    symptom = case.symptom
-    return not (
-        symptom and (symptom.shows or (symptom.prints and not (case.matrix or case.report)))
-    )
 
 
 def is_later(result: Result, sighting: Result) -> bool:

@@ -9,7 +9,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from runner.domain.result import CaseInfo, Result, Verdict
+from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.judge.conclusion.changes import Turn, doubt_about
 from runner.judge.conclusion.fates import Course, Fate, Status
 from runner.judge.conclusion.proof import could_be_luck, is_later, is_of_a_release, says_no
@@ -37,6 +37,11 @@ class ReleaseState(StrEnum):
     @property
     def status(self) -> Status:
         return _STATUS_OF_STATE.get(self, Status.UNDECIDED)
+
+    @property
+    def shows_bug(self) -> bool | None:
+        """Yes, a proven no, or None for anything in between."""
+        return _SHOWS_BUG.get(self.status)
 
 
 class Move(StrEnum):
@@ -71,7 +76,7 @@ _STATE_OF_DOUBT = {
     None: ReleaseState.CLEAR,
 }
 _RANK = {state: rank for rank, state in enumerate(ReleaseState)}
-_HAS_BUG = {Status.PRESENT: True, Status.FIXED: False, Status.NOT_SEEN: False}
+_SHOWS_BUG = {Status.PRESENT: True, Status.FIXED: False, Status.NOT_SEEN: False}
 _MOVES: dict[tuple[bool | None, bool | None], Move] = {
     (True, False): Move.FIXED,
     (False, True): Move.BROUGHT,
@@ -84,7 +89,7 @@ def move_between(start: ReleaseState | None, end: ReleaseState | None) -> Move:
     """Returns what a move does, from the states of its two releases. None means no answer."""
     if start is None or end is None:
         return Move.UNKNOWN
-    return _MOVES.get((_HAS_BUG.get(start.status), _HAS_BUG.get(end.status)), Move.UNKNOWN)
+    return _MOVES.get((start.shows_bug, end.shows_bug), Move.UNKNOWN)
 
 
 def states_in_series(
@@ -174,5 +179,6 @@ def _state_off_course(case: CaseInfo, clean: Result, sightings: Sequence[Result]
     else:
         nearest = (on_releases or list(sightings))[-1:]
     if not nearest:
-        return ReleaseState.CLEAR
+        is_changed = bool(sightings) and clean.cause is Cause.CHANGED
+        return ReleaseState.CHANGED if is_changed else ReleaseState.CLEAR
     return _STATE_OF_DOUBT[doubt_about(case, clean, nearest[0])]
