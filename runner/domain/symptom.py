@@ -1,14 +1,21 @@
-"""How a run is known to show a bug."""
+"""How a run is known to show a bug: a `Symptom`, and the user's `Tolerance` for rounding."""
 
 from msgspec import Struct
 
 
 class Symptom(Struct, frozen=True, omit_defaults=True):
-    """Behaviour to look for. Every part that is given must hold."""
+    """Behaviour to look for. Every part that is given must hold.
+
+    Each field is a key of the header, which reads it by the field's type: a text, a switch, or a
+    list of texts. `judge.symptoms` says when it holds.
+    """
 
     raises: str | None = None
+    """The name of the exception's class, or of one of its bases."""
     message: str | None = None
+    """A piece of the exception's message, or of the log of a crash or a hang."""
     prints: str | None = None
+    """A piece of the output, on either stream."""
     signal: str | None = None
     hangs: bool = False
     completes: bool = False
@@ -25,6 +32,7 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
 
     @property
     def reference(self) -> str | None:
+        """What a `differs` or a `slower` is measured against."""
         return self.differs or self.slower
 
     @property
@@ -32,7 +40,13 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
         """Whether it takes further runs to tell. Such a symptom has no other part."""
         return bool(self.reference or self.leaks)
 
+    @property
+    def names_a_failure(self) -> bool:
+        """Whether it is about an exception, a crash or a hang."""
+        return bool(self.raises or self.message or self.signal or self.hangs)
+
     def __str__(self) -> str:
+        """Returns a phrase that goes on from "it", such as "raises KeyError"."""
         parts = []
         if self.raises:
             parts.append(f"raises {self.raises}")
@@ -41,17 +55,16 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
         if self.hangs:
             parts.append("hangs")
         if self.message:
-            parts.append(f'{"saying" if parts else "fails saying"} "{self.message}"')
+            verb = "saying" if parts else "fails saying"
+            parts.append(f'{verb} "{self.message}"')
         if self.at:
-            parts.append(f'at "{" ".join(self.at.split())}"')
+            parts.append(f"at {_quoted(self.at)}")
         if self.warns:
             parts.append(f'warns "{self.warns}"')
         if self.prints:
             parts.append(f'prints "{self.prints}"')
         if self.shows:
-            parts.append(
-                "shows " + " and ".join(f'"{" ".join(values.split())}"' for values in self.shows)
-            )
+            parts.append("shows " + " and ".join(map(_quoted, self.shows)))
         if self.completes:
             parts.append("runs to its end without an error")
         if self.differs:
@@ -64,14 +77,19 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
 
 
 class Candidate(Struct, frozen=True):
-    """Something that a script was seen to do, which a reader may pick as the bug or as the right behaviour."""
+    """Something that a script was seen to do, which a user may pick as the bug or as correct."""
 
     symptom: Symptom
     releases: tuple[str, ...]
 
 
 class Tolerance(Struct, frozen=True, omit_defaults=True):
-    """The user's own limit for rounding: two numbers agree within `atol + rtol * abs(reference)`."""
+    """The user's limit for rounding: two numbers agree within `atol + rtol * abs(reference)`."""
 
     rtol: float = 0.0
     atol: float = 0.0
+
+
+def _quoted(text: str) -> str:
+    on_one_line = " ".join(text.split())
+    return f'"{on_one_line}"'

@@ -11,6 +11,7 @@ import re
 
 from runner.domain.observation import Observation, Raised, SideError
 from runner.domain.result import Cause, Result, Verdict
+from runner.domain.tensorflow_log import log_start
 from runner.judge import errors
 from runner.judge.failure import (
     USERS_FILE,
@@ -37,10 +38,10 @@ _PLACE_NAMES = {
     "exit": "at exit",
     "finalizer": "in a finalizer",
 }
-# What C++ code says as it aborts: a line of TensorFlow's log at level F, in its older or its newer
-# layout, or the runtime's note on an exception that nothing caught.
+# What C++ code says as it aborts: a line of TensorFlow's log at level F, or the runtime's
+# note on an exception that nothing caught.
 _FATAL_LOG = re.compile(
-    r"^(?:[\d :.-]{10,40}F |F\d{4} )[^\]\n]*\] (.*)|^(terminate called .*(?:\n +what\(\).*)?)",
+    rf"^{log_start('F')}[^\]\n]*\] (.*)|^(terminate called .*(?:\n +what\(\).*)?)",
     re.MULTILINE,
 )
 # What TensorFlow puts round an operation's message: "{{function_node ...}}" in front of it, and
@@ -52,7 +53,8 @@ _NODE_NOTES = re.compile(
 )
 # A frame as AutoGraph wrote it into a message up to TensorFlow 2.6: "    train.py:12 step  *".
 _OLD_AUTOGRAPH_FRAME = re.compile(rf"^ *(?! ){USERS_FILE}:(\d+) ", re.MULTILINE)
-# Keras's progress bar, as "3/10 [==>...]", "3/10 ━━━" or "10/10 - 2s".
+# Keras's progress bar, as "3/10 [==>...]", "3/10 ━━━" or "10/10 - 2s". It is looser than
+# `KERAS_BAR`, and stored signatures depend on it.
 _PROGRESS_BAR = re.compile(r"\d+/\d+ (\[[=>.]+\]|━+|- \d+s)")
 
 

@@ -16,13 +16,14 @@ from runner.domain.case import Role
 from runner.domain.observation import Observation, Raised
 from runner.domain.result import Cause, Device, ResultSet, Verdict
 from runner.domain.symptom import Symptom
-from runner.judge.conclusion import Status, disagreement
+from runner.judge.conclusion import Status, conclude, disagreement
 from runner.reports.answers import answer
 from runner.reports.commands import why_command
 from runner.reports.escaping import text
 from runner.reports.markdown import render_markdown
 from runner.reports.site import render_site
 from runner.store import files
+from runner.store.migration import migrated
 from tests.reports.samples import concluded, result, result_set
 from tests.reports.test_site import badge_words, details_of
 from tests.support import tfmatrix
@@ -194,7 +195,8 @@ def test_a_no_that_an_earlier_release_stored_is_a_fix_only_where_that_was_proof(
     symptom, matrix, status
 ):
     results = [run("2.17.0", "Y"), run("2.18.0", "n", cause=Cause.UNKNOWN)]
-    assert concluded(results, symptom=symptom, matrix=matrix).status == status
+    case = concluded(results, symptom=symptom, matrix=matrix).case
+    assert conclude(case, [migrated(one, case) for one in results]).status == status
 
 
 def test_a_stored_identical_that_was_false_is_not_repeated():

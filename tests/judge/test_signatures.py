@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runner.domain.observation import Observation, Raised
-from runner.judge.errors import signature
+from runner.judge.signatures import signature
 
 
 def raised(name, message, traceback=""):

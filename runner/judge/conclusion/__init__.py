@@ -15,7 +15,6 @@ Each module builds on those above it:
 - `suspects`: picks two cells that `why` could explain.
 """
 
-from runner.catalog.keras import LEGACY_KERAS
 from runner.judge.conclusion.changes import Change, Turn, results_to_confirm, turn_at
 from runner.judge.conclusion.concluding import Conclusion, Findings, conclude, group_by_variant
 from runner.judge.conclusion.fates import Fate, Status
@@ -31,7 +30,6 @@ from runner.judge.conclusion.suspects import disagreement
 from runner.judge.conclusion.workarounds import Workaround
 
 __all__ = [
-    "LEGACY_KERAS",
     "NEVER_STARTED",
     "Change",
     "Conclusion",
