@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from runner.domain.case import Role
 from runner.domain.result import Cause, Result
-from runner.judge.conclusion.proof import could_be_luck, has_failed
+from runner.judge.conclusion.proof import has_failed
 
 
 class Workaround(Struct, frozen=True):
@@ -37,7 +37,7 @@ def assess_workaround(results: Sequence[Result]) -> Workaround:
             workaround.shows_bug.append(attempt)
         elif has_failed(attempt) or attempt.cause is Cause.CHANGED:
             workaround.fails.append(attempt)
-        elif attempt.shows_bug is False and not could_be_luck(result, attempt):
+        elif attempt.shows_bug is False:
             workaround.holds.append(attempt)
         else:
             workaround.untested.append(attempt)
