@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MOST_CHOICES_LISTED = 20
+
 
 class RunnerError(Exception):
+    """An error that is shown as `where: message. hint`."""
+
     def __init__(self, message: str, *, where: str = "", hint: str = "") -> None:
         super().__init__(message)
         self.message = message
@@ -32,9 +36,16 @@ class CancelledError(Exception):
     """The run was told to stop."""
 
 
+def close_match(word: str, choices: Iterable[str]) -> str | None:
+    """Returns the choice of which `word` looks like a misspelling, if there is one."""
+    matches = get_close_matches(word.lower(), list(choices), n=1)
+    return matches[0] if matches else None
+
+
 def spelling_hint(word: str, choices: Iterable[str]) -> str:
+    """Returns the hint for a word that is none of the choices: the likely one, or else a list."""
     known = list(choices)
-    close = get_close_matches(word.lower(), known, n=1)
-    if close:
-        return f"Did you mean '{close[0]}'?"
-    return f"Choose from: {', '.join(known[:20])}{', ...' if len(known) > 20 else ''}."
+    if meant := close_match(word, known):
+        return f"Did you mean '{meant}'?"
+    more = ", ..." if len(known) > _MOST_CHOICES_LISTED else ""
+    return f"Choose from: {', '.join(known[:_MOST_CHOICES_LISTED])}{more}."

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from runner.domain.result import Result
-from runner.judge.evidence import in_turn
+from runner.store.merge import in_turn
 
 
 class StoredResults:
