@@ -15,10 +15,8 @@ from runner.domain.result import ResultSet
 from runner.store.writing import Writer
 from runner.system.files import digest
 from runner.triage.saving import CASES, CaseFiles, SavedCases
-from runner.triage.sweep.answers import Entry, StoredAnswer, Sweep, encode_answer, read_answer
+from runner.triage.sweep.answers import Entry, StoredAnswer, encode_answer, read_answer
 from runner.triage.sweep.table import in_table_order, render_table
-
-__all__ = ["TABLE", "Entry", "Sweep", "SweepFolder", "is_sweep", "merge_sweeps", "render_table"]
 
 TABLE = "README.md"
 _ANSWERS = "answers"
