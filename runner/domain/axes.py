@@ -1,4 +1,8 @@
-"""The axes of a matrix, and the cell at which they meet."""
+"""The axes of a matrix, and the cell at which they meet.
+
+A `Cell` is a release, a `Target`, a `Platform`, a `Mode` and a `Variant`. The functions here say
+how releases and the values of the other axes are ordered.
+"""
 
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
@@ -52,13 +56,17 @@ Pairs = tuple[tuple[str, str], ...]
 
 
 class Variant(Struct, frozen=True, order=True):
-    """What a cell has beyond the release as it comes. Results of different variants are never mixed."""
+    """What a cell has beyond the plain release. Results of different variants are never mixed."""
 
     pins: Pairs = ()
     """Exact versions that the environment must hold, `python` among them, whatever their date."""
     env: Pairs = ()
     requirements: str = ""
-    """Names the user's own packages: a requirements file and what `--with` adds, with the digests of their content."""
+    """The title of the user's own packages, with digests of their content. It is never taken apart.
+
+    The options that ask for them are in `Result.package_options`, since one file is the same cell
+    by whichever path it is named.
+    """
 
     def __bool__(self) -> bool:
         return bool(self.pins or self.env or self.requirements)
@@ -69,13 +77,13 @@ class Variant(Struct, frozen=True, order=True):
         return " ".join(filter(None, (self.requirements, *pins, *variables)))
 
     def with_pins(self, pins: Mapping[str, str]) -> "Variant":
+        """Returns the variant with these pins added, in the place of any of the same package."""
         return replace(self, pins=tuple(sorted({**dict(self.pins), **pins}.items())))
 
     def without_secrets(self) -> "Variant":
-        """The variant as it is stored and shown: a variable that holds a secret has a digest for a value."""
-        return replace(
-            self, env=tuple((name, digest_if_secret(name, value)) for name, value in self.env)
-        )
+        """Returns the variant as it is stored and shown, with a digest for each secret value."""
+        env = tuple((name, digest_if_secret(name, value)) for name, value in self.env)
+        return replace(self, env=env)
 
 
 class Cell(Struct, frozen=True):
@@ -94,7 +102,7 @@ class Cell(Struct, frozen=True):
 
 @cache
 def version_of(tensorflow: str) -> Version | None:
-    """None for a custom build, whose name is never a version."""
+    """Parses a release. Returns None for a custom build, whose name is never a version."""
     try:
         return Version(tensorflow)
     except InvalidVersion:
@@ -110,7 +118,7 @@ def variant_order(variant: Variant) -> tuple[object, ...]:
     )
 
 
-def minor_of(version: Version) -> tuple[int, int]:
+def minor_of(version: Version) -> Minor:
     return version.major, version.minor
 
 
@@ -121,10 +129,12 @@ def release_order(tensorflow: str) -> tuple[bool, Version, str]:
 
 
 def next_minor(minor: Minor) -> Minor:
+    """Returns TensorFlow's next minor release, which after 1.15 is 2.0."""
     return (2, 0) if minor == _LAST_OF_TENSORFLOW_1 else (minor[0], minor[1] + 1)
 
 
 def skips_a_minor(older: Version, newer: Version) -> bool:
+    """Says whether a whole minor release lies between the two versions."""
     return minor_of(newer) > next_minor(minor_of(older))
 
 

@@ -57,7 +57,7 @@ class Script(Struct, frozen=True):
     case: str
     role: Role
     file_name: str
-    """Its path from the working folder: `repro.py`, `workaround.py`, or its own path in a project."""
+    """Its path from the working folder: `repro.py`, `workaround.py`, or a project's own path."""
     files: tuple[tuple[str, bytes], ...]
     header: Header
     content_hash: str

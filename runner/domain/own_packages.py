@@ -1,4 +1,4 @@
-"""The packages that the user asks for: by a requirements file, by `--with`, or through a project."""
+"""The packages that the user asks for: in a requirements file, with `--with` or in a project."""
 
 import re
 

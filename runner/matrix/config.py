@@ -1,4 +1,8 @@
-"""Reads matrix.yaml. Releases stay as they were written until the plan resolves them."""
+"""Reads matrix.yaml as a `Matrix`.
+
+A `Selection` holds the values of the axes, and `Given` what scripts run in. The command line makes
+one of each too. Releases stay as they were written until the planner resolves them.
+"""
 
 import os
 import re
@@ -13,28 +17,22 @@ from runner.domain.run import Settings
 from runner.domain.sizes import parse_size
 from runner.matrix import values, variants
 from runner.matrix.builds import BuildEntry, read_builds
-from runner.matrix.values import InputText, Node
+from runner.matrix.values import InputText
 from runner.matrix.variants import Axes
+from runner.matrix.yaml_nodes import Node, parse_yaml
 from runner.system.private_paths import public_path
 from runner.system.text import read_text
 
 MAX_BYTES = 2**20
 _SETTINGS = ("timeout", "repeat", "build-timeout", "memory", "processes", "fork", "docker")
 _GIVEN = ("project", "data", "args", "extras", "groups", "with", "requirements")
-_KEYS = (
-    "tensorflow",
-    "targets",
-    "modes",
-    "cases",
-    "pins",
-    "env",
-    "exclude",
-    "include",
-    "builds",
-    "runners",
-    *_GIVEN,
-    *_SETTINGS,
-)
+_PLAIN_AXES = ("tensorflow", "targets", "modes", "cases")
+_CELLS = (*_PLAIN_AXES, "pins", "env", "exclude", "include", "builds", "runners")
+_KEYS = (*_CELLS, *_GIVEN, *_SETTINGS)
+_RULE_KEYS = ("tensorflow", "target", "mode", "case", "pins", "env")
+_LEAST_MEMORY = 256 * 10**6
+_MOST_PROCESSES = 1_000_000
+_DOCKER_NAME = re.compile(r"\w[\w./:@-]*", re.ASCII)
 _DEFAULT_RUNNERS = {
     Target.CPU: ("ubuntu-latest",),
     Target.CUDA: ("self-hosted", "linux", "gpu"),
@@ -53,7 +51,7 @@ class Selection(Struct, frozen=True):
     env: Axes = ()
 
     def replacing(self, other: "Selection") -> "Selection":
-        """These axes, and those of `other` where these are open."""
+        """Returns these axes, with those of `other` where these are open."""
         return Selection(
             self.tensorflow or other.tensorflow,
             self.targets or other.targets,
@@ -64,7 +62,7 @@ class Selection(Struct, frozen=True):
 
 
 class Given(Struct, frozen=True, kw_only=True):
-    """What the command line or a matrix gives its scripts to run in. `suite.surroundings` acts on it."""
+    """What the command line or a matrix gives scripts to run in. `Surroundings` acts on it."""
 
     folder: Path = Path()
     """The folder that stands for the working folder where there is no project."""
@@ -79,7 +77,7 @@ class Given(Struct, frozen=True, kw_only=True):
     requirements: Path | None = None
 
     def over(self, matrix: "Given") -> "Given":
-        """The command line adds to a matrix's data and packages, and replaces the rest."""
+        """Puts the command line over a matrix: data and packages add up, the rest is replaced."""
         return Given(
             folder=matrix.folder,
             project=self.project or matrix.project,
@@ -149,41 +147,24 @@ class Matrix(Struct, frozen=True, kw_only=True):
 
 
 def load_matrix(path: Path) -> Matrix:
-    root = values.parse_yaml(read_text(path, MAX_BYTES), str(path))
-    fields = root.fields("a matrix", _KEYS)
-    for key in ("tensorflow", "targets", "modes", "cases"):
-        if key in fields and not _words(fields[key]):
-            raise fields[key].error(f"`{key}` is empty", "Name at least one, or leave the key out.")
-    absent = Node(None, root.where)
-    case_paths = [
-        InputText(item.text("a path"), item.where) for item in fields.get("cases", absent).items()
-    ]
-    runners = {
-        values.target(_word(key, "a target")): tuple(
-            label.text("a label") for label in labels.items()
-        )
-        for key, labels in fields.get("runners", absent).pairs("`runners`")
-    }
+    """Reads a matrix file. Anything wrong in it is an InputError with its line."""
+    root = parse_yaml(read_text(path, MAX_BYTES), str(path))
+    written = root.fields("a matrix", _KEYS)
+    for key in _PLAIN_AXES:
+        if key in written and not _words(written[key]):
+            hint = "Name at least one, or leave the key out."
+            raise written[key].error(f"`{key}` is empty", hint)
+    # A key that is left out reads as one with nothing after it.
+    fields = dict.fromkeys(_KEYS, Node(None, root.where)) | written
     return Matrix(
         path=path,
-        axes=Selection(
-            _words(fields.get("tensorflow")),
-            tuple(map(values.target, _words(fields.get("targets")))) or (Target.CPU,),
-            tuple(map(values.mode, _words(fields.get("modes")))) or (Mode.AS_WRITTEN,),
-            tuple(case_paths) or (InputText("cases", root.where),),
-            variants.pins_in(fields.get("pins", absent)),
-            variants.variables_in(fields.get("env", absent)),
-        ),
-        exclude=tuple(_rule(item, "`exclude`") for item in fields.get("exclude", absent).items()),
-        include=tuple(_rule(item, "`include`") for item in fields.get("include", absent).items()),
-        builds=read_builds(fields.get("builds", absent), path.parent),
-        runners=_DEFAULT_RUNNERS | {target: labels for target, labels in runners.items() if labels},
-        settings=_settings(
-            {key: node for key, node in fields.items() if node.value is not None}, absent
-        ),
-        given=_given(
-            {key: node for key, node in fields.items() if node.value is not None}, path.parent
-        ),
+        axes=_axes(fields, root.where),
+        exclude=tuple(_rule(item, "`exclude`") for item in fields["exclude"].items()),
+        include=tuple(_rule(item, "`include`") for item in fields["include"].items()),
+        builds=read_builds(fields["builds"], path.parent),
+        runners=_runners(fields["runners"]),
+        settings=_settings(fields),
+        given=_given(fields, path.parent),
     )
 
 
@@ -191,117 +172,136 @@ def shown_path(path: Path) -> str:
     return public_path(path)
 
 
-def _given(fields: dict[str, Node], folder: Path) -> Given:
-    def listed(key: str) -> tuple[InputText, ...]:
-        return (
-            tuple(_word(item, f"an entry of `{key}`") for item in fields[key].items())
-            if key in fields
-            else ()
-        )
-
-    def path(word: InputText) -> Path:
-        found = folder / os.path.expanduser(word.text)
-        if not found.exists():
-            raise InputError(
-                f"{found} does not exist",
-                where=word.where,
-                hint="Paths are relative to the matrix file.",
-            )
-        return found
-
-    single = {
-        key: path(_word(fields[key], f"`{key}`"))
-        for key in ("project", "requirements")
-        if key in fields
-    }
-    return Given(
-        folder=folder,
-        project=single.get("project"),
-        data=tuple(map(path, listed("data"))),
-        args=_arguments(fields["args"]) if "args" in fields else None,
-        extras=_words(fields.get("extras")),
-        groups=_words(fields.get("groups")),
-        packages=((listed("with"), folder),) if listed("with") else (),
-        requirements=single.get("requirements"),
-    )
-
-
-def _arguments(node: Node) -> tuple[str, ...]:
-    """A list has one argument in each entry, and a single text is split as a shell would split it."""
-    if not isinstance(node.value, str):
-        return tuple(
-            "" if item.value is None else item.text("an argument")
-            for item in node.items(keep_empty=True)
-        )
-    try:
-        return tuple(shlex.split(node.value))
-    except ValueError as error:
-        raise node.error(
-            f"`args` cannot be split: {str(error).lower()}", "Write it as a list."
-        ) from error
-
-
-def _word(node: Node, what: str) -> InputText:
-    return InputText(node.text(what), node.where)
-
-
-def _words(node: Node | None) -> tuple[InputText, ...]:
-    return tuple(
-        word
-        for item in (node.items() if node else ())
-        for word in values.words(item.text("this"), item.where)
+def _axes(fields: dict[str, Node], where: str) -> Selection:
+    cases = tuple(item.word("a path") for item in fields["cases"].items())
+    return Selection(
+        tensorflow=_words(fields["tensorflow"]),
+        targets=tuple(map(values.target, _words(fields["targets"]))) or (Target.CPU,),
+        modes=tuple(map(values.mode, _words(fields["modes"]))) or (Mode.AS_WRITTEN,),
+        cases=cases or (InputText("cases", where),),
+        pins=variants.pins_in(fields["pins"]),
+        env=variants.variables_in(fields["env"]),
     )
 
 
 def _rule(node: Node, what: str) -> Selection:
-    fields = node.fields(
-        f"an entry of {what}", ("tensorflow", "target", "mode", "case", "pins", "env")
-    )
-    absent = Node(None, node.where)
-    if not fields or not all(
-        value.value if key in ("pins", "env") else _words(value) for key, value in fields.items()
-    ):
-        raise node.error(
-            f"an entry of {what} is empty", "Give `tensorflow`, `target` or `mode` a value."
-        )
+    """Reads one entry of `include` or `exclude`."""
+    written = node.fields(f"an entry of {what}", _RULE_KEYS)
+    has_values = [
+        value.value if key in ("pins", "env") else _words(value) for key, value in written.items()
+    ]
+    if not written or not all(has_values):
+        hint = "Give `tensorflow`, `target` or `mode` a value."
+        raise node.error(f"an entry of {what} is empty", hint)
+    fields = dict.fromkeys(_RULE_KEYS, Node(None, node.where)) | written
     return Selection(
-        _words(fields.get("tensorflow")),
-        tuple(map(values.target, _words(fields.get("target")))),
-        tuple(map(values.mode, _words(fields.get("mode")))),
-        _words(fields.get("case")),
-        variants.pins_in(fields.get("pins", absent)),
-        variants.variables_in(fields.get("env", absent)),
+        tensorflow=_words(fields["tensorflow"]),
+        targets=tuple(map(values.target, _words(fields["target"]))),
+        modes=tuple(map(values.mode, _words(fields["mode"]))),
+        cases=_words(fields["case"]),
+        pins=variants.pins_in(fields["pins"]),
+        env=variants.variables_in(fields["env"]),
     )
 
 
-def _settings(fields: dict[str, Node], absent: Node) -> Settings:
+def _runners(node: Node) -> dict[Target, tuple[str, ...]]:
+    runners = dict(_DEFAULT_RUNNERS)
+    for key, listed in node.pairs("`runners`"):
+        target = values.target(key.word("a target"))
+        if labels := tuple(label.text("a label") for label in listed.items()):
+            runners[target] = labels
+    return runners
+
+
+def _settings(fields: dict[str, Node]) -> Settings:
     default = Settings()
 
-    def given(key: str, otherwise: object) -> InputText:
-        return (
-            _word(fields[key], f"`{key}`")
-            if key in fields
-            else InputText(str(otherwise), absent.where)
-        )
+    def word(key: str, default_value: object) -> InputText:
+        """Returns a setting as it is written, or else its default as if that were written."""
+        node = fields[key]
+        if node.value is None:
+            return InputText(str(default_value), node.where)
+        return node.word(f"`{key}`")
 
-    memory = parse_size(given("memory", "").text)
-    if "memory" in fields and (memory or 0) < 256e6:
-        raise fields["memory"].error("`memory` must be a size of at least 256MB, such as 4GB")
-    docker = fields.get("docker", absent).fields("`docker`", ("base", "network"))
-    for key, node in docker.items():
-        if not re.fullmatch(r"\w[\w./:@-]*", node.text(f"`{key}`"), re.ASCII):
-            raise node.error(f"'{node.value}' is not a name that Docker accepts")
+    docker = _docker_names(fields["docker"])
+    build_timeout = word("build-timeout", default.build_timeout)
+    processes = word("processes", default.processes)
     return Settings(
-        timeout=values.seconds(given("timeout", default.timeout), "`timeout`"),
-        repeat=values.count(given("repeat", default.repeat), "`repeat`", values.MAX_REPEAT),
-        build_timeout=values.seconds(
-            given("build-timeout", default.build_timeout), "`build-timeout`"
-        ),
-        memory=memory,
-        processes=values.count(given("processes", default.processes), "`processes`", 1_000_000),
-        fork=values.switch(given("fork", default.fork), "`fork`"),
-        docker_base=docker["base"].text("`base`") if "base" in docker else None,
-        docker_network=docker["network"].text("`network`")
-        if "network" in docker
-        else default.docker_network,
+        memory=_memory(fields["memory"]),
+        timeout=values.seconds(word("timeout", default.timeout), "`timeout`"),
+        repeat=values.count(word("repeat", default.repeat), "`repeat`", values.MAX_REPEAT),
+        build_timeout=values.seconds(build_timeout, "`build-timeout`"),
+        processes=values.count(processes, "`processes`", _MOST_PROCESSES),
+        fork=values.switch(word("fork", default.fork), "`fork`"),
+        docker_base=docker.get("base"),
+        docker_network=docker.get("network", default.docker_network),
     )
+
+
+def _memory(node: Node) -> int | None:
+    if node.value is None:
+        return None
+    size = parse_size(node.text("`memory`"))
+    if size is None or size < _LEAST_MEMORY:
+        raise node.error("`memory` must be a size of at least 256MB, such as 4GB")
+    return size
+
+
+def _docker_names(node: Node) -> dict[str, str]:
+    names = {}
+    for key, value in node.fields("`docker`", ("base", "network")).items():
+        names[key] = value.text(f"`{key}`")
+        if not _DOCKER_NAME.fullmatch(names[key]):
+            raise value.error(f"'{value.value}' is not a name that Docker accepts")
+    return names
+
+
+def _given(fields: dict[str, Node], folder: Path) -> Given:
+    def entries(key: str) -> tuple[InputText, ...]:
+        return tuple(item.word(f"an entry of `{key}`") for item in fields[key].items())
+
+    def optional_path(key: str) -> Path | None:
+        node = fields[key]
+        return None if node.value is None else _existing_path(node.word(f"`{key}`"), folder)
+
+    packages = entries("with")
+    return Given(
+        folder=folder,
+        project=optional_path("project"),
+        requirements=optional_path("requirements"),
+        data=tuple(_existing_path(word, folder) for word in entries("data")),
+        args=_arguments(fields["args"]),
+        extras=_words(fields["extras"]),
+        groups=_words(fields["groups"]),
+        packages=((packages, folder),) if packages else (),
+    )
+
+
+def _existing_path(word: InputText, folder: Path) -> Path:
+    path = folder / os.path.expanduser(word.text)
+    if not path.exists():
+        hint = "Paths are relative to the matrix file."
+        raise InputError(f"{path} does not exist", where=word.where, hint=hint)
+    return path
+
+
+def _arguments(node: Node) -> tuple[str, ...] | None:
+    """Reads `args`: a list with one argument in each entry, or a text to split as a shell would."""
+    if node.value is None:
+        return None
+    if not isinstance(node.value, str):
+        items = node.items(keep_empty=True)
+        return tuple("" if item.value is None else item.text("an argument") for item in items)
+    try:
+        return tuple(shlex.split(node.value))
+    except ValueError as error:
+        message = f"`args` cannot be split: {str(error).lower()}"
+        raise node.error(message, "Write it as a list.") from error
+
+
+def _words(node: Node) -> tuple[InputText, ...]:
+    """Reads a list, any entry of which may hold several values with commas between them."""
+    words = []
+    for item in node.items():
+        words += values.words(item.text("this"), item.where)
+    return tuple(words)

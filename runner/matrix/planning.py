@@ -1,4 +1,7 @@
-"""From a matrix and the command line's filters to the cells, with exact versions."""
+"""Turns a matrix and the command line's filters into cells with exact versions.
+
+The `Planner` also says which cases run in each cell, and what its environment should hold.
+"""
 
 import contextlib
 import itertools
@@ -37,9 +40,9 @@ _PLAIN = Variant()
 
 
 class Planner:
-    """Turns the releases, ranges and rules of a matrix into exact cells, and says what each cell's environment holds.
+    """Turns the releases, ranges and rules of a matrix into exact cells and their recipes.
 
-    Every command that runs code has one, and hands its `recipe` to the pool.
+    Every command that runs code has one, and the pool asks it for each cell's `recipe`.
     """
 
     def __init__(
@@ -50,7 +53,7 @@ class Planner:
         own: OwnPackages | None = None,
         other_platform: Callable[[Target], Platform | None] = lambda target: None,
     ) -> None:
-        """`other_platform` is where a release goes that has no wheel for the platform of its target."""
+        """`other_platform` takes a release that has no wheel for its target's usual platform."""
         self._other_platform = other_platform
         self._matrix = matrix
         self.releases = releases
@@ -61,16 +64,15 @@ class Planner:
         self._recipes: dict[Cell, Recipe | str] = {}
         self._guard = threading.Lock()
         if len(matrix.include) + len(matrix.exclude) > MAX_RULES:
-            raise InputError(
-                f"has more than {MAX_RULES:,} include and exclude entries", where=str(matrix.path)
-            )
+            message = f"has more than {MAX_RULES:,} include and exclude entries"
+            raise InputError(message, where=str(matrix.path))
 
     def package_options(self, cell: Cell) -> tuple[str, ...] | None:
         """Returns the options that give a cell the user's own packages, or None if it has none."""
         return self._own.options if self._own and cell.variant.requirements else None
 
     def cells(self, filters: Selection) -> list[Cell]:
-        """Each axis given in `filters` replaces the matrix's, and filters `include`."""
+        """Returns the cells in order. An axis of `filters` replaces the matrix's."""
         if not (filters.tensorflow or self._matrix.axes.tensorflow or self._matrix.include):
             hint = "Add a line such as `tensorflow: [2.9, latest]`."
             raise InputError(
@@ -79,28 +81,24 @@ class Planner:
         return sorted(self._cells_with_cases(filters), key=cell_order)
 
     def cell(self, tensorflow: str, target: Target, mode: Mode, variant: Variant = _PLAIN) -> Cell:
-        """A custom build brings its own platform and variables."""
+        """Makes one cell, with the user's own packages, and a custom build's own settings."""
         build = self._matrix.builds.get(tensorflow.lower())
         if build and build.env:
-            variant = replace(
-                variant, env=tuple(sorted({**dict(variant.env), **dict(build.env)}.items()))
-            )
-        variant = replace(variant, requirements=self._own.title) if self._own else variant
-        return Cell(
-            tensorflow,
-            target,
-            (build and build.platform) or self._platform(tensorflow, target),
-            mode,
-            variant,
-        )
+            variables = {**dict(variant.env), **dict(build.env)}
+            variant = replace(variant, env=tuple(sorted(variables.items())))
+        if self._own:
+            variant = replace(variant, requirements=self._own.title)
+        platform = (build and build.platform) or self._platform(tensorflow, target)
+        return Cell(tensorflow, target, platform, mode, variant)
 
     def with_forced_pins(self, cell: Cell, pins: Mapping[str, str]) -> Cell:
-        """The cell with pins that hold even where TensorFlow's bounds forbid them, as pip allows."""
+        """Returns the cell with pins that hold even against TensorFlow's bounds, as pip allows."""
         pinned = replace(cell, variant=cell.variant.with_pins(pins))
         self._forced.add(replace(pinned.variant, env=()))
         return pinned
 
     def variants(self, filters: Selection) -> list[Variant]:
+        """Returns every combination of the pins and variables of `filters` and the matrix."""
         axes = filters.replacing(self._matrix.axes)
         return variants.variants_of(axes.pins, axes.env, self._pinned_versions)
 
@@ -111,155 +109,163 @@ class Planner:
         wanted: Sequence[InputText] = (),
         filters: Selection = _NO_FILTERS,
     ) -> Plan:
+        """Gives each cell those of the `wanted` cases that the matrix's rules leave it."""
         names = [case.name for case in cases]
-        chosen = _named(wanted, names) if wanted else set(names)
-        rules = [
-            (self._matcher(rule), _named(rule.cases, names))
+        chosen = _cases_named(wanted, names) if wanted else set(names)
+        exclusions = [
+            (self._matcher(rule), _cases_named(rule.cases, names))
             for rule in self._matrix.exclude
             if rule.cases
         ]
-        only_for = (
-            self._cells_with_cases(filters)
-            if any(rule.cases for rule in self._matrix.include)
-            else {}
-        )
+        included_for = {}
+        if any(rule.cases for rule in self._matrix.include):
+            included_for = self._cells_with_cases(filters)
         planned = []
         for cell in cells:
-            kept = chosen.difference(*(left_out for matches, left_out in rules if matches(cell)))
-            if only_for.get(cell):
-                kept &= _named(only_for[cell], names)
+            kept = set(chosen)
+            for matches, excluded in exclusions:
+                if matches(cell):
+                    kept -= excluded
+            if only := included_for.get(cell):
+                kept &= _cases_named(only, names)
             if kept:
-                planned.append(
-                    self.planned(cell, tuple(case for case in cases if case.name in kept))
-                )
+                its_cases = tuple(case for case in cases if case.name in kept)
+                planned.append(self.planned(cell, its_cases))
         if not planned:
             hint = "Check `exclude` and the filters."
             raise InputError("nothing is left to run", where=str(self._matrix.path), hint=hint)
         return Plan(tuple(planned), self._matrix.settings)
 
     def planned(self, cell: Cell, cases: tuple[Case, ...]) -> PlannedCell:
+        """Returns the cell with its recipe, or with the reason why it cannot exist."""
         recipe = self._recipe_or_reason(cell)
         if isinstance(recipe, str):
             return PlannedCell(cell, cases, None, recipe)
         return PlannedCell(cell, cases, recipe, mode_obstacle(cell, recipe))
 
     def recipe(self, cell: Cell) -> Recipe:
-        """Raises UnsupportedError where the cell cannot exist on any machine. It may be called from any thread."""
+        """Returns a cell's recipe, or raises UnsupportedError. Any thread may call it."""
         planned = self.planned(cell, ())
         if planned.recipe is None or planned.unsupported:
             raise UnsupportedError(planned.unsupported)
         return planned.recipe
 
     def reference(self, cell: Cell, name: str) -> Cell:
-        """The same cell but for one mode, target or release."""
+        """Returns the same cell but for the one mode, target or release that `name` is."""
         if name in list(Mode):
             return replace(cell, mode=Mode(name))
         if name in list(Target):
             return replace(cell, target=Target(name))
         with self._guard:
-            return replace(
-                cell, tensorflow=self.versions(InputText(name, "the symptom"), cell.target)[-1]
-            )
+            versions = self.versions(InputText(name, "the symptom"), cell.target)
+        return replace(cell, tensorflow=versions[-1])
 
     def versions(self, word: InputText, target: Target) -> list[str]:
+        """Returns the exact releases that a word such as `2.9` or `2.8..latest` stands for."""
         if build := self._matrix.builds.get(word.text.lower()):
             return [build.name]
         if (word.text, target) not in self._resolved:
-            found = self.releases.resolve(
-                parse_spec(*word), target, self._platform_of(target), word.where
-            )
-            if other := self._other_platform(target):
-                there = self.releases.resolve(parse_spec(*word), target, other, word.where)
-                pairs = zip(found, there, strict=True)
-                usual = self._platform_of(target)
-                found = [
-                    a if self.releases.published(Version(a), target, usual) else b for a, b in pairs
-                ]
-            self._resolved[word.text, target] = found
+            self._resolved[word.text, target] = self._resolve(word, target)
         return self._resolved[word.text, target]
 
+    def _resolve(self, word: InputText, target: Target) -> list[str]:
+        """Takes each minor's release for the usual platform or, if it has none, for the other."""
+        spec = parse_spec(*word)
+        usual = self._platform_of(target)
+        on_usual = self.releases.resolve(spec, target, usual, word.where)
+        other = self._other_platform(target)
+        if not other:
+            return on_usual
+        on_other = self.releases.resolve(spec, target, other, word.where)
+        return [
+            first if self.releases.published(Version(first), target, usual) else second
+            for first, second in zip(on_usual, on_other, strict=True)
+        ]
+
     def _platform(self, tensorflow: str, target: Target) -> Platform:
-        usual, other, version = (
-            self._platform_of(target),
-            self._other_platform(target),
-            version_of(tensorflow),
-        )
-        if other and version and not self.releases.published(version, target, usual):
-            return other if self.releases.published(version, target, other) else usual
-        return usual
+        """Returns the target's usual platform, unless only the other has a wheel of the release."""
+        usual = self._platform_of(target)
+        other = self._other_platform(target)
+        version = version_of(tensorflow)
+        if not other or not version or self.releases.published(version, target, usual):
+            return usual
+        return other if self.releases.published(version, target, other) else usual
 
     def _cells_with_cases(self, filters: Selection) -> dict[Cell, tuple[InputText, ...]]:
-        """Each cell, with the cases that it was included for. None are named where it is for all."""
+        """Returns each cell with the cases that it was included for. No case at all means all."""
         axes = filters.replacing(self._matrix.axes)
-        excluded = [self._matcher(rule) for rule in self._matrix.exclude if not rule.cases]
-        kept = (
-            cell for cell in self._product(axes) if not any(matches(cell) for matches in excluded)
-        )
-        cells: dict[Cell, tuple[InputText, ...]] = dict.fromkeys(kept, ())
-        is_wanted = self._matcher(filters)
+        exclusions = [self._matcher(rule) for rule in self._matrix.exclude if not rule.cases]
+        cells: dict[Cell, tuple[InputText, ...]] = {}
+        for cell in self._product(axes):
+            if not any(matches(cell) for matches in exclusions):
+                cells[cell] = ()
+        passes_filters = self._matcher(filters)
         for rule in self._matrix.include:
-            for cell in filter(is_wanted, self._product(rule.replacing(axes))):
+            for cell in filter(passes_filters, self._product(rule.replacing(axes))):
                 is_for_all = not rule.cases or cells.get(cell) == ()
                 cells[cell] = () if is_for_all else cells.get(cell, ()) + rule.cases
             self._check_count(len(cells))
         return cells
 
     def _product(self, axes: Selection) -> Iterator[Cell]:
-        modes, varied = set(axes.modes), self.variants(axes)
-        rows = {
-            (v, t)
-            for t in set(axes.targets)
-            for word in axes.tensorflow
-            for v in self.versions(word, t)
-        }
-        self._check_count(len(rows) * len(modes) * len(varied))
-        return (
-            self.cell(*row, mode, variant)
-            for row, mode, variant in itertools.product(rows, modes, varied)
-        )
+        """Yields a cell for every combination of the axes' values."""
+        modes = set(axes.modes)
+        all_variants = self.variants(axes)
+        rows: set[tuple[str, Target]] = set()
+        for target, word in itertools.product(set(axes.targets), axes.tensorflow):
+            rows.update((release, target) for release in self.versions(word, target))
+        self._check_count(len(rows) * len(modes) * len(all_variants))
+        for (release, target), mode, variant in itertools.product(rows, modes, all_variants):
+            yield self.cell(release, target, mode, variant)
 
     def _pinned_versions(self, package: str, pin: InputText) -> list[str]:
-        def released() -> list[Version]:
-            if package != "python":
-                return list(filter(None, map(version_of, self.releases.index.versions(package))))
-            listings = self.releases.index.versions("tensorflow").values()
-            return [
-                Version(python)
-                for one in listings
-                for pythons in one.wheels.values()
-                for python in pythons
-            ]
+        return variants.exact_versions(pin, package, lambda: self._released(package))
 
-        return variants.exact_versions(pin, package, released)
+    def _released(self, package: str) -> list[Version]:
+        """Lists a package's versions. For Python, they are those that TensorFlow was built for."""
+        if package != "python":
+            versions = map(version_of, self.releases.index.versions(package))
+            return [version for version in versions if version]
+        pythons: list[Version] = []
+        for listing in self.releases.index.versions("tensorflow").values():
+            for on_one_platform in listing.wheels.values():
+                pythons += map(Version, on_one_platform)
+        return pythons
 
     def _matcher(self, rule: Selection) -> Callable[[Cell], bool]:
-        """In a rule, a minor or a range covers every patch."""
-        named = [word for word in rule.tensorflow if word.text.lower() not in self._matrix.builds]
-        spans = [spec for spec in (parse_spec(*word) for word in named) if isinstance(spec, Minors)]
-        singles = [
-            word
-            for word in rule.tensorflow
-            if word not in named or not isinstance(parse_spec(*word), Minors)
-        ]
+        """Returns a test of whether a rule holds for a cell.
+
+        In a rule, a minor or a range covers every patch, though no nightly. Any other word, such
+        as `latest` or a build's name, covers the one release that it stands for.
+        """
+        spans: list[Minors] = []
+        others: list[InputText] = []
+        for word in rule.tensorflow:
+            spec = None if word.text.lower() in self._matrix.builds else parse_spec(*word)
+            if isinstance(spec, Minors):
+                spans.append(spec)
+            else:
+                others.append(word)
+
+        def covers_release(cell: Cell) -> bool:
+            version = version_of(cell.tensorflow)
+            if any(cell.tensorflow in self.versions(word, cell.target) for word in others):
+                return True
+            if version is None or version.is_devrelease:
+                return False
+            return any(version in span for span in spans)
 
         def matches(cell: Cell) -> bool:
             if cell.target not in (rule.targets or Target) or cell.mode not in (rule.modes or Mode):
                 return False
-            version = version_of(cell.tensorflow)
-            in_span = (
-                version is not None
-                and not version.is_devrelease
-                and any(version in span for span in spans)
-            )
-            is_named = any(cell.tensorflow in self.versions(word, cell.target) for word in singles)
-            is_release = not rule.tensorflow or in_span or is_named
-            return is_release and variants.matches(
-                cell.variant, rule.pins, rule.env, self._pinned_versions
-            )
+            if rule.tensorflow and not covers_release(cell):
+                return False
+            return variants.matches(cell.variant, rule.pins, rule.env, self._pinned_versions)
 
         return matches
 
     def _recipe_or_reason(self, cell: Cell) -> Recipe | str:
+        """Makes each recipe once. Cells that differ only in mode or variables share one."""
         key = replace(cell, mode=Mode.AS_WRITTEN, variant=replace(cell.variant, env=()))
         with self._guard:
             if key not in self._recipes:
@@ -270,21 +276,19 @@ class Planner:
             return self._recipes[key]
 
     def _recipe(self, cell: Cell) -> Recipe:
+        """Makes a cell's recipe. If that differs from the plain release's, it names that too."""
         build = self._matrix.builds.get(cell.tensorflow.lower())
         tensorflow = build.resolved(self.releases) if build else cell.tensorflow
         pins = dict(cell.variant.pins)
-        python = (
-            {"python": pins.pop("python")}
-            if "python" in pins
-            else self._fitting_python(tensorflow, cell)
-        )
+        if "python" in pins:
+            python = {"python": pins.pop("python")}
+        else:
+            python = self._fitting_python(tensorflow, cell)
         release = recipe_for(self.releases, tensorflow, cell.target, cell.platform, python)
         recipe = recipe_for(self.releases, tensorflow, cell.target, cell.platform, python | pins)
         if cell.variant in self._forced:
-            recipe = replace(
-                recipe,
-                overrides=(*recipe.overrides, *(f"{name}=={pin}" for name, pin in pins.items())),
-            )
+            forced = [f"{name}=={version}" for name, version in pins.items()]
+            recipe = replace(recipe, overrides=(*recipe.overrides, *forced))
         if self._own:
             recipe = with_own_packages(recipe, self._own, pins)
         if recipe == release:
@@ -292,36 +296,38 @@ class Planner:
         return replace(recipe, release=replace(release, distribution=recipe.distribution))
 
     def _fitting_python(self, tensorflow: str | Build, cell: Cell) -> dict[str, str]:
-        """Where a project rules out the release's usual Python, the pin of the oldest that both accept."""
-        usual = recipe_for(self.releases, tensorflow, cell.target, cell.platform, {})
+        """Pins the oldest Python that fits, if the project rules out the release's usual one."""
         accepted = SpecifierSet(self._own.python if self._own else "")
-        if f"{usual.python}.99" not in accepted:
-            for pin in ({"python": python} for python in _PYTHONS if f"{python}.99" in accepted):
-                with contextlib.suppress(UnsupportedError):
-                    recipe_for(self.releases, tensorflow, cell.target, cell.platform, pin)
-                    return pin
+
+        def is_accepted(python: str) -> bool:
+            return f"{python}.99" in accepted  # An environment has a late patch of its Python.
+
+        if is_accepted(
+            recipe_for(self.releases, tensorflow, cell.target, cell.platform, {}).python
+        ):
+            return {}
+        for python in filter(is_accepted, _PYTHONS):
+            pin = {"python": python}
+            with contextlib.suppress(UnsupportedError):  # The release has no wheel for it.
+                recipe_for(self.releases, tensorflow, cell.target, cell.platform, pin)
+                return pin
         return {}
 
     def _check_count(self, count: int) -> None:
         if count > MAX_CELLS:
-            raise InputError(
-                f"has more than {MAX_CELLS:,} cells", where=str(self._matrix.path), hint="Split it."
-            )
+            message = f"has more than {MAX_CELLS:,} cells"
+            raise InputError(message, where=str(self._matrix.path), hint="Split it.")
 
 
-def _named(wanted: Sequence[InputText], names: list[str]) -> set[str]:
-    found = set()
+def _cases_named(wanted: Sequence[InputText], names: list[str]) -> set[str]:
+    """Returns the cases that the words name: exactly, or else in any letter case."""
+    chosen = set()
     for word in wanted:
-        matching = (
-            [word.text]
-            if word.text in names
-            else [name for name in names if name.lower() == word.text.lower()]
-        )
-        if not matching:
-            raise InputError(
-                f"there is no case '{word.text}'",
-                where=word.where,
-                hint=spelling_hint(word.text, names),
-            )
-        found.update(matching)
-    return found
+        if word.text in names:
+            chosen.add(word.text)
+        elif alike := [name for name in names if name.lower() == word.text.lower()]:
+            chosen.update(alike)
+        else:
+            hint = spelling_hint(word.text, names)
+            raise InputError(f"there is no case '{word.text}'", where=word.where, hint=hint)
+    return chosen

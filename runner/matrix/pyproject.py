@@ -58,7 +58,7 @@ class Pyproject:
         return _tables_in(self.table(*keys[:-1]).get(keys[-1]))
 
     def where(self, *words: str) -> str:
-        """Returns `file:line` of the first line that holds all the words. tomllib keeps no lines."""
+        """Returns `file:line` of the first line with all the words. tomllib keeps no lines."""
         wanted = [canonicalize_name(word) for word in words]
         for number, line in enumerate(self._text.split("\n"), 1):
             text = canonicalize_name(line)
@@ -116,7 +116,7 @@ def origins_of_checkout(folder: Path) -> list[Origin]:
 
 
 def name_of_checkout(folder: Path) -> str:
-    """Returns the name of a checkout's package if its pyproject.toml states it, and otherwise ""."""
+    """Returns the name of a checkout's package if its pyproject.toml states it, or else ""."""
     return Pyproject.of(folder).name
 
 
@@ -190,7 +190,7 @@ class _UvSettings:
 
 
 def _workspace_root(pyproject: Pyproject) -> Pyproject:
-    """Returns the root of the uv workspace that has the project as a member, or else the project."""
+    """Returns the root of the uv workspace that the project is a member of, or the project."""
     folder = pyproject.folder.resolve()
     for parent in folder.parents:
         with contextlib.suppress(InputError):  # A damaged file further up is not this project's.

@@ -1,4 +1,8 @@
-"""Splits a plan into GitHub Actions jobs, one for each environment, with versions fixed here, once."""
+"""Splits a plan into `Shard`s, the jobs of a GitHub Actions matrix, and reads a job's cells back.
+
+Versions are fixed here, once, so that all jobs agree on what `latest` is. A cell is written as
+RELEASE/TARGET/MODE, followed by /PACKAGE==VERSION and /NAME=VALUE for its variant.
+"""
 
 import math
 from collections import defaultdict
@@ -8,7 +12,7 @@ from urllib.parse import quote, unquote
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.domain.axes import Cell, Target, Variant, version_of
+from runner.domain.axes import Cell, Pairs, Target, Variant, version_of
 from runner.domain.errors import InputError
 from runner.domain.run import Plan
 from runner.domain.secret_names import is_secret
@@ -18,7 +22,9 @@ from runner.matrix.values import InputText
 from runner.matrix.variants import pins_given, variables_given
 
 MAX_JOBS = 256
+"""GitHub's limit for one matrix."""
 _PLAIN = "plain"
+"""Stands for the variant with no pins or variables, in a plan that has other variants too."""
 
 
 class Shard(Struct, frozen=True):
@@ -35,106 +41,103 @@ class Shard(Struct, frozen=True):
 def shards(
     plan: Plan, runners: Mapping[Target, tuple[str, ...]], hardware: Collection[Target]
 ) -> list[Shard]:
-    """What no runner can run goes to one CPU job for each target, which records why."""
-    runnable: dict[tuple[Target, Target], dict[str, list[Cell]]] = defaultdict(
-        lambda: defaultdict(list)
-    )
+    """Gives each environment a job, or several to one where there would be too many jobs.
+
+    `hardware` names the runners that exist beside the CPU ones. The cells that none can run go to
+    one CPU job for each target, which records why.
+    """
+    environments: dict[tuple[Target, Target], dict[str, list[Cell]]] = defaultdict(dict)
     idle: dict[Target, list[Cell]] = defaultdict(list)
-    has_variants = any(planned.cell.variant for planned in plan.cells)
     for planned in plan.cells:
         cell = planned.cell
-        kind = cell.target if cell.platform.is_linux else Target.METAL
-        if planned.recipe and kind in (Target.CPU, *hardware):
-            runnable[cell.target, kind][_environment_name(cell)].append(cell)
+        runner_kind = cell.target if cell.platform.is_linux else Target.METAL
+        if planned.recipe and runner_kind in (Target.CPU, *hardware):
+            by_name = environments[cell.target, runner_kind]
+            by_name.setdefault(_environment_name(cell), []).append(cell)
         else:
             idle[cell.target].append(cell)
-    per_job = (
-        math.ceil(sum(map(len, runnable.values())) / (MAX_JOBS - len(idle) - len(runnable))) or 1
-    )
-    jobs = []
-    for (target, kind), environments in runnable.items():
-        names = list(environments)
-        for start in range(0, len(names), per_job):
-            cells = [cell for name in names[start : start + per_job] for cell in environments[name]]
-            jobs.append(
-                _shard(f"{names[start]}-{target}", cells, kind, runners[kind], has_variants)
-            )
-    for target, cells in idle.items():
-        jobs.append(
-            _shard(f"rest-of-{target}", cells, Target.CPU, runners[Target.CPU], has_variants)
+    # Each idle target takes a job, and each group of environments may end in one that is not full.
+    free_jobs = MAX_JOBS - len(idle) - len(environments)
+    per_job = math.ceil(sum(map(len, environments.values())) / free_jobs) or 1
+    has_variants = any(planned.cell.variant for planned in plan.cells)
+
+    def job(name: str, cells: list[Cell], runner_kind: Target) -> Shard:
+        return Shard(
+            name=name,
+            tensorflow=",".join(dict.fromkeys(cell.tensorflow for cell in cells)),
+            target=cells[0].target,
+            hardware=runner_kind,
+            runner=runners[runner_kind],
+            cells=",".join(_cell_text(cell, has_variants) for cell in cells),
         )
+
+    jobs = []
+    for (target, runner_kind), by_name in environments.items():
+        names = list(by_name)
+        for start in range(0, len(names), per_job):
+            cells = [cell for name in names[start : start + per_job] for cell in by_name[name]]
+            jobs.append(job(f"{names[start]}-{target}", cells, runner_kind))
+    jobs += [job(f"rest-of-{target}", cells, Target.CPU) for target, cells in idle.items()]
     return jobs
 
 
 def parse_cells(text: str, planner: Planner, variants: Sequence[Variant]) -> list[Cell]:
-    """A cell that names no variant stands for itself in each of `variants`, which also supply the secret values."""
+    """Reads the value of `--cells`. A cell that names no variant stands for each of `variants`."""
     cells = []
     for word in values.words(text, "--cells"):
-        parts = [InputText(part, word.where) for part in word.text.split("/")]
-        if len(parts) < 3 or not all("=" in part.text or part.text == _PLAIN for part in parts[3:]):
+        parts = word.text.split("/")
+        variant_parts = parts[3:]
+        if len(parts) < 3 or not all("=" in part or part == _PLAIN for part in variant_parts):
             hint = "Write 2.9.3/cpu/eager, or 2.18.0/cpu/eager/keras==3.6.0/NAME=VALUE."
             raise InputError(f"'{word.text}' is not a cell", where=word.where, hint=hint)
-        target, mode = values.target(parts[1]), values.mode(parts[2])
-        for version in planner.versions(parts[0], target):
-            known = [planner.cell(version, target, mode, variant) for variant in variants]
-            named = [part.text for part in parts[3:]]
-            cells += (
-                [planner.cell(version, target, mode, _variant(named, known))] if named else known
-            )
+        target = values.target(InputText(parts[1], word.where))
+        mode = values.mode(InputText(parts[2], word.where))
+        for version in planner.versions(InputText(parts[0], word.where), target):
+            of_the_matrix = [planner.cell(version, target, mode, variant) for variant in variants]
+            if not variant_parts:
+                cells += of_the_matrix
+                continue
+            known = [cell.variant for cell in of_the_matrix]
+            env = _variables(variant_parts, known)
+            variant = replace(known[0], pins=_exact_pins(variant_parts), env=env)
+            cells.append(planner.cell(version, target, mode, variant))
     return list(dict.fromkeys(cells))
 
 
-def _variant(parts: Sequence[str], known: Sequence[Cell]) -> Variant:
-    """The variant's versions were fixed when the shards were made, so the matrix need not give the same today."""
-    real_values = {
-        shown: value
-        for cell in known
-        for (_, value), shown in zip(
-            cell.variant.env, cell.variant.without_secrets().env, strict=True
-        )
-    }
-    pins = {
-        name: words[0]
-        for name, words in pins_given(unquote(part) for part in parts if "==" in part)
-    }
-    env = {}
-    for name, words in variables_given(
-        unquote(part) for part in parts if "=" in part and "==" not in part
-    ):
-        shown = words[0].text if words[0] else ""
-        if is_secret(name, shown) and (name, shown) not in real_values:
+def _exact_pins(parts: Sequence[str]) -> Pairs:
+    """Reads a cell's pins. They were fixed with the shards, so the matrix may give others today."""
+    pins = []
+    for package, (pin, *_) in pins_given(unquote(part) for part in parts if "==" in part):
+        if not pin or not version_of(pin.text):
+            raise InputError("a cell's pins must be exact versions", where="--cells")
+        pins.append((package, pin.text))
+    return tuple(sorted(pins))
+
+
+def _variables(parts: Sequence[str], known: Sequence[Variant]) -> Pairs:
+    """Reads a cell's variables. A secret comes as a digest, and gets its value from `known`."""
+    real_values = {}
+    for variant in known:
+        for (_, value), public in zip(variant.env, variant.without_secrets().env, strict=True):
+            real_values[public] = value
+    assignments = [unquote(part) for part in parts if "=" in part and "==" not in part]
+    variables = []
+    for name, (word, *_) in variables_given(assignments):
+        written = word.text if word else ""
+        if is_secret(name, written) and (name, written) not in real_values:
+            message = f"the value of {name} is secret, and is not known here"
             hint = "Give it the same value in the matrix, or with --env."
-            raise InputError(
-                f"the value of {name} is secret, and is not known here", where="--cells", hint=hint
-            )
-        env[name] = real_values.get((name, shown), shown)
-    if not all(pin and version_of(pin.text) for pin in pins.values()):
-        raise InputError("a cell's pins must be exact versions", where="--cells")
-    exact = tuple(sorted((name, pin.text) for name, pin in pins.items() if pin))
-    return replace(known[0].variant, pins=exact, env=tuple(sorted(env.items())))
+            raise InputError(message, where="--cells", hint=hint)
+        variables.append((name, real_values.get((name, written), written)))
+    return tuple(sorted(variables))
 
 
 def _environment_name(cell: Cell) -> str:
-    return "-".join(
-        [cell.tensorflow, *(f"{name}-{version}" for name, version in cell.variant.pins)]
-    )
+    pins = [f"{name}-{version}" for name, version in cell.variant.pins]
+    return "-".join([cell.tensorflow, *pins])
 
 
-def _shard(
-    name: str, cells: list[Cell], kind: Target, runner: tuple[str, ...], has_variants: bool
-) -> Shard:
-    releases = ",".join(dict.fromkeys(cell.tensorflow for cell in cells))
-    return Shard(
-        name,
-        releases,
-        cells[0].target,
-        kind,
-        runner,
-        ",".join(_text(cell, has_variants) for cell in cells),
-    )
-
-
-def _text(cell: Cell, has_variants: bool) -> str:
+def _cell_text(cell: Cell, has_variants: bool) -> str:
     variant = cell.variant.without_secrets()
     parts = [f"{name}=={quote(version, safe='')}" for name, version in variant.pins]
     parts += [f"{name}={quote(value, safe='')}" for name, value in variant.env]

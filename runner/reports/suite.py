@@ -1,4 +1,4 @@
-"""Words the results of a project's tests: for the terminal, as Markdown, as JUnit XML, as a badge."""
+"""Writes the results of a project's tests for the terminal, and as Markdown, JUnit and a badge."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

@@ -107,7 +107,7 @@ class SuiteGrid:
         return [test for test in self.rows if test not in stood_for and any(self.outcomes(test))]
 
     def outcomes(self, test: str) -> tuple[Outcome | None, ...]:
-        """Returns a test's outcome in each cell that started, or None where it was not collected."""
+        """Returns a test's outcome in each cell that started, or None where it is missing."""
         outcomes = []
         for cell in self.started:
             result = self.rows[test].get(cell) or self._skip_around(test, cell)

@@ -178,7 +178,7 @@ def _judge_failed_test(steps: Sequence[Step], report: Step, run: Observation) ->
 
 
 def _judge_ending(run: Observation, status: int | None = None) -> Judgement:
-    """Judges how the process ended. `status` is pytest's, if it returned and no test is to blame."""
+    """Judges how the process ended. `status` is pytest's, if no test cut the session short."""
     # What the harness noted along the way may be any test's.
     run = replace(run, files={}, side_errors=(), omissions=(), omission_kinds=())
     if run.fault:

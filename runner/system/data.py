@@ -95,7 +95,7 @@ class DataCopies:
 
 
 def _entries_in(path: Path) -> list[Entry]:
-    """Lists the files and the empty folders, which may be a data set's classes. Nothing else fits."""
+    """Lists the files, and the empty folders, which may be a data set's classes."""
     if path.is_file():
         return [Entry("", path, Kind.FILE)]
     if not path.is_dir():

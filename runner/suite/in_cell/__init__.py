@@ -1,1 +1,1 @@
-"""Runs inside a cell, on Python 3.7 and later. The runner ships these files and never imports them."""
+"""Runs inside a cell, on Python 3.7 and later. The runner ships it and never imports it."""

@@ -62,7 +62,7 @@ def run_test(test: str) -> None:
 
 
 class InOneProcess:
-    """Switches pytest-xdist off: cells run side by side already, and workers would lack the mode."""
+    """Switches pytest-xdist off. Cells run side by side, and its workers would lack the mode."""
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: Any) -> Any:
