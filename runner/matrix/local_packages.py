@@ -4,6 +4,7 @@
 requirements file and those checkouts declare, and refuses a source that cannot be used.
 """
 
+import contextlib
 import os
 import zipfile
 from collections import deque
@@ -17,9 +18,9 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 from runner.domain.environment import LocalPackage, usual_name
 from runner.domain.errors import InputError
 from runner.domain.own_packages import OwnPackages
-from runner.environments.sources import ARCHIVES, checkout_digest, file_digest, is_a_wheels_name
-from runner.matrix.origins import Origin, OriginKind, is_index_in_use
-from runner.matrix.pyproject import name_of_checkout, origins_of_checkout
+from runner.environments.sources import ARCHIVES, BuildError, checkout_digest, file_digest, is_a_wheels_name, metadata_of
+from runner.matrix.origins import Origin, OriginKind, is_index_in_use, may_apply
+from runner.matrix.pyproject import name_of_checkout, needs_of_checkout
 from runner.matrix.values import InputText
 from runner.system.checkout import read_checkout
 from runner.system.private_paths import public_path
@@ -59,40 +60,68 @@ def with_origins(
     user's settings name is in use already. Any other origin of a required package is an
     InputError. `project` is the name of the project itself, which is never installed.
     """
-    local = list(own.local)
-    settled = {Requirement(line).name for line in own.added}
-    settled.update(package_name_at(Path(package.path)) for package in local)
+    follower = _OriginFollower(own, origins, notify)
+    follower.follow_all()
+    unmet = [
+        origin
+        for origin in follower.unusable
+        if origin.package not in follower.settled and not (project and origin.package == project)
+    ]
+    refused = [origin for origin in unmet if origin.is_required]
     # A checkout that `--with` names may state no name. Then only the lock can tell what it is.
-    has_unnamed_checkout = "" in settled
-    settled.discard("")
-
-    waiting = deque(origins)
-    for package in local:
-        waiting += _origins_within(package)
-    unfetched: set[str] = set()
-    unusable: list[Origin] = []
-    while waiting:
-        origin = waiting.popleft()
-        if origin.package in settled or _needs_nothing(origin, notify):
-            continue
-        if not (origin.is_required and _is_on_this_machine(origin)):
-            unusable.append(origin)
-            continue
-        package = _local_package(origin.shown_source, Path(), origin.where)
-        if package not in local:
-            local.append(package)
-            waiting += _origins_within(package)
-        if origin.package:
-            settled.add(origin.package)
-            unfetched.add(origin.package)  # In case the path holds a package of another name.
-
-    unusable = [origin for origin in unusable if origin.package not in settled]
-    unusable = [origin for origin in unusable if not project or origin.package != project]
-    refused = [origin for origin in unusable if origin.is_required]
+    has_unnamed_checkout = not all(package_name_at(Path(package.path)) for package in own.local)
     if refused and not (has_unnamed_checkout and _may_be_checkouts(refused)):
         raise _refusal(refused)
-    unfetched.update(origin.package for origin in unusable if origin.package)
-    return replace(own, local=_in_order(local), unfetched=tuple(sorted(unfetched)))
+    # Those that were followed are among them, in case a path holds a package of another name.
+    unfetched = follower.followed | {origin.package for origin in unmet if origin.package}
+    return replace(own, local=_in_order(follower.local), unfetched=tuple(sorted(unfetched)))
+
+
+class _OriginFollower:
+    """Turns each origin that is a path into a local package, and goes on with what that needs."""
+
+    def __init__(
+        self, own: OwnPackages, origins: Iterable[Origin], notify: Callable[[str], None]
+    ) -> None:
+        self._notify = notify
+        self._waiting = deque(origins)
+        self._standing = [origin for origin in self._waiting if not origin.is_required]
+        """The project's and the file's origins for packages that only a local one may need."""
+        self.local: list[LocalPackage] = []
+        self.settled = {Requirement(line).name for line in own.added}
+        """The packages whose source is decided, so that no further origin of theirs matters."""
+        self.followed: set[str] = set()
+        self.unusable: list[Origin] = []
+        for package in own.local:
+            self._add(package)
+
+    def follow_all(self) -> None:
+        while self._waiting:
+            origin = self._waiting.popleft()
+            if origin.is_searched or origin.package in self.settled:
+                continue
+            if _needs_nothing(origin, self._notify):
+                continue
+            if not (origin.is_required and _is_on_this_machine(origin)):
+                self.unusable.append(origin)
+                continue
+            self._add(_local_package(origin.shown_source, Path(), origin.where))
+            if origin.package:
+                self.settled.add(origin.package)
+                self.followed.add(origin.package)
+
+    def _add(self, package: LocalPackage) -> None:
+        if package in self.local:
+            return
+        self.local.append(package)
+        if name := package_name_at(Path(package.path)):
+            self.settled.add(name)
+        needed, origins = _needs_of(Path(os.path.relpath(package.path)))
+        self._waiting += origins
+        for name in sorted(needed):
+            its_own = [origin for origin in self._standing if origin.package == name]
+            searched = [origin for origin in self._standing if origin.is_searched]
+            self._waiting += [origin.for_package(name) for origin in its_own or searched]
 
 
 def is_a_path(text: str) -> bool:
@@ -111,7 +140,7 @@ def _needs_nothing(origin: Origin, notify: Callable[[str], None]) -> bool:
     is_tensorflow = usual_name(origin.package) == "tensorflow"
     if origin.kind is OriginKind.INDEX:
         return is_tensorflow or is_index_in_use(origin.source)
-    if is_tensorflow:
+    if is_tensorflow and origin.is_required:
         notify(
             f"{origin.where}: the releases of --tf run in the place of the TensorFlow from "
             f"{origin.shown_source}. To run that one, name its wheel under `builds` in matrix.yaml."
@@ -123,10 +152,19 @@ def _is_on_this_machine(origin: Origin) -> bool:
     return origin.kind is OriginKind.PATH and os.path.exists(origin.source)
 
 
-def _origins_within(package: LocalPackage) -> list[Origin]:
-    """Returns what a checkout's settings declare. What a built wheel needs, the lock checks."""
-    is_checkout = os.path.isdir(package.path)
-    return origins_of_checkout(Path(os.path.relpath(package.path))) if is_checkout else []
+def _needs_of(path: Path) -> tuple[set[str], list[Origin]]:
+    """Returns the names of what a checkout or a wheel needs, and the origins that it declares.
+
+    An address in a wheel's metadata is left for the lock to refuse, as for every built wheel.
+    """
+    if path.is_dir():
+        return needs_of_checkout(path)
+    needed: set[str] = set()
+    with contextlib.suppress(BuildError, InvalidRequirement):  # The lock reports a bad wheel.
+        for requirement in map(Requirement, metadata_of(path).get_all("Requires-Dist", [])):
+            if "extra" not in str(requirement.marker) and may_apply(requirement.marker):
+                needed.add(canonicalize_name(requirement.name))
+    return needed, []
 
 
 def _may_be_checkouts(origins: Sequence[Origin]) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 
 from runner.system import network
@@ -36,7 +37,7 @@ class Origin(Struct, frozen=True):
     """One declaration of where a package comes from."""
 
     package: str
-    """Its canonical name. Empty for a path whose package only a build would name."""
+    """Its canonical name. It is empty where only a build would tell, and for a place to search."""
     kind: OriginKind
     source: str
     """The path or the address."""
@@ -44,6 +45,12 @@ class Origin(Struct, frozen=True):
     """The file and line of the declaration."""
     is_required: bool = True
     """False where the package is not asked for, and the origin holds only if another needs it."""
+    is_searched: bool = False
+    """Whether it is a place to search, such as an extra index, from which any package may come."""
+
+    def for_package(self, package: str) -> "Origin":
+        """Returns the origin as it holds for a package that is required."""
+        return replace(self, package=package, is_required=True, is_searched=False)
 
     @property
     def shown_source(self) -> str:
@@ -69,6 +76,10 @@ def origin_in(package: str, path: str, folder: Path, where: str) -> Origin:
     """Returns the origin for a path that starts from `folder`."""
     whole = os.path.normpath(folder.resolve() / os.path.expanduser(path))
     return Origin(package, OriginKind.PATH, whole, where)
+
+
+def place_to_search(kind: OriginKind, source: str, where: str) -> Origin:
+    return Origin("", kind, source, where, is_required=False, is_searched=True)
 
 
 def is_index_in_use(address: str) -> bool:

@@ -17,7 +17,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from runner.domain.errors import InputError
-from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in
+from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in, place_to_search
 from runner.system.text import read_text
 
 MAX_BYTES = 4 * 2**20
@@ -96,12 +96,12 @@ def declared_origins(
     origins = [replace(origin, is_required=origin.package in needed) for origin in named]
     indexes = [*uv.general_indexes(), *_general_indexes_of_other_tools(pyproject)]
     for package in sorted(set(needed) - {origin.package for origin in named}):
-        origins += [replace(index, package=package) for index in indexes]
-    return origins
+        origins += [index.for_package(package) for index in indexes]
+    return origins + indexes
 
 
-def origins_of_checkout(folder: Path) -> list[Origin]:
-    """Returns the origins of what a dependency's own checkout depends on."""
+def needs_of_checkout(folder: Path) -> tuple[set[str], list[Origin]]:
+    """Returns the names of what a dependency's checkout depends on, and the origins it declares."""
     pyproject = Pyproject.of(folder)
     requirements = [one for one in pyproject.requirements() if may_apply(one.marker)]
     needed = {requirement.name for requirement in requirements}
@@ -112,7 +112,7 @@ def origins_of_checkout(folder: Path) -> list[Origin]:
     for requirement in requirements:
         if requirement.url:
             origins += pyproject.direct_references(requirement.name)
-    return origins
+    return needed, origins
 
 
 def name_of_checkout(folder: Path) -> str:
@@ -170,7 +170,7 @@ class _UvSettings:
             for address in addresses:
                 yield _index(file, address)
             for address in map(str, _listed(settings.get("find-links"))):
-                yield Origin("", OriginKind.ADDRESS, address, file.where("find-links"))
+                yield place_to_search(OriginKind.ADDRESS, address, file.where("find-links"))
 
     def _source(self, file: Pyproject, package: str, entry: Table) -> Origin:
         if entry.get("workspace"):
@@ -237,8 +237,7 @@ def _general_indexes_of_other_tools(pyproject: Pyproject) -> Iterator[Origin]:
 
 
 def _index(file: Pyproject, address: object) -> Origin:
-    """Returns an origin that is not yet any one package's."""
-    return Origin("", OriginKind.INDEX, str(address), file.where(str(address)))
+    return place_to_search(OriginKind.INDEX, str(address), file.where(str(address)))
 
 
 def _from_named_index(file: Pyproject, package: str, name: str, indexes: list[Table]) -> Origin:

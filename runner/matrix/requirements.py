@@ -20,7 +20,7 @@ from runner.domain.errors import InputError
 from runner.domain.own_packages import OwnPackages
 from runner.environments.sources import is_a_wheels_name
 from runner.matrix.local_packages import is_a_path, package_name_at
-from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in
+from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in, place_to_search
 from runner.system.files import digest
 from runner.system.secrets import redact
 from runner.system.text import read_text
@@ -36,7 +36,7 @@ _SOURCE_OPTION = re.compile(
 )
 _PIP_LIST_HEADING = re.compile(r"Package +Version.*|-+ +-[- ]+")
 _PIP_LIST_LINE = re.compile(r"([\w.-]+) +(\d[\w.+!]*)")
-_PIP_LIST_EDITABLE = re.compile(r"([\w.-]+) +\d[\w.+!]* +(\S.*)")
+_PIP_LIST_EDITABLE = re.compile(r"([\w.-]+) +\d[\w.+!]* +((?:/|\w:\\).*)")
 """`pip list` adds a column with the folder of a package that is installed as editable."""
 _CONDA_LINE = re.compile(r"([\w.-]+)=([\w.+!]+)(?:=\S+)?")
 """NAME=VERSION=BUILD, as `conda list --export` writes it."""
@@ -123,6 +123,8 @@ class _Reader:
             if may_apply(requirement.marker):
                 for place in self._places_to_search:
                     self._origins += _origins_in_place(place, requirement)
+        for place in self._places_to_search:
+            self._origins += _origins_for_indirect_needs(place)
         tensorflow = ""
         if tensorflows:
             pinned = max(tensorflows, key=lambda requirement: "==" in str(requirement.specifier))
@@ -137,9 +139,10 @@ class _Reader:
         options = _SOURCE_OPTION.findall(line.text)
         for option, value in options:
             if option in ("-f", "--find-links"):
-                self._places_to_search.append(self._origin(line, "", value))
+                links = self._origin(line, "", value)
+                self._places_to_search.append(place_to_search(links.kind, links.source, line.where))
             else:
-                self._places_to_search.append(Origin("", OriginKind.INDEX, value, line.where))
+                self._places_to_search.append(place_to_search(OriginKind.INDEX, value, line.where))
         if not options:
             self._pass_over(line, "pip's options are not used")
 
@@ -169,8 +172,8 @@ class _Reader:
         if is_here and not origin.package:
             origin = replace(origin, package=package_name_at(Path(origin.source)))
         version = _version_of_wheel(source)
-        is_condas = not is_here and origin.kind is OriginKind.PATH
-        is_condas = is_condas and bool(_CONDA_BUILD_FOLDER.search(origin.source))
+        is_missing = origin.kind is OriginKind.PATH and not is_here
+        is_condas = is_missing and bool(_CONDA_BUILD_FOLDER.search(source))
 
         if _OTHER_PLATFORMS.fullmatch(origin.package):
             self._pass_over(line, "it belongs to the machine, not to the environment")
@@ -236,8 +239,8 @@ def _origins_in_place(place: Origin, requirement: Requirement) -> list[Origin]:
 
     A folder on this machine shows which packages it holds. Any other place may hold them all.
     """
-    origin = replace(place, package=requirement.name)
-    if place.kind is not OriginKind.PATH or not os.path.isdir(place.source):
+    origin = place.for_package(requirement.name)
+    if not _is_a_folder(place):
         return [origin]
     files = [
         name
@@ -252,6 +255,20 @@ def _origins_in_place(place: Origin, requirement: Requirement) -> list[Origin]:
         several = f"one of the files in {place.shown_source}"
         return [replace(origin, kind=OriginKind.ADDRESS, source=several)]
     return []
+
+
+def _origins_for_indirect_needs(place: Origin) -> list[Origin]:
+    """Returns what holds for packages that the file does not name, should another need them."""
+    if not _is_a_folder(place):
+        return [place]
+    wheels = filter(is_a_wheels_name, sorted(os.listdir(place.source)))
+    folder = Path(place.source)
+    origins = [origin_in(_name_in_address(name), name, folder, place.where) for name in wheels]
+    return [replace(origin, is_required=False) for origin in origins]
+
+
+def _is_a_folder(place: Origin) -> bool:
+    return place.kind is OriginKind.PATH and os.path.isdir(place.source)
 
 
 def _lines(

@@ -3,7 +3,6 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
 
 from runner.domain.axes import Cell, Mode, Target, Variant, release_order
 from runner.domain.result import CaseInfo, Result
@@ -139,9 +138,7 @@ def _path_word(path: str) -> str:
 
 
 def _is_in_a_matrix(case: CaseInfo) -> bool:
-    """Says whether a matrix file ran the case. `case.matrix` may also be the case's own path."""
+    """Says whether a matrix file ran the case. One that names none ran from matrix.yaml."""
     if not case.matrix:
         return case.report is None
-    is_script_or_test = case.matrix.endswith(".py") or "::" in case.matrix
-    is_case_folder = PurePath(case.matrix).name in (case.name, "", "..")
-    return not (is_script_or_test or is_case_folder)
+    return case.is_from_a_matrix_file

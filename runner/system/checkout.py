@@ -171,13 +171,14 @@ class _Rules:
 
     def ask_git(self) -> None:
         """Learns what git ignores, and which folders hold files that it tracks."""
+        tracked = _git_files(self._root, "--cached", "--recurse-submodules")
         # A repository further up may ignore this whole folder, and then says nothing about it.
-        if git(self._root, "check-ignore", self._root.resolve()):
+        is_below_the_top = bool(git(self._root, "rev-parse", "--show-prefix").strip())
+        if is_below_the_top and not tracked and git(self._root, "check-ignore", "."):
             return
-        self._ignored = _git_files(
-            self._root, "--others", "--ignored", "--exclude-standard", "--directory"
-        )
-        for name in _git_files(self._root, "--cached", "--recurse-submodules"):
+        ignored = ("--others", "--ignored", "--exclude-standard", "--directory")
+        self._ignored = _git_files(self._root, *ignored)
+        for name in tracked:
             self._tracked_folders.add(name)  # It may be a link to a folder.
             self._tracked_folders.update(map(str, PurePosixPath(name).parents))
 
@@ -226,7 +227,7 @@ def _names_within(root: Path, paths: Iterable[Path]) -> set[str]:
 
 def _git_files(folder: Path, *options: str) -> set[str]:
     listed = git(folder, "ls-files", "-z", *options)
-    return {os.fsdecode(name).rstrip("/") for name in listed.split(b"\0")}
+    return {os.fsdecode(name).rstrip("/") for name in listed.split(b"\0") if name}
 
 
 def _is_utf8(name: str) -> bool:

@@ -113,6 +113,14 @@ def test_a_constraint_to_a_repository_holds_for_a_package_that_another_needs(tmp
     assert read(tmp_path, "numpy==2.0.2\n-c constraints.txt")[0].unfetched == ("keras",)
 
 
+@pytest.mark.parametrize(
+    ("needed", "local"), [("keras", ["../keras-3-py3-none-any.whl"]), ("six", [])]
+)
+def test_a_folder_of_wheels_supplies_its_packages_and_the_index_never_does(beside, needed, local):
+    own, _ = read(beside / "work", f"--find-links ..\n{needed}")
+    assert ([package.shown for package in own.local], own.unfetched) == (local, ("keras",))
+
+
 def test_with_takes_names_wheels_and_checkouts_in_any_order(beside):
     words = [
         InputText(text, "--with")

@@ -84,6 +84,13 @@ def test_the_sources_of_a_checkout_count_too(tmp_path):
     assert_refused(planned(tmp_path, "--with", "./library"), "library/pyproject.toml")
 
 
+def test_a_projects_index_holds_for_what_its_local_packages_need(tmp_path):
+    sources = f'[tool.uv.sources]\napp = {{ path = "inner" }}\n[[tool.uv.index]]\nurl = "{INDEX}"'
+    outer = f'[project]\nname = "outer"\nversion = "0"\ndependencies = ["app"]\n{sources}'
+    write(tmp_path, {"pyproject.toml": outer, "inner/pyproject.toml": APP})
+    assert_refused(planned(tmp_path, "--project", "."), "pyproject.toml")
+
+
 def test_each_way_forward_ends_the_refusal(tmp_path):
     write(tmp_path, {"needs.txt": f"tqdm @ git+{REPOSITORY}\nsix"})
     write(tmp_path / "clone", PATCHED)

@@ -22,14 +22,14 @@ from tests.support import ROOT
 from tests.world import CELL
 
 PASSED, FAILED = Verdict.COMPLETED, Verdict.OTHER_FAILURE
-IMPORTS = "import atexit, builtins, json, os, pytest\nfrom unittest import mock\n"
+IMPORTS = "import atexit, builtins, json, os, pytest, sys\nfrom unittest import mock\n"
 
 
-def in_a_cell(folder, call, tests, *arguments, omitted=b"[]"):
+def in_a_cell(folder, call, tests, *arguments, before=""):
     ours = folder / ".tfmatrix"
     shutil.copytree(ROOT / "runner/suite/in_cell", ours, dirs_exist_ok=True)
-    (ours / "omitted.json").write_bytes(omitted)
-    (ours / "run-it.py").write_text(f"import tfmatrix_pytest\ntfmatrix_pytest.{call}")
+    (ours / "omitted.json").write_text("[]")
+    (ours / "run-it.py").write_text(f"import sys, tfmatrix_pytest\n{before}tfmatrix_pytest.{call}")
     (folder / REPORT).unlink(missing_ok=True)
     (folder / "test_a.py").write_text(IMPORTS + tests)
     command = [sys.executable, ours / "run-it.py", *arguments]
@@ -37,8 +37,8 @@ def in_a_cell(folder, call, tests, *arguments, omitted=b"[]"):
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, env=variables)
 
 
-def observed(folder, tests, *arguments):
-    done = in_a_cell(folder, "run_suite()", tests, *arguments)
+def observed(folder, tests, *arguments, before=""):
+    done = in_a_cell(folder, "run_suite()", tests, *arguments, before=before)
     ending = (
         {"signal": signal.Signals(-done.returncode).name}
         if done.returncode < 0
@@ -106,6 +106,18 @@ def totals(world, *rounds):
         )
     assert grid.passing_releases() == []
     return grid.totals(CELL)
+
+
+def test_a_pass_with_the_gpu_hidden_is_no_pass_and_a_failure_stands(tmp_path, world):
+    harness = "sys.hidden = []\nsys._tfmatrix_take_overrides = lambda: sys.hidden\n"
+    tests = """
+def test_before(): pass
+def test_hides(): sys.hidden.append("it hides the GPU")
+def test_after(): pass
+def test_fails(): assert 0
+"""
+    seen = observed(tmp_path, tests, before=harness)
+    assert totals(world, seen) == "1 passed, 1 failed, 2 not in this mode or on this device"
 
 
 def test_tests_that_never_ran_are_counted(tmp_path, world):

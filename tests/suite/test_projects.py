@@ -90,6 +90,15 @@ def test_a_checkout_is_read_without_what_is_ignored_or_generated(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("rules", "folder", "kept"), [("*\n!a.py", ".", ["a.py"]), ("*", "inner", ["b.py"])]
+)
+def test_only_a_repository_further_up_may_not_ignore_a_whole_project(tmp_path, rules, folder, kept):
+    write(tmp_path, {".gitignore": rules, "a.py": "", "inner/b.py": ""})
+    subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
+    assert list(read_checkout(tmp_path / folder)) == kept
+
+
 def test_a_large_suite_gives_a_short_table_that_leads_with_what_changed():
     rows = {f"tests/test_{n % 20}.py::test_{n}": "cco" if n < 400 else "ccc" for n in range(2000)}
     results = [
