@@ -168,10 +168,6 @@ def load_matrix(path: Path) -> Matrix:
     )
 
 
-def shown_path(path: Path) -> str:
-    return public_path(path)
-
-
 def _axes(fields: dict[str, Node], where: str) -> Selection:
     cases = tuple(item.word("a path") for item in fields["cases"].items())
     return Selection(

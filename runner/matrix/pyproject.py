@@ -17,7 +17,14 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from runner.domain.errors import InputError
-from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in, place_to_search
+from runner.matrix.origins import (
+    Origin,
+    OriginKind,
+    may_apply,
+    origin_at,
+    origin_in,
+    place_to_search,
+)
 from runner.system.text import read_text
 
 MAX_BYTES = 4 * 2**20

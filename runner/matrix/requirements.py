@@ -20,7 +20,14 @@ from runner.domain.errors import InputError
 from runner.domain.own_packages import OwnPackages
 from runner.environments.sources import is_a_wheels_name
 from runner.matrix.local_packages import is_a_path, package_name_at
-from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at, origin_in, place_to_search
+from runner.matrix.origins import (
+    Origin,
+    OriginKind,
+    may_apply,
+    origin_at,
+    origin_in,
+    place_to_search,
+)
 from runner.system.files import digest
 from runner.system.secrets import redact
 from runner.system.text import read_text

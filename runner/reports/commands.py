@@ -72,15 +72,6 @@ def options_for_variant(result: Result) -> list[str]:
     return [*_package_options([result]), *_pins_and_variables([result.variant])]
 
 
-def cell_options(cell: Cell) -> str:
-    options = f"--tf {shlex.quote(cell.tensorflow)} --target {cell.target} --mode {cell.mode}"
-    return " ".join([options, *variant_options([cell.variant])])
-
-
-def variant_options(variants: Iterable[Variant]) -> list[str]:
-    return _pins_and_variables(variants)
-
-
 def _rerun_of_variants(conclusion: Conclusion, variants: Sequence[Variant]) -> str:
     case = conclusion.case
     results = [result for result in conclusion.results if result.variant in variants]

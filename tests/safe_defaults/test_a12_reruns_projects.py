@@ -25,7 +25,6 @@ def write(folder, files):
         "-r envs/prod/requirements.txt",
         "-r 'envs/a with b.txt' --with 'six>=1,<2' --env 'A=b, c' --env B={home}/x",
         "--project ../library --data ../set --data {home}/far -- --name 'a b'",
-        "--project ../library",
     ],
 )
 def test_the_tables_command_reruns_the_same_cell(tmp_path, options):

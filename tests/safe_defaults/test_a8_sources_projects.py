@@ -13,6 +13,19 @@ POETRY = "[tool.poetry]\npackage-mode = false\n[tool.poetry.dependencies]\n"
 REPOSITORY = "https://example.invalid/me/tqdm"
 INDEX = "https://me:made-up-word@example.invalid/simple"
 BUILT = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+BUILT_BY_POETRY = """
+    [build-system]
+    requires = ["poetry-core"]
+    build-backend = "poetry.core.masonry.api"
+    [tool.poetry]
+    name = "s"
+    version = "1"
+    description = ""
+    authors = []
+    [tool.poetry.dependencies]
+    python = "^3.7"
+    tqdm = { path = "../patched" }
+"""
 PATCHED = {
     "pyproject.toml": f'{BUILT}[project]\nname = "tqdm"\nversion = "99"\n',
     "tqdm/__init__.py": "WHOSE = 'ours'",
@@ -104,7 +117,10 @@ def test_each_way_forward_ends_the_refusal(tmp_path):
     [
         f'{APP}[tool.uv.sources]\ntqdm = {{ path = "../patched", editable = true }}',
         f'{POETRY}tqdm = {{ path = "../patched" }}',
-        APP.replace('"tqdm"', '"tqdm @ {root:uri}/../patched"'),
+        pytest.param(
+            APP.replace('"tqdm"', '"tqdm @ {root:uri}/../patched"'), marks=pytest.mark.exhaustive
+        ),
+        pytest.param(BUILT_BY_POETRY, marks=pytest.mark.exhaustive),
         APP,  # The workspace above it has the source.
     ],
 )
@@ -118,6 +134,14 @@ def test_a_path_is_built_and_used(tmp_path, declared):
         write(tmp_path, {"pyproject.toml": root})
     done = tfmatrix("s.py", "--project", ".", *NATIVE, "--json", cwd=tmp_path / "app")
     assert done.results[0]["observation"].get("stdout") == "ours\n"
+
+
+@pytest.mark.tensorflow
+@pytest.mark.exhaustive
+def test_an_address_that_only_a_build_tells_is_refused(tmp_path):
+    setup = f"import setuptools; setuptools.setup(name='a', install_requires=['tqdm @ git+{REPOSITORY}'])"
+    write(tmp_path, {"setup.py": setup})
+    assert_refused(planned(tmp_path, "--project", "."), "the project")
 
 
 @pytest.mark.tensorflow
