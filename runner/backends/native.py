@@ -25,7 +25,8 @@ from runner.environments import conda, prefixes, wheels
 from runner.environments.budget import Item
 from runner.environments.provisioner import OWNER_VARIABLE, Provisioner, kill_group, kill_marked
 from runner.environments.seals import KERNEL_CACHE
-from runner.environments.sources import BUILD_SCRIPT, Builder, Files, Sources, requirements_of
+from runner.environments.sources import Sources, requirements_of
+from runner.environments.wheel_building import BUILD_SCRIPT, Builder, Files
 from runner.system import host
 from runner.system.cache import Cache
 from runner.system.data import DataCopies

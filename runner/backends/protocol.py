@@ -12,7 +12,7 @@ from runner.domain.case import Data
 from runner.domain.environment import Lock
 from runner.environments.budget import Item
 from runner.environments.provisioner import Provisioner
-from runner.environments.sources import Builder
+from runner.environments.wheel_building import Builder
 
 
 class Limits(Struct, frozen=True):

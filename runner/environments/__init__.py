@@ -1,1 +1,1 @@
-"""Locks, the prefixes installed from them, and the disk that they may take."""
+"""Resolves environments into locks, and fetches, builds and keeps what they are made of."""

@@ -1,4 +1,8 @@
-"""Keeps our environments and images within a disk budget, by evicting the least recently used."""
+"""Keeps our environments and images within a disk budget, by evicting the least recently used.
+
+An `Item` is one thing that can be evicted. Its lease, a lock file, tells every command that shares
+the cache whether it is in use, and when it last was. A `Budget` makes room before each build.
+"""
 
 import contextlib
 import functools
@@ -18,23 +22,29 @@ from runner.system.files import remove_tree, tree_size
 
 _SHARE_OF_FREE_DISK = 0.75
 _LARGEST_DEFAULT = 50_000_000_000
+# Measuring the downloads is slow, so it is done only if less than this share of the budget is free.
+_TIGHT = 0.25
 
 
 class Item(NamedTuple):
+    """Something on disk that can be evicted."""
+
     name: str
+    """It is also the name of its lease."""
     size: int
     remove: Callable[[], None]
 
 
 @contextlib.contextmanager
 def in_use(provisioner: Provisioner, name: str) -> Iterator[None]:
-    """No run, this or another, evicts the item meanwhile."""
+    """Keeps every command from evicting the item during the `with` block, and notes its use."""
     with leases.lock(provisioner.cache.lease(name), provisioner.cancellation, shared=True):
         os.utime(provisioner.cache.lease(name))
         yield
 
 
 def remove_unless_in_use(cache: Cache, item: Item) -> bool:
+    """Removes the item unless some command is using it. Returns whether it did."""
     with leases.try_lock(cache.lease(item.name)) as held:
         if held:
             item.remove()
@@ -42,9 +52,10 @@ def remove_unless_in_use(cache: Cache, item: Item) -> bool:
 
 
 def layers_first(items: Iterable[Item]) -> list[Item]:
-    """Puts layers before the rest, and makes a release take its layers with it, since they keep its files on disk.
+    """Puts layers before the rest, and makes the removal of a release remove its layers too.
 
-    Whoever uses a layer holds its release too, so the layers of a release that can go are not in use.
+    They would keep its files on disk. Whoever uses a layer holds its release too, so the layers of
+    a release that can go are not in use.
     """
     ordered = sorted(items, key=lambda item: LAYER_MARK not in item.name)
 
@@ -57,12 +68,14 @@ def layers_first(items: Iterable[Item]) -> list[Item]:
 
 
 def default_limit(cache: Cache, used: int) -> int:
-    return min(
-        _LARGEST_DEFAULT, int((shutil.disk_usage(cache.root).free + used) * _SHARE_OF_FREE_DISK)
-    )
+    """Returns the budget for a user who sets none. `used` is what we already take, in bytes."""
+    available = shutil.disk_usage(cache.root).free + used
+    return min(_LARGEST_DEFAULT, int(available * _SHARE_OF_FREE_DISK))
 
 
 class Budget:
+    """Admits one command's environments, and evicts others to make room for their builds."""
+
     def __init__(
         self,
         cache: Cache,
@@ -71,7 +84,7 @@ class Budget:
         notify: Callable[[str], object],
         release_idle: Callable[[], None] = lambda: None,
     ) -> None:
-        """`release_idle` is called while a build waits for room, to let go of environments that are only kept warm."""
+        """`release_idle` is called while a build waits, to let go of idle environments."""
         self._cache = cache
         self._limit = limit
         self._inventory = inventory
@@ -80,19 +93,26 @@ class Budget:
         self._downloads_must_go = False
         self._guard = threading.Lock()
         self._reserved = 0
+        """The bytes that admitted builds are still to write."""
         self._holders = 0
+        """How many environments are admitted, and so cannot be evicted yet."""
 
     @contextlib.contextmanager
     def holding(self, provisioner: Provisioner, size: int) -> Iterator[Callable[[], None]]:
-        """Makes room for `size` more bytes. Yields what to call once they are written, and so in the inventory."""
+        """Waits until there is room for `size` more bytes, and reserves it.
+
+        Yields a function to call once the bytes are written, since the inventory then counts them.
+        """
         while not self._admit(size):
             self._release_idle()
             provisioner.cancellation.sleep(0.5)
-        unwritten = [size]
+        unwritten = size
 
         def written() -> None:
+            nonlocal unwritten
             with self._guard:
-                self._reserved -= unwritten.pop() if unwritten else 0
+                self._reserved -= unwritten
+                unwritten = 0
 
         try:
             if size:
@@ -104,6 +124,7 @@ class Budget:
                 self._holders -= 1
 
     def _admit(self, size: int) -> bool:
+        """Reserves the room. Returns False if it is better to wait for other holders to end."""
         with self._guard:
             if size and not self._make_room(size):
                 if self._holders:
@@ -114,6 +135,7 @@ class Budget:
             return True
 
     def _make_room(self, size: int) -> bool:
+        """Evicts idle items, the oldest first, until `size` fits. Returns whether it does."""
         items = sorted(self._inventory(), key=self._last_use)
         used = sum(item.size for item in items)
         if self._limit is None:
@@ -122,31 +144,34 @@ class Budget:
         evicted = False
         for item in items:
             if spare < 0 and remove_unless_in_use(self._cache, item):
-                self._notify(
-                    f"Evicted {item.name} ({format_size(item.size)}) to stay within the disk budget."
-                )
+                evictee = f"{item.name} ({format_size(item.size)})"
+                self._notify(f"Evicted {evictee} to stay within the disk budget.")
                 spare += item.size
                 evicted = True
-        # Prefixes are hard links into the downloads, so evicting one frees nothing until those go too.
-        is_tight = evicted or spare < self._limit / 4
+        # Prefixes are hard links into the downloads, so evicting one frees nothing until those go.
+        is_tight = evicted or spare < self._limit * _TIGHT
         if is_tight and tree_size(self._cache.downloads, unshared_only=True) > max(spare, 0):
             self._downloads_must_go = True
         return spare >= 0
 
     def _remove_downloads_if_due(self, provisioner: Provisioner) -> None:
-        """Waits for the builds that are reading them, and so must not be called with the guard held."""
+        """Removes the downloads. It waits for their readers, so the guard must not be held."""
         if self._downloads_must_go:
             self._downloads_must_go = False
             with leases.lock(self._cache.lease("downloads"), provisioner.cancellation):
                 remove_tree(self._cache.downloads)
 
     def _check_disk(self, size: int) -> None:
+        """Lets a lone environment exceed the budget, unless the disk itself is too small."""
         free = shutil.disk_usage(self._cache.root).free
+        needed = format_size(size)
         if free < size:
-            message = f"the disk is too full: about {format_size(size)} is needed, and {format_size(free)} is free"
-            raise MachineError(message, hint="Free some, or move TFMATRIX_CACHE.")
+            raise MachineError(
+                f"the disk is too full: about {needed} is needed, and {format_size(free)} is free",
+                hint="Free some, or move TFMATRIX_CACHE.",
+            )
         self._notify(
-            f"One environment alone needs about {format_size(size)}, which takes us over the disk budget."
+            f"One environment alone needs about {needed}, which takes us over the disk budget."
         )
 
     def _last_use(self, item: Item) -> float:

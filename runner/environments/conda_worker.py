@@ -1,6 +1,6 @@
 """Solves or installs conda-forge packages with py-rattler, on a request read from standard input.
 
-It is a process of its own so that it can be timed out and cancelled, and so that its memory is given back.
+It is a process of its own so that it can be timed out and cancelled, and gives its memory back.
 """
 
 import asyncio
@@ -16,15 +16,18 @@ import rattler
 from runner.domain.environment import CondaPackage
 from runner.environments.conda import Install, Solve
 
+# We solve for the oldest system that we support, so that every machine gets the same lock.
 _OLDEST_SYSTEM = {"linux": {"__glibc": "2.28", "__linux": "4.18"}, "osx": {"__osx": "12.0"}}
 
 
 def channel() -> rattler.Channel:
+    """Returns conda-forge, on the user's server if they have one."""
     alias = os.environ.get("CONDA_CHANNEL_ALIAS")
     return rattler.Channel(f"{alias}/conda-forge" if alias else "conda-forge")
 
 
 async def solve(request: Solve) -> list[CondaPackage]:
+    """Returns the chosen packages, sorted by name."""
     system = {"__unix": "0", **_OLDEST_SYSTEM[request.subdir.partition("-")[0]]}
     records = await rattler.solve(
         [channel()],
@@ -39,26 +42,29 @@ async def solve(request: Solve) -> list[CondaPackage]:
         ],
         exclude_newer=datetime.fromisoformat(request.cutoff),
     )
-    return [
-        CondaPackage(
-            name=record.name.normalized,
-            version=str(record.version),
-            build=str(record.build),
-            subdir=str(record.subdir),
-            file_name=record.file_name,
-            sha256=(record.sha256 or b"").hex(),
-            size=record.size or 0,
-            noarch="python"
-            if record.noarch.python
-            else "generic"
-            if record.noarch.generic
-            else None,
-        )
-        for record in sorted(records, key=lambda record: record.name.normalized)
-    ]
+    return sorted(map(_package_of, records), key=lambda package: package.name)
+
+
+def _package_of(record: rattler.RepoDataRecord) -> CondaPackage:
+    noarch = None
+    if record.noarch.python:
+        noarch = "python"
+    elif record.noarch.generic:
+        noarch = "generic"
+    return CondaPackage(
+        name=record.name.normalized,
+        version=str(record.version),
+        build=str(record.build),
+        subdir=str(record.subdir),
+        file_name=record.file_name,
+        sha256=(record.sha256 or b"").hex(),
+        size=record.size or 0,
+        noarch=noarch,
+    )
 
 
 async def install(request: Install) -> None:
+    """Installs the packages. A lock holds no address, so each gets that of the channel."""
     base = channel().base_url.rstrip("/")
     records = [
         rattler.RepoDataRecord(
@@ -91,6 +97,7 @@ async def install(request: Install) -> None:
 
 
 def main() -> None:
+    """Answers one request with a line of JSON, or with an error and the exit status 1."""
     request = msgspec.json.Decoder(Solve | Install).decode(sys.stdin.buffer.read())
     status = 0
     try:

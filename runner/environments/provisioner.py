@@ -1,4 +1,7 @@
-"""Runs the tools that resolve, download and install."""
+"""Runs the tools that resolve, download and install, and makes sense of their failures.
+
+A `Provisioner` runs the steps of one environment. A step that fails raises `StepFailedError`.
+"""
 
 import contextlib
 import os
@@ -30,20 +33,31 @@ _UV_VARIABLES = {
     "PYTHONHOME": "",
 }
 _RETRY_PAUSES = (1, 4)
+# How uv, rattler, requests and Docker word a fault of the network that may pass.
 _NETWORK_FAULT = re.compile(
-    r"failed to (fetch|download(?! and build))|error sending request|connection (reset|refused|closed)|dns error"
-    r"|timed out|(?<![\w.-])timeout(?![\w=<>-])"
-    r"|could not resolve|\b(429|50[0234]) [A-Z]|unexpected (eof|end of file)|download error|error decoding response",
+    r"failed to (fetch|download(?! and build))"  # "download and build" is a build's failure.
+    r"|error sending request|connection (reset|refused|closed)|dns error|could not resolve"
+    r"|timed out|(?<![\w.-])timeout(?![\w=<>-])"  # But not a package such as pytest-timeout.
+    r"|\b(429|50[0234]) [A-Z]"  # An HTTP status, as in "503 Service Unavailable".
+    r"|unexpected (eof|end of file)|download error|error decoding response",
     re.IGNORECASE,
 )
-
-# uv reports these as packages that do not exist.
+# uv reports these as packages that do not exist. Another try would not help.
 _INDEX_OUT_OF_REACH = re.compile(
     r"could not be queried|network was disabled|\b40[13] (Unauthorized|Forbidden)"
 )
+_FIRST_LINE_OF_AN_ERROR = re.compile(
+    r"^\s*(error\b|critical\b|No solution found|Failed to )", re.MULTILINE | re.IGNORECASE
+)
+# All of an address but its last part, which is mostly the name of a package or a file.
+_ADDRESS = re.compile(r"https?://[^\s`)]*/(?=[^\s`)])")
+_TAIL = 4000
+"""How many characters at the end of a tool's output are searched for the cause of a failure."""
 
 
 class StepFailedError(MachineError):
+    """A tool has failed. `output` is what it said, without credentials."""
+
     def __init__(self, message: str, output: str, hint: str) -> None:
         super().__init__(message, hint=hint)
         self.output = output
@@ -52,8 +66,9 @@ class StepFailedError(MachineError):
 class Provisioner:
     """Runs the steps that lock and build one environment, for `locking` and the back ends.
 
-    Each step is logged without credentials, has a time limit, ends when the run is cancelled, and is tried again after
-    a passing network fault.
+    Each step is logged without credentials, has a time limit, ends when the command is cancelled,
+    and is tried again after a passing network fault. A step's `what` names it in the log and in
+    errors, as in "resolving the packages".
     """
 
     def __init__(
@@ -62,11 +77,13 @@ class Provisioner:
         self.cache = cache
         self.cancellation = cancellation
         self.owner = owner
+        """Marks all that this command starts, so that it can be found if the command dies."""
         self.time_limit = time_limit
-        """For each step."""
+        """The seconds that each step may take."""
         self.log_path = cache.logs / f"{name}.log"
 
     def log(self, text: str) -> None:
+        """Adds text to the environment's log, without credentials."""
         # A full disk must not hide the error that is being logged.
         with contextlib.suppress(OSError):
             self.log_path.parent.mkdir(parents=True, exist_ok=True)
@@ -85,36 +102,41 @@ class Provisioner:
         variables: Mapping[str, str] = {},
         stdin: str = "",
     ) -> str:
-        """Runs a tool of ours with the user's network settings and logins, and returns its standard output."""
+        """Runs a tool with the user's network settings and logins. Returns its standard output."""
         return self.with_retries(
             lambda: self.run_once(what, command, {**network.tool_variables(), **variables}, stdin)
         )
 
     def uv(self, what: str, *arguments: str | Path, **variables: str) -> str:
-        """Runs uv with our cache and no configuration of the user's. The caller must keep it from building."""
+        """Runs uv with our cache, and without the user's configuration files.
+
+        The caller must keep it from building, which would run a package's code.
+        """
         variables |= {**_UV_VARIABLES, "UV_CACHE_DIR": str(self.cache.downloads / "uv")}
         with leases.lock(self.cache.lease("downloads"), self.cancellation, shared=True):
             return self.run(what, [_UV, *arguments], variables)
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder in the cache, which the next run removes if this one dies."""
+        """Yields a temporary folder in the cache. If this command dies, the next removes it."""
         self.cache.runs.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=self.cache.runs, prefix=self.owner) as folder:
             yield Path(folder)
 
     def with_retries(self, step: Callable[[], Value]) -> Value:
+        """Calls `step`, and again after a pause for as long as it meets a network fault."""
         for pause in _RETRY_PAUSES:
             try:
                 return step()
             except StepFailedError as error:
-                if not _NETWORK_FAULT.search(error.output[-4000:]):
+                if not _NETWORK_FAULT.search(error.output[-_TAIL:]):
                     raise
                 self.log(f"A network fault: trying again in {pause} s.\n")
                 self.cancellation.sleep(pause)
         return step()
 
     def failure(self, what: str, output: str) -> StepFailedError:
+        """Makes the error for a step that has failed with this output."""
         output = redact(output)
         if "No space left on device" in output:
             hint = "Free some with `tfmatrix clean`, lower --budget, or move TFMATRIX_CACHE."
@@ -124,6 +146,7 @@ class Provisioner:
         return StepFailedError(f"{what} failed: {cause_in(output)}", output, f"See {self.log_path}")
 
     def overrun(self, what: str) -> MachineError:
+        """Makes the error for a step that has outlasted the time limit."""
         hint = f"See {self.log_path}, or raise `build-timeout`."
         return MachineError(f"{what} took longer than {self.time_limit:g} s", hint=hint)
 
@@ -134,7 +157,7 @@ class Provisioner:
         variables: Mapping[str, str],
         stdin: str = "",
     ) -> str:
-        """Runs a command with `variables` and none of the user's."""
+        """Runs a command with `variables` and none of the user's. Returns its standard output."""
         self.begin(what)
         process = subprocess.Popen(
             command,
@@ -151,9 +174,8 @@ class Provisioner:
         ) as overdue:
             try:
                 stdout, stderr = process.communicate(stdin)
-            except (
-                KeyboardInterrupt
-            ):  # It has a session of its own, so the terminal's signal did not reach it.
+            except KeyboardInterrupt:
+                # It has a session of its own, so the terminal's signal did not reach it.
                 kill_group(process)
                 raise
         self.log(stderr)
@@ -165,38 +187,35 @@ class Provisioner:
 
 
 def kill_group(process: "subprocess.Popen[str] | subprocess.Popen[bytes]") -> None:
+    """Kills a process that leads a session of its own, with its children."""
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
 
 
 def is_network_fault(output: str) -> bool:
-    """Whether a tool failed because a server could not be asked, so that its answer says nothing of the packages."""
+    """Says whether a tool could not reach a server. Its answer then says nothing of packages."""
     text = " ".join(output.split())
     return bool(_NETWORK_FAULT.search(text) or _INDEX_OUT_OF_REACH.search(text))
 
 
 def cause_in(output: str) -> str:
-    """The part of a tool's output that names the cause, on one line and with no address."""
-    plain = re.sub(r"[^\x00-\x7f]", "", without_colour(output[-4000:]))
-    start = re.search(
-        r"^\s*(error\b|critical\b|No solution found|Failed to )",
-        plain,
-        re.MULTILINE | re.IGNORECASE,
-    )
-    text = " ".join((plain[start.start() :] if start else plain[-300:]).split())
-    return re.sub(r"https?://[^\s`)]*/(?=[^\s`)])", ".../", text)[:400].rstrip(".")
+    """Returns the part of a tool's output that names the cause, on one line and with no address."""
+    # uv draws its errors with box characters.
+    plain = re.sub(r"[^\x00-\x7f]", "", without_colour(output[-_TAIL:]))
+    start = _FIRST_LINE_OF_AN_ERROR.search(plain)
+    cause = plain[start.start() :] if start else plain[-300:]
+    return _ADDRESS.sub(".../", " ".join(cause.split()))[:400].rstrip(".")
 
 
 def kill_marked(variable: str, value: str) -> None:
     """Ends the processes that inherited our mark, wherever they have gone in the process tree."""
-    import psutil
+    import psutil  # Slow to import, and most commands leave nothing behind.
 
-    for _ in range(20):
-        marked = [
-            p
-            for p in psutil.process_iter(["environ"])
-            if (p.info["environ"] or {}).get(variable) == value
-        ]
+    for _ in range(20):  # A process may start another while we look.
+        marked = []
+        for process in psutil.process_iter(["environ"]):
+            if (process.info["environ"] or {}).get(variable) == value:
+                marked.append(process)
         if not marked:
             return
         for process in marked:

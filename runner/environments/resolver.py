@@ -1,31 +1,29 @@
-"""Asks uv which versions go together, as of a day or as soon after it as they can."""
+"""Asks uv which versions go together, as of a day or as soon after it as they can.
+
+A `Resolver` answers a `Request` with a requirements file, or raises `NoSolutionError`. uv is not
+allowed to build a source package. If it needs one's metadata, we build that package where its code
+may run, and tell uv what it needs.
+"""
 
 import bisect
-import os
 import re
 import tempfile
 import tomllib
-import zipfile
 from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from runner.domain.axes import Platform
 from runner.domain.environment import pins_in
 from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments.provisioner import Provisioner, StepFailedError, cause_in, is_network_fault
-from runner.environments.sources import (
-    UV_PLATFORMS,
-    BuildError,
-    Sources,
-    is_from_index,
-    metadata_of,
-)
+from runner.environments.sources import BuildError, Sources, metadata_of
+from runner.environments.uv_request import Request, name_of, uv_arguments, versions_in
+from runner.environments.wheel_building import UV_PLATFORMS, is_from_index
 from runner.system import network
 from runner.system.cache import recall, remember
 from runner.system.files import digest
@@ -33,67 +31,38 @@ from runner.system.secrets import redact
 
 Metadata = Mapping[str, str | list[str]]
 """What a package needs, in the form of uv's `dependency-metadata`."""
-_NOTE = dict[str, str | list[str]]
+
 _ON_EVERY_INDEX = "numpy"
-_PIN = re.compile(r"^([\w.-]+)==(\S+)", re.MULTILINE)
+# A locked version with several hashes has several files, so at least one of them is a wheel.
 _PIN_WITH_SEVERAL_FILES = re.compile(r"^([\w.-]+)==.*\n +--hash.*\n +--hash", re.MULTILINE)
 _FAILED_BUILD = re.compile(r"Failed to (?:download and )?build `([\w.-]+)==([^`]+)`")
 
 
-class StandIn(Struct, frozen=True):
-    """A package that exists only for the resolver, in one version, and is never installed."""
-
-    name: str
-    version: str
-    needs: tuple[str, ...] = ()
-    extras: tuple[str, ...] = ()
-
-
-class Request(Struct, frozen=True, kw_only=True):
-    wanted: tuple[str, ...]
-    cutoff: str | None
-    """Nothing that was uploaded later is taken, apart from the packages named in `undated`."""
-    undated: tuple[str, ...] = ()
-    constraints: tuple[str, ...] = ()
-    overrides: tuple[str, ...] = ()
-    excludes: tuple[str, ...] = ()
-    preferred: dict[str, str] = {}
-    """Versions to keep where nothing speaks against them."""
-    present: dict[str, str] = {}
-    """Versions that count as installed: others must agree with them, and the answer leaves them out."""
-    stand_ins: tuple[StandIn, ...] = ()
-    """They take the place of the index's packages, so others' bounds must allow their versions."""
-    needing_nothing: tuple[str, ...] = ()
-    """Exact versions whose own requirements are passed over."""
-    unlisted: tuple[str, ...] = ()
-    """Packages that are resolved, but left out of the answer."""
-    wheels_only: tuple[str, ...] = ()
-    with_dependencies: bool = True
-
-
 class NoSolutionError(UnsupportedError):
-    """The index answered, and no versions meet the request. The message is the resolver's reason."""
+    """The index answered, and no versions meet the request. The message is uv's reason."""
 
     def __init__(self, output: str) -> None:
         cause = cause_in(output.partition("hint:")[0])
         super().__init__(cause.partition("Because ")[2] or cause)
         self.output = " ".join(output.split())
+        """All that uv said, on one line."""
         self.names = {canonicalize_name(word) for word in re.findall(r"\w[\w.-]*\w", output)}
+        """Each word of that, spelled as a package. The packages at fault are among them."""
 
 
-def name_of(requirement: str) -> str:
-    return canonicalize_name(Requirement(requirement).name)
+class _UnknownNeedsError(MachineError):
+    """uv would have to build a source package to learn what it needs."""
 
-
-def versions_in(requirements: str) -> dict[str, str]:
-    return dict(_PIN.findall(requirements))
+    def __init__(self, requirement: str) -> None:
+        super().__init__(f"{requirement} does not say what it needs")
+        self.requirement = requirement
 
 
 class Resolver:
-    """Turns a request into the text of a requirements file with hashes, for one platform.
+    """Turns requests into requirements files with hashes, for one Python and platform.
 
-    `locking` makes one for each lock. It raises NoSolutionError only where the index was reached: a network fault
-    is a MachineError, and says nothing about the packages.
+    It raises NoSolutionError only if the index was reached. A network fault is a MachineError, and
+    says nothing about the packages.
     """
 
     def __init__(
@@ -112,106 +81,88 @@ class Resolver:
             f"--python-version={python}",
             f"--python-platform={UV_PLATFORMS[platform]}",
         ]
+        # What source packages need is kept, since each would otherwise cost a failed resolution.
         indexes = redact(network.python_index() or ""), network.extra_indexes()
         self._notes = provisioner.cache.locks / f"needs-{digest(python, indexes)}"
-        """What the source packages that have been built need. Each would otherwise cost a failed resolution."""
-        self._built: list[Metadata] = [
-            *filter(None, (recall(path, _NOTE) for path in self._notes.glob("*.json")))
-        ]
+        self._built: list[Metadata] = []
+        for path in self._notes.glob("*.json"):
+            if note := recall(path, dict[str, str | list[str]]):
+                self._built.append(note)
         self.unbuilt: dict[str, str] = {}
         """Why a package's source does not build, for each that was tried in vain."""
 
     def resolve(self, request: Request) -> str:
-        """Takes a source package wherever the index has no fitting wheel."""
+        """Resolves the request. It takes a source package wherever no wheel fits."""
         while True:
             try:
                 return self._compile(request, self._built)
             except _UnknownNeedsError as error:
-                self._learn(error.requirement)
+                self._learn_needs(error.requirement)
 
     def installable(self, request: Request, from_source: Sequence[str] = ()) -> str:
         """Like `resolve`, but takes only what installs with no compiler.
 
-        A version that has no wheel at all is taken to be pure Python, as are the packages named in `from_source`.
-        Any other needs a wheel for this Python and platform.
+        A version that has no wheel at all is taken to be pure Python, as are the packages named in
+        `from_source`. Any other needs a wheel for this Python and platform. Each round adds the
+        packages that turn out to be of that kind to `wheels_only`, until the answer has no new one.
         """
         while True:
-            needing_wheels = set()
             try:
                 text = self._compile(request, self._built)
-                needing_wheels = set(_PIN_WITH_SEVERAL_FILES.findall(text)) - {
-                    *request.wheels_only,
-                    *from_source,
-                }
-                if not needing_wheels:
-                    return text
             except _UnknownNeedsError as error:
                 name = name_of(error.requirement)
-                is_compiled = name not in from_source and _PIN_WITH_SEVERAL_FILES.match(
-                    self._pin(error.requirement)
-                )
-                if is_compiled or not self.builds(error.requirement):
-                    needing_wheels = {name}
+                is_compiled = name not in from_source and self._has_wheels(error.requirement)
+                if not is_compiled and self.builds(error.requirement):
+                    continue
+                needing_wheels = {name}
+            else:
+                needing_wheels = set(_PIN_WITH_SEVERAL_FILES.findall(text))
+                needing_wheels -= {*request.wheels_only, *from_source}
+                if not needing_wheels:
+                    return text
             request = replace(request, wheels_only=(*request.wheels_only, *sorted(needing_wheels)))
 
     def nearest(self, request: Request, from_source: Sequence[str] = ()) -> str:
-        """As of the request's day. What cannot be had then comes from the first day on which it can; the rest stays."""
+        """Like `installable`, but the cut-off may move.
+
+        What cannot be had on the request's day comes from the first day on which it can. All the
+        rest stays at the versions of the request's day.
+        """
         assert request.cutoff
-
-        def as_of(day: date) -> str:
-            try:
-                return self.installable(replace(request, cutoff=f"{day}T23:59:59Z"), from_source)
-            except NoSolutionError:
-                return ""
-
-        first, today = date.fromisoformat(request.cutoff[:10]), datetime.now(UTC).date()
-        if text := as_of(first):
+        first_day = date.fromisoformat(request.cutoff[:10])
+        if text := self._as_of(first_day, request, from_source):
             return text
-        has_a_day = bool(as_of(today))
-        if not has_a_day:  # This raises, unless some package has no upload time.
+        today = datetime.now(UTC).date()
+        later_days = []
+        if self._as_of(today, request, from_source):
+            later_days = [first_day + timedelta(n + 1) for n in range((today - first_day).days)]
+        else:  # This raises, unless the trouble is a package that has no upload time.
             self.installable(replace(request, cutoff=None), from_source)
-        in_time = self.most_of(replace(request, wanted=(), overrides=()), request.wanted)
-        of_the_day = (
-            versions_in(self.installable(replace(request, wanted=in_time, overrides=())))
-            if in_time
-            else {}
+
+        request = self._preferring_its_own_day(request)
+        # Once the request can be met, it can on every later day too.
+        earliest = bisect.bisect_left(
+            later_days, True, key=lambda day: bool(self._as_of(day, request, from_source))
         )
-        # A late package loses its exemption, so that what it newly needs is of its own day and not of any older one.
-        late = {
-            name_of(requirement) for requirement in request.wanted if requirement not in in_time
-        }
-        undated = tuple(name for name in request.undated if name not in late)
-        request = replace(request, preferred=of_the_day | request.preferred, undated=undated)
-        days = [first + timedelta(count) for count in range(1, (today - first).days + 1)]
-        earliest = (
-            bisect.bisect_left(days, True, key=lambda day: bool(as_of(day)))
-            if has_a_day
-            else len(days)
-        )
-        if earliest < len(days):
-            return as_of(days[earliest])
+        if earliest < len(later_days):
+            return self._as_of(later_days[earliest], request, from_source)
         return self.installable(replace(request, cutoff=None), from_source)
 
     def most_of(self, request: Request, optional: Sequence[str]) -> tuple[str, ...]:
-        """Those of `optional` that can join the request, such that no further one could."""
-
-        def refusal(more: Sequence[str]) -> NoSolutionError | None:
-            return self.refusal(replace(request, wanted=(*request.wanted, *more)))
-
+        """Returns those of `optional` that can join the request, such that no further one could."""
+        # First drop whatever uv's reason mentions, until the rest resolves. That takes few rounds,
+        # but drops too much, so each of the dropped is then tried again.
         kept = list(optional)
-        while kept and (error := refusal(kept)):
-            # The reason only suggests whom to leave out: each of them is tried again below.
-            named = [
-                requirement for requirement in kept if name_of(requirement) in error.names
-            ] or kept
-            kept = [requirement for requirement in kept if requirement not in named]
-        for requirement in optional:
-            if requirement not in kept and not refusal([*kept, requirement]):
-                kept.append(requirement)
-        return tuple(requirement for requirement in optional if requirement in kept)
+        while kept and (refusal := self.refusal(request.wanting(*kept))):
+            unmentioned = [line for line in kept if name_of(line) not in refusal.names]
+            kept = unmentioned if len(unmentioned) < len(kept) else []
+        for line in optional:
+            if line not in kept and not self.refusal(request.wanting(*kept, line)):
+                kept.append(line)
+        return tuple(line for line in optional if line in kept)
 
     def refusal(self, request: Request) -> NoSolutionError | None:
-        """Why the request is not installable, or None if it is."""
+        """Returns why the request is not installable, or None if it is."""
         try:
             self.installable(request)
         except NoSolutionError as error:
@@ -219,75 +170,87 @@ class Resolver:
         return None
 
     def builds(self, requirement: str) -> bool:
-        """Whether one exact version builds from its source, with no compiler."""
+        """Says whether one exact version builds from its source, with no compiler."""
         try:
-            self._learn(requirement)
+            self._learn_needs(requirement)
         except (BuildError, NoSolutionError) as error:
             self.unbuilt[name_of(requirement)] = error.message
             return False
         return True
 
     def sizes(self, requirements: str) -> dict[str, int | None]:
-        """The size of the wheel that each locked package installs from. None where it has no fitting wheel.
+        """Returns the size of each locked package's wheel, or None for one that has only source.
 
-        It looks where an install will: in the first index that has the package.
+        It looks where an install will: in the first index that has the package. So it also finds
+        out whether an extra index hides a file of the lock.
         """
         pins = pins_in(requirements)
-        request = Request(
-            wanted=tuple(pin.split()[0] for pin in pins.values()),
-            cutoff=None,
-            with_dependencies=False,
-        )
+        if not pins:
+            return {}
+        versions = tuple(pin.split()[0] for pin in pins.values())
+        request = Request(wanted=versions, cutoff=None, with_dependencies=False)
         try:
-            listed = (
-                self._compile(request, [{"name": name} for name in pins], "pylock.toml")
-                if pins
-                else ""
-            )
+            # Only this format lists the files, with their sizes.
+            listed = self._compile(request, [{"name": name} for name in pins], "pylock.toml")
         except NoSolutionError as error:
             raise _hidden_by_an_extra_index(sorted(error.names.intersection(pins))) from error
         sizes: dict[str, int | None] = dict.fromkeys(pins)
         for package in tomllib.loads(listed).get("packages", ()):
-            files = [*filter(None, [package.get("sdist")]), *package.get("wheels", ())]
-            locked = [
-                file
-                for file in files
-                if file.get("hashes", {}).get("sha256", "") in pins[package["name"]]
-            ]
-            if not locked:
-                raise _hidden_by_an_extra_index([package["name"]])
-            if locked[-1] is not package.get("sdist"):
-                sizes[package["name"]] = locked[-1].get("size", 0)
+            sizes[package["name"]] = _size_of_locked_wheel(package, pins[package["name"]])
         return sizes
 
     def check_index(self) -> None:
-        """A wrong address answers "not found" for every package, which must not read as a fact about one."""
+        """Raises MachineError if the index has no packages at all.
+
+        A wrong address answers "not found" for each, which must not read as a fact about one.
+        """
         try:
             self._pin(_ON_EVERY_INDEX)
         except NoSolutionError as error:
+            message = f"the package index does not even list {_ON_EVERY_INDEX}"
             hint = "Check the network, and your index, proxy and CA settings."
-            raise MachineError(
-                f"the package index does not even list {_ON_EVERY_INDEX}", hint=hint
-            ) from error
+            raise MachineError(message, hint=hint) from error
+
+    def _as_of(self, day: date, request: Request, from_source: Sequence[str]) -> str:
+        """Returns the answer as of the end of a day, or "" if there is none."""
+        try:
+            return self.installable(replace(request, cutoff=f"{day}T23:59:59Z"), from_source)
+        except NoSolutionError:
+            return ""
+
+    def _preferring_its_own_day(self, request: Request) -> Request:
+        """Returns the request such that, under a later cut-off, only the late packages move."""
+        nothing = replace(request, wanted=(), overrides=())
+        in_time = self.most_of(nothing, request.wanted)
+        of_the_day = versions_in(self.installable(nothing.wanting(*in_time))) if in_time else {}
+        # A late package loses its exemption from the cut-off. What it newly needs is then of its
+        # own day, and not of some older day on which that happened to resolve.
+        late = {name_of(line) for line in request.wanted if line not in in_time}
+        undated = tuple(name for name in request.undated if name not in late)
+        return replace(request, preferred=of_the_day | request.preferred, undated=undated)
+
+    def _has_wheels(self, requirement: str) -> bool:
+        """Says whether one exact version has a wheel, for whichever Python and platform."""
+        return bool(_PIN_WITH_SEVERAL_FILES.match(self._pin(requirement)))
 
     def _pin(self, requirement: str) -> str:
-        """The newest version that meets the requirement, with its hashes."""
+        """Returns the newest version that meets the requirement, with its hashes."""
         request = Request(wanted=(requirement,), cutoff=None, with_dependencies=False)
         return self._compile(request, [{"name": name_of(requirement)}])
 
-    def _learn(self, requirement: str) -> None:
-        """Only its build tells what a source package needs."""
+    def _learn_needs(self, requirement: str) -> None:
+        """Builds one exact version of a source package, and notes what its wheel needs."""
         name, _, version = requirement.partition("==")
         metadata = metadata_of(self._sources.from_index(self._pin(requirement)))
         needs = metadata.get_all("Requires-Dist", [])
         if not all(map(is_from_index, needs)):
             raise BuildError(f"{requirement} needs a package that is not on the index")
-        extras = sorted(set(map(canonicalize_name, metadata.get_all("Provides-Extra", []))))
+        extras: set[str] = set(map(canonicalize_name, metadata.get_all("Provides-Extra", [])))
         entry: Metadata = {
             "name": name,
             "version": version,
             "requires-dist": needs,
-            "provides-extra": [*extras],
+            "provides-extra": sorted(extras),
         }
         if entry not in self._built:
             self._built.append(entry)
@@ -296,111 +259,68 @@ class Resolver:
     def _compile(
         self, request: Request, known: Sequence[Metadata], file_name: str = "answer.txt"
     ) -> str:
+        """Runs `uv pip compile` once. uv takes `known` in the place of those packages' metadata.
+
+        An entry with only a name says that the package needs nothing. `file_name` chooses the
+        format of the answer.
+        """
         import tomlkit  # Slow to import, and a rerun resolves nothing.
 
-        with (
-            tempfile.TemporaryDirectory() as folder
-        ):  # Not in the cache: uv splits some of these paths at a space.
+        metadata = list(known)
+        for name, version in versions_in("\n".join(request.needing_nothing)).items():
+            metadata.append({"name": name, "version": version})
+        # Not in the cache, whose path may hold a space: uv splits some of these paths at one.
+        with tempfile.TemporaryDirectory() as folder:
             scratch = Path(folder)
-            answer, settings = scratch / file_name, scratch / "uv.toml"
-            # uv takes its preferences from the file that it is about to overwrite.
-            if request.preferred:
-                answer.write_text(
-                    "".join(f"{name}=={version}\n" for name, version in request.preferred.items())
-                )
-            waived = [
-                {"name": name, "version": version}
-                for name, version in versions_in("\n".join(request.needing_nothing)).items()
-            ]
-            metadata = {"dependency-metadata": [*known, *waived]}
-            settings.write_text(tomlkit.dumps(metadata), encoding="utf-8")
-            arguments = [
-                *self._options,
-                *_arguments(request, scratch),
-                f"--config-file={settings}",
-                f"-o{answer}",
-            ]
+            settings = scratch / "uv.toml"
+            settings.write_text(tomlkit.dumps({"dependency-metadata": metadata}), encoding="utf-8")
+            answer = scratch / file_name
+            if request.preferred:  # uv takes its preferences from the file that it overwrites.
+                pins = (f"{name}=={version}\n" for name, version in request.preferred.items())
+                answer.write_text("".join(pins))
+            arguments = [*self._options, *uv_arguments(request, scratch)]
+            arguments += [f"--config-file={settings}", f"-o{answer}"]
             try:
                 self._provisioner.uv("resolving the packages", "pip", "compile", *arguments)
             except StepFailedError as error:
-                if is_network_fault(error.output):
-                    raise
-                if "No solution found" in error.output:
-                    raise NoSolutionError(error.output) from error
-                source = _FAILED_BUILD.search(error.output)
-                is_known = source and any(
-                    (one["name"], one.get("version")) == source.groups() for one in known
-                )
-                if source and not is_known and source[1] not in request.wheels_only:
-                    raise _UnknownNeedsError(f"{source[1]}=={source[2]}") from error
+                _raise_if_about_the_packages(error, request, known)
                 raise
             return answer.read_text()
 
 
-class _UnknownNeedsError(MachineError):
-    """uv would have to build a source package to learn what it needs."""
+def _raise_if_about_the_packages(
+    error: StepFailedError, request: Request, known: Sequence[Metadata]
+) -> None:
+    """Raises the more exact error for a failure of uv that is not the machine's."""
+    if is_network_fault(error.output):
+        return
+    if "No solution found" in error.output:
+        raise NoSolutionError(error.output) from error
+    if source := _FAILED_BUILD.search(error.output):
+        name, version = source.groups()
+        # If uv fails on a package that we have dealt with, another round would fail the same way.
+        is_known = any(entry["name"] == name and entry.get("version") == version for entry in known)
+        if not is_known and name not in request.wheels_only:
+            raise _UnknownNeedsError(f"{name}=={version}") from error
 
-    def __init__(self, requirement: str) -> None:
-        super().__init__(f"{requirement} does not say what it needs")
-        self.requirement = requirement
+
+def _size_of_locked_wheel(package: dict[str, Any], pin: str) -> int | None:
+    """Takes a package of pylock.toml. Returns None if `pin` has the hash of only its source."""
+
+    def is_locked(file: dict[str, Any]) -> bool:
+        return file.get("hashes", {}).get("sha256", "") in pin
+
+    if wheels := list(filter(is_locked, package.get("wheels", ()))):
+        return int(wheels[-1].get("size", 0))
+    if package.get("sdist") and is_locked(package["sdist"]):
+        return None
+    raise _hidden_by_an_extra_index([package["name"]])
 
 
 def _hidden_by_an_extra_index(names: Sequence[str]) -> MachineError:
     indexes = " or ".join(network.extra_indexes()) or "of your settings"
-    message = f"the extra index {indexes} lists {', '.join(names)}, but gives no file that was uploaded by the release's day"
     return MachineError(
-        message, hint="Use an index that gives upload times, or leave this one out."
+        f"the extra index {indexes} lists {', '.join(names)}, "
+        "but gives no file that was uploaded by the release's day",
+        hint="Use an index that gives upload times, or leave this one out.",
     )
-
-
-def _arguments(request: Request, scratch: Path) -> list[str]:
-    arguments = []
-    constraints = (
-        *request.constraints,
-        *(f"{name}=={version}" for name, version in request.present.items()),
-        *(f"{one.name} @ {_write_wheel(scratch, one).as_uri()}" for one in request.stand_ins),
-    )
-    lists = {
-        "constraints": constraints,
-        "overrides": request.overrides,
-        "excludes": request.excludes,
-    }
-    for kind, lines in {"": request.wanted, **lists}.items():
-        if lines:
-            file = scratch / f"{kind or 'requirements'}.in"
-            file.write_text("\n".join(lines), encoding="utf-8")
-            arguments.append(f"--{kind}={file}" if kind else str(file))
-    for name, version in request.present.items():
-        _write_wheel(scratch, StandIn(name, version))
-    if request.present:
-        arguments.append(f"--find-links={scratch}")
-    if request.cutoff:
-        arguments.append(f"--exclude-newer={request.cutoff}")
-        if network.extra_indexes() and "UV_INDEX_STRATEGY" not in os.environ:
-            # A file with no upload time counts as too new, and would hide the main index's. `sizes` checks the outcome.
-            arguments.append("--index-strategy=unsafe-first-match")
-        arguments += [f"--exclude-newer-package={name}=false" for name in request.undated]
-    if not request.with_dependencies:
-        arguments.append("--no-deps")
-    unlisted = (*request.unlisted, *request.present, *(one.name for one in request.stand_ins))
-    arguments += [f"--no-emit-package={name}" for name in unlisted]
-    arguments += [f"--only-binary={name}" for name in request.wheels_only]
-    return [*arguments, "--generate-hashes", "--no-header", "--no-annotate", "--quiet"]
-
-
-def _write_wheel(folder: Path, stand_in: StandIn) -> Path:
-    """Writes a wheel that holds nothing but the stand-in's metadata."""
-    stem = f"{stand_in.name.replace('-', '_')}-{stand_in.version}"
-    metadata = ["Metadata-Version: 2.1", f"Name: {stand_in.name}", f"Version: {stand_in.version}"]
-    metadata += [f"Requires-Dist: {need}" for need in stand_in.needs]
-    metadata += [f"Provides-Extra: {extra}" for extra in stand_in.extras]
-    files = {
-        "METADATA": "".join(f"{line}\n" for line in metadata),
-        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-    }
-    files["RECORD"] = "".join(f"{stem}.dist-info/{file},,\n" for file in (*files, "RECORD"))
-    path = folder / f"{stem}-py3-none-any.whl"
-    with zipfile.ZipFile(path, "w") as wheel:
-        for file, text in files.items():
-            wheel.writestr(f"{stem}.dist-info/{file}", text)
-    return path

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from runner.domain.environment import Recipe
-from runner.environments.resolver import Request, StandIn, name_of
 from runner.environments.sources import metadata_of
+from runner.environments.uv_request import Request, StandIn, name_of
 
 # tensorflow-macos and tensorflow-cpu-aws are left out: on Arm, `tensorflow` itself installs them.
 TENSORFLOW_NAMES = (
@@ -27,10 +27,11 @@ TENSORFLOW_NAMES = (
 
 # uv's words for a bound, such as "tf-keras==2.18.0 depends on tensorflow>=2.18,<2.19". A marker
 # may follow either name in braces, and an extra in brackets.
+_QUALIFIERS = r"(?:\[[^\]]*\])?(?:\{[^}]*\})?"
 _BOUND = re.compile(
-    r"(?<!\S)(?P<owner>[a-z][\w.-]*)(?:\[[^\]]*\])?(?:\{[^}]*\})?(?P<versions>[<>=!~]\S*)? depends? on "
-    r"(?:\S+ and )?"
-    rf"(?P<name>{'|'.join(TENSORFLOW_NAMES)})(?:\[[^\]]*\])?(?:\{{[^}}]*\}})?(?P<bound>[<>=!~]\S*[\w*])"
+    rf"(?<!\S)(?P<owner>[a-z][\w.-]*){_QUALIFIERS}(?P<versions>[<>=!~]\S*)? depends? on "
+    r"(?:\S+ and )?"  # uv may name two requirements of one package in a sentence.
+    rf"(?P<name>{'|'.join(TENSORFLOW_NAMES)}){_QUALIFIERS}(?P<bound>[<>=!~]\S*[\w*])"
 )
 
 

@@ -1,4 +1,7 @@
-"""The cache of wheels that no index lists: custom builds under their hash, and what `sources` has built."""
+"""Keeps the wheels that no index lists, and fetches those of custom builds.
+
+Each has a folder in the cache, named by its hash or by a digest of what `sources` built it from.
+"""
 
 import contextlib
 import functools
@@ -17,23 +20,27 @@ from runner.system.files import digest, remove_tree, tree_size
 
 
 def wheel_path(cache: Cache, wheel: Wheel) -> Path:
+    """Returns where a custom build's wheel lies once it is fetched."""
     return cache.wheels / wheel.sha256 / wheel.file_name
 
 
-def item_name(sha256: str) -> str:
-    return f"wheel-{sha256[:16]}"
+def item_name(folder: str) -> str:
+    """Returns what the inventory calls a wheel, given the name of its folder."""
+    return f"wheel-{folder[:16]}"
 
 
 def inventory(cache: Cache) -> list[Item]:
-    folders = filter(Path.is_dir, cache.wheels.glob("*"))
-    return [
-        Item(item_name(f.name), tree_size(f), functools.partial(remove_tree, f)) for f in folders
-    ]
+    """Lists the wheels in the cache."""
+    items = []
+    for folder in filter(Path.is_dir, cache.wheels.glob("*")):
+        remove = functools.partial(remove_tree, folder)
+        items.append(Item(item_name(folder.name), tree_size(folder), remove))
+    return items
 
 
 @contextlib.contextmanager
 def fetched(provisioner: Provisioner, build: Build | None) -> Iterator[Wheel | None]:
-    """The build's wheel, if there is a build. It is safe from eviction meanwhile."""
+    """Yields the build's wheel, or None if there is no build. It is not evicted meanwhile."""
     if build is None:
         yield None
         return
@@ -42,35 +49,53 @@ def fetched(provisioner: Provisioner, build: Build | None) -> Iterator[Wheel | N
 
 
 def _fetch(provisioner: Provisioner, build: Build) -> Wheel:
-    """A URL is fetched once. A local file is read again whenever it changes, since people rebuild under one name."""
-    is_url = "://" in build.wheel
+    """Brings the build's wheel into the cache, unless it is there."""
+    cache = provisioner.cache
+    try:
+        note = _note_of(cache, build)
+        known = recall(note, Wheel)
+        if known and wheel_path(cache, known).exists():
+            return known
+        wheel = _copy_into_cache(provisioner, build)
+    except OSError as error:
+        message = f"the wheel of {build.name} cannot be copied ({error.strerror})"
+        raise MachineError(message) from error
+    remember(note, wheel)
+    return wheel
+
+
+def _note_of(cache: Cache, build: Build) -> Path:
+    """Returns the file that says which wheel the build's address or path gave.
+
+    A URL is fetched once. A file is read again whenever it changes: people rebuild under one name.
+    """
+    state = None
+    if not _is_url(build):
+        status = Path(build.wheel).stat()
+        state = status.st_size, status.st_ctime_ns
+    return cache.wheels / f"{digest(build.wheel, state)}.json"
+
+
+def _copy_into_cache(provisioner: Provisioner, build: Build) -> Wheel:
     partial = provisioner.cache.wheels / f"{uuid.uuid4().hex}.partial"
     try:
-        status = None if is_url else Path(build.wheel).stat()
-        note = (
-            provisioner.cache.wheels
-            / f"{digest(build.wheel, status and (status.st_size, status.st_ctime_ns))}.json"
-        )
-        known = recall(note, Wheel)
-        if known and wheel_path(provisioner.cache, known).exists():
-            return known
         partial.parent.mkdir(parents=True, exist_ok=True)
-        if is_url:
+        if _is_url(build):
             provisioner.with_retries(lambda: _download(provisioner, build.wheel, partial))
         else:
             shutil.copyfile(build.wheel, partial)
         with partial.open("rb") as file:
             wheel = Wheel(build.file_name, hashlib.file_digest(file, "sha256").hexdigest())
-        wheel_path(provisioner.cache, wheel).parent.mkdir(exist_ok=True)
-        partial.replace(wheel_path(provisioner.cache, wheel))
-    except OSError as error:
-        raise MachineError(
-            f"the wheel of {build.name} cannot be copied ({error.strerror})"
-        ) from error
+        path = wheel_path(provisioner.cache, wheel)
+        path.parent.mkdir(exist_ok=True)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    remember(note, wheel)
     return wheel
+
+
+def _is_url(build: Build) -> bool:
+    return "://" in build.wheel
 
 
 def _download(provisioner: Provisioner, url: str, destination: Path) -> None:

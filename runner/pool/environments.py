@@ -24,11 +24,12 @@ from runner.domain.result import Cause, Verdict
 from runner.domain.run import Obstacle, PlannedCell, Settings
 from runner.environments import locking, wheels
 from runner.environments.budget import Budget, in_use
-from runner.environments.locking import ConflictError
+from runner.environments.conflicts import ConflictError
 from runner.environments.prefixes import ChangedError
 from runner.environments.provisioner import Provisioner
-from runner.environments.resolver import name_of
-from runner.environments.sources import Builder, BuildError, Files, Sources
+from runner.environments.sources import BuildError, Sources
+from runner.environments.uv_request import name_of
+from runner.environments.wheel_building import Builder, Files
 from runner.pool import bounds, housekeeping
 from runner.pool.machine import Machine, Placement
 from runner.pool.scheduler import MachineSharing

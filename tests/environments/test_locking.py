@@ -20,6 +20,7 @@ from runner.domain.environment import Lock
 from runner.domain.errors import MachineError, UnsupportedError
 from runner.domain.own_packages import OwnPackages
 from runner.environments import locking
+from runner.environments.conflicts import ConflictError
 from runner.environments.provisioner import Provisioner
 from runner.matrix.config import Matrix, Selection
 from runner.matrix.planning import Planner
@@ -109,7 +110,7 @@ def test_a_cases_package_may_come_from_source(provisioner):
     ],
 )
 def test_a_pin_that_cannot_be_met_is_explained_in_our_words(provisioner, pins, why):
-    with pytest.raises(locking.ConflictError) as refusal:
+    with pytest.raises(ConflictError) as refusal:
         locked(provisioner, recipe(**pins))
     assert str(refusal.value) == f"the pins cannot be met: {why}"
 
@@ -160,7 +161,7 @@ def test_a_companion_that_a_project_needs_is_the_releases_own(provisioner):
     ],
 )
 def test_a_bound_that_cannot_be_met_is_explained_in_our_words(provisioner, own, why):
-    with pytest.raises(locking.ConflictError, match=f"the requirements cannot be met: {why}"):
+    with pytest.raises(ConflictError, match=f"the requirements cannot be met: {why}"):
         own_lock(provisioner, own)
 
 
@@ -288,7 +289,7 @@ def test_a_source_package_that_does_not_build_says_why(provisioner, monkeypatch,
     base = locked(provisioner, recipe())
     with OwnIndex(source_of("unbuilt", "1.0", files)) as index:
         monkeypatch.setenv("PIP_EXTRA_INDEX_URL", index.url)
-        with pytest.raises(locking.ConflictError, match=f"unbuilt==1.0 does not build: .*{why}"):
+        with pytest.raises(ConflictError, match=f"unbuilt==1.0 does not build: .*{why}"):
             derived(provisioner, recipe(), base, ["unbuilt"])
 
 

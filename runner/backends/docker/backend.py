@@ -24,7 +24,8 @@ from runner.domain.run import Settings
 from runner.environments import conda
 from runner.environments.budget import Item, in_use, layers_first
 from runner.environments.provisioner import Provisioner
-from runner.environments.sources import Builder, Files, Sources
+from runner.environments.sources import Sources
+from runner.environments.wheel_building import Builder, Files
 from runner.system import host, leases
 from runner.system.cache import Cache
 from runner.system.files import digest

@@ -22,7 +22,7 @@ from runner.backends.docker import client, context
 from runner.backends.docker.container import host_settings
 from runner.backends.protocol import Limits
 from runner.environments.provisioner import Provisioner
-from runner.environments.sources import BUILD_SCRIPT, Files
+from runner.environments.wheel_building import BUILD_SCRIPT, Files
 from runner.system import leases, network
 from runner.system.text import without_colour
 

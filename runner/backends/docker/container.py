@@ -22,7 +22,7 @@ from runner.backends.gpus import Gpu
 from runner.backends.protocol import Limits
 from runner.domain.axes import Mode
 from runner.domain.case import Data
-from runner.environments.sources import Files
+from runner.environments.wheel_building import Files
 from runner.system.data import as_archive
 
 _SCRATCH = "/tmp/tfmatrix"

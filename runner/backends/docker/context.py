@@ -12,7 +12,8 @@ from runner.backends import harness_files
 from runner.domain.axes import Cell, Platform, Target
 from runner.domain.environment import Lock, conda_lists
 from runner.domain.secret_names import is_secret
-from runner.environments.sources import Files, Sources, requirements_of
+from runner.environments.sources import Sources, requirements_of
+from runner.environments.wheel_building import Files
 
 if TYPE_CHECKING:
     import jinja2

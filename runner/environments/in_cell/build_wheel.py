@@ -1,7 +1,8 @@
-"""Builds the wheel of the package in `source`, with the tools in `tools`. Both lie beside this file.
+"""Builds the wheel of the package in `source`, with the tools in `tools`.
 
-It runs on the environment's Python, where the package's code may run. Its one line of output is an answer in JSON: the
-wheel, or the further tools that the package asks for, or why it does not build.
+Both folders lie beside this file. It runs on the environment's Python, where the package's code may
+run. Its one line of output is JSON: the wheel, or the further tools that the package asks for, or
+why it does not build.
 """
 
 import base64
@@ -18,37 +19,45 @@ HERE = Path(__file__).parent
 
 
 def copy_source(original: str, copy: str) -> None:
-    """The files have arrived without their modes, and a build may start a script of its own."""
+    """Copies a file. A script is made executable again, since files arrive without their modes."""
     shutil.copyfile(original, copy)
     with open(copy, "rb") as file:
         if file.read(2) == b"#!":
             os.chmod(copy, 0o755)
 
 
-def build(request: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
-    sys.path.insert(0, str(HERE / "tools"))
-    import pyproject_hooks  # type: ignore[import-not-found, unused-ignore]
-
-    source, tools, out = scratch / "source", scratch / "tools", scratch / "out"
-    shutil.copytree(str(HERE / "source"), str(source), copy_function=copy_source)
-    shutil.copytree(
-        str(HERE / "tools"), str(tools)
-    )  # Where their bytecode can be kept from one hook to the next.
-    out.mkdir()
-    variables = {
+def build_variables(request: Dict[str, Any], scratch: Path, tools: Path) -> Dict[str, str]:
+    """Returns the environment variables with which the package's build runs."""
+    path = [os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]
+    return {
         **os.environ,
         **request["variables"],
-        "PATH": os.pathsep.join(
-            [os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]
-        ),
+        "PATH": os.pathsep.join(path),
         "PYTHONPATH": str(tools),
         "PYTHONNOUSERSITE": "1",
         "HOME": str(scratch),
         "TMPDIR": str(scratch),
         "LC_ALL": "C.UTF-8",
-        "CC": "false",  # An image has no compiler, and a package must come out alike on both back ends.
+        # An image has no compiler, and a package must come out alike on both back ends.
+        "CC": "false",
+        # 1980, the first date that a zip file can hold. Equal sources then give equal wheels.
         "SOURCE_DATE_EPOCH": "315532800",
     }
+
+
+def build(request: Dict[str, Any], scratch: Path) -> Dict[str, Any]:
+    """Runs the package's build back end on a copy of the source, and returns the answer."""
+    sys.path.insert(0, str(HERE / "tools"))
+    import pyproject_hooks  # type: ignore[import-not-found, unused-ignore]
+
+    source = scratch / "source"
+    shutil.copytree(str(HERE / "source"), str(source), copy_function=copy_source)
+    # In a copy, the tools' bytecode can be kept from one hook to the next.
+    tools = scratch / "tools"
+    shutil.copytree(str(HERE / "tools"), str(tools))
+    out = scratch / "out"
+    out.mkdir()
+    variables = build_variables(request, scratch, tools)
 
     def run(
         cmd: Sequence[str],
