@@ -6,7 +6,7 @@ from runner.cli.progress import Progress
 from runner.domain.events import Began, Finished
 from runner.domain.observation import Observation, Raised
 from runner.domain.symptom import Symptom
-from runner.judge.errors import signature
+from runner.judge.signatures import signature
 from runner.reports.markdown import render_markdown
 from runner.system.cache import Cache
 from tests.reports.samples import MINORS, VERDICTS, answer_to, result, result_set, series

@@ -173,6 +173,13 @@ def test_a_comparison_keeps_unknown_apart(page):
     expect(page.locator("#result")).to_contain_text("--case b-brought --tf 2.20.0")
 
 
+def test_a_move_from_a_build_is_a_fix_only_where_the_build_has_the_bug(page, tmp_path):
+    results = [result("fork", "Y", case=name, target="cuda") for name in "ab"]
+    results += [result("2.9.3", "n", case="a"), result("2.9.3", "n", case="b", target="cuda")]
+    page.goto(publish(result_set(results), tmp_path) + "#from=fork&to=2.9")
+    assert (groups(page)["unknown"], groups(page)["fixed"]) == ("a", "b")
+
+
 def test_destinations_are_ranked_by_what_they_fix_and_bring(page, tmp_path):
     rows = {"a": "YnnY", "b": "YYnn", "c": "nnnY", "d": "YYon"}
     results = [

@@ -135,7 +135,7 @@ class Grid:
             else:
                 others = _verdicts_on(release, in_busy_series) or _verdicts_on(release, in_series)
                 row.append(letters.most_telling(others))
-        return _View("".join(row), ())
+        return _View("".join(row), tuple(conclusion.incomparable(series)))
 
     def _columns(self) -> list[dict[str, object]]:
         """Returns a column for each minor, and for each nightly, candidate and custom build."""
