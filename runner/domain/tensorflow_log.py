@@ -18,7 +18,10 @@ def log_start(levels: str = "IWEF") -> str:
     return f"(?:{tensorflows_own}|{abseils})"
 
 
-UNPREFIXED_LOG = r"(?:WARNING: All log messages before absl|To enable (?:them|the following)|=== Source Location)"
+UNPREFIXED_LOG = (
+    r"(?:WARNING: All log messages before absl|To enable (?:them|the following)"
+    r"|=== Source Location)"
+)
 """The start of the lines that belong to that log, and yet have no time or severity."""
 
 KERAS_STEP = r"\d+/(?:\d+|Unknown) "

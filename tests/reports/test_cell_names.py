@@ -21,7 +21,7 @@ OTHERS = [NEWER, COMPILED, ON_CUDA, ON_A_MAC, PINNED, LEGACY, WITH_A_FILE]
 
 def test_cells_sort_by_release_then_variant_hardware_and_mode():
     cells = [PLAIN, COMPILED, ON_A_MAC, ON_CUDA, PINNED, NEWER]
-    assert sorted(reversed(cells), key=cell_order) == cells
+    assert sorted(set(cells), key=cell_order) == cells
     assert sorted(cells, key=cell_order_by_variant)[-2:] == [NEWER, PINNED]
 
 
