@@ -69,7 +69,7 @@ def usual(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(3), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(3, 20))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.exhaustive) for n in range(2, 20))]
 )
 def test_no_word_changes_an_answer_and_no_secret_is_published(seed, usual, tmp_path):
     chance = random.Random(seed)
