@@ -112,7 +112,7 @@ def _run_in_each(
 
 
 def _check_something_ran(results: Sequence[Result], project: Project | None) -> None:
-    """Raises InputError if the command could run no test anywhere for a reason that is its own."""
+    """Raises InputError if bad options, settings or requirements kept every cell from testing."""
     tried = [result for result in results if result.runs]
     if tried and all(map(never_started, tried)):
         last = tried[-1]

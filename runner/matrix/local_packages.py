@@ -132,6 +132,7 @@ class _OriginFollower:
 
 
 def is_a_path(text: str) -> bool:
+    """Says whether a word is a path or an address, and so no package's name."""
     return text.startswith((".", "~")) or text.endswith(ARCHIVES) or "/" in text
 
 

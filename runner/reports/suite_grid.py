@@ -69,6 +69,8 @@ def _is_a_file(name: str) -> bool:
 
 
 class SuiteGrid:
+    """Holds the results both as `rows`, by test, and as `columns`, by cell in reading order."""
+
     def __init__(self, results: Sequence[Result]) -> None:
         self.results = results
         self.rows: dict[str, dict[Cell, Result]] = defaultdict(dict)

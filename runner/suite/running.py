@@ -103,6 +103,7 @@ class _Pass:
         return self._outcomes
 
     def _run_rounds(self) -> None:
+        """Starts pytest again and again, until a process gets to the end of the suite."""
         suite_size = 0
         while True:
             is_shortened = len(self._enders) > _MOST_FULL_RESTARTS
@@ -237,6 +238,7 @@ def _over_repeats(judgements: Sequence[Judgement]) -> Judgement:
 
 
 def _badness(judgement: Judgement) -> tuple[bool, ...]:
+    """Returns a sort key by which a failure is the greatest, and a pass or a skip the least."""
     return (
         judgement.verdict is Verdict.OTHER_FAILURE,
         judgement.verdict is Verdict.ERROR,

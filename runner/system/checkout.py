@@ -13,10 +13,15 @@ from collections.abc import Collection, Iterable, Mapping
 from enum import Enum
 from pathlib import Path, PurePosixPath
 
-import msgspec
 from msgspec import Struct
 
 from runner.domain.errors import InputError
+from runner.system.result_folders import (
+    DEFAULT_RESULT_FOLDERS,
+    holds_only_results,
+    holds_results,
+    our_parts_of,
+)
 from runner.system.tree import Kind, refusal, walk
 
 MAX_BYTES = 128 * 2**20
@@ -31,20 +36,6 @@ _TOOL_FOLDERS = frozenset(
         *(".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".ipynb_checkpoints"),
     )
 )
-
-_DEFAULT_RESULT_FOLDERS = (
-    *("tfmatrix-results", "tfmatrix-tests", "tfmatrix-models"),
-    *("triage-results", "sweep-results"),
-)
-_LEDGER = ".tfmatrix-files"
-_RESULT_FILES = frozenset(("README.md", "junit.xml", "badge.svg", _LEDGER))
-"""In a result folder, these can only be ours."""
-_RESULT_FOLDER_ENTRIES = _RESULT_FILES | {
-    *("data", "environments", "files", "triaged", "answers"),
-    *("index.html", "assets", "badges", "details", ".gitignore"),
-}
-_LOCK_FOLDER = re.compile(r".+-[0-9a-f]{8}")
-"""A lock's label: its name, and the start of its hash."""
 
 
 class Reason(Enum):
@@ -165,8 +156,9 @@ class _Rules:
         self._ignored: set[str] = set()
         self._tracked_folders: set[str] = set()
         self._result_parts: set[Path] = set()
-        if _holds_results(root):
-            self._result_parts.update(_our_parts_of(root))
+        """Our own files in the result folders, met so far, that the user's files share."""
+        if holds_results(root):
+            self._result_parts.update(our_parts_of(root))
         self.left_out: dict[str, Reason] = {}
 
     def ask_git(self) -> None:
@@ -183,15 +175,17 @@ class _Rules:
             self._tracked_folders.update(map(str, PurePosixPath(name).parents))
 
     def leaves_out(self, name: str, path: Path) -> bool:
+        """Says whether an entry is left out. It is noted unless the user would expect that."""
         if path.name in _NEVER_MISSED or name in self._data:
             return True
         reason = self._reason(name, path)
-        is_expected = name in self._given_results or path.name in _DEFAULT_RESULT_FOLDERS
+        is_expected = name in self._given_results or path.name in DEFAULT_RESULT_FOLDERS
         if reason and not is_expected:
             self.left_out[name] = reason
         return reason is not None
 
     def _reason(self, name: str, path: Path) -> Reason | None:
+        """Returns why an entry is left out, or None. The walk asks of a folder before its files."""
         if name in self._ignored:
             return Reason.IGNORED
         if path in self._result_parts:
@@ -201,11 +195,11 @@ class _Rules:
         is_hidden_at_the_top = name.startswith(".") and "/" not in name
         if not os.path.isdir(path):
             return Reason.HIDDEN if is_hidden_at_the_top and self._leaves_out_hidden_files else None
-        holds_results = _holds_results(path)
-        if (holds_results or name in self._given_results) and _holds_only_results(path):
+        has_results = holds_results(path)
+        if (has_results or name in self._given_results) and holds_only_results(path):
             return Reason.RESULTS
-        if holds_results:
-            self._result_parts.update(_our_parts_of(path))
+        if has_results:
+            self._result_parts.update(our_parts_of(path))
         if name in self._tracked_folders:
             return None
         if _is_environment(path):
@@ -245,43 +239,3 @@ def _is_environment(folder: Path) -> bool:
 def _is_a_packages_egg_info(name: str) -> bool:
     """setuptools writes it beside the packages. One that lies deeper may be a test's fixture."""
     return name.endswith(".egg-info") and name.count("/") <= 1
-
-
-class _ResultFile(Struct):
-    """The keys that every result file has, and that a user's own `case.json` will not."""
-
-    schema: int
-    latest: str | None
-    cases: msgspec.Raw
-    results: msgspec.Raw
-
-
-def _holds_results(folder: Path) -> bool:
-    if folder.name in _DEFAULT_RESULT_FOLDERS or os.path.exists(folder / _LEDGER):
-        return True
-    return any(map(_is_results_of_a_case, folder.glob("data/*/")))
-
-
-def _is_results_of_a_case(folder: Path) -> bool:
-    name = "models.json" if folder.name == "saved.models" else "case.json"
-    try:
-        if not (folder / name).is_file():
-            return False
-        msgspec.json.decode((folder / name).read_bytes(), type=_ResultFile)
-    except (OSError, ValueError, msgspec.MsgspecError):
-        return False
-    return True
-
-
-def _holds_only_results(folder: Path) -> bool:
-    """Says whether a result folder has nothing of the user's in it, as `--out tests` would have."""
-    has_only_our_names = {path.name for path in folder.glob("*")} <= _RESULT_FOLDER_ENTRIES
-    return has_only_our_names and all(map(_is_results_of_a_case, folder.glob("data/*")))
-
-
-def _our_parts_of(folder: Path) -> list[Path]:
-    """Returns what is certainly ours in a result folder that the user's files share."""
-    parts = [folder / name for name in _RESULT_FILES]
-    parts += filter(_is_results_of_a_case, folder.glob("data/*/"))
-    parts += [path for path in folder.glob("environments/*/") if _LOCK_FOLDER.fullmatch(path.name)]
-    return parts

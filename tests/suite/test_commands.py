@@ -98,7 +98,8 @@ def test_modes_reach_the_project_and_an_edit_reruns_it(tmp_path):
         "## 1 test with different outcomes" in (tmp_path / "tfmatrix-tests/README.md").read_text()
     )
     assert all(result["reused"] for result in suite(tmp_path, *options).results)
-    write(tmp_path, {"src/halves/__init__.py": "def half(x): return 2, True"})
+    edited = "import tensorflow as tf\nhalf = tf.function(lambda x: (2.0, True))"
+    write(tmp_path, {"src/halves/__init__.py": edited})
     assert suite(tmp_path, *options).status == 0
     assert f"TF {ANY}" in (tmp_path / "tfmatrix-tests/badge.svg").read_text()
 
