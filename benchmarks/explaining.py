@@ -1,4 +1,4 @@
-"""`why` on real bugs that are buried in ordinary scripts, and on the same scripts in cells where they are healthy."""
+"""Runs `why` on real bugs that are buried in ordinary scripts, and where those are healthy."""
 
 import json
 from collections.abc import Iterator
@@ -57,8 +57,9 @@ def why(bench: Bench) -> Iterator[str]:
         named = [
             key for key in ("releases", "package", "switch", "line", "way_out") if healthy[key]
         ]
+        mark = _mark(path, found["line"], buried.statement)
         yield (
-            f"`{buried.script}` | {buried.bug} | `{buried.cells}` | {_mark(path, found['line'], buried.statement)}"
+            f"`{buried.script}` | {buried.bug} | `{buried.cells}` | {mark}"
             f" | {found['switch'] or 'none'} | {runs} | {', '.join(named) or 'nothing'}"
         )
 
@@ -73,8 +74,5 @@ def _explained(bench: Bench, path: Path, cells: str) -> tuple[dict[str, Any], in
 def _mark(path: Path, line: int | None, statement: str) -> str:
     if line is None:
         return "not found"
-    return (
-        "right"
-        if path.read_text().split("\n")[line - 1].strip().startswith(statement)
-        else f"WRONG ({line})"
-    )
+    named = path.read_text().split("\n")[line - 1].strip()
+    return "right" if named.startswith(statement) else f"WRONG ({line})"

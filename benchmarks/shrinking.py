@@ -44,7 +44,8 @@ def shrink(bench: Bench) -> Iterator[str]:
         ours = json.JSONDecoder().raw_decode(output, output.index("{\n"))[0]
         runs, lines = _minimized(bench, path)
         yield (
-            f"`{path.name}`, {ours['lines_before']} lines | {ours['lines_after']} lines in {ours['runs']} runs"
+            f"`{path.name}`, {ours['lines_before']} lines"
+            f" | {ours['lines_after']} lines in {ours['runs']} runs"
             f" | {lines} lines in {runs} runs"
         )
 

@@ -1,4 +1,8 @@
-"""Watches a program run, and puts the values that it saw in place of the steps that computed them."""
+"""Watches a program run, and puts the values that it saw in place of the steps that computed them.
+
+`reached_statements` and `recorded_values` each cost one run, of the program with calls of
+`in_cell/recorder.py` put in. `constants` and `last_rounds` are the passes that use the `Value`s.
+"""
 
 import ast
 import sys
@@ -9,117 +13,126 @@ from typing import NamedTuple
 
 import msgspec
 
-from runner.shrink.names import Import, Names, needed_by
-from runner.shrink.passes import without_jumps
+from runner.shrink.dependencies import needed_by
+from runner.shrink.names import Import, Names, is_read
+from runner.shrink.passes import as_one_round
 from runner.shrink.program import Edit, Origin, Program, assignment, origin, placed_at
 from runner.shrink.reduction import Reduction
 from runner.system.syntax import parse_python
 
 Watch = Callable[[str], str | None]
-"""Runs code and gives all its standard output, or None if the run did not end as the script does."""
+"""Runs code and returns all its standard output, or None if it did not end as the script does."""
 
 _NOTE = "_tfmatrix_note"
-_COMPUTED = (
-    ast.Name
-    | ast.Attribute
-    | ast.Subscript
-    | ast.Call
-    | ast.BinOp
-    | ast.Compare
-    | ast.ListComp
-    | ast.IfExp
+"""The name of the recorder's `note` in the program."""
+_COMPUTED = (ast.Name | ast.Attribute | ast.Subscript | ast.Call) | (
+    ast.BinOp | ast.Compare | ast.ListComp | ast.IfExp
 )
 _LONG_EXPRESSION = 100
+"""The recorder writes no more data than this, so a longer expression gains by being replaced."""
 _MODULES = {"np": "numpy", "tf": "tensorflow"}
+"""The names that the recorder uses in its values."""
 
 
 class Value(NamedTuple):
+    """A recorded value, as source code."""
+
     source: str
     is_exact: bool
+    """False for a long array that was rounded, or replaced by ones."""
 
 
 def reached_statements(program: Program, watch: Watch) -> set[Origin] | None:
-    statements = [one for one in program.names.statements if not _is_future_import(one)]
-    marked = program.with_replaced(
-        {one: [ast.Expr(_note(number)), one] for number, one in enumerate(statements)}
-    )
-    reports = _reports(marked, statements, watch)
+    """Returns the statements that run, or None if watching them changed the program's ending."""
+    statements = [node for node in program.names.statements if not _is_future_import(node)]
+    notes: dict[ast.AST, Sequence[ast.AST]] = {
+        statement: [ast.Expr(_note(number)), statement]
+        for number, statement in enumerate(statements)
+    }
+    reports = _reports(program.with_replaced(notes), statements, watch)
     return None if reports is None else set(reports)
 
 
 def recorded_values(program: Program, watch: Watch) -> dict[Origin, Value]:
-    """The value of each expression that always had the same one, and the last of each loop's variables."""
+    """Returns the value of each expression that has only one, and the last of a loop's variable."""
     names = program.names
-    watched: list[ast.AST] = [node for node in names.nodes if _can_be_replaced(names, node)]
-    notes: dict[ast.AST, Sequence[ast.AST]] = {
-        node: [_note(number, node)] for number, node in enumerate(watched)
-    }
-    for loop in (statement for statement in names.statements if isinstance(statement, ast.For)):
+    watched: list[ast.AST] = []
+    notes: dict[ast.AST, Sequence[ast.AST]] = {}
+    for node in names.nodes:
+        if isinstance(node, ast.expr) and _can_be_replaced(names, node):
+            notes[node] = [_note(len(watched), node)]
+            watched.append(node)
+    for loop in _for_loops(names):
+        first = loop.body[0]
         for variable in _loop_variables(loop):
-            noted = _note(len(watched), ast.Name(variable.id, ast.Load()), ast.Constant(True))
-            notes[loop.body[0]] = [ast.Expr(noted), *notes.get(loop.body[0], [loop.body[0]])]
+            note = _note(len(watched), ast.Name(variable.id, ast.Load()), ast.Constant(True))
+            notes[first] = [ast.Expr(note), *notes.get(first, [first])]
             watched.append(variable)
     reports = _reports(program.with_replaced(notes), watched, watch) if watched else None
     return {place: value for place, value in (reports or {}).items() if value}
 
 
 def without_tensorflows(program: Program, values: Mapping[Origin, Value]) -> dict[Origin, Value]:
-    """The values that only Python and NumPy had a part in. Any other may be the wrong one, and the error its echo."""
+    """Returns the values that only Python and NumPy had a part in.
+
+    Any other may be the wrong one. As a constant it would keep the error, and lose the bug.
+    """
     names = program.names
-    nodes = (node for node in names.nodes if isinstance(node, ast.expr) and origin(node) in values)
-    return {origin(node): values[origin(node)] for node in nodes if _is_plain(names, node)}
+    return {
+        origin(node): values[origin(node)]
+        for node in names.nodes
+        if isinstance(node, ast.expr) and origin(node) in values and _is_plain(names, node)
+    }
 
 
 def constants(reduction: Reduction, values: Mapping[Origin, Value]) -> Iterator[Edit]:
-    """A recorded value takes an expression's place if it is short, or if some variable is then no longer needed."""
+    """Replaces an expression by its value, if that is shorter or leaves some variable unused."""
     names = reduction.best.names
-    literals = {}
+    literals: dict[ast.AST, ast.expr] = {}
     for node in names.nodes:
-        is_known = (
-            origin(node) in values
-            and _can_be_replaced(names, node)
-            and not reduction.is_refused(_key(node))
-        )
-        if is_known and not any(outer in literals for outer in names.ancestors(node)):
-            literal = _literal(names, values[origin(node)], node)
-            # Tensors and lists keep the names that the author gave them.
-            is_wanted = literal and (_is_scalar(literal) or not isinstance(node, ast.Name))
-            if (
-                literal
-                and is_wanted
-                and (
-                    not reduction.protects(node)
-                    or (_is_plain(names, node) and values[origin(node)].is_exact)
-                )
-            ):
-                literals[node] = literal
+        value = values.get(origin(node))
+        if value is None or any(outer in literals for outer in names.ancestors(node)):
+            continue
+        if literal := _literal_to_try(reduction, node, value):
+            literals[node] = literal
     replaced = {part for node in literals for part in ast.walk(node)}
     for node, literal in literals.items():
-        frees_variable = any(
+        frees_a_variable = any(
             replaced.issuperset(names.reads_of(name)) for name in names.own_names(node)
         )
-        if frees_variable or len(ast.unparse(literal)) < len(ast.unparse(node)):
+        if frees_a_variable or len(ast.unparse(literal)) < len(ast.unparse(node)):
             yield Edit(_key(node), {node: [literal]}, keeps_meaning=True)
 
 
 def last_rounds(reduction: Reduction, values: Mapping[Origin, Value]) -> Iterator[Edit]:
-    """A `for` loop gives way to its last round, with the values that its variables had then."""
+    """Replaces a `for` loop by its last round, with the values that its variables had then."""
     names = reduction.best.names
-    for loop in (statement for statement in names.statements if isinstance(statement, ast.For)):
-        read = [variable for variable in _loop_variables(loop) if names.reads_of(variable)]
-        literals = [
-            origin(one) in values and _literal(names, values[origin(one)], one) for one in read
-        ]
-        steps = [
-            assignment(one, literal, one)
-            for one, literal in zip(read, literals, strict=True)
-            if literal
-        ]
-        if read and len(steps) == len(read):
-            yield Edit(
-                ("last round", origin(loop)),
-                {loop: [*steps, *loop.body], **without_jumps(names, loop)},
-            )
+    for loop in _for_loops(names):
+        used = [variable for variable in _loop_variables(loop) if names.reads_of(variable)]
+        steps = []
+        for variable in used:
+            value = values.get(origin(variable))
+            if value and (literal := _literal(names, value, variable)):
+                steps.append(assignment(variable, literal, variable))
+        if used and len(steps) == len(used):
+            yield Edit(("last round", origin(loop)), as_one_round(names, loop, steps))
+
+
+def _literal_to_try(reduction: Reduction, node: ast.AST, value: Value) -> ast.expr | None:
+    """Returns the literal that may take a node's place, if there is one."""
+    names = reduction.best.names
+    if not _can_be_replaced(names, node) or reduction.is_refused(_key(node)):
+        return None
+    literal = _literal(names, value, node)
+    if literal is None:
+        return None
+    # A negative number is an operation, and a dtype is an attribute.
+    is_scalar = isinstance(literal, ast.Constant | ast.UnaryOp | ast.Attribute)
+    if isinstance(node, ast.Name) and not is_scalar:
+        return None  # Tensors and lists keep the names that the author gave them.
+    if reduction.protects(node) and not (value.is_exact and _is_plain(names, node)):
+        return None
+    return literal
 
 
 def _key(node: ast.AST) -> tuple[object, ...]:
@@ -127,61 +140,54 @@ def _key(node: ast.AST) -> tuple[object, ...]:
 
 
 def _can_be_replaced(names: Names, node: ast.AST) -> bool:
-    if not isinstance(node, _COMPUTED) or not isinstance(
-        getattr(node, "ctx", ast.Load()), ast.Load
-    ):
+    """Says whether a literal could stand for an expression, and might make the script simpler."""
+    if not isinstance(node, _COMPUTED) or not is_read(node):
         return False
     parent = names.parent[node]
-    is_needed_as_is = isinstance(parent, ast.Expr | ast.Attribute) or node is getattr(
-        parent, "func", None
-    )
-    if is_needed_as_is or any(
-        isinstance(outer, ast.JoinedStr | ast.pattern) for outer in names.ancestors(node)
-    ):
+    is_callee = isinstance(parent, ast.Call) and parent.func is node
+    if is_callee or isinstance(parent, ast.Expr | ast.Attribute):
         return False
-    reads_arguments = ast.unparse(node).startswith(("sys.argv", "os.environ"))
-    return (
-        bool(names.own_names(node)) or reads_arguments or len(ast.unparse(node)) > _LONG_EXPRESSION
-    )
+    if any(isinstance(outer, ast.JoinedStr | ast.pattern) for outer in names.ancestors(node)):
+        return False
+    text = ast.unparse(node)
+    reads_its_surroundings = text.startswith(("sys.argv", "os.environ"))
+    return bool(names.own_names(node)) or reads_its_surroundings or len(text) > _LONG_EXPRESSION
 
 
 def _is_plain(names: Names, node: ast.AST) -> bool:
-    """Whether only Python and NumPy had a part in the value, so that it cannot hold the bug."""
-    parent = next((one for one in names.ancestors(node) if isinstance(one, ast.stmt)), None)
-    root = parent.iter if isinstance(parent, ast.For) and node in ast.walk(parent.target) else node
-    imports = (
-        statement
-        for statement in needed_by(names, [root], cautious=True)
-        if isinstance(statement, Import)
-    )
-    modules = (
-        getattr(statement, "module", None) or one.name
-        for statement in imports
-        for one in statement.names
-    )
-    return all(
-        module.partition(".")[0] in (*sys.stdlib_module_names, "numpy") for module in modules
-    )
+    """Says whether only Python and NumPy had a part in a value, so that it cannot hold the bug."""
+    statement = names.statement(node)
+    if isinstance(statement, ast.For) and node in ast.walk(statement.target):
+        node = statement.iter
+    for needed in needed_by(names, [node], cautious=True):
+        for alias in needed.names if isinstance(needed, Import) else ():
+            module = getattr(needed, "module", None) or alias.name
+            package = module.partition(".")[0]
+            if package != "numpy" and package not in sys.stdlib_module_names:
+                return False
+    return True
 
 
 def _literal(names: Names, value: Value, at: ast.AST) -> ast.expr | None:
-    """The value as an expression, with the script's own names for NumPy and TensorFlow."""
-    match _statements(value.source):
-        case [ast.Expr(value=literal)]:
-            for name in (
-                node
-                for node in ast.walk(literal)
-                if isinstance(node, ast.Name) and node.id in _MODULES
-            ):
-                if not (alias := names.alias_of(_MODULES[name.id])):
-                    return None
-                name.id = alias
-            return placed_at(literal, at)
-    return None
+    """Returns a value as an expression, with the script's own names for NumPy and TensorFlow.
+
+    Returns None if the script does not import the one that the value needs.
+    """
+    statements = _parsed(value.source)
+    if len(statements) != 1 or not isinstance(statements[0], ast.Expr):
+        return None
+    literal = statements[0].value
+    for node in ast.walk(literal):
+        if isinstance(node, ast.Name) and node.id in _MODULES:
+            alias = names.alias_of(_MODULES[node.id])
+            if alias is None:
+                return None
+            node.id = alias
+    return placed_at(literal, at)
 
 
-def _is_scalar(literal: ast.expr) -> bool:
-    return isinstance(literal, ast.Constant | ast.UnaryOp | ast.Attribute)
+def _for_loops(names: Names) -> list[ast.For]:
+    return [statement for statement in names.statements if isinstance(statement, ast.For)]
 
 
 def _loop_variables(loop: ast.For) -> list[ast.Name]:
@@ -192,12 +198,12 @@ def _loop_variables(loop: ast.For) -> list[ast.Name]:
     ]
 
 
-def _note(number: int, *arguments: ast.AST) -> ast.Call:
-    expressions = [argument for argument in arguments if isinstance(argument, ast.expr)]
-    return ast.Call(ast.Name(_NOTE, ast.Load()), [ast.Constant(number), *expressions], [])
+def _note(number: int, *arguments: ast.expr) -> ast.Call:
+    """Returns a call of the recorder. `number` says which of the watched nodes it reports on."""
+    return ast.Call(ast.Name(_NOTE, ast.Load()), [ast.Constant(number), *arguments], [])
 
 
-def _statements(source: str) -> list[ast.stmt]:
+def _parsed(source: str) -> list[ast.stmt]:
     tree = parse_python(source)
     return tree.body if tree else []
 
@@ -209,13 +215,11 @@ def _is_future_import(statement: ast.stmt) -> bool:
 def _reports(
     noted: Program, nodes: Sequence[ast.AST], watch: Watch
 ) -> dict[Origin, Value | None] | None:
-    # AutoGraph leaves a function alone if it was made by `exec`.
-    recorder = files("runner.shrink").joinpath("in_cell", "recorder.py").read_text(encoding="utf-8")
-    prelude = f"{_NOTE} = {{}}\nexec({recorder!r}, {_NOTE})\n{_NOTE} = {_NOTE}['note']"
-    body = sorted(
-        [*_statements(prelude), *noted.tree.body], key=lambda one: not _is_future_import(one)
-    )
-    printed = watch(ast.unparse(ast.Module(body, [])))
+    """Runs a program that has notes in it, and returns the last report on each of `nodes`.
+
+    A node that was reached and has no usable value gets None.
+    """
+    printed = watch(_with_recorder(noted))
     if printed is None:
         return None
     reports: dict[Origin, Value | None] = {}
@@ -223,6 +227,15 @@ def _reports(
         # The script can write here too, through a copy of standard output that it makes itself.
         with suppress(msgspec.DecodeError, ValueError, TypeError, IndexError, SyntaxError):
             number, *written = msgspec.json.decode(line)
-            value = Value(*written) if written else None
-            reports[origin(nodes[number])] = value
+            reports[origin(nodes[number])] = Value(*written) if written else None
     return reports
+
+
+def _with_recorder(program: Program) -> str:
+    """Returns the program's text with the recorder in front, after any `__future__` import."""
+    recorder = files("runner.shrink").joinpath("in_cell", "recorder.py").read_text(encoding="utf-8")
+    # AutoGraph leaves a function alone if it was made by `exec`.
+    loading = f"{_NOTE} = {{}}\nexec({recorder!r}, {_NOTE})\n{_NOTE} = {_NOTE}['note']"
+    future = [statement for statement in program.tree.body if _is_future_import(statement)]
+    rest = [statement for statement in program.tree.body if not _is_future_import(statement)]
+    return ast.unparse(ast.Module([*future, *_parsed(loading), *rest], []))

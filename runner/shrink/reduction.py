@@ -1,17 +1,19 @@
-"""The one abstraction that the passes work on."""
+"""Searches for a smaller program. A `Pass` suggests edits, and the `Reduction` tests them."""
 
 import ast
-from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
 
-from runner.shrink.names import needed_by
+from runner.lab.search import Mark, bisect
+from runner.shrink.dependencies import needed_by
 from runner.shrink.program import Edit, Origin, Program, code_lines, origin
 
 _LARGE_CUT = 5
+"""The lines that an edit must save to be worth a second test."""
 
+_Key = tuple[object, ...]
 Pass = Callable[["Reduction"], Iterable[Edit]]
 """Lists edits to a reduction's best program, the most promising first."""
 
@@ -19,14 +21,15 @@ Pass = Callable[["Reduction"], Iterable[Edit]]
 class Reduction:
     """The search for a smaller program that still passes a test.
 
-    `best` always passes. A pass only suggests edits to it, and knows nothing of TensorFlow, runs or other passes. This
-    class makes candidates of the edits, and tests those that might work. It spends as few tests as it can: a candidate
-    that uses a name which is gone is never tested, no text is tested twice, and a refused edit is remembered even
-    after others have changed the program around it.
+    `best` always passes. A pass only suggests edits to it, and knows nothing of TensorFlow, runs or
+    other passes. This class makes candidates of the edits, and tests those that might work. It
+    spends as few tests as it can: a candidate that uses a name which is gone is never tested, no
+    text is tested twice, and a refused edit is remembered even after others have changed the
+    program around it.
 
-    `essential` names the statements at which the bug shows. They are never deleted. With `protect`, no edit may change
-    the meaning of anything that they might depend on. `width` candidates are tested at a time, from threads. The test
-    may raise to end the search.
+    `essential` names the statements at which the bug shows. They are never deleted. With `protect`,
+    no edit may change the meaning of anything that they might depend on. `width` candidates are
+    tested at a time, from threads. The test may raise to end the search.
     """
 
     def __init__(
@@ -44,19 +47,21 @@ class Reduction:
         self._width = width
         self._on_progress = on_progress
         self._failed: set[str] = set()
-        self._refused: set[tuple[object, ...]] = set()
-        self._refused_if_undone: list[set[tuple[object, ...]]] = []
+        self._refused: set[_Key] = set()
+        self._refused_if_undone: list[set[_Key]] = []
+        """For each step of the history, what is refused if that step turns out to be luck."""
 
     @property
     def best(self) -> Program:
         return self.history[-1]
 
     def try_together(self, suggest: Pass) -> None:
-        """For edits that mostly work: tries them all at once, then by halves."""
+        """Tries all edits at once, and then by halves. It suits edits that mostly work."""
         groups = [list(dict.fromkeys(edit.key for edit in self._open(suggest)))]
         while groups:
             keys = groups.pop()
             wanted = set(keys)
+            # The pass is asked anew, since its edits name the nodes of the current best.
             edits = [edit for edit in self._open(suggest) if edit.key in wanted]
             candidate = self._candidate(edits)
             if not edits or (candidate and self._accept_first([(edits, candidate)])):
@@ -65,8 +70,8 @@ class Reduction:
                 groups += [keys[len(keys) // 2 :], keys[: len(keys) // 2]]
 
     def try_each(self, suggest: Pass) -> None:
-        """For edits that often fail: tries them one by one, including those that earlier ones make possible."""
-        passed_over: set[tuple[object, ...]] = set()
+        """Tries edits one by one, with those that earlier ones make possible. Most may fail."""
+        passed_over: set[_Key] = set()
 
         def untried() -> Iterator[tuple[list[Edit], Program]]:
             for edit in self._open(suggest):
@@ -79,7 +84,7 @@ class Reduction:
             self._accept_first(batch)
 
     def retry_large(self, suggest: Pass) -> None:
-        """Gives refused edits that would cut much another chance, since the program has changed around them."""
+        """Tries refused edits again if they would cut much, since the program has changed."""
         lines = code_lines(self.best.text)
         for edit in suggest(self):
             candidate = self._candidate([edit]) if edit.key in self._refused else None
@@ -88,69 +93,76 @@ class Reduction:
         self.try_each(suggest)
 
     def confirm(self, strict_test: Callable[[Program], bool]) -> bool:
-        """Whether `best` passes a stricter test. If not, the first step that fails it is undone, with all later ones.
+        """Says whether `best` passes a stricter test.
 
-        What was refused since then is open again, for it may have failed only because of that step.
+        If it does not, the first step that fails is undone, with all later ones. What was refused
+        since then is open again, for it may have failed only because of that step.
         """
         if len(self.history) == 1 or strict_test(self.best):
             return True
-        first = bisect_left(
-            self.history, True, 1, len(self.history) - 1, key=lambda one: not strict_test(one)
-        )
+        steps = range(len(self.history))
+        first = bisect(steps, lambda step: Mark.of(not strict_test(self.history[step]))).bad
         self._failed.add(self.history[first].text)
         self._refused = self._refused_if_undone[first - 1]
-        del self.history[first:], self._refused_if_undone[first - 1 :]
+        del self.history[first:]
+        del self._refused_if_undone[first - 1 :]
         self._on_progress(self.best)
         return False
 
-    def is_refused(self, key: tuple[object, ...]) -> bool:
+    def is_refused(self, key: _Key) -> bool:
         return key in self._refused
 
     def protects(self, node: ast.AST) -> bool:
+        """Says whether a node is in a statement whose meaning no edit may change."""
         return self.best.names.statement(node) in self._protected()
 
     def _protected(self) -> set[ast.stmt]:
         return _depended_on(self.best, frozenset(self.essential)) if self.protect else set()
 
     def _open(self, suggest: Pass) -> Iterator[Edit]:
+        """Yields those of a pass's edits that are allowed, and have not been refused."""
         for edit in suggest(self):
             is_allowed = edit.keeps_meaning or not any(map(self.protects, edit.replacements))
             if is_allowed and edit.key not in self._refused and not self._deletes_essential(edit):
                 yield edit
 
     def _deletes_essential(self, edit: Edit) -> bool:
-        deleted = (
-            node for old, new in edit.replacements.items() if not new for node in ast.walk(old)
-        )
-        return not edit.keeps_meaning and any(origin(node) in self.essential for node in deleted)
+        if edit.keeps_meaning:
+            return False  # It only moves the statement, as inlining does.
+        deleted = [old for old, new in edit.replacements.items() if not new]
+        return any(origin(node) in self.essential for old in deleted for node in ast.walk(old))
 
     def _candidate(self, edits: Sequence[Edit]) -> Program | None:
-        candidate = (
-            self.best.edited(edits, self.essential | set(map(origin, self._protected())))
-            if edits
-            else None
-        )
+        """Returns `best` after the edits, unless that cannot work or has been tested before."""
+        if not edits:
+            return None
+        spared = self.essential | set(map(origin, self._protected()))
+        candidate = self.best.edited(edits, spared)
         if candidate is None or candidate.text in self._failed:
             return None
-        return (
-            None if any(candidate.text == earlier.text for earlier in self.history) else candidate
-        )
+        if any(candidate.text == earlier.text for earlier in self.history):
+            return None
+        return candidate
 
     def _accept_first(self, batch: Sequence[tuple[list[Edit], Program]]) -> bool:
-        candidates = [candidate for _, candidate in batch]
-        outcomes = _in_parallel(self._test, candidates)
+        """Tests candidates side by side, and makes the first that passes the best, if any does."""
+        outcomes = _in_parallel(self._test, [candidate for _, candidate in batch])
         for (edits, candidate), passed in zip(batch, outcomes, strict=True):
             if not passed:
                 self._failed.add(candidate.text)
-                self._refused.update([edits[0].key] if len(edits) == 1 else [])
-        if any(outcomes):
-            edits, candidate = batch[outcomes.index(True)]
-            self.history.append(candidate)
-            self._refused_if_undone.append(
-                self._refused | ({edits[0].key} if len(edits) == 1 else set())
-            )
-            self._on_progress(self.best)
-        return any(outcomes)
+                self._refused |= _keys_to_blame(edits)
+        if not any(outcomes):
+            return False
+        edits, candidate = batch[outcomes.index(True)]
+        self.history.append(candidate)
+        self._refused_if_undone.append(self._refused | _keys_to_blame(edits))
+        self._on_progress(self.best)
+        return True
+
+
+def _keys_to_blame(edits: Sequence[Edit]) -> set[_Key]:
+    """Returns what a failed candidate refuses. Of several edits, no single one is to blame."""
+    return {edits[0].key} if len(edits) == 1 else set()
 
 
 @lru_cache(maxsize=1)
