@@ -121,3 +121,12 @@ def test_what_cannot_be_shrunk_exits_2(tmp_path, header, options, said):
     done = shrink(tmp_path, case("print(1)\n", **header), *options)
     assert (done.status, (tmp_path / "small.py").exists()) == (2, False)
     assert said in done.stderr
+
+
+def test_a_secret_becomes_neither_a_constant_nor_the_symptom(tmp_path):
+    secret = "q7Zr-made-up-K2vX9"
+    code = 'import os\nunused = 1\ntoken = os.environ["API_TOKEN"]\nnumber = int(token)\n'
+    done = shrink(tmp_path, code, "--env", f"API_TOKEN={secret}")
+    small = (tmp_path / "small.py").read_text()
+    assert (done.status, "unused" in small, "API_TOKEN" in small) == (0, False, True)
+    assert "made-up" not in small + done.stdout + done.stderr

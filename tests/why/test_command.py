@@ -218,3 +218,15 @@ def test_a_case_of_a_matrix_gets_its_cause_and_no_further_cells(tmp_path):
     why(tmp_path, "bug", "--tf", ANY, *SIDES, "--out", "table")
     assert len(tfmatrix("report", "table", "--format", "json", cwd=tmp_path).results) == 1
     assert "repro.py:3" in (tmp_path / "table/README.md").read_text()
+
+
+def test_a_secret_in_a_wrong_value_is_not_in_the_answer(tmp_path):
+    secret = "q7Zr-made-up-K2vX9"
+    (tmp_path / "bug.py").write_text(
+        "import os\nimport numpy as np\n"
+        'names = np.array([os.environ["SIDE"] + os.environ["API_TOKEN"]])\n'
+        'print(float(names[0].startswith("new")))\n'
+    )
+    found = why(tmp_path, "bug.py", "--tf", ANY, *SIDES, "--env", f"API_TOKEN={secret}")
+    assert (found["line"], "<***" in found["causes"][0]["values"]) == (3, True)
+    assert secret not in json.dumps(found)
