@@ -1,4 +1,4 @@
-"""`tfmatrix model`."""
+"""The command `tfmatrix model`, which checks saved models on other releases, or converts one."""
 
 import tempfile
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import click
 from runner.cli import folders
 from runner.cli import options as shared
 from runner.cli.loading import nearby_matrix
-from runner.cli.opening import open_command
+from runner.cli.opening import Command, open_command
 from runner.cli.status import ExitStatus
 from runner.domain.axes import Cell, Target
 from runner.domain.errors import InputError
@@ -78,28 +78,23 @@ def command(
     options: Options,
     as_json: bool,
 ) -> ExitStatus:
-    """Say whether saved models load on each release of --tf (by default `latest`), and predict the same.
+    """Say whether saved models load on each release of --tf (by default `latest`), and predict the
+    same.
 
-    FILE is HDF5, .keras, a SavedModel, TFLite, or a folder of them. Exit 0 only if every answer is `same`. A model can
-    run code, so it is loaded in Docker only, unless --backend native is given.
+    FILE is HDF5, .keras, a SavedModel, TFLite, or a folder of them. Exit 0 only if every answer is
+    `same`. A model can run code, so it is loaded in Docker only, unless --backend native is given.
     """
     models = find_models(paths)
     opened = open_command(WhoseCode.MODEL_FILES, options, given, nearby_matrix(), results=out)
-    cells, cache = opened.planner.cells(filters), opened.cache
-    extras = read_extras(code, inputs, opened.surroundings, cache)
-    references = (
-        opened.planner.versions(InputText(saved_on, "--saved-on"), Target.CPU)
-        if saved_on
-        else [None]
-    )
-    if len(references) > 1:
-        raise InputError("takes one release", where="--saved-on")
+    cells = opened.planner.cells(filters)
+    extras = read_extras(code, inputs, opened.surroundings, opened.cache)
+    reference = _one_release(opened, saved_on) if saved_on else None
     for model in models:
         if model.path.exists():  # A folder may hold a link to nothing, or to itself.
             note_input(model.path)
     if new_file:
         _check_conversion(new_file, models, cells)
-    output = new_file and OutputFile(new_file, cache)
+    output = new_file and OutputFile(new_file, opened.cache)
     folder = opened.open_results(out)
     rows: list[ModelRow] = []
     try:
@@ -107,28 +102,42 @@ def command(
             tempfile.TemporaryDirectory(prefix="tfmatrix-") as scratch,
             opened.lab() as lab,
         ):
-            survey = Survey(lab, opened.releases, cells, extras, references[0], Path(scratch))
+            survey = Survey(lab, opened.releases, cells, extras, reference, Path(scratch))
             if new_file and output:
                 rows.append(survey.convert(models[0], str(new_file), output))
             else:
-                for found in survey.rows(models):
-                    rows += found
-    finally:
+                for rows_of_a_model in survey.rows(models):
+                    rows += rows_of_a_model
+    finally:  # The answers that were reached are kept, even after Ctrl-C.
         rows = with_file_ids(rows, out)
-        if stored := [row for row in rows if row.file_hash or not new_file]:
+        # A conversion that failed made no file, so there is nothing for a row to be about.
+        stored = [row for row in rows if not new_file or row.status is ModelStatus.SAME]
+        if stored:
             folder.add_models(with_public_names(stored))
             opened.publish(folder)
     if as_json:
         click.echo(files.encode(ResultSet(latest=opened.latest, models=tuple(rows))), nl=False)
-    if new_file:
-        lines = [f"Wrote {new_file}.", rows[0].reason] if stored else [rows[0].reason]
-    else:
-        lines = [*model_lines(rows), "", f"Table: {out / 'README.md'}"]
-    click.echo(printable("\n".join(["", *lines])), err=as_json)
+    click.echo(printable("\n".join(["", *_answer_lines(rows, new_file, out)])), err=as_json)
     return ExitStatus.BAD_INPUT if survey.had_bad_input else _exit_status(rows)
 
 
+def _one_release(opened: Command, saved_on: str) -> str:
+    """Returns the exact release that --saved-on names."""
+    releases = opened.planner.versions(InputText(saved_on, "--saved-on"), Target.CPU)
+    if len(releases) > 1:
+        raise InputError("takes one release", where="--saved-on")
+    return releases[0]
+
+
+def _answer_lines(rows: Sequence[ModelRow], new_file: Path | None, out: Path) -> list[str]:
+    if new_file is None:
+        return [*model_lines(rows), "", f"Table: {out / 'README.md'}"]
+    (row,) = rows
+    return [f"Wrote {new_file}.", row.reason] if row.status is ModelStatus.SAME else [row.reason]
+
+
 def _check_conversion(new_file: Path, models: Sequence[FoundModel], cells: Sequence[Cell]) -> None:
+    """Raises unless --convert has one model, one cell and a name that it may write."""
     if len(models) > 1 or len(cells) > 1:
         raise InputError("takes one model and one release", where="--convert")
     if new_file.suffix != ".keras":

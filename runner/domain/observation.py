@@ -1,4 +1,8 @@
-"""What one run of one script did, before anyone says what it means."""
+"""Describes what one run of one script did, before anyone says what it means.
+
+A `Recording` tells the harness what to look for, and an `Observation` is its answer. Observations
+are stored in result files, so a new field needs a default.
+"""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -72,15 +76,18 @@ class SideError(Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 class Recording(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """What the harness should look for in a run, beyond how it ends. Each field reaches it under the same name."""
+    """What the harness should look for in a run, beyond how it ends.
+
+    Each field reaches the harness under the same name.
+    """
 
     needles: tuple[str, ...] = ()
     """Texts to find in the output as it streams by."""
     full_exit: bool = False
-    """Whether a forked run must tear down every module, which takes a third of its time and is where some bugs are."""
+    """Whether a forked run must tear down every module. That is slow, but some bugs are there."""
     values: bool = False
     inspection: Inspection = ""
-    """For the further runs that explain a first one. Each has a fixed clock, and `repeat` has nothing else changed."""
+    """Marks a further run that explains a first. Each has a fixed clock, and `repeat` only that."""
     passes: int = 0
     """How often the script is executed in its process, with time and memory measured each time."""
     kept_files: str = ""
@@ -89,19 +96,22 @@ class Recording(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """A file in the run's folder. The time-out starts again whenever it is written."""
 
     def covers(self, wanted: "Recording") -> bool:
-        """Whether a run that was recorded this way also serves `wanted`. Needles are looked for in its kept output."""
-        pairs = (
-            (getattr(self, name), getattr(wanted, name))
-            for name in self.__struct_fields__
-            if name != "needles"
-        )
-        return all(have == want or have is True for have, want in pairs)
+        """Says whether a run that was recorded this way also serves `wanted`."""
+        for name in self.__struct_fields__:
+            if name == "needles":  # New ones can be looked for in the output that was kept.
+                continue
+            have = getattr(self, name)
+            if have is not True and have != getattr(wanted, name):
+                return False
+        return True
 
 
 class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What the harness saw of one run."""
+
     process: Literal["fresh", "forked"]
     seconds: float
-    """Less TensorFlow's import, as is `cpu_seconds`."""
+    """The time that it took, less TensorFlow's import. So is `cpu_seconds`."""
     cpu_seconds: float = 0.0
     peak_megabytes: int = 0
     exit_code: int | None = None
@@ -114,7 +124,7 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     exceptions: tuple[Raised, ...] = ()
     """The uncaught exception, then its causes."""
     traceback: str = ""
-    """Of the uncaught exception. After a crash or a time-out it is the stack, innermost frame first."""
+    """That of the uncaught exception, or the stack at a crash or time-out, innermost first."""
     exited_at: int = 0
     """The script's top-level line at which it ended itself with success, as by `sys.exit(0)`."""
     branches: tuple[tuple[int, bool], ...] = ()
@@ -125,25 +135,27 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     quoted: tuple[str, ...] = ()
     """The lines of that output which are source code, quoted by a warning or a traceback."""
     stdout_digest: str = ""
-    """Of the whole of standard output, where only its start and its end were kept."""
+    """A digest of the whole of standard output, where only its start and its end were kept."""
     truncated: bool = False
     """The middle of the output was left out; `searched` then says what the whole of it held."""
     searched: tuple[tuple[str, bool], ...] = ()
     traced: int = 0
+    """How many of the script's own functions and models were traced, in a mode that was set."""
     compiled: int = 0
+    """How many modules XLA compiled, in the mode `xla`."""
     ran_eagerly: bool = False
     overrides: tuple[str, ...] = ()
     """How the script took the choice of mode or device away from the cell."""
     override_kinds: tuple[OverrideKind, ...] = ()
     """The kind of each of `overrides`, in the same order."""
     omissions: tuple[str, ...] = ()
-    """Work that the script left undone, such as tests that it skipped. Its success then proves nothing."""
+    """Work that the script left undone, such as skipped tests. Its success then proves nothing."""
     omission_kinds: tuple[OmissionKind, ...] = ()
     """The kind of each of `omissions`, in the same order."""
     looked_for_gpu: bool = False
     """It asked which GPUs there are, in a cell that has none."""
     outside_code: bool = False
-    """It may have run code from outside its case and its environment, which can change unseen. It is never reused."""
+    """It may have run code from outside its case and environment, and so is never reused."""
     outside_files: dict[str, str] = {}
     """The files outside its case that it read or named. The harness lists the paths that Python
     read, and the pool replaces those by stamps: see `pool.outside_files`."""
@@ -151,7 +163,7 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     passes: tuple[Pass, ...] = ()
     files: dict[str, bytes] = {}
     files_left_out: tuple[str, ...] = ()
-    """Those that `Recording.kept_files` asks for, and that are past the limit of what is brought back."""
+    """The files that `Recording.kept_files` asks for, and for which there was no room."""
 
     @property
     def ran_to_end(self) -> bool:
@@ -173,39 +185,44 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return replace(self, fault=sentence, fault_kind=kind)
 
     def with_text_changed(self, change: Callable[[str], str]) -> "Observation":
-        """Applies `change` to every text that came from the script."""
-
-        def chain(links: tuple[Raised, ...]) -> tuple[Raised, ...]:
-            return tuple(Raised(link.types, change(link.message)) for link in links)
-
-        def texts_of(value: Value) -> bytes | None:
-            if value.data and value.dtype in ("string", "bytes") and b"\0" not in value.data:
-                return change(value.data.decode(errors="surrogateescape")).encode(
-                    errors="surrogateescape"
-                )
-            return value.data
-
-        def changed(one: Print) -> Print:
-            values = tuple(
-                replace(value, text=change(value.text), data=texts_of(value))
-                for value in one.values
+        """Returns the observation with `change` applied to every text that came from the script."""
+        side_errors = [
+            replace(
+                error,
+                exceptions=_changed_chain(error.exceptions, change),
+                traceback=change(error.traceback),
             )
-            return replace(one, text=change(one.text), values=values, stream=change(one.stream))
-
+            for error in self.side_errors
+        ]
+        printed = self.printed
+        if printed:
+            prints = [_changed_print(entry, change) for entry in printed.prints]
+            printed = replace(printed, prints=tuple(prints))
         return replace(
             self,
             fault=self.fault and change(self.fault),
-            exceptions=chain(self.exceptions),
+            exceptions=_changed_chain(self.exceptions, change),
             traceback=change(self.traceback),
-            side_errors=tuple(
-                replace(
-                    error, exceptions=chain(error.exceptions), traceback=change(error.traceback)
-                )
-                for error in self.side_errors
-            ),
+            side_errors=tuple(side_errors),
             stdout=change(self.stdout),
             stderr=change(self.stderr),
             quoted=tuple(map(change, self.quoted)),
-            printed=self.printed
-            and replace(self.printed, prints=tuple(map(changed, self.printed.prints))),
+            printed=printed,
         )
+
+
+def _changed_chain(chain: tuple[Raised, ...], change: Callable[[str], str]) -> tuple[Raised, ...]:
+    return tuple(Raised(link.types, change(link.message)) for link in chain)
+
+
+def _changed_print(entry: Print, change: Callable[[str], str]) -> Print:
+    values = tuple(_changed_value(value, change) for value in entry.values)
+    return replace(entry, text=change(entry.text), values=values, stream=change(entry.stream))
+
+
+def _changed_value(value: Value, change: Callable[[str], str]) -> Value:
+    data = value.data
+    # A zero byte marks a binary file, which must stay as it is.
+    if data and value.dtype in ("string", "bytes") and b"\0" not in data:
+        data = change(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+    return replace(value, text=change(value.text), data=data)

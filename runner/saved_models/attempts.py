@@ -171,7 +171,7 @@ class Attempt:
     def _read(self, name: str) -> list[Array]:
         """Returns the arrays in one of the report's archives.
 
-        The model's own code could have written it, so nothing is unpickled, and its size is limited.
+        The model's own code could have written it, so nothing is unpickled, and its size is capped.
         """
         content = self.observation.files.get(f"report/{name}.npz")
         if content is None:
@@ -281,7 +281,7 @@ class Attempts:
         return changed(script, data=(*script.data, model, *self.extras.inputs))
 
     def _header(self, cell: Cell) -> Header:
-        """Asks for tf-keras where needed, since a project's environment has only its own packages."""
+        """Asks for tf-keras where needed, since a project's environment would lack it."""
         version = version_of(cell.tensorflow)
         if self.extras.surroundings.project and version and is_legacy_keras(dict(cell.variant.env)):
             return Header(dependencies=(f"tf-keras=={version.major}.{version.minor}.*",))

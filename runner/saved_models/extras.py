@@ -1,4 +1,4 @@
-"""Reads what the user gives beside the models: the files of --code and --input."""
+"""Reads the files of --code and --input, which go with the models to every cell, as `Extras`."""
 
 import ast
 import zipfile
@@ -18,6 +18,9 @@ from runner.system.data import data_at
 from runner.system.syntax import read_python
 
 MOST_INPUT_BYTES = 500 * 10**6
+_HEADER_BYTES = 200
+_DTYPE_OF_OBJECTS = b"'|O'"
+"""As the header of a .npy file spells it. Such an array is pickled, so reading it runs code."""
 
 
 class Extras(Struct, frozen=True):
@@ -31,17 +34,16 @@ class Extras(Struct, frozen=True):
 def read_extras(
     code: Sequence[Path], inputs: Sequence[Path], surroundings: Surroundings, cache: Cache
 ) -> Extras:
+    """Reads and checks the files, so that a slip in one is reported before anything is built."""
     if len({path.stem for path in code}) < len(code):
         raise InputError("names two files of the same name", where="--code")
     for path in inputs:
         _check_arrays(path)
-    return Extras(
-        code=tuple((f"{path.stem}.py", _python_in(path)) for path in code),
-        inputs=tuple(
-            data_at(f"{OUR_FOLDER}/input-{place}", path, cache) for place, path in enumerate(inputs)
-        ),
-        surroundings=surroundings,
-    )
+    sources = [(f"{path.stem}.py", _python_in(path)) for path in code]
+    arrays = [
+        data_at(f"{OUR_FOLDER}/input-{index}", path, cache) for index, path in enumerate(inputs)
+    ]
+    return Extras(tuple(sources), tuple(arrays), surroundings)
 
 
 def _python_in(path: Path) -> str:
@@ -54,27 +56,35 @@ def _python_in(path: Path) -> str:
 
 
 def _check_arrays(path: Path) -> None:
-    """Reads only their headers."""
+    """Raises unless the file holds plain arrays, and is within the limit."""
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                starts = [archive.open(member).read(200) for member in archive.infolist()]
-            if not starts or any(
-                not one.startswith(np.lib.format.MAGIC_PREFIX) or b"'|O'" in one for one in starts
-            ):
-                raise ValueError
-        else:
-            size = np.load(path, mmap_mode="r", allow_pickle=False).nbytes
+        size = _size_of_arrays(path)
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror})", where=str(path)) from error
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        hint = "Write it with `numpy.save` or `numpy.savez`, with texts as `dtype=str` and not as objects."
         raise InputError(
-            "is not a whole .npy or .npz file of plain arrays", where=str(path), hint=hint
+            "is not a whole .npy or .npz file of plain arrays",
+            where=str(path),
+            hint="Write it with `numpy.save` or `numpy.savez`, "
+            "with texts as `dtype=str` and not as objects.",
         ) from error
     if size > MOST_INPUT_BYTES:
         limit = format_size(MOST_INPUT_BYTES)
         raise InputError(
             f"holds {format_size(size)}, which is past the limit of {limit}", where=str(path)
         )
+
+
+def _size_of_arrays(path: Path) -> int:
+    """Returns the bytes of a file's arrays, from their headers. Other content is a ValueError."""
+    if not zipfile.is_zipfile(path):
+        return int(np.load(path, mmap_mode="r", allow_pickle=False).nbytes)
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        if not members:
+            raise ValueError("no arrays")
+        for member in members:
+            header = archive.open(member).read(_HEADER_BYTES)
+            if not header.startswith(np.lib.format.MAGIC_PREFIX) or _DTYPE_OF_OBJECTS in header:
+                raise ValueError(member.filename)
+    return sum(member.file_size for member in members)

@@ -26,7 +26,7 @@ _MINORS_BY_OLD_VERSION = {
     "2.3.0-tf": [(2, 2)],
     "2.4.0": [(2, 3), (2, 4)],
 }
-"""Until 2.5, tf.keras had versions of its own. Of the releases that share one, the newest serves."""
+"""Until 2.5, tf.keras had versions of its own. Where releases share one, the newest serves."""
 _FIRST_WITH_MATCHING_VERSION = (2, 5)
 _NEAREST_TO_STANDALONE_KERAS = (2, 1)
 """Keras before 2.4 was also a package of its own. This release's tf.keras is the nearest to it."""

@@ -1,7 +1,7 @@
-"""What changed in Keras's layers between its versions, and how each change is undone.
+"""Knows what changed in Keras's layers between its versions. `Changes` undoes each change.
 
-An argument is dropped only where it did nothing, or did something only in training. Any other that this Keras does not
-know is left in, so that Keras refuses it.
+An argument is dropped only if it did nothing, or did something only in training. Any other that
+this Keras does not know is left in, so that Keras refuses it.
 """
 
 from __future__ import annotations
@@ -17,25 +17,26 @@ from .graphs import IS_KERAS_3, keras
 _HOMES = ("layers", "initializers", "regularizers", "constraints")
 _TAKEN_BY_EVERY_LAYER = ("name", "dtype", "trainable", "activity_regularizer")
 _OF_NO_EFFECT = {
-    *(
-        "batch_input_shape",
-        "input_shape",
-        "input_length",
-        "implementation",
-        "dynamic",
-        "autocast",
-        "fused",
-    ),
-    *(
-        "query_shape",
-        "key_shape",
-        "value_shape",
-        "has_input_vocabulary",
-        "vocabulary_size",
-        "vocabulary_dtype",
-    ),
-    *("kernel_initializer", "use_one_hot_matmul", "shared_object_id"),
+    "autocast",
+    "batch_input_shape",
+    "dtype",
+    "dynamic",
+    "fused",
+    "has_input_vocabulary",
+    "implementation",
+    "input_length",
+    "input_shape",
+    "kernel_initializer",
+    "key_shape",
+    "query_shape",
+    "shared_object_id",
+    "trainable",
+    "use_one_hot_matmul",
+    "value_shape",
+    "vocabulary_dtype",
+    "vocabulary_size",
 }
+"""Arguments that cannot change a prediction, in a class that does not take them."""
 _ONLY_IN_TRAINING = {"seed", "rng_type", "virtual_batch_size", "synchronized", "force_generator"}
 _RENAMED_IN_KERAS_3 = {
     "LeakyReLU": {"alpha": "negative_slope"},
@@ -48,7 +49,7 @@ _ACTIVATIONS_IN_KERAS_3 = {
     "swish": "silu",
 }
 _HARD_SIGMOID_SLOPES = {False: 1 / 5, True: 1 / 6}
-"""By whether it is Keras 3. Each is `clip(slope * x + 0.5, 0, 1)`, so scaling `x` turns one into the other."""
+"""By whether it is Keras 3. Each is `clip(slope * x + 0.5, 0, 1)`, so scaling `x` converts it."""
 
 
 class ConversionError(Exception):
@@ -56,7 +57,17 @@ class ConversionError(Exception):
 
 
 def built_in_class(name: str) -> Any:
-    return next(filter(None, (getattr(getattr(keras, home), name, None) for home in _HOMES)), None)
+    """Returns this Keras's layer, initializer, regularizer or constraint of a name, or None."""
+    home = _home_of(name)
+    return getattr(getattr(keras, home), name) if home else None
+
+
+def _home_of(name: str) -> str | None:
+    """Returns the module of Keras that has a class, such as "layers"."""
+    for home in _HOMES:
+        if getattr(getattr(keras, home), name, None):
+            return home
+    return None
 
 
 class Changes:
@@ -67,29 +78,31 @@ class Changes:
         self._is_upgrade = IS_KERAS_3 and not from_keras_3
         self._own = {
             name
-            for name, one in custom_objects.items()
-            if callable(one) and not _is_from_keras(one)
+            for name, value in custom_objects.items()
+            if callable(value) and not _is_from_keras(value)
         }
         self._scale = _HARD_SIGMOID_SLOPES[from_keras_3] / _HARD_SIGMOID_SLOPES[IS_KERAS_3]
 
     def note(self, text: str) -> None:
+        """Adds a sentence for the user, unless it is there already."""
         if text not in self.notes:
             self.notes.append(text)
 
     def name(self, name: str) -> str:
+        """Returns a layer's name in a form that this Keras allows."""
         if "/" not in name or not IS_KERAS_3:
             return name
         self.note("Keras 3 allows no slash in a name, so each is now an underscore.")
         return name.replace("/", "_")
 
     def translated(self, value: Any) -> Any:
-        """A serialised object, or any part of one, as this Keras would have written it."""
+        """Returns a serialised object, or any part of one, as this Keras would write it."""
         if isinstance(value, list):
             return list(map(self.translated, value))
         if not isinstance(value, dict):
             return value
         if not isinstance(value.get("config"), dict) or "class_name" not in value:
-            return {key: self.translated(one) for key, one in value.items()}
+            return {key: self.translated(item) for key, item in value.items()}
         class_name = value["class_name"]
         if class_name.endswith("Policy"):
             return value["config"]["name"]
@@ -98,9 +111,8 @@ class Changes:
         config = self.translated(value["config"])
         if config.get("name"):
             config["name"] = self.name(config["name"])
-        if class_name in self._own or not (
-            built_in_class(class_name) or class_name in _CLASSES_IN_KERAS_3
-        ):
+        is_known = built_in_class(class_name) or class_name in _CLASSES_IN_KERAS_3
+        if class_name in self._own or not is_known:
             config.pop("batch_input_shape", None)
             return {**value, "config": config}
         return self._built_in(class_name, config, value.get("defaults", []))
@@ -108,6 +120,7 @@ class Changes:
     def _built_in(
         self, class_name: str, config: dict[str, Any], defaults: list[str]
     ) -> dict[str, Any]:
+        """Translates one of Keras's own objects. `defaults` are the arguments left as they came."""
         for old, new in _RENAMED_IN_KERAS_3.get(class_name, {}).items():
             before, after = (old, new) if IS_KERAS_3 else (new, old)
             if before in config:
@@ -115,45 +128,45 @@ class Changes:
         if self._is_upgrade:
             class_name = _CLASSES_IN_KERAS_3.get(class_name, class_name)
             _upgrade(class_name, config)
-        if (
-            class_name == "Activation"
-            and config["activation"] == "hard_sigmoid"
-            and self._scale != 1
-        ):
+        is_hard_sigmoid = class_name == "Activation" and config["activation"] == "hard_sigmoid"
+        if is_hard_sigmoid and self._scale != 1:
             return self._scaled_activation(config)
         kind = built_in_class(class_name)
         if built_in_class(kind.__name__) is kind:
             class_name = kind.__name__  # A former name may still import, and no longer load.
-        known = set(inspect.signature(kind.__init__).parameters)
-        if issubclass(kind, keras.layers.Layer) and "kwargs" in known:
-            known.update(_TAKEN_BY_EVERY_LAYER)
-        for name in [name for name in config if name not in known]:
-            value = config[name]
-            is_idle = (
-                name in defaults
-                or value is None
-                or value is False
-                or (name, value) == ("groups", 1)
-            )
-            if is_idle or name in _OF_NO_EFFECT or name in ("dtype", "trainable"):
-                del config[name]
-            elif name in _ONLY_IN_TRAINING:
-                self.note(
-                    f"{class_name}'s argument `{name}`, which acts only in training, was not carried over."
-                )
-                del config[name]
-        home = next(home for home in _HOMES if hasattr(getattr(keras, home), class_name))
+        self._drop_unknown_arguments(kind, class_name, config, defaults)
         return {
-            "module": f"keras.{home}",
+            "module": f"keras.{_home_of(class_name)}",
             "class_name": class_name,
             "config": config,
             "registered_name": None,
         }
 
+    def _drop_unknown_arguments(
+        self, kind: Any, class_name: str, config: dict[str, Any], defaults: list[str]
+    ) -> None:
+        """Removes each argument that the class does not take, if no prediction needs it."""
+        known = set(inspect.signature(kind.__init__).parameters)
+        if issubclass(kind, keras.layers.Layer) and "kwargs" in known:
+            known.update(_TAKEN_BY_EVERY_LAYER)
+        for name, value in list(config.items()):
+            if name in known:
+                continue
+            is_off = value is None or value is False or (name, value) == ("groups", 1)
+            if is_off or name in defaults or name in _OF_NO_EFFECT:
+                del config[name]
+            elif name in _ONLY_IN_TRAINING:
+                self.note(
+                    f"{class_name}'s argument `{name}`, which acts only in training, "
+                    "was not carried over."
+                )
+                del config[name]
+
     def _scaled_activation(self, config: dict[str, Any]) -> dict[str, Any]:
-        """With no weights to scale, it becomes two layers."""
+        """Returns two layers for an Activation of hard_sigmoid, which has no weights."""
         self.note(
-            f"hard_sigmoid has another slope here, so an Activation now scales its input by {self._scale:.3g}."
+            "hard_sigmoid has another slope here, "
+            f"so an Activation now scales its input by {self._scale:.3g}."
         )
         name, dtype = config["name"], config.get("dtype")
         steps = [
@@ -163,7 +176,7 @@ class Changes:
         return {"class_name": "Sequential", "steps": steps, "config": {"name": name}}
 
     def would_augment(self, layer: Any) -> bool:
-        """Keras 3 runs a layer such as RandomZoom in `model(x)` too, unless the model's graph says otherwise."""
+        """Says whether Keras 3 would run a layer such as RandomZoom in a plain `model(x)`."""
         training = inspect.signature(layer.call).parameters.get("training")
         return self._is_upgrade and training is not None and training.default is True
 
@@ -173,64 +186,65 @@ class Changes:
         """Returns the positional arguments of a call, and changes `kwargs` in place."""
         if self._is_upgrade and kwargs.get("training") is not None:
             self.note(
-                "In Keras 3, `fit` overrides a `training` argument that the model fixes for one of its layers."
+                "In Keras 3, `fit` overrides a `training` argument "
+                "that the model fixes for one of its layers."
             )
         if self.would_augment(layer):
             kwargs.setdefault("training", False)
-        if isinstance(layer, (keras.layers.RNN, keras.layers.Bidirectional)) and isinstance(
-            args[0], (list, tuple)
-        ):
+        is_recurrent = isinstance(layer, (keras.layers.RNN, keras.layers.Bidirectional))
+        if is_recurrent and isinstance(args[0], (list, tuple)):
+            # Keras 2 records the initial states in one list with the sequences.
             sequences, *states = args[0]
             if states:
                 kwargs["initial_state"] = states
             return [sequences, *args[1:]]
-        if (
-            saved.get("config", {}).get("causal")
-            and self._is_upgrade
-            and graphs.is_built_in(type(layer))
-        ):
+        was_causal = saved.get("config", {}).get("causal")  # Once an argument of Attention itself.
+        if was_causal and self._is_upgrade and graphs.is_built_in(type(layer)):
             kwargs["use_causal_mask"] = True
         return args
 
     def keep_hard_sigmoid(self, layer: Any) -> None:
-        """Scales the weights that feed each hard_sigmoid within a layer, once they have been set."""
+        """Scales the weights that feed each hard_sigmoid within a layer, once they are set."""
         if self._scale == 1 or "hard_sigmoid" in self._own:
             return
-        for one in graphs.all_layers(layer):
-            scales = (
-                self._gate_scales(one)
-                if graphs.is_built_in(type(one)) and not hasattr(one, "cell")
-                else [1]
-            )
-            if set(scales) == {1}:
+        for inner in graphs.all_layers(layer):
+            # An RNN's weights are those of its cell, which comes in its own turn.
+            if not graphs.is_built_in(type(inner)) or hasattr(inner, "cell"):
                 continue
-            self.note(
-                f"hard_sigmoid has another slope here, so its weights are scaled by {self._scale:.3g}."
-            )
-            first_of_two = one.depthwise_kernel if hasattr(one, "pointwise_kernel") else None
-            for weight in one.weights:
-                if weight is not first_of_two:
-                    factors = np.repeat(scales, weight.shape[-1] // len(scales))
-                    weight.assign((weight.numpy() * factors).astype(graphs.dtype_of(weight)))
+            scales = self._gate_scales(inner)
+            if set(scales) != {1}:
+                self.note(
+                    "hard_sigmoid has another slope here, "
+                    f"so its weights are scaled by {self._scale:.3g}."
+                )
+                _scale_weights(inner, scales)
 
     def _gate_scales(self, layer: Any) -> list[float]:
-        """A factor for each equal part of the last axis of the layer's weights."""
-        inner, gates = (
-            self._scale
-            if getattr(getattr(layer, name, None), "__name__", "") == "hard_sigmoid"
-            else 1
-            for name in ("activation", "recurrent_activation")
-        )
+        """Returns a factor for each equal part of the last axis of the layer's weights."""
+        inner = self._scale_for(getattr(layer, "activation", None))
+        gates = self._scale_for(getattr(layer, "recurrent_activation", None))
         class_name = type(layer).__name__
         if "LSTM" in class_name:
             if inner != 1:
                 raise ConversionError(
                     "it applies hard_sigmoid to its state, where no weight can undo the new slope"
                 )
-            return [gates, gates, 1, gates]
+            return [gates, gates, 1, gates]  # Input, forget, candidate, output.
         if "GRU" in class_name:
-            return [gates, gates, inner]
+            return [gates, gates, inner]  # Update, reset, candidate.
         return [inner] if layer.weights else [1]
+
+    def _scale_for(self, activation: Any) -> float:
+        return self._scale if getattr(activation, "__name__", "") == "hard_sigmoid" else 1
+
+
+def _scale_weights(layer: Any, scales: list[float]) -> None:
+    # A separable convolution applies two kernels in turn, so only the second is scaled.
+    first_of_two = layer.depthwise_kernel if hasattr(layer, "pointwise_kernel") else None
+    for weight in layer.weights:
+        if weight is not first_of_two:
+            factors = np.repeat(scales, weight.shape[-1] // len(scales))
+            weight.assign((weight.numpy() * factors).astype(graphs.dtype_of(weight)))
 
 
 def _is_from_keras(value: Any) -> bool:
@@ -238,6 +252,7 @@ def _is_from_keras(value: Any) -> bool:
 
 
 def _upgrade(class_name: str, config: dict[str, Any]) -> None:
+    """Changes a configuration of Keras 2 in place, where Keras 3 wants it otherwise."""
     for name in ("activation", "recurrent_activation"):
         if isinstance(config.get(name), str):
             config[name] = _ACTIVATIONS_IN_KERAS_3.get(config[name], config[name])
@@ -255,8 +270,7 @@ def _upgrade(class_name: str, config: dict[str, Any]) -> None:
         for name in ("kernel_regularizer", "kernel_constraint"):
             config.pop(name, None)
     if class_name == "Discretization":
-        config.pop(
-            "dtype", None
-        )  # That of its output in Keras 2. Keras 3 would cast its input to it.
+        # In Keras 2 that is its output's dtype. Keras 3 would cast its input to it.
+        config.pop("dtype", None)
     if class_name.endswith("Transpose") and config.get("output_padding") is None:
         config.pop("output_padding", None)

@@ -1,7 +1,8 @@
-"""The first half of a conversion: on the release that saved a model, writes it down in a form that any Keras can read.
+"""Writes a loaded model down in a form that any Keras can read. That is half of a conversion.
 
-The description is a table of layers, in which a model is a layer that lists its calls of other layers. A layer that is
-only code, such as a Lambda, is traced to the TensorFlow operations that it runs.
+The description is a `_Table` of layers, in which a model is a layer that lists its calls of other
+layers. A layer that is only code, such as a Lambda, is traced to the TensorFlow operations that it
+runs. Tensors are known by their `id`. `rebuilding` is the other half.
 """
 
 from __future__ import annotations
@@ -32,6 +33,7 @@ _FOR_TRAINING = ("AddLoss", "AddMetric")
 def describe(
     model: Any, signature: list[dict[str, Any]], folder: str, skipped_compile: bool = False
 ) -> None:
+    """Writes `model.json` into the folder, and a .npy file for each weight."""
     os.makedirs(folder, exist_ok=True)
     table = _Table(folder)
     description = {
@@ -49,14 +51,19 @@ def describe(
 
 
 class _Table:
+    """The described layers. Each refers to those that it holds by their places in the table."""
+
     def __init__(self, folder: str) -> None:
         self.layers: list[dict[str, Any]] = []
         self._folder = folder
         self._places: dict[int, tuple[int, Any]] = {}
-        """By `id`. The layer is held too, so that its `id` is never given to another."""
+        """By a layer's `id`. The layer is held too, so that no other can get that `id`."""
 
     def place_of(self, layer: Any, takes: list[dict[str, Any]]) -> int:
-        """Describes a layer once, however many models share it. `takes` has the shape and dtype of its inputs."""
+        """Returns a layer's place, and describes it only once, however many models share it.
+
+        `takes` has the shape and dtype of each of its inputs.
+        """
         if id(layer) not in self._places:
             self.layers.append(
                 {
@@ -69,6 +76,7 @@ class _Table:
         return self._places[id(layer)][0]
 
     def _details(self, layer: Any, takes: list[dict[str, Any]]) -> dict[str, Any]:
+        """Describes a model by its graph, TimeDistributed by its layer, and others as they are."""
         is_sequential = isinstance(layer, keras.Sequential)
         graph = graphs.graph_of(layer)
         if graph is None and is_sequential:
@@ -79,22 +87,28 @@ class _Table:
             step = {**takes[0], "shape": [None, *takes[0]["shape"][2:]]}
             inner = _chained([layer.layer], step) if _is_only_code(layer.layer) else layer.layer
             return {"each_step": self.place_of(inner, [step])}
+        return self._configuration_and_state(layer)
+
+    def _configuration_and_state(self, layer: Any) -> dict[str, Any]:
         details = {"module": type(layer).__module__, "config": layer.get_config()}
         if hasattr(layer, "get_vocabulary"):
             details.update(_vocabulary(layer))
         elif hasattr(layer, "bin_boundaries"):  # Its weight serves only `adapt`.
             details["config"].update(bin_boundaries=list(layer.bin_boundaries), num_bins=None)
         else:
+            weights = getattr(layer, "weights", [])
             details["weights"] = [
-                self._saved(weight, n) for n, weight in enumerate(getattr(layer, "weights", []))
+                self._saved(weight, index) for index, weight in enumerate(weights)
             ]
-        config = json.loads(json.dumps(details["config"], default=_plain))
-        return _with_defaults({**details, "class_name": type(layer).__name__, "config": config})  # type: ignore[no-any-return]
+        details["class_name"] = type(layer).__name__
+        # The round trip turns Keras's own objects into plain dictionaries and lists.
+        details["config"] = json.loads(json.dumps(details["config"], default=_plain))
+        return dict(_with_defaults(details))
 
     def _graph(self, graph: Any) -> dict[str, Any]:
         inputs = graphs.input_structure(graph)
         return {
-            "takes": [{**_spec(one), "id": id(one)} for one in tf.nest.flatten(inputs)],
+            "takes": [{**_spec(tensor), "id": id(tensor)} for tensor in tf.nest.flatten(inputs)],
             "inputs": _encoded(inputs),
             "calls": [
                 self._call(call)
@@ -105,7 +119,7 @@ class _Table:
         }
 
     def _call(self, call: Call) -> dict[str, Any]:
-        tensors = list(filter(graphs.is_tensor, tf.nest.flatten([call.args, call.kwargs])))
+        tensors = graphs.tensors_in(call)
         ends = {"takes": list(map(id, tensors)), "gives": list(map(id, call.outputs))}
         if _is_only_code(call.layer):
             return {
@@ -123,6 +137,7 @@ class _Table:
         }
 
     def _saved(self, weight: Any, number: int) -> dict[str, Any]:
+        """Writes a weight to a file, and returns what is needed to find its place again."""
         file = f"{len(self.layers)}-{number}.npy"
         value = np.asarray(weight.numpy())
         np.save(
@@ -141,6 +156,7 @@ def _spec(tensor: Any) -> dict[str, Any]:
 
 
 def _chained(layers: list[Any], takes: dict[str, Any]) -> Any:
+    """Returns a model that calls the layers in turn, on an input of that spec."""
     start = end = keras.Input(takes["shape"][1:], dtype=takes["dtype"])
     for layer in layers:
         end = layer(end)
@@ -154,74 +170,72 @@ def _vocabulary(layer: Any) -> dict[str, Any]:
 
 
 def _with_defaults(value: Any) -> Any:
-    """Notes, for each built-in object in a configuration, the arguments that were left at this release's default."""
+    """Adds to each built-in object in a configuration the arguments that have their default.
+
+    Another Keras that lacks such an argument can safely drop it.
+    """
     if isinstance(value, list):
-        return list(map(_with_defaults, value))
+        return [_with_defaults(item) for item in value]
     if not isinstance(value, dict):
         return value
-    marked = {key: _with_defaults(one) for key, one in value.items()}
+    marked = {key: _with_defaults(item) for key, item in value.items()}
     kind = built_in_class(value["class_name"]) if "class_name" in value else None
     if kind and isinstance(value.get("config"), dict):
-        parameters = inspect.signature(kind.__init__).parameters
-        defaults = {
-            name: list(p.default) if isinstance(p.default, tuple) else p.default
-            for name, p in parameters.items()
-        }
-        marked["defaults"] = [
-            name
-            for name, one in value["config"].items()
-            if name in defaults and defaults[name] == one
-        ]
+        marked["defaults"] = _left_at_default(kind, value["config"])
     return marked
 
 
+def _left_at_default(kind: Any, config: dict[str, Any]) -> list[str]:
+    names = []
+    for name, parameter in inspect.signature(kind.__init__).parameters.items():
+        default = parameter.default
+        as_in_json = list(default) if isinstance(default, tuple) else default
+        if name in config and as_in_json == config[name]:
+            names.append(name)
+    return names
+
+
 def _traced(call: Call, tensors: list[Any]) -> dict[str, Any]:
+    """Returns the TensorFlow operations that a call runs, with the names of its two ends."""
+
     def run(*placeholders: Any) -> Any:
         stand_ins = dict(zip(map(id, tensors), placeholders))
         args, kwargs = tf.nest.map_structure(
-            lambda one: stand_ins.get(id(one), one), (call.args, call.kwargs)
+            lambda value: stand_ins.get(id(value), value), (call.args, call.kwargs)
         )
         return tf.nest.flatten(call.layer(*args, **kwargs))
 
-    specs = [tf.TensorSpec(one.shape, one.dtype) for one in tensors]
+    specs = [tf.TensorSpec(tensor.shape, tensor.dtype) for tensor in tensors]
     function = tf.function(run, autograph=False).get_concrete_function(*specs)
+    operations = function.graph.get_operations()
     return {
-        "starts": [one.name for one in function.inputs[: len(tensors)]],
-        "ends": [one.name for one in function.outputs],
-        "operations": {
-            operation.name: _operation(operation) for operation in function.graph.get_operations()
-        },
+        "starts": [tensor.name for tensor in function.inputs[: len(tensors)]],
+        "ends": [tensor.name for tensor in function.outputs],
+        "operations": {operation.name: _operation(operation) for operation in operations},
     }
 
 
 def _operation(operation: Any) -> dict[str, Any]:
+    """Describes an operation by its inputs, and those of its attributes that JSON can hold."""
     if operation.type == "Const":
-        return {
-            "type": "Const",
-            "value": _encoded(np.asarray(tf.get_static_value(operation.outputs[0]))),
-        }
-    attributes = {name: operation.get_attr(name) for name in operation.node_def.attr}
-    simple = {
-        name: one
-        for name, one in attributes.items()
-        if isinstance(one, (int, float, bytes, list, tf.DType))
-    }
-    simple = {
-        name: one for name, one in simple.items() if name[0] != "_" and name not in ("Tin", "Tout")
-    }
-    return {
-        "type": operation.type,
-        "inputs": [one.name for one in operation.inputs],
-        "attributes": simple,
-    }
+        value = np.asarray(tf.get_static_value(operation.outputs[0]))
+        return {"type": "Const", "value": _encoded(value)}
+    attributes = {}
+    for name in operation.node_def.attr:
+        attribute = operation.get_attr(name)
+        is_internal = name.startswith("_") or name in ("Tin", "Tout")
+        if not is_internal and isinstance(attribute, (int, float, bytes, list, tf.DType)):
+            attributes[name] = attribute
+    inputs = [tensor.name for tensor in operation.inputs]
+    return {"type": operation.type, "inputs": inputs, "attributes": attributes}
 
 
 def _encoded(value: Any) -> Any:
-    """An argument as JSON, with each value that JSON lacks under a key that says what it is."""
+    """Returns an argument as JSON. What JSON lacks goes under a key that says what it is."""
     if graphs.is_tensor(value):
         return {"tensor": id(value)}
     if isinstance(value, dict):
-        return {"dict": {key: _encoded(one) for key, one in value.items()}}
+        return {"dict": {key: _encoded(item) for key, item in value.items()}}
     if isinstance(value, tuple):
         return {"tuple": list(map(_encoded, value))}
     if isinstance(value, list):
@@ -235,7 +249,7 @@ def _encoded(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """What `json` cannot write by itself."""
+    """Returns a stand-in for a value that `json` cannot write by itself."""
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, tf.TensorShape):

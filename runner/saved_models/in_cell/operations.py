@@ -1,6 +1,8 @@
-"""Replays traced TensorFlow operations as Keras 3's own, which a `.keras` file can hold without any code.
+"""Replays traced TensorFlow operations as Keras 3's own, which a .keras file holds with no code.
 
-Values that do not depend on the model's inputs are NumPy arrays. So are shapes, with None for an open dimension.
+Values that do not depend on the model's inputs are NumPy arrays. So are shapes, which are arrays of
+objects with None for an open dimension. Each replay takes an operation's attributes (`at`, in the
+table), and then its inputs.
 """
 
 from __future__ import annotations
@@ -13,23 +15,15 @@ import numpy as np
 from .changes import ConversionError
 from .graphs import IS_KERAS_3, is_tensor, keras
 
+_SAME_NAME = (
+    *("Abs", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Rsqrt", "Square", "Erf"),
+    *("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh", "Floor", "Ceil", "Round", "Sign"),
+    *("Sigmoid", "Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "Softmax"),
+    *("Add", "Maximum", "Minimum", "Equal", "Less", "Greater", "Reciprocal"),
+)
+# The function of `keras.ops` for each operation whose inputs it takes just as they are.
 _SAME_ARGUMENTS = {
-    **{
-        name: name.lower()
-        for name in ("Abs", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Rsqrt", "Square", "Erf")
-    },
-    **{
-        name: name.lower()
-        for name in ("Sin", "Cos", "Tan", "Sinh", "Cosh", "Tanh", "Floor", "Ceil", "Round", "Sign")
-    },
-    **{
-        name: name.lower()
-        for name in ("Sigmoid", "Relu", "Relu6", "Elu", "Selu", "Softplus", "Softsign", "Softmax")
-    },
-    **{
-        name: name.lower()
-        for name in ("Add", "Maximum", "Minimum", "Equal", "Less", "Greater", "Reciprocal")
-    },
+    **{name: name.lower() for name in _SAME_NAME},
     "Asin": "arcsin",
     "Acos": "arccos",
     "Atan": "arctan",
@@ -62,6 +56,7 @@ _Replay = Callable[..., Any]
 
 
 def replay(operations: dict[str, Any], starts: dict[str, Any], ends: list[str]) -> list[Any]:
+    """Returns the tensors named `ends`, computed from the Keras tensors in `starts`."""
     if not IS_KERAS_3:
         raise ConversionError("Keras 2 has no operations that could take the place of its code")
 
@@ -72,10 +67,8 @@ def replay(operations: dict[str, Any], starts: dict[str, Any], ends: list[str]) 
             return [np.array(operation["value"]["array"], operation["value"]["dtype"])]
         function = _replay_of(operation["type"])
         result = function(operation["attributes"], *map(value_of, operation["inputs"]))
-        return [
-            one if is_tensor(one) else _constant(one)
-            for one in (result if isinstance(result, list) else [result])
-        ]
+        outputs = result if isinstance(result, list) else [result]
+        return [output if is_tensor(output) else _constant(output) for output in outputs]
 
     def value_of(tensor: str) -> Any:
         name, _, place = tensor.rpartition(":")
@@ -85,27 +78,26 @@ def replay(operations: dict[str, Any], starts: dict[str, Any], ends: list[str]) 
 
 
 def _constant(value: Any) -> Any:
+    """Returns an array. A part of a shape that has no open dimension becomes plain integers."""
     array = np.asarray(value)
-    return (
-        array.astype("int32")
-        if array.dtype == object and None not in array.ravel().tolist()
-        else array
-    )
+    is_known_shape = array.dtype == object and None not in array.ravel().tolist()
+    return array.astype("int32") if is_known_shape else array
 
 
 def _known(value: Any) -> Any:
-    """A constant, as Python's numbers and lists."""
+    """Returns a constant as Python's numbers and lists, or raises if it is no constant."""
     if is_tensor(value) or value.dtype == object:
         raise ConversionError("it computes with a size or an axis that is known only when it runs")
     return value.tolist()
 
 
 def _operand(value: Any) -> Any:
-    """A Python number takes the dtype of the tensor beside it, as it did in TensorFlow."""
+    """Turns a scalar into a Python number, which takes the dtype of the tensor beside it."""
     return value if is_tensor(value) or (value.ndim and value.dtype != object) else _known(value)
 
 
 def _replay_of(kind: str) -> _Replay:
+    """Returns the function that replays a type of operation, or raises if there is none."""
     ops = keras.ops
     if kind in _SAME_ARGUMENTS:
         return lambda _, *values: getattr(ops, _SAME_ARGUMENTS[kind])(*map(_operand, values))
@@ -160,59 +152,53 @@ def _replay_of(kind: str) -> _Replay:
 
 
 def _library(values: Any) -> Any:
+    """Returns NumPy for values that are all constants, and else Keras's operations."""
     return keras.ops if any(map(is_tensor, values)) else np
 
 
 def _reshape(_: dict[str, Any], x: Any, shape: Any) -> Any:
-    """Keras's layer keeps the batch's dimension, which leaves room for one more that is open."""
     if is_tensor(shape) or shape.dtype != object:
         return keras.ops.reshape(x, tuple(_known(shape)))
     sizes = tuple(-1 if size is None else int(size) for size in shape)
-    return (
-        keras.layers.Reshape(sizes[1:], dtype=x.dtype)(x)
-        if sizes.count(-1) > 1
-        else keras.ops.reshape(x, sizes)
-    )
+    if sizes.count(-1) > 1:
+        # The layer keeps the batch's dimension, which leaves room for one more that is open.
+        return keras.layers.Reshape(sizes[1:], dtype=x.dtype)(x)
+    return keras.ops.reshape(x, sizes)
 
 
 def _squeeze(attributes: dict[str, Any], x: Any) -> Any:
     rank = len(x.shape)
-    axes = [axis % rank for axis in attributes["squeeze_dims"]] or [
-        axis for axis in range(rank) if x.shape[axis] == 1
-    ]
+    axes = [axis % rank for axis in attributes["squeeze_dims"]]
+    if not axes:
+        axes = [axis for axis in range(rank) if x.shape[axis] == 1]
     return functools.reduce(keras.ops.squeeze, sorted(axes, reverse=True), x)
 
 
 def _strided_slice(attributes: dict[str, Any], x: Any, *bounds: Any) -> Any:
+    """Rebuilds a subscript such as `x[..., 1:, None]`. Each mask has a bit for each part."""
     key: list[Any] = []
-    for place, (begin, end, stride) in enumerate(zip(*map(_known, bounds))):
-        marks = {
-            name
-            for name, mask in attributes.items()
-            if name.endswith("_mask") and mask >> place & 1
-        }
-        if "ellipsis_mask" in marks:
+    for index, (begin, end, stride) in enumerate(zip(*map(_known, bounds))):
+        bit = 1 << index
+        if attributes["ellipsis_mask"] & bit:
             key.append(Ellipsis)
-        elif "new_axis_mask" in marks:
+        elif attributes["new_axis_mask"] & bit:
             key.append(None)
-        elif "shrink_axis_mask" in marks:
+        elif attributes["shrink_axis_mask"] & bit:
             key.append(begin)
         else:
-            key.append(
-                slice(
-                    None if "begin_mask" in marks else begin,
-                    None if "end_mask" in marks else end,
-                    stride,
-                )
-            )
+            start = None if attributes["begin_mask"] & bit else begin
+            stop = None if attributes["end_mask"] & bit else end
+            key.append(slice(start, stop, stride))
     return x[tuple(key)]
 
 
 def _along(x: Any, axis: int, key: Any) -> Any:
+    """Subscripts one axis of a tensor."""
     return x[(slice(None),) * (axis % len(x.shape)) + (key,)]
 
 
 def _split(x: Any, sizes: list[int], axis: Any) -> list[Any]:
+    """Cuts a tensor into parts of those sizes, of which one may be -1 for the rest."""
     rest = x.shape[_known(axis)] - sum(sizes) - 1 if -1 in sizes else 0
     ends = np.cumsum([rest if size == -1 else size for size in sizes]).tolist()
     return [_along(x, _known(axis), slice(start, end)) for start, end in zip([0, *ends], ends)]
@@ -224,14 +210,14 @@ def _gather(attributes: dict[str, Any], x: Any, places: Any, axis: Any) -> Any:
     return _library([x, places]).take(x, places, axis=_known(axis))
 
 
-def _product(x: Any, y: Any, *are_transposed: bool) -> Any:
-    def transposed(one: Any) -> Any:
-        rank = len(one.shape)
-        return keras.ops.transpose(one, [*range(rank - 2), rank - 1, rank - 2])
+def _product(x: Any, y: Any, transposes_x: bool, transposes_y: bool) -> Any:
+    def transposed(matrices: Any) -> Any:
+        rank = len(matrices.shape)
+        return keras.ops.transpose(matrices, [*range(rank - 2), rank - 1, rank - 2])
 
-    return keras.ops.matmul(
-        *(transposed(one) if is_so else one for one, is_so in zip((x, y), are_transposed))
-    )
+    left = transposed(x) if transposes_x else x
+    right = transposed(y) if transposes_y else y
+    return keras.ops.matmul(left, right)
 
 
 def _resize(interpolation: str, attributes: dict[str, Any], x: Any, size: Any) -> Any:

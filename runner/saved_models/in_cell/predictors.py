@@ -1,4 +1,7 @@
-"""Loads each format as its user would, and gives them all one way to predict."""
+"""Loads each format as its user would, and gives them all one way to predict.
+
+`load` returns a `Predictor`: a `KerasModel`, a `SavedModel` or a `LiteModel`.
+"""
 
 from __future__ import annotations
 
@@ -19,9 +22,11 @@ _MOST_WORDS = 200
 
 
 class Predictor:
+    """A loaded model, which takes and gives NumPy arrays by name."""
+
     def __init__(self, signature: list[dict[str, Any]]) -> None:
         self.signature = signature
-        """Each input's name, shape and dtype, and what is known of its values. Empty if the model does not say."""
+        """Each input's name, shape and dtype, and what is known of its values. It may be empty."""
         self.floats: list[str] = []
         """The dtypes that it computes in, which decide how much rounding there is."""
 
@@ -37,13 +42,11 @@ class Predictor:
         raise NotImplementedError
 
     def _in_order(self, values: Arrays) -> list[Any]:
-        """By name where the names have survived, and else by position."""
-        names = [one["name"] for one in self.signature]
-        return (
-            [values[name] for name in names]
-            if sorted(names) == sorted(values)
-            else list(values.values())
-        )
+        """Returns the arrays in the order of the inputs, by name if the names have survived."""
+        names = [spec["name"] for spec in self.signature]
+        if sorted(names) == sorted(values):
+            return [values[name] for name in names]
+        return list(values.values())
 
 
 def load(
@@ -63,7 +66,8 @@ class KerasModel(Predictor):
         super().__init__(graphs.signature_of(model, _MOST_WORDS))
         self.model = model
         self._step: Callable[[Any], Any] | None = None
-        self._batch: int = (self.signature and self.signature[0]["shape"][0]) or _BATCH
+        fixed_batch = self.signature[0]["shape"][0] if self.signature else None
+        self._batch: int = fixed_batch or _BATCH
         layers = graphs.all_layers(model)
         self.floats = sorted(
             {str(getattr(layer, "compute_dtype", None) or layer.dtype) for layer in layers}
@@ -75,7 +79,7 @@ class KerasModel(Predictor):
         ]
 
     def follow_the_mode(self) -> None:
-        """Keras's own `jit_compile` is no substitute: old ones lack it, and Keras 3 may drop it."""
+        """Wraps the step itself: old Keras has no `jit_compile`, and Keras 3 may drop it."""
         model = self.model
         if graphs.IS_KERAS_3 and graphs.keras.backend.backend() != "tensorflow":
             return  # No function of TensorFlow's can run it, which the harness will report.
@@ -88,19 +92,18 @@ class KerasModel(Predictor):
         self._step = tf.function(step)
 
     def predict(self, values: Arrays) -> Arrays:
-        """`predict` runs the same function on each batch, and takes far longer to start."""
         rows = len(next(iter(values.values())))
         if self._step:
             return _named(_in_batches(self._step, self._begin(values), rows, self._batch))
-        if rows <= self._batch:
+        if rows <= self._batch:  # `predict` runs the same function, and is far slower to start.
             return _named(self.model.predict_on_batch(self._begin(values)))
         return _named(self.model.predict(self._begin(values), batch_size=self._batch, verbose=0))
 
     def layer_outputs(
         self, values: Arrays, keep: Callable[[Any], Any]
     ) -> list[tuple[dict[str, Any], Any]]:
-        """What each layer gives, in the order of the calls. A layer that is called twice is there twice."""
-        seen = []
+        """Runs one batch eagerly, and returns each call of a layer with `keep` of its output."""
+        calls = []
 
         def watch(layer: Any, path: list[str]) -> None:
             call = layer.call
@@ -110,23 +113,23 @@ class KerasModel(Predictor):
                 result = call(*args, **kwargs)
                 if tf.executing_eagerly():
                     for output in _named(result).values():
-                        seen.append(({"path": path, "kind": type(layer).__name__}, keep(output)))
+                        calls.append(({"path": path, "kind": type(layer).__name__}, keep(output)))
                 return result
 
-            object.__setattr__(layer, "call", watched)
+            object.__setattr__(layer, "call", watched)  # Past Keras's tracking of attributes.
 
         for layer, path in graphs.innermost_layers(self.model):
             watch(layer, path)
-        self.model(
-            self._begin({name: one[: self._batch] for name, one in values.items()}), training=False
-        )
-        return seen
+        first_batch = {name: array[: self._batch] for name, array in values.items()}
+        self.model(self._begin(first_batch), training=False)
+        return calls
 
     def _begin(self, values: Arrays) -> Any:
-        """Forgets the last prediction's state, and returns the inputs in the structure that the model takes."""
+        """Resets stateful layers, and returns the inputs in the structure that the model takes."""
         for layer in self._stateful:
-            (getattr(layer, "reset_state", None) or layer.reset_states)()
-        tensors = [tf.constant(one) for one in self._in_order(values)]
+            reset = getattr(layer, "reset_state", None) or layer.reset_states  # Keras 3, or 2.
+            reset()
+        tensors = [tf.constant(array) for array in self._in_order(values)]
         structure = graphs.input_structure(self.model)
         if isinstance(structure, dict) or len(tf.nest.flatten(structure)) == len(tensors) > 1:
             return tf.nest.pack_sequence_as(structure, tensors)
@@ -134,29 +137,31 @@ class KerasModel(Predictor):
 
 
 class SavedModel(Predictor):
-    """Its `serving_default` signature, or else its first, or else the object itself."""
+    """Calls the signature `serving_default`, or else the first, or else the object itself."""
 
     def __init__(self, path: str) -> None:
         self._loaded = tf.compat.v2.saved_model.load(path)
         signatures = dict(self._loaded.signatures)
-        self._function = signatures.get("serving_default") or (
-            signatures[min(signatures)] if signatures else None
-        )
-        if self._function:
-            specs = dict(zip(self._function._arg_keywords, self._function.inputs))
-        else:
-            traces = getattr(getattr(self._loaded, "__call__", None), "concrete_functions", [])  # noqa: B004
-            arguments = traces[0].structured_input_signature[0] if traces else ()
-            specs = {
-                f"input {n}": one
-                for n, one in enumerate(arguments)
-                if isinstance(one, tf.TensorSpec)
-            }
-        super().__init__([graphs.spec_of(name, spec) for name, spec in sorted(specs.items())])
-        for one in self.signature:
-            if one["dtype"] == "string":
-                one["words"] = _words_in(path)
+        name = "serving_default" if "serving_default" in signatures else min(signatures, default="")
+        self._function = signatures.get(name)
+        super().__init__([graphs.spec_of(*named) for named in sorted(self._inputs().items())])
+        for spec in self.signature:
+            if spec["dtype"] == "string":
+                spec["words"] = _words_in(path)
         self._step: Callable[[list[Any]], Any] = self._call
+
+    def _inputs(self) -> dict[str, Any]:
+        """Returns a tensor or a spec for each input, by name."""
+        if self._function:
+            return dict(zip(self._function._arg_keywords, self._function.inputs))
+        call = getattr(self._loaded, "__call__", None)  # noqa: B004
+        traces = getattr(call, "concrete_functions", [])
+        arguments = traces[0].structured_input_signature[0] if traces else ()
+        return {
+            f"input {index}": argument
+            for index, argument in enumerate(arguments)
+            if isinstance(argument, tf.TensorSpec)
+        }
 
     def follow_the_mode(self) -> None:
         self._step = tf.function(self._call, autograph=False)
@@ -188,15 +193,15 @@ class LiteModel(Predictor):
             )
 
     def predict(self, values: Arrays) -> Arrays:
-        """A model that takes a fixed batch, as most do, is given more rows in several calls."""
+        """Gives a model that takes a fixed batch, as most do, its rows in several calls."""
         arrays = self._in_order(values)
-        batch = (self.signature[0]["shape"] or [None])[0]
+        shape = self.signature[0]["shape"]
+        batch = shape[0] if shape else None
         if not batch or len(arrays[0]) <= batch:
             return self._invoke(arrays)
-        parts = [
-            self._invoke([one[row : row + batch] for one in arrays])
-            for row in range(0, len(arrays[0]), batch)
-        ]
+        parts = []
+        for start in range(0, len(arrays[0]), batch):
+            parts.append(self._invoke([array[start : start + batch] for array in arrays]))
         return {
             name: np.concatenate([np.atleast_1d(part[name]) for part in parts]) for name in parts[0]
         }
@@ -237,21 +242,24 @@ def _in_batches(step: Callable[[Any], Any], inputs: Any, rows: int, batch_size: 
     return tf.nest.map_structure(joined, *outputs)
 
 
-def _named(outputs: Any) -> Arrays:
-    """One array for each output, named by its key, or by its place where there are several."""
+def _named(outputs: Any, name: str = "") -> Arrays:
+    """Returns an array for each tensor of a structure, under a name such as "['a'][0]"."""
     if isinstance(outputs, dict):
-        parts = [(f"[{key!r}]", one) for key, one in sorted(outputs.items())]
+        parts = [(f"[{key!r}]", part) for key, part in sorted(outputs.items())]
+    elif isinstance(outputs, (list, tuple)) and len(outputs) == 1:
+        parts = [("", outputs[0])]  # Releases disagree on whether a lone output is in a list.
     elif isinstance(outputs, (list, tuple)):
-        parts = [
-            (f"[{place}]" if len(outputs) > 1 else "", one) for place, one in enumerate(outputs)
-        ]
+        parts = [(f"[{index}]", part) for index, part in enumerate(outputs)]
     else:
-        return {} if outputs is None else {"": _array(outputs)}
-    return {prefix + name: array for prefix, part in parts for name, array in _named(part).items()}
+        return {} if outputs is None else {name: _array(outputs)}
+    arrays = {}
+    for subscript, part in parts:
+        arrays.update(_named(part, name + subscript))
+    return arrays
 
 
 def _array(tensor: Any) -> Any:
-    """In a dtype that any NumPy can read without unpickling."""
+    """Returns a tensor as a dense array, in a dtype that any NumPy reads without unpickling."""
     if isinstance(tensor, tf.RaggedTensor):
         tensor = tensor.to_tensor()
     elif isinstance(tensor, tf.SparseTensor):
@@ -259,15 +267,15 @@ def _array(tensor: Any) -> Any:
     array = np.asarray(tensor)
     if array.dtype.kind in "OS":
         texts = [
-            one.decode(errors="backslashreplace") if isinstance(one, bytes) else str(one)
-            for one in array.flat
+            item.decode(errors="backslashreplace") if isinstance(item, bytes) else str(item)
+            for item in array.flat
         ]
         return np.array(texts, dtype=str).reshape(array.shape)
     return array.astype("float32") if array.dtype.name == "bfloat16" else array
 
 
 def _words_in(folder: str) -> list[str]:
-    """A SavedModel keeps its vocabularies as assets, or as the keys of tables among its variables."""
+    """Returns some of a SavedModel's vocabulary, from its assets and the keys of its tables."""
     words = []
     for path in sorted(filter(os.path.isfile, glob.glob(os.path.join(folder, "assets", "*")))):
         with open(path, errors="ignore") as file:

@@ -1,4 +1,7 @@
-"""The second half of a conversion: builds a described model from this release's own layers, and saves it."""
+"""Builds a model from what `describing` wrote down, with this release's own layers, and saves it.
+
+A `_Builder` makes the layers, and asks `Changes` to translate each configuration.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +21,14 @@ from .operations import replay
 
 
 def rebuild(folder: str, custom_objects: dict[str, Any], out: str) -> list[str]:
-    """Returns what the user should know of the new file."""
+    """Writes `model.keras` into `out`, and returns what the user should know of it."""
     with open(os.path.join(folder, "model.json")) as file:
         description = json.load(file)
     changes = Changes(description["from_keras_3"], custom_objects)
     if description["was_compiled"]:
         changes.note(
-            "The optimizer and its state, the loss and the metrics were not carried over: compile it to train."
+            "The optimizer and its state, the loss and the metrics were not carried over: "
+            "compile it to train."
         )
     if description["had_added_losses"]:
         changes.note("What add_loss and add_metric had added was not carried over.")
@@ -32,18 +36,22 @@ def rebuild(folder: str, custom_objects: dict[str, Any], out: str) -> list[str]:
     with keras.utils.custom_object_scope(custom_objects):
         model = builder.layer(description["model"])
         if not graphs.graph_of(model):
-            zeros = [
-                tf.zeros([size or 2 for size in one["shape"]], one["dtype"])
-                for one in description["signature"]
-            ]
-            model(zeros if len(zeros) > 1 else zeros[0])
+            _call_once(model, description["signature"])
         builder.set_weights(folder)
         os.makedirs(out, exist_ok=True)
         model.save(os.path.join(out, "model.keras"))
     return changes.notes
 
 
+def _call_once(model: Any, signature: list[dict[str, Any]]) -> None:
+    """Calls a subclassed model on zeros, since only its first call creates its weights."""
+    zeros = [tf.zeros([size or 2 for size in spec["shape"]], spec["dtype"]) for spec in signature]
+    model(zeros if len(zeros) > 1 else zeros[0])
+
+
 class _Builder:
+    """Makes the layers of a description's table, each once, as they are asked for."""
+
     def __init__(
         self, table: list[dict[str, Any]], custom_objects: dict[str, Any], changes: Changes
     ) -> None:
@@ -51,8 +59,10 @@ class _Builder:
         self._custom_objects = custom_objects
         self._changes = changes
         self._built: dict[int, Any] = {}
+        self._names_of_lambdas: set[str] = set()
 
     def layer(self, place: int) -> Any:
+        """Returns the layer at a place in the table. Its weights are set later."""
         if place not in self._built:
             saved = self._table[place]
             with _blamed_on(saved):
@@ -78,39 +88,33 @@ class _Builder:
         return layer
 
     def _class(self, name: str, module: str) -> Any:
-        """The user's own comes first. Keras 3's operations and the layers of a package are found by their module."""
-        found = self._custom_objects.get(name) or built_in_class(name)
-        if found is None:
+        """Finds a class among the user's own, then among Keras's, and then in its former module."""
+        kind = self._custom_objects.get(name) or built_in_class(name)
+        if kind is None:
             with contextlib.suppress(ImportError):
-                found = getattr(importlib.import_module(module), name, None)
-        if found is None or (
-            graphs.IS_KERAS_3 and found.__module__.startswith(("tf_keras", "tensorflow.python"))
-        ):
+                kind = getattr(importlib.import_module(module), name, None)
+        # Keras 2 may be installed beside Keras 3, whose models cannot hold its layers.
+        is_of_keras_2 = kind and kind.__module__.startswith(("tf_keras", "tensorflow.python"))
+        if kind is None or (graphs.IS_KERAS_3 and is_of_keras_2):
             raise ConversionError("this release's Keras has no such layer")
-        return found
+        return kind
 
     def _model(self, graph: dict[str, Any], name: str, is_sequential: bool) -> Any:
-        tensors = {one["id"]: self._input(one) for one in graph["takes"]}
+        """Makes a model by repeating the graph's calls. A Sequential stays one where it can."""
+        tensors = {spec["id"]: self._input(spec) for spec in graph["takes"]}
         for call in _needed(graph):
             if "layer" in call:
-                outputs = self._call(call, tensors.__getitem__)
+                results = self._call(call, tensors.__getitem__)
             else:
-                outputs = self._replay(call, [tensors[one] for one in call["takes"]])
-            tensors.update(zip(call["gives"], outputs))
-        inputs, outputs = (
-            _decoded(graph[end], tensors.__getitem__) for end in ("inputs", "outputs")
-        )
-        steps = [
-            self.layer(call["layer"])
-            for call in graph["calls"]
-            if is_sequential and "layer" in call
-        ]
-        if (
-            is_sequential
-            and len(steps) == len(graph["calls"])
-            and not any(map(self._changes.would_augment, steps))
-        ):
-            return keras.Sequential([self._input(graph["takes"][0]), *steps], name=name)
+                results = self._replay(call, [tensors[key] for key in call["takes"]])
+            tensors.update(zip(call["gives"], results))
+        if is_sequential and all("layer" in call for call in graph["calls"]):
+            steps = [self.layer(call["layer"]) for call in graph["calls"]]
+            # A Sequential cannot pass `training=False` to one of its layers.
+            if not any(self._changes.would_augment(step) for step in steps):
+                return keras.Sequential([self._input(graph["takes"][0]), *steps], name=name)
+        inputs = _decoded(graph["inputs"], tensors.__getitem__)
+        outputs = _decoded(graph["outputs"], tensors.__getitem__)
         return keras.Model(inputs, outputs, name=name)
 
     def _input(self, spec: dict[str, Any]) -> Any:
@@ -120,6 +124,7 @@ class _Builder:
         )
 
     def _call(self, call: dict[str, Any], tensor: Callable[[int], Any]) -> list[Any]:
+        """Calls a layer as it was called before. `tensor` returns the new one for an old id."""
         layer, saved = self.layer(call["layer"]), self._table[call["layer"]]
         with _blamed_on(saved):
             kwargs = _decoded(call["kwargs"], tensor)
@@ -127,33 +132,42 @@ class _Builder:
             return list(tf.nest.flatten(layer(*args, **kwargs)))
 
     def _replay(self, call: dict[str, Any], starts: list[Any]) -> list[Any]:
+        """Runs Keras's operations in the place of a layer that was only code."""
         with _blamed_on(call):
             outputs = replay(call["operations"], dict(zip(call["starts"], starts)), call["ends"])
         self._changes.note(
             "Lambda layers and TensorFlow operations are now the Keras operations that they ran."
         )
-        if call["class_name"] == "Lambda" and len(outputs) == 1 and graphs.is_tensor(outputs[0]):
-            # A layer of the same name, for `get_layer` and for the name of an output. A second call needs another.
-            uses = sum(layer.name == call["name"] for layer in self._built.values())
-            if not uses:
-                named = keras.layers.Identity(
-                    name=self._changes.name(call["name"]), dtype=outputs[0].dtype
-                )
-                self._built[-len(self._built) - 1] = named
-                return [named(outputs[0])]
-        return outputs
+        if call["class_name"] != "Lambda" or len(outputs) != 1 or not graphs.is_tensor(outputs[0]):
+            return outputs
+        # An Identity keeps the Lambda's name, for `get_layer` and as the name of an output. Names
+        # must be unique, so a second call of the same Lambda goes without.
+        name = self._changes.name(call["name"])
+        if name in self._names_of_lambdas or any(
+            layer.name == name for layer in self._built.values()
+        ):
+            return outputs
+        self._names_of_lambdas.add(name)
+        return [keras.layers.Identity(name=name, dtype=outputs[0].dtype)(outputs[0])]
 
     def set_weights(self, folder: str) -> None:
+        """Gives each layer that was built its saved weights."""
         for place, saved in enumerate(self._table):
             if saved.get("weights") is not None and place in self._built:
-                layer = self._built[place]
                 with _blamed_on(saved):
-                    for weight, file in _paired(getattr(layer, "weights", []), saved["weights"]):
-                        weight.assign(np.load(os.path.join(folder, file)))
-                    if isinstance(layer, keras.layers.Layer):
-                        self._changes.keep_hard_sigmoid(layer)
-                        for one in graphs.all_layers(layer):
-                            getattr(one, "finalize_state", lambda: None)()
+                    self._set_weights_of(self._built[place], saved["weights"], folder)
+
+    def _set_weights_of(self, layer: Any, saved: list[dict[str, Any]], folder: str) -> None:
+        for weight, file in _paired(getattr(layer, "weights", []), saved):
+            weight.assign(np.load(os.path.join(folder, file)))
+        if not isinstance(layer, keras.layers.Layer):  # An operation of Keras 3.
+            return
+        self._changes.keep_hard_sigmoid(layer)
+        for inner in graphs.all_layers(layer):
+            if hasattr(
+                inner, "finalize_state"
+            ):  # Normalization computes with a copy of its weights.
+                inner.finalize_state()
 
 
 @contextlib.contextmanager
@@ -172,9 +186,9 @@ class LayerError(Exception):
 
 
 def _needed(graph: dict[str, Any]) -> list[dict[str, Any]]:
-    """The calls that lead to the outputs. Others only fed a loss or a metric."""
+    """Returns the calls that lead to the outputs. The others only fed a loss or a metric."""
     wanted: set[int] = set()
-    _decoded(graph["outputs"], wanted.add)
+    _decoded(graph["outputs"], wanted.add)  # This only collects the ids of the tensors.
     calls = []
     for call in reversed(graph["calls"]):
         if wanted.intersection(call["gives"]):
@@ -184,39 +198,47 @@ def _needed(graph: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _paired(weights: list[Any], saved: list[dict[str, Any]]) -> list[tuple[Any, str]]:
-    """Each weight with the file of its value: the first of its name and shape, or else the first of its shape."""
-    left = list(saved)
+    """Returns each weight with the file of its value.
+
+    Releases order a layer's weights differently, so they are matched by name and shape. What is
+    left over is matched by shape alone.
+    """
+    unused = list(saved)
     files: dict[int, str] = {}
     for by_name in (True, False):
-        for place, weight in enumerate(weights):
-            for one in left if place not in files else ():
-                if list(weight.shape) == one["shape"] and (
-                    not by_name or _short(weight.name) == _short(one["name"])
-                ):
-                    files[place] = one["file"]
-                    left.remove(one)
-                    break
-    if left or len(files) < len(weights):
-        shapes = [tuple(one["shape"]) for one in saved], [tuple(weight.shape) for weight in weights]
-        raise ConversionError(
-            "its weights had the shapes {}, and here they have {}".format(*shapes)
-        )
-    return [(weight, files[place]) for place, weight in enumerate(weights)]
+        for index, weight in enumerate(weights):
+            matches = [entry for entry in unused if _fits(weight, entry, by_name)]
+            if matches and index not in files:
+                files[index] = matches[0]["file"]
+                unused.remove(matches[0])
+    if unused or len(files) < len(weights):
+        before = [tuple(entry["shape"]) for entry in saved]
+        now = [tuple(weight.shape) for weight in weights]
+        raise ConversionError(f"its weights had the shapes {before}, and here they have {now}")
+    return [(weight, files[index]) for index, weight in enumerate(weights)]
+
+
+def _fits(weight: Any, saved: dict[str, Any], by_name: bool) -> bool:
+    if list(weight.shape) != saved["shape"]:
+        return False
+    return not by_name or _short(weight.name) == _short(saved["name"])
 
 
 def _short(name: str) -> str:
+    """Returns "kernel" for "dense/kernel:0"."""
     return name.rpartition("/")[2].partition(":")[0]
 
 
 def _decoded(value: Any, tensor: Callable[[int], Any]) -> Any:
+    """Undoes `describing._encoded`. `tensor` returns what stands for the tensor of an id."""
     if isinstance(value, list):
-        return [_decoded(one, tensor) for one in value]
+        return [_decoded(item, tensor) for item in value]
     if not isinstance(value, dict):
         return value
     if "tensor" in value:
         return tensor(value["tensor"])
     if "dict" in value:
-        return {key: _decoded(one, tensor) for key, one in value["dict"].items()}
+        return {key: _decoded(item, tensor) for key, item in value["dict"].items()}
     if "tuple" in value:
         return tuple(_decoded(value["tuple"], tensor))
     if "slice" in value:
