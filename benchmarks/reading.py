@@ -12,7 +12,7 @@ from runner.domain.errors import InputError
 from runner.intake.blocks import MAX_LINES
 from runner.intake.snippets import MAX_STATEMENTS
 from runner.intake.sources import MAX_TEXT_BYTES, read_report
-from runner.triage.sighting import unseen
+from runner.triage.sighting import what_to_look_for
 
 _CODE = (
     "# A wrong sum\n\nTensorFlow 2.18.0\n\n"
@@ -88,7 +88,7 @@ def seconds_to_read(path: Path) -> float:
     began = time.process_time()
     with suppress(InputError):
         report = read_report(str(path))
-        unseen(report, report.programs[0])
+        what_to_look_for(report, report.programs[0])
     return time.process_time() - began
 
 

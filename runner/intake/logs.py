@@ -1,7 +1,7 @@
 """Finds the errors that a report quotes: in tracebacks, in logs and in its prose.
 
 It reads tracebacks as Python, IPython, pytest and AutoGraph print them. Each error becomes a
-`Failure`, with a symptom by which a run can be recognised as the same error.
+`QuotedFailure`, with a symptom by which a run can be recognised as the same error.
 """
 
 import re
@@ -69,7 +69,7 @@ _CLASS_ALONE = re.compile(rf"\b({_CLASS_NAME})\b(?![(:])")
 _MOST_CLASSES_IN_A_LINE = 3
 
 
-class Failure(Struct, frozen=True):
+class QuotedFailure(Struct, frozen=True):
     """An error that a report quotes."""
 
     symptom: Symptom
@@ -81,13 +81,13 @@ class Failure(Struct, frozen=True):
     """The lines of code that its traceback shows."""
 
 
-def find_failures(text: Sequence[Line]) -> list[Failure]:
+def find_failures(text: Sequence[Line]) -> list[QuotedFailure]:
     """Returns the errors in a report's text, the surest first: logs, then what the prose says."""
     lines = [replace(line, text=line.text[:LONGEST_LINE]) for line in text]
     failures = _logged_exceptions(lines)
     for index, line in enumerate(lines):
         for symptom in _described_in(line):
-            failures.append(Failure(symptom, "the description", index))
+            failures.append(QuotedFailure(symptom, "the description", index))
     return failures
 
 
@@ -115,9 +115,9 @@ def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _logged_exceptions(lines: Sequence[Line]) -> list[Failure]:
+def _logged_exceptions(lines: Sequence[Line]) -> list[QuotedFailure]:
     """Returns the exceptions that were pasted. Of a chain, only the last counts."""
-    failures: list[Failure] = []
+    failures: list[QuotedFailure] = []
     quoted: set[str] = set()  # The code in the traceback that is being read.
     is_ignored = False  # Whether Python only reported this traceback, and went on.
     may_be_a_cause = False  # Whether a line on chaining would refer to the last of `failures`.
@@ -141,7 +141,7 @@ def _logged_exceptions(lines: Sequence[Line]) -> list[Failure]:
             if not is_ignored:
                 symptom = _symptom([line.text for line in lines[index:end]])
                 source = "the traceback" if quoted else "the log"
-                failures.append(Failure(symptom, source, index, frozenset(quoted)))
+                failures.append(QuotedFailure(symptom, source, index, frozenset(quoted)))
                 may_be_a_cause = True
             quoted = set()
             is_ignored = False

@@ -19,7 +19,7 @@ from runner.intake import back_ends, completing, data_sets, invocation
 from runner.intake.assembly import choose_programs
 from runner.intake.blocks import Block, check_length, plain_lines
 from runner.intake.candidates import Line, Program, Report, Setup
-from runner.intake.logs import Failure, find_failures
+from runner.intake.logs import QuotedFailure, find_failures
 from runner.intake.needs import needs_named
 from runner.intake.snippets import Snippet, check_count, separate
 from runner.intake.syntax import Statement, parse, script_text, statements_of
@@ -46,7 +46,7 @@ class _Context(Struct, frozen=True):
     text: list[Line]
     everything: list[str]
     """Every line, code and magics included."""
-    failures: list[Failure]
+    failures: list[QuotedFailure]
 
     @property
     def prose(self) -> list[str]:
@@ -230,7 +230,7 @@ def _check_that_it_runs(statements: list[Statement], context: _Context) -> None:
         )
 
 
-def _fails_while_importing(statements: list[Statement], failures: list[Failure]) -> bool:
+def _fails_while_importing(statements: list[Statement], failures: list[QuotedFailure]) -> bool:
     """Says whether the reported error comes from an import, so that imports alone can show it."""
     imports = {statement.text.strip() for statement in statements if statement.is_import}
     return bool(imports) and any(

@@ -14,16 +14,8 @@ from runner.store.ledger import Ledger
 from runner.store.ledger_migration import unlisted_files
 from runner.system.cache import Cache
 from runner.system.files import digest, is_input, write_atomically
+from runner.system.result_folders import DEFAULT_RESULT_FOLDERS, LEDGER
 from runner.system.secret_files import fit_to_write
-
-LEDGER = ".tfmatrix-files"
-_SCRATCH_FOLDERS = (
-    "tfmatrix-results",
-    "tfmatrix-tests",
-    "tfmatrix-models",
-    "triage-results",
-    "sweep-results",
-)
 
 _IS_INPUT = "is part of the input, which is never changed"
 _WRITE_ELSEWHERE = "Move it, or name another place to write."
@@ -89,7 +81,7 @@ class Writer:
             return
         self.check_folder(".")
         self.root.mkdir(parents=True, exist_ok=True)
-        if self.root.name in _SCRATCH_FOLDERS:
+        if self.root.name in DEFAULT_RESULT_FOLDERS:
             write_atomically(self.root / ".gitignore", "*\n")
 
     def remove(self, name: str) -> None:

@@ -30,7 +30,13 @@ from runner.triage.exploring import Exploration, named_latest
 from runner.triage.outcome import Outcome
 from runner.triage.runs import ReportRuns, ScriptRuns
 from runner.triage.saving import script_of
-from runner.triage.sighting import BugFinder, Scene, Sighting, unseen, with_short_time_outs
+from runner.triage.sighting import (
+    BugFinder,
+    Scene,
+    Sighting,
+    what_to_look_for,
+    with_short_time_outs,
+)
 
 _TARGET_FOR = {Resource.CUDA: Target.CUDA, Resource.METAL: Target.METAL}
 _KINDS_OF_MACHINE = (*_TARGET_FOR, Resource.WINDOWS)
@@ -121,7 +127,7 @@ class Investigation:
             return sighting
         program = pick.applied_to(sighting.program, self._candidates(sighting.program, scene))
         if pick.wrong:
-            return unseen(self._report, program)
+            return what_to_look_for(self._report, program)
         return replace(sighting, program=program)
 
     def _explore(self, sighting: Sighting, scene: Scene) -> Exploration:

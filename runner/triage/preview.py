@@ -10,7 +10,7 @@ from runner.domain.secret_names import digest_if_secret
 from runner.intake.candidates import Report, Setup
 from runner.matrix.header import header_text
 from runner.system.secret_text import quotable_code
-from runner.triage.sighting import unseen
+from runner.triage.sighting import what_to_look_for
 
 _SCRIPT_LINES_SHOWN = 40
 _LONGEST_LINE = 200
@@ -56,7 +56,7 @@ def excerpt(report: Report) -> str:
 def whole_case(report: Report) -> str:
     """Returns the likeliest script as a case, with the symptom that the report's words suggest."""
     program = report.programs[0]
-    header = replace(unseen(report, program).header, untrusted=True)
+    header = replace(what_to_look_for(report, program).header, untrusted=True)
     return header_text(header) + program.script
 
 
@@ -69,7 +69,7 @@ def _versions(setup: Setup) -> str:
 
 
 def _symptom(report: Report) -> str:
-    criteria = unseen(report, report.programs[0]).criteria
+    criteria = what_to_look_for(report, report.programs[0]).criteria
     if not criteria.symptom:
         return "to be chosen from what the runs do"
     if criteria.origin:

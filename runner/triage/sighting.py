@@ -84,7 +84,7 @@ def claims_of(report: Report, program: Program) -> list[Claim]:
     return [kind(account, program) for kind in _KINDS_OF_CLAIM]
 
 
-def unseen(report: Report, program: Program) -> Sighting:
+def what_to_look_for(report: Report, program: Program) -> Sighting:
     """Returns the claim that the report's words alone make likeliest, before anything has run.
 
     It is never about values, since values that were only read may be the right ones.
@@ -101,7 +101,7 @@ def with_short_time_outs(report: Report) -> Report:
     Each of its runs would otherwise take the whole of the usual time-out.
     """
     first = report.programs[0]
-    symptom = unseen(report, first).criteria.symptom
+    symptom = what_to_look_for(report, first).criteria.symptom
     if first.header.symptom or not (symptom and (symptom.hangs or symptom.leaks)):
         return report
     programs = []
@@ -181,7 +181,7 @@ class BugFinder(Struct, frozen=True, kw_only=True):
     def _what_to_look_for(self) -> Sighting:
         if self.lacks_machine:
             return Sighting(program=self._first_program)
-        return unseen(self.report, self._first_program)
+        return what_to_look_for(self.report, self._first_program)
 
     def _own_setups(self) -> list[OwnSetup]:
         named = (self.report.setup, *self.report.other_setups)

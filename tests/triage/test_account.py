@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from runner.domain.case import Header
 from runner.domain.symptom import Symptom
 from runner.triage.claims.account import Account
-from runner.triage.sighting import unseen
+from runner.triage.sighting import what_to_look_for
 from tests.triage.samples import read
 
 CODE = "```python\nimport tensorflow as tf\nprint(tf.ones(1))\n```\n"
@@ -15,7 +15,7 @@ FRAMES = 'Traceback (most recent call last):\n  File "a.py", line 2, in <module>
 
 def symptom(text):
     report = read(CODE + text)
-    return unseen(report, report.programs[0]).criteria.symptom
+    return what_to_look_for(report, report.programs[0]).criteria.symptom
 
 
 @pytest.mark.parametrize(

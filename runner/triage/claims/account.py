@@ -9,7 +9,7 @@ from itertools import accumulate
 from msgspec.structs import replace
 
 from runner.intake.candidates import Line, Program, Report
-from runner.intake.logs import Failure, exception_in, find_failures
+from runner.intake.logs import QuotedFailure, exception_in, find_failures
 from runner.judge.errors import folded
 from runner.triage.claims import cues
 from runner.triage.claims.clauses import split_into_clauses
@@ -57,7 +57,7 @@ class Account:
         return bool(self.title) or any(line.block >= 0 and line.text for line in self._lines)
 
     @cached_property
-    def errors(self) -> list[Failure]:
+    def errors(self) -> list[QuotedFailure]:
         """Every error that the report quotes or names, whether it happens or is wanted."""
         lines = list(self._lines)
         lines += [Line(comment.text, verbatim=False, block=-1) for comment in self._comments]
@@ -69,7 +69,7 @@ class Account:
         return real[:_MOST_ERRORS]
 
     @cached_property
-    def failures(self) -> list[Failure]:
+    def failures(self) -> list[QuotedFailure]:
         """The errors that it gives as happening."""
         return [
             error
@@ -78,7 +78,7 @@ class Account:
         ]
 
     @cached_property
-    def wanted_failures(self) -> list[Failure]:
+    def wanted_failures(self) -> list[QuotedFailure]:
         """The errors that it gives only as what should happen."""
         return [error for error in self.errors if error not in self.failures]
 

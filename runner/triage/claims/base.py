@@ -6,7 +6,7 @@ from runner.domain.axes import Mode
 from runner.domain.observation import Observation
 from runner.domain.symptom import Symptom
 from runner.intake.candidates import Program
-from runner.intake.logs import Failure
+from runner.intake.logs import QuotedFailure
 from runner.triage.claims import cues
 from runner.triage.claims.account import Account
 from runner.triage.claims.code import Code
@@ -83,5 +83,5 @@ class Claim:
         """Says whether the report has a traceback that quotes a line of this program."""
         return any(self.quotes_the_program(failure) for failure in self.account.failures)
 
-    def quotes_the_program(self, failure: Failure) -> bool:
+    def quotes_the_program(self, failure: QuotedFailure) -> bool:
         return any(line.strip() in failure.quoted for line in self.code.lines)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from runner.domain.observation import Observation
 from runner.domain.symptom import Symptom
 from runner.intake.candidates import Program
-from runner.intake.logs import Failure
+from runner.intake.logs import QuotedFailure
 from runner.judge import symptoms
 from runner.triage.claims import cues
 from runner.triage.claims.base import Criteria, Facts
@@ -122,7 +122,7 @@ class QuotedError(ErrorClaim):
                 return Criteria(symptom=symptom, origin=passage.source)
         return None
 
-    def _match_by_class(self, shown: list[Failure], run: Observation) -> Criteria | None:
+    def _match_by_class(self, shown: list[QuotedFailure], run: Observation) -> Criteria | None:
         """A class alone says little, so it counts only if the report has no message for it."""
         with_a_message = {
             failure.symptom.raises for failure in self.account.failures if failure.symptom.message
@@ -164,7 +164,7 @@ class QuotedError(ErrorClaim):
         return is_asked_for and is_new and self.is_related(run)
 
 
-def _criteria_of(failure: Failure) -> Criteria:
+def _criteria_of(failure: QuotedFailure) -> Criteria:
     return Criteria(symptom=failure.symptom, origin=failure.source)
 
 
