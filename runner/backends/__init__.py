@@ -1,1 +1,1 @@
-"""The places where a cell can run, Docker and native, behind the one Protocol in `protocol`."""
+"""The two places where scripts run, natively and in Docker. `protocol` says what both offer."""

@@ -1,4 +1,4 @@
-"""The harness's source, which the runner ships but never imports."""
+"""Reads the harness's source, which the runner ships to each environment but never imports."""
 
 import os
 from functools import cache
@@ -13,6 +13,7 @@ _MACHINE_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 
 @cache
 def sources() -> dict[str, bytes]:
+    """Returns the harness's files, by their path in its folder."""
     return {
         path.relative_to(FOLDER).as_posix(): path.read_bytes()
         for path in sorted(FOLDER.rglob("*.py"))
@@ -21,8 +22,10 @@ def sources() -> dict[str, bytes]:
 
 @cache
 def harness_hash() -> str:
+    """Returns a digest that changes with the harness, so that older runs are not reused."""
     return digest(sources(), machine_variables())
 
 
 def machine_variables() -> dict[str, str]:
+    """Returns the few variables of the user's that every run gets."""
     return {name: os.environ[name] for name in _MACHINE_VARIABLES if name in os.environ}

@@ -1,19 +1,20 @@
-"""Runs cells in cached prefixes on this machine. It isolates runs from each other, not the machine from a run."""
+"""Runs scripts as processes on this machine, in environments that are folders in the cache.
+
+`NativeBackend` builds a `NativeEnvironment`, which starts the harness behind a `NativeChannel`.
+This isolates runs from each other, and not the machine from a run.
+"""
 
 import contextlib
-import csv
 import functools
 import os
-import shutil
 import signal
 import subprocess
 import tempfile
 import uuid
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
-from packaging.utils import canonicalize_name
 
 from runner.backends import harness_files
 from runner.backends.gpus import Gpu, GpuSearch, find_gpus
@@ -23,6 +24,7 @@ from runner.domain.case import Data
 from runner.domain.environment import LAYER_MARK, Lock
 from runner.environments import conda, prefixes, wheels
 from runner.environments.budget import Item
+from runner.environments.linking import link_packages
 from runner.environments.provisioner import OWNER_VARIABLE, Provisioner, kill_group, kill_marked
 from runner.environments.seals import KERNEL_CACHE
 from runner.environments.sources import Sources, requirements_of
@@ -42,6 +44,8 @@ _ALWAYS_IMPORTED = (
 
 
 class NativeBackend:
+    """The native `Backend`. An environment is a venv on a Python from conda-forge."""
+
     name = BackendName.NATIVE
     announcement = "Running natively."
     description = "prefixes in the cache, with no isolation"
@@ -62,19 +66,19 @@ class NativeBackend:
         return prefixes.inventory(self._cache) + wheels.inventory(self._cache)
 
     def remove_orphans(self) -> None:
-        """Its processes bear the same mark as a build's, and `housekeeping` ends them all."""
+        """Does nothing: `housekeeping` ends all the processes that bear a dead command's mark."""
 
     def remove_unfinished(self) -> None:
-        """An unfinished prefix is in the inventory."""
+        """Does nothing: an unfinished prefix is in the inventory, and goes with the rest."""
 
     def prepare_export(self, provisioner: Provisioner) -> None:
-        """An export needs nothing of a prefix."""
+        """Does nothing: an export needs nothing of a prefix."""
 
     def item_name(self, lock: Lock) -> str:
         return lock.installed_as
 
     def is_built(self, lock: Lock) -> bool:
-        return all(prefixes.is_built(self._cache, one.installed_as) for one in lock.stack)
+        return all(prefixes.is_built(self._cache, level.installed_as) for level in lock.stack)
 
     @contextlib.contextmanager
     def provide(
@@ -100,36 +104,31 @@ class NativeBackend:
             yield NativeEnvironment(provisioner, packages, python, toolkit, cell.target)
 
     def _install(self, provisioner: Provisioner, lock: Lock, python: Path, folder: Path) -> int:
-        """Returns the size of what is the folder's own.
+        """Installs a release or a layer. Returns the size of what is the folder's own.
 
-        uv starts the environment's Python, so it is asked only once, while the environment is empty. Bytecode is left
-        to the first import, which compiles only the fifth of it that is ever needed.
+        uv starts the environment's Python, which would run any package's .pth files. So it is asked
+        only once, while the environment is empty. Bytecode is left to the first import, which
+        compiles only the fifth of it that is ever needed.
         """
         layer = lock.layer()
-        provisioner.uv(
-            "making the environment", "venv", "--quiet", "--python", python / "bin/python", folder
-        )
+        base = python / "bin/python"
+        provisioner.uv("making the environment", "venv", "--quiet", "--python", base, folder)
         with Sources(provisioner, self.builder, lock.packages["python"]) as sources:
             listed = folder / "requirements.txt"
             listed.write_text(requirements_of(layer, sources.wheels_of(layer), Path.as_uri))
-            options = (
-                "--python",
-                folder / "bin/python",
-                "--no-deps",
-                "--no-build",
-                "--require-hashes",
-            )
-            provisioner.uv("installing the packages", "pip", "install", *options, "-r", listed)
+            options = [f"--python={folder}/bin/python", "--no-deps", "--no-build"]
+            options += ["--require-hashes", "-r", str(listed)]
+            provisioner.uv("installing the packages", "pip", "install", *options)
         size = tree_size(folder)
         if lock.release:
-            _link_packages(
-                self._cache.prefixes / lock.release.installed_as, folder, left_out=layer.removed
-            )
+            release = self._cache.prefixes / lock.release.installed_as
+            link_packages(release, folder, left_out=layer.removed)
         return size
 
     def _run_build(
         self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files
     ) -> str:
+        """Runs a package's own build, with none of the user's variables."""
         interpreter = functools.partial(
             prefixes.conda_prefix, provisioner, "python", python, self.host.platform
         )
@@ -149,42 +148,9 @@ class NativeBackend:
             )
 
 
-def _link_packages(release: Path, folder: Path, left_out: Collection[str]) -> None:
-    """Gives a layer the files of the packages that it keeps, with their bytecode, as hard links."""
-    (site,) = release.glob("lib/python*/site-packages")
-    kept: set[str] = set()
-    for record in site.glob("*.dist-info/RECORD"):
-        if canonicalize_name(record.parent.name.partition("-")[0]) not in left_out:
-            rows = csv.reader(record.read_text(encoding="utf-8").splitlines())
-            kept.update(os.path.normpath(f"{site}/{row[0]}") for row in rows if row)
-    for parent, _, names in os.walk(release):
-        if parent.endswith("/__pycache__"):
-            wanted = [
-                name
-                for name in names
-                if f"{os.path.dirname(parent)}/{name.rsplit('.', 2)[0]}.py" in kept
-            ]
-        else:
-            wanted = [name for name in names if f"{parent}/{name}" in kept]
-        there = f"{folder}{parent.removeprefix(str(release))}"
-        if wanted:
-            os.makedirs(there, exist_ok=True)
-        for name in wanted:
-            if os.path.lexists(f"{there}/{name}"):
-                continue
-            if parent == f"{release}/bin":  # A script names its environment's Python.
-                script = Path(shutil.copy(f"{parent}/{name}", there))
-                script.write_bytes(
-                    script.read_bytes().replace(bytes(release / "bin"), bytes(folder / "bin"))
-                )
-                continue
-            try:
-                os.link(f"{parent}/{name}", f"{there}/{name}")
-            except OSError:  # Some file systems have no hard links.
-                shutil.copy2(f"{parent}/{name}", there)
-
-
 class NativeEnvironment(msgspec.Struct):
+    """The prefixes that a script runs in. It is an `Environment`, and a writable one."""
+
     provisioner: Provisioner
     packages: prefixes.Prefix
     python: prefixes.Prefix
@@ -214,7 +180,8 @@ class NativeEnvironment(msgspec.Struct):
     def open_terminal(
         self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]
     ) -> int:
-        scratch, session = _scratch_folder(self.provisioner.owner), uuid.uuid4().hex
+        scratch = _scratch_folder(self.provisioner.owner)
+        session = uuid.uuid4().hex
         (scratch / "job.json").write_bytes(job)
         command: list[str | Path] = [
             self.folder / "bin/python",
@@ -227,8 +194,8 @@ class NativeEnvironment(msgspec.Struct):
         # Ctrl-C is for what runs in the shell. A handler, since a child would inherit SIG_IGN.
         handler = signal.signal(signal.SIGINT, lambda *_: None)
         try:
-            for one in data:
-                DataCopies(scratch / ".data").provide(one)
+            for data_set in data:
+                DataCopies(scratch / ".data").provide(data_set)
             status = subprocess.call(
                 command, env={**self._variables(gpu), _SESSION_VARIABLE: session}
             )
@@ -236,10 +203,10 @@ class NativeEnvironment(msgspec.Struct):
             signal.signal(signal.SIGINT, handler)
             kill_marked(_SESSION_VARIABLE, session)
             remove_tree(scratch)
-        return status if status >= 0 else 128 - status
+        return status if status >= 0 else 128 - status  # As a shell reports a signal.
 
     def _variables(self, gpu: Gpu | None) -> dict[str, str]:
-        # Nothing else of the user's environment: it could change a verdict, or put a secret into a result.
+        """Returns all the variables of a run. The user's could change a verdict, or be secret."""
         variables = {
             **harness_files.machine_variables(),
             "PATH": os.environ.get("PATH", os.defpath),
@@ -250,21 +217,25 @@ class NativeEnvironment(msgspec.Struct):
         }
         if self.target is Target.CUDA:
             variables["LD_LIBRARY_PATH"] = os.environ.get("LD_LIBRARY_PATH", "")
-            variables |= {"CUDA_VISIBLE_DEVICES": gpu.id} if gpu else {}
-            variables |= {"TFMATRIX_CUDA_TOOLKIT": str(self.toolkit.folder)} if self.toolkit else {}
+            if gpu:
+                variables["CUDA_VISIBLE_DEVICES"] = gpu.id
+            if self.toolkit:
+                variables["TFMATRIX_CUDA_TOOLKIT"] = str(self.toolkit.folder)
+            # A release and its layers share their compiled kernels.
             release = self.folder.with_name(self.folder.name.partition(LAYER_MARK)[0])
             variables["CUDA_CACHE_PATH"] = str(release / KERNEL_CACHE)
         return variables
 
 
 def scratch_parent() -> Path:
-    """Not the cache: a socket made under a run's TMPDIR needs a short path, and XLA's flags one with no space."""
-    chosen = Path(tempfile.gettempdir()).resolve()
-    return (
-        chosen
-        if len(str(chosen)) <= _LONGEST_SCRATCH_PARENT and " " not in str(chosen)
-        else Path("/tmp").resolve()
-    )
+    """Returns the folder that holds the runs' scratch folders.
+
+    It is not the cache: a socket under a run's TMPDIR needs a short path, and XLA's flags need one
+    with no space.
+    """
+    usual = Path(tempfile.gettempdir()).resolve()
+    is_fit = len(str(usual)) <= _LONGEST_SCRATCH_PARENT and " " not in str(usual)
+    return usual if is_fit else Path("/tmp").resolve()
 
 
 def _scratch_folder(owner: str) -> Path:
@@ -272,10 +243,13 @@ def _scratch_folder(owner: str) -> Path:
 
 
 def scratch_prefix(owner: str) -> str:
+    """Returns how the names of a command's scratch folders begin."""
     return f"tfmatrix-{owner}-"
 
 
 class NativeChannel:
+    """A harness in a process of its own, with a scratch folder. It is a `Channel`."""
+
     def __init__(
         self, python: Path, variables: dict[str, str], paths: dict[str, str], owner: str
     ) -> None:
@@ -283,11 +257,13 @@ class NativeChannel:
         self.provide_data = DataCopies(self._scratch / ".data").provide
         self._session = uuid.uuid4().hex
         self.paths = {f"{self._scratch}/work/": "", str(self._scratch): "<run>", **paths}
-        self._python, self._variables = python, variables
-        imported = (
-            folder for pattern in _ALWAYS_IMPORTED for folder in python.parents[1].glob(pattern)
-        )
-        self._uncompiled = [folder for folder in imported if not (folder / "__pycache__").exists()]
+        self._python = python
+        self._variables = variables
+        self._uncompiled: list[Path] = []
+        for pattern in _ALWAYS_IMPORTED:
+            for folder in python.parents[1].glob(pattern):
+                if not (folder / "__pycache__").exists():
+                    self._uncompiled.append(folder)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._process = subprocess.Popen(
             [python, harness_files.FOLDER / "__main__.py", "serve", self._scratch, "native"],
@@ -311,23 +287,13 @@ class NativeChannel:
 
     @contextlib.contextmanager
     def _compiling_ahead(self) -> Iterator[None]:
-        """An environment's first import is mostly the compiling of bytecode, with which an idle core can help."""
+        """Lets an idle core compile bytecode, which is most of an environment's first import."""
         folders, self._uncompiled = self._uncompiled, []
         if not folders:
             yield
             return
-        command: list[str | Path] = [
-            "nice",
-            "-n",
-            "19",
-            self._python,
-            "-I",
-            "-S",
-            "-m",
-            "compileall",
-            "-qq",
-            *folders,
-        ]
+        compile_all = [str(self._python), "-I", "-S", "-m", "compileall", "-qq"]
+        command = ["nice", "-n", "19", *compile_all, *map(str, folders)]
         with subprocess.Popen(command, env=self._variables, stdin=subprocess.DEVNULL) as compiler:
             try:
                 yield
@@ -343,7 +309,7 @@ class NativeChannel:
             self._process.stdin.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(2)
-        if self._process.poll() != 0:
+        if self._process.poll() != 0:  # A harness that ends well has ended its scripts itself.
             self.kill()
             kill_marked(_SESSION_VARIABLE, self._session)
         status = self._process.wait()

@@ -1,4 +1,8 @@
-"""What the pool asks of a back end: provide an environment, and start the harness in it."""
+"""Defines what the pool asks of a back end.
+
+A `Backend` builds an `Environment` from a lock. An environment starts the harness, and the pool
+talks to that over a `Channel`.
+"""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -16,6 +20,8 @@ from runner.environments.wheel_building import Builder
 
 
 class Limits(Struct, frozen=True):
+    """What one run may take: bytes of memory, and a number of processes."""
+
     memory: int
     processes: int
 
@@ -25,6 +31,7 @@ class Host(Struct, frozen=True):
 
     platform: Platform
     identity: str
+    """A digest that tells this machine from others. Observations are reused only on the same."""
     processor: str
     cores: int
     memory: int
@@ -34,28 +41,31 @@ class Channel(Protocol):
     """A running harness."""
 
     paths: dict[str, str]
-    """Its paths, and what to show in their place."""
+    """The paths that it sees, each with what results show in its place."""
 
     def provide_data(self, data: Data) -> None:
-        """Puts it where the harness looks for it, unless it is there."""
+        """Puts a data set where the harness looks for it, unless it is there."""
 
     def exchange(self, request: bytes) -> bytes:
-        """Sends a line and returns a line, or nothing if the harness is gone."""
+        """Sends a line and returns a line. It returns nothing if the harness is gone."""
 
     def kill(self) -> None:
-        """May be called from any thread."""
+        """Breaks off an exchange. It may be called from any thread."""
 
     def close(self) -> str:
-        """Leaves no process or container. Returns what is known of why the harness ended, if it did by itself."""
+        """Removes its processes or container. Returns what is known of why the harness ended."""
 
 
 class Environment(Protocol):
-    def start(self, limits: Limits, gpu: Gpu | None) -> Channel: ...
+    """A built environment, which is safe from eviction."""
+
+    def start(self, limits: Limits, gpu: Gpu | None) -> Channel:
+        """Starts a harness."""
 
     def open_terminal(
         self, limits: Limits, gpu: Gpu | None, job: bytes, data: Sequence[Data]
     ) -> int:
-        """Runs the job's `command` on this process's own terminal or pipes, and returns its exit status."""
+        """Runs the job's `command` on our own terminal or pipes, and returns its exit status."""
 
 
 @runtime_checkable
@@ -67,36 +77,44 @@ class WritableEnvironment(Protocol):
 
 
 class Backend(Protocol):
+    """Builds and keeps environments."""
+
     name: BackendName
     host: Host
     announcement: str
     """What the user is told before the first run."""
     description: str
+    """What `doctor` says of it."""
     builder: Builder
     disk_per_byte: float
     """How much disk a build takes at its peak, for each byte that it installs."""
 
     def find_gpus(self) -> GpuSearch:
-        """The cards that a run can be given."""
+        """Returns the cards that a run can be given."""
 
     def inventory(self) -> list[Item]:
-        """What it keeps on disk, in the order in which it can be removed."""
+        """Lists what it keeps on disk, in the order in which it can be removed."""
 
     def remove_orphans(self) -> None:
-        """What runs that died have left going."""
+        """Ends whatever is still running of commands that have died."""
 
     def remove_unfinished(self) -> None:
-        """What builds that were broken off have left on disk."""
+        """Removes what builds that were broken off have left on disk."""
 
     def prepare_export(self, provisioner: Provisioner) -> None:
         """Makes what an exported folder needs where no image registry can be reached."""
 
     def item_name(self, lock: Lock) -> str:
-        """What the inventory calls the lock's environment."""
+        """Returns what the inventory calls the lock's environment."""
 
-    def is_built(self, lock: Lock) -> bool: ...
+    def is_built(self, lock: Lock) -> bool:
+        """Says whether the lock's environment is there."""
 
     def provide(
         self, provisioner: Provisioner, lock: Lock, cell: Cell
     ) -> AbstractContextManager[Environment]:
-        """The environment also serves the cells that differ from `cell` only in mode and variables."""
+        """Builds the environment unless it is there, and keeps it from eviction meanwhile.
+
+        It also serves the cells that differ from `cell` only in mode and variables. Raises
+        ChangedError if a part has changed since its build. The next call then builds that part.
+        """

@@ -218,13 +218,14 @@ def _refuse_needs_by_address(package: LocalPackage, wheel: Path, supplied: set[s
         is_optional = "extra" in str(need.marker or "")
         if need.url and not is_optional and name_of(line) not in supplied:
             raise _unmet(
-                f"{package.shown} takes {need.name} from a path or an address, which is not fetched",
+                f"{package.shown} takes {need.name} from a path or an address, "
+                "which is not fetched",
                 "Name its checkout or wheel with --with.",
             )
 
 
 def _refuse_namesakes(recipe: Recipe, from_index: set[str]) -> None:
-    """Raises ConflictError if the index's package would replace one that the user gets elsewhere."""
+    """Raises ConflictError if the index's package would replace one from another source."""
     if replaced := from_index.intersection(recipe.unfetched):
         raise _unmet(
             f"they take {min(replaced)} from a source of their own, and not from the index",

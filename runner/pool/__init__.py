@@ -1,1 +1,1 @@
-"""Builds environments, keeps them warm, and observes runs in them. It knows no verdict."""
+"""Runs scripts: places each on a back end, provides its environment, and keeps sessions warm."""

@@ -1,4 +1,7 @@
-"""Holds a script's `dependencies` against an environment."""
+"""Holds what a script needs against an environment: its `dependencies`, and Keras's back end.
+
+Each `unmet_by_...` function returns why the script cannot run there, or "" if it can.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,55 +15,53 @@ from runner.catalog.keras import is_keras_3_installed
 from runner.catalog.packages import likely_package_of
 from runner.domain.axes import Cell
 from runner.domain.case import Header
-from runner.domain.environment import Lock, Recipe, usual_name
+from runner.domain.environment import Lock, Recipe, python_minor, usual_name
 from runner.domain.observation import Observation
 
 _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 _KERAS_BACK_ENDS = {
-    "jax": (
-        "jax",
-        "scipy",
-    ),  # Keras imports parts of jax that need SciPy, which jax 0.12 does not ask for.
+    # Keras imports parts of jax that need SciPy, which jax 0.12 does not ask for.
+    "jax": ("jax", "scipy"),
     "numpy": ("jax", "scipy"),
     "torch": ("torch", "torchvision"),  # Keras resizes images with torchvision.
     "openvino": ("openvino", "scipy"),
 }
+# jax needs the jaxlib that was made for it, and older versions ask for that only in an extra.
 _NEEDED_BESIDE = {"jax": ("jax[cpu]", "jaxlib")}
-"""jax cannot be imported without the jaxlib that was made for it, and older ones ask for that only in an extra."""
 _WITH_BACK_ENDS_ON_KERAS_2 = {"keras-core", "keras-cv", "keras-nlp"}
 
 
 def unmet_by_release(header: Header, recipe: Recipe) -> str:
-    """What can be told before anything is locked, and so on any machine."""
+    """Checks the bound on TensorFlow, which needs no lock and so can be done on any machine."""
     for requirement in _applicable(header.dependencies, recipe):
-        if _name(requirement) == "tensorflow" and not _allows(
-            requirement.specifier, recipe.version
-        ):
+        is_tensorflow = _name(requirement) == "tensorflow"
+        if is_tensorflow and not _allows(requirement.specifier, recipe.version):
             return f"the case needs tensorflow{requirement.specifier}"
     return ""
 
 
 def unmet_by_lock(header: Header, cell: Cell, recipe: Recipe, lock: Lock) -> str:
+    """Checks the bounds on Python and on the packages that the lock has, and Keras's back end."""
     if not _allows(SpecifierSet(header.requires_python), lock.packages["python"]):
-        return f"the case needs Python {header.requires_python}, and this release runs on {recipe.python}"
-    for requirement in _applicable(header.dependencies, recipe):
-        version = lock.version_of(_name(requirement))
-        if (
-            version
-            and _name(requirement) != "tensorflow"
-            and not _allows(requirement.specifier, version)
-        ):
-            return f"the case needs {requirement.name}{requirement.specifier}, and this release has {version}"
-    named = {*map(_name, _applicable(header.dependencies, recipe)), *lock.packages}
-    has_back_ends = is_keras_3_installed(lock.packages) or named & _WITH_BACK_ENDS_ON_KERAS_2
-    is_released = "keras" not in lock.local  # A checkout may give any version.
-    if _back_end(header, cell) in _KERAS_BACK_ENDS and is_released and not has_back_ends:
-        return f"the back end {_back_end(header, cell)} needs Keras 3, and this release has Keras 2"
+        return (
+            f"the case needs Python {header.requires_python}, "
+            f"and this release runs on {recipe.python}"
+        )
+    requirements = _applicable(header.dependencies, recipe)
+    for requirement in requirements:
+        name = _name(requirement)
+        version = lock.version_of(name)
+        if version and name != "tensorflow" and not _allows(requirement.specifier, version):
+            needed = f"{requirement.name}{requirement.specifier}"
+            return f"the case needs {needed}, and this release has {version}"
+    back_end = _back_end(header, cell)
+    if back_end in _KERAS_BACK_ENDS and not _has_back_ends(requirements, lock):
+        return f"the back end {back_end} needs Keras 3, and this release has Keras 2"
     return ""
 
 
 def unmet_by_import(observation: Observation, lock: Lock) -> str:
-    """Says why the lock left out a package that the script has failed to import. Otherwise ""."""
+    """Checks whether the script has failed to import a package that the lock left out."""
     for error in observation.exceptions:
         missing = _MISSING_MODULE.search(error.message)
         if missing and (why := lock.left_out.get(likely_package_of(missing[1]))):
@@ -69,40 +70,46 @@ def unmet_by_import(observation: Observation, lock: Lock) -> str:
 
 
 def dependencies(header: Header, cell: Cell) -> tuple[str, ...]:
-    """The script's own, and the package of the back end that its variables choose for Keras."""
+    """Returns the script's dependencies, with the packages of the Keras back end that it uses."""
     return (*header.dependencies, *_KERAS_BACK_ENDS.get(_back_end(header, cell), ()))
 
 
 def extras(wanted: Sequence[str], recipe: Recipe, lock: Lock) -> tuple[str, ...]:
-    """The packages that the base environment lacks."""
+    """Returns the requirements whose packages the lock lacks, without their markers."""
     requirements = _applicable(wanted, recipe)
-    requirements += [
-        Requirement(other) for one in requirements for other in _NEEDED_BESIDE.get(_name(one), ())
-    ]
-    missing = [
-        one
-        for one in requirements
-        if _name(one) != "tensorflow" and not lock.version_of(_name(one))
-    ]
-    return tuple(sorted({str(requirement).partition(";")[0].strip() for requirement in missing}))
+    for requirement in list(requirements):
+        requirements += map(Requirement, _NEEDED_BESIDE.get(_name(requirement), ()))
+    missing = set()
+    for requirement in requirements:
+        name = _name(requirement)
+        if name != "tensorflow" and not lock.version_of(name):
+            missing.add(str(requirement).partition(";")[0].strip())
+    return tuple(sorted(missing))
 
 
 def _back_end(header: Header, cell: Cell) -> str:
     return dict(cell.variant.env + header.env).get("KERAS_BACKEND", "")
 
 
+def _has_back_ends(requirements: list[Requirement], lock: Lock) -> bool:
+    """Says whether any package would heed KERAS_BACKEND. Keras 2 ignores it in silence."""
+    if is_keras_3_installed(lock.packages) or "keras" in lock.local:  # A checkout may be either.
+        return True
+    return not _WITH_BACK_ENDS_ON_KERAS_2.isdisjoint({*map(_name, requirements), *lock.packages})
+
+
 def _applicable(wanted: Sequence[str], recipe: Recipe) -> list[Requirement]:
+    """Returns the requirements whose markers hold on the recipe's Python and platform."""
     is_linux = recipe.platform.is_linux
     environment = {
-        "python_version": ".".join(recipe.python.split(".")[:2]),
+        "python_version": python_minor(recipe.python),
         "python_full_version": recipe.python,
         "sys_platform": "linux" if is_linux else "darwin",
         "platform_system": "Linux" if is_linux else "Darwin",
         "platform_machine": recipe.platform.partition("-")[2],
     }
-    return [
-        r for r in map(Requirement, wanted) if r.marker is None or r.marker.evaluate(environment)
-    ]
+    requirements = map(Requirement, wanted)
+    return [r for r in requirements if r.marker is None or r.marker.evaluate(environment)]
 
 
 def _name(requirement: Requirement) -> str:
@@ -110,7 +117,6 @@ def _name(requirement: Requirement) -> str:
 
 
 def _allows(bound: SpecifierSet, version: str) -> bool:
-    """A release candidate or a nightly counts as the release that it leads to."""
-    return bound.contains(version, prereleases=True) or bound.contains(
-        Version(version).base_version
-    )
+    """Says whether a bound allows a version. A pre-release also counts as its final release."""
+    final = Version(version).base_version
+    return bound.contains(version, prereleases=True) or bound.contains(final)

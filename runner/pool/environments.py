@@ -1,4 +1,8 @@
-"""From a cell to the environment that its scripts run in: placed, locked, and built within the disk budget."""
+"""Takes a cell to the environment that its scripts run in: placed, locked and built.
+
+`Environments` does each of those steps once for all the pool's threads. A `Setup` is a cell that
+is placed and locked. Whatever stands in the way is raised as an `ObstacleError`.
+"""
 
 import contextlib
 import threading
@@ -36,6 +40,7 @@ from runner.pool.scheduler import MachineSharing
 from runner.system.cancel import Cancellation
 
 Value = TypeVar("Value")
+# For estimates: the bytes of a layer with few packages, and how much a wheel grows when unpacked.
 _USUAL_LAYER = 20_000_000
 _WHEEL_EXPANSION = 3
 # Python, CUDA, the release and the layer are found changed one by one.
@@ -53,6 +58,7 @@ class ObstacleError(Exception):
 def failures_as_obstacles(
     lock: Lock | None = None, conflict: Cause = Cause.REQUIREMENTS_CONFLICT
 ) -> Iterator[None]:
+    """Turns our errors into ObstacleError. `conflict` is the cause if packages cannot be had."""
     try:
         yield
     except UnsupportedError as error:
@@ -93,7 +99,7 @@ class Setup(Struct, frozen=True):
 
     @property
     def key(self) -> tuple[str, str, str]:
-        """Equal for setups that one built environment serves."""
+        """What is equal for all setups that one built environment serves."""
         return self.placement.backend.name, self.lock.name, self.lock.hash
 
 
@@ -111,8 +117,8 @@ class _Provided:
 class Environments:
     """Locks and builds environments for the pool's threads.
 
-    Each is locked and built once, however many runs ask at the same moment, and a failure is not tried again. Every
-    method raises `ObstacleError` where there can be no environment.
+    Each is locked and built once, however many runs ask at the same moment, and a failure is not
+    tried again. Every method raises `ObstacleError` if there can be no environment.
     """
 
     def __init__(
@@ -139,7 +145,7 @@ class Environments:
         """Every lock that has been handed out, by its label."""
 
     def place(self, cell: Cell, header: Header) -> tuple[Recipe, Placement]:
-        """Checks all that can be checked before anything is locked."""
+        """Returns the cell's recipe and place, after all the checks that need no lock."""
         with failures_as_obstacles():
             recipe = self._once(("recipe", cell), lambda: self._recipe_of(cell))
         if unmet := bounds.unmet_by_release(header, recipe):
@@ -154,7 +160,8 @@ class Environments:
         return recipe, placement
 
     def setup(self, cell: Cell, header: Header) -> Setup:
-        """Resolves the lock, with the script's own packages, unless it is known. It builds nothing."""
+        """Places and locks the cell, with the script's own packages. It builds nothing."""
+        # Only the parts of the header that matter here, so that most scripts share one answer.
         key = (
             cell,
             header.dependencies,
@@ -165,37 +172,37 @@ class Environments:
         return self._once(key, lambda: self._setup(cell, header))
 
     def is_built(self, cell: Cell) -> bool:
+        """Says whether the cell could run without a build."""
         recipe, placement = self.place(cell, Header())
         return self._is_built(recipe, placement.backend)
 
     def download_estimate(self, cells: Iterable[Cell]) -> int:
-        """What building these cells would download, in bytes. Those that are layers on one release share it."""
-        recipes = {self.place(cell, Header()) for cell in cells}
-        releases = {(recipe.release or recipe, placement.backend) for recipe, placement in recipes}
+        """Estimates the bytes that these cells would download. Layers share their release."""
+        releases = set()
+        layers = 0
+        for recipe, placement in {self.place(cell, Header()) for cell in cells}:
+            releases.add((recipe.release or recipe, placement.backend))
+            layers += recipe.release is not None
         missing = [recipe for recipe, backend in releases if not self._is_built(recipe, backend)]
-        layers = [recipe for recipe, _ in recipes if recipe.release]
-        return sum(recipe.download_bytes for recipe in missing) + _USUAL_LAYER * len(layers)
+        return sum(recipe.download_bytes for recipe in missing) + _USUAL_LAYER * layers
 
     def give_way(self, setup: Setup, obstacle: Obstacle) -> bool:
-        """Where a failed probe names packages that the user's requirements hold back, locks again without those.
+        """Locks again without those of the user's requirements that a failed probe has named.
 
-        A release may allow versions that it does not work with. Returns whether the run is worth another try.
+        A release may allow versions that it does not work with. Returns whether any version moved,
+        so that the run is worth another try.
         """
-        recipe, lock = setup.recipe, setup.lock
-        names = sorted(
-            obstacle.suspects.intersection(map(name_of, recipe.own), lock.packages).difference(
-                lock.moved
-            )
-        )
+        recipe = setup.recipe
+        lock = setup.lock
+        held_back = set(map(name_of, recipe.own)) & (lock.packages.keys() - lock.moved.keys())
+        names = sorted(held_back & obstacle.suspects)
         if recipe.is_own_release or not names:
             return False
         with contextlib.suppress(RunnerError), self._working(recipe.name, "resolving"):
-            provisioner, builder = (
-                self._new_provisioner(recipe.name),
-                setup.placement.backend.builder,
-            )
+            provisioner = self._new_provisioner(recipe.name)
+            builder = setup.placement.backend.builder
             if locking.relock_without(provisioner, builder, recipe, lock, names):
-                self._answers = {}
+                self._answers = {}  # They hold the old lock.
                 return True
         return False
 
@@ -280,27 +287,28 @@ class Environments:
                     self._emit(Notice(text))
 
     def _build(self, setup: Setup, leases: contextlib.ExitStack) -> Environment:
-        backend, lock, provisioner = (
-            setup.placement.backend,
-            setup.lock,
-            self._new_provisioner(setup.recipe.name),
-        )
+        """Makes room for the environment and builds it. `leases` then keeps it from eviction."""
+        backend = setup.placement.backend
+        lock = setup.lock
+        provisioner = self._new_provisioner(setup.recipe.name)
         leases.enter_context(wheels.fetched(provisioner, setup.recipe.build))
-        missing = [one for one in lock.stack if not backend.is_built(one)]
-        size = sum(
-            int(backend.disk_per_byte * _installed_bytes(one, setup.recipe)) for one in missing
-        )
+        missing = [level for level in lock.stack if not backend.is_built(level)]
+        installed = sum(_installed_bytes(level, setup.recipe) for level in missing)
         if lock.release:  # Or it could be evicted to make room for its own layer.
             leases.enter_context(in_use(provisioner, backend.item_name(lock.release)))
+        size = int(backend.disk_per_byte * installed)
         written = leases.enter_context(self._budget.holding(provisioner, size))
-        doing = "building" if lock.stack[0] in missing else "adding packages"
-        with self._working(lock.name, doing, is_slow=True) if missing else contextlib.nullcontext():
+        with contextlib.ExitStack() as work:
+            if missing:
+                doing = "building" if lock.stack[0] in missing else "adding packages"
+                work.enter_context(self._working(lock.name, doing, is_slow=True))
             environment = leases.enter_context(backend.provide(provisioner, lock, setup.cell))
         written()
         return environment
 
     @contextlib.contextmanager
     def _working(self, subject: str, doing: str, *, is_slow: bool = False) -> Iterator[None]:
+        """Waits for a free builder, and shows the work in the progress display."""
         with (
             self._builders,
             self._sharing.among_others(),
@@ -309,7 +317,7 @@ class Environments:
             yield
 
     def _once(self, key: Hashable, compute: Callable[[], Value]) -> Value:
-        """The first thread to ask computes the answer. The others wait for it, and share its value or its error."""
+        """Calls `compute` once for each key. Other threads wait, and share its value or error."""
         mine = Future[Value]()
         answer: Future[Value] = self._answers.setdefault(key, mine)
         if answer is mine:
@@ -321,18 +329,17 @@ class Environments:
 
 
 def _installed_bytes(lock: Lock, recipe: Recipe) -> int:
-    """An estimate."""
+    """Estimates the size of a release, or of what a layer adds to it."""
     if lock.release is None:
         return recipe.installed_bytes
-    return _USUAL_LAYER + _WHEEL_EXPANSION * sum(
-        lock.sizes[name] or 0 for name in lock.layer().pins
-    )
+    wheel_bytes = sum(lock.sizes[name] or 0 for name in lock.layer().pins)
+    return _USUAL_LAYER + _WHEEL_EXPANSION * wheel_bytes
 
 
 def project_wheel(
     machine: Machine, settings: Settings, folder: Path, files: Mapping[str, bytes]
 ) -> Path:
-    """Builds a checkout on the machine's back end, unless one with the same files has been built before."""
+    """Returns the wheel of a project's files. It is built once, and needs no pool."""
     with (
         _provisioner("project", machine, settings) as provisioner,
         Sources(provisioner, _builder(machine, Header()), catalog().newest.python) as sources,
@@ -348,7 +355,10 @@ def project_wheel(
 def exported_environment(
     machine: Machine, settings: Settings, cell: Cell, recipe: Recipe, header: Header
 ) -> Files:
-    """The cell's Dockerfile and all that it copies, but for the case. Source packages come as wheels."""
+    """Returns the cell's Dockerfile and all that it copies, but for the script. It needs no pool.
+
+    Source packages come as wheels that are already built.
+    """
     builder = _builder(machine, header)
     with _provisioner(recipe.name, machine, settings) as provisioner:
         lock = locking.lock_for(provisioner, builder, recipe)
@@ -365,7 +375,7 @@ def exported_environment(
 
 @contextlib.contextmanager
 def _provisioner(name: str, machine: Machine, settings: Settings) -> Iterator[Provisioner]:
-    """For work outside a pool."""
+    """Yields a provisioner, with an owner mark of its own, for work outside a pool."""
     with contextlib.ExitStack() as held:
         owner = held.enter_context(housekeeping.ownership(machine.cache))
         try:
@@ -376,12 +386,13 @@ def _provisioner(name: str, machine: Machine, settings: Settings) -> Iterator[Pr
 
 
 def _builder(machine: Machine, header: Header) -> Builder:
-    """That of the back end on which this machine would run the script."""
+    """Returns the builder of the back end on which this machine would run the script."""
     placement = machine.place_target(Target.CPU, machine.platform_of(Target.CPU))
     obstacle = machine.refuses_strangers(placement) if header.untrusted else None
     if obstacle is None:
         return placement.backend.builder
 
+    # Most locks need no build, so the refusal waits until one does.
     def refuse(*_: object) -> str:
         raise MachineError(
             "the case was taken from a report, so its source packages are built only in Docker"

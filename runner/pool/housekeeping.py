@@ -1,4 +1,7 @@
-"""Clears up after runs that were killed, and frees the disk on request."""
+"""Clears up after commands that were killed, and frees the disk on request.
+
+Each command has an owner mark, which all its processes, containers and scratch folders bear.
+"""
 
 import contextlib
 import functools
@@ -18,14 +21,18 @@ from runner.system.files import remove_tree, tree_size
 
 @contextlib.contextmanager
 def ownership(cache: Cache) -> Iterator[str]:
-    """Yields the mark for all that this run starts. Its file stays locked while the run lives, and stays if it dies."""
+    """Yields a new owner mark.
+
+    A file of that name is locked while the command lives, and removed if it ends well. So a file
+    that nobody has locked tells of a command that died.
+    """
     owner = uuid.uuid4().hex[:12]
     path = cache.runs / f"{owner}.run"
     with (
         leases.lock(cache.lease("runs"), Cancellation(), shared=True),
         contextlib.ExitStack() as held,
     ):
-        # Under one lock with the sweep, which would otherwise take a file that is made but not yet locked for dead.
+        # Otherwise `remove_orphans` could find the file after it is made and before it is locked.
         with leases.lock(cache.lease("sweep"), Cancellation()):
             held.enter_context(leases.lock(path, Cancellation()))
         yield owner
@@ -33,7 +40,7 @@ def ownership(cache: Cache) -> Iterator[str]:
 
 
 def remove_orphans(machine: Machine) -> int:
-    """Returns how many dead runs were cleared up after."""
+    """Removes the processes and folders of dead commands. Returns how many commands those were."""
     cache = machine.cache
     with leases.lock(cache.lease("sweep"), Cancellation()):
         dead = [path for path in cache.runs.glob("*.run") if _is_free(path)]
@@ -53,7 +60,7 @@ def remove_orphans(machine: Machine) -> int:
 
 
 def cleanable(machine: Machine) -> list[Item]:
-    """In the order in which they can go."""
+    """Lists all that `clean` frees, in the order in which it can go."""
     cache = machine.cache
     items = machine.inventory()
     for folder in (
@@ -71,19 +78,16 @@ def cleanable(machine: Machine) -> list[Item]:
 
 
 def clean(machine: Machine) -> Iterator[tuple[Item, bool]]:
-    """Yields each item, and whether it was removed. What a live run may need stays."""
+    """Frees the cache, but for what is in use. Yields each item, and whether it was removed."""
     remove_orphans(machine)
     for backend in machine.working():
         backend.remove_orphans()
         backend.remove_unfinished()
-    leased = {item.name for item in machine.inventory()}
+    with_own_lease = {item.name for item in machine.inventory()}
     for item in cleanable(machine):
-        yield (
-            item,
-            remove_unless_in_use(
-                machine.cache, item if item.name in leased else item._replace(name="runs")
-            ),
-        )
+        # The other folders are in use as long as any command runs, which the lease "runs" tells.
+        lease = item.name if item.name in with_own_lease else "runs"
+        yield item, remove_unless_in_use(machine.cache, item._replace(name=lease))
 
 
 def _is_free(path: Path) -> bool:

@@ -1,4 +1,7 @@
-"""Which back end runs a cell here, or why none can."""
+"""Decides which back end runs a cell on this machine, or why none can.
+
+A `Machine` opens the back ends, and answers with a `Placement`.
+"""
 
 import os
 import threading
@@ -22,9 +25,11 @@ BEST_FIRST = (BackendName.DOCKER, BackendName.NATIVE)
 
 
 class Placement(Struct, frozen=True):
+    """Where a cell runs. If it has an obstacle, the cell cannot run here."""
+
     backend: Backend
     gpus: tuple[Gpu, ...] = ()
-    """Those that are within the catalog's limits for the release, or else all."""
+    """The cards that are within the catalog's limits for the release, or else all."""
     obstacle: Obstacle | None = None
     is_doubtful: bool = False
     """No card is within those limits. The probe decides all the same."""
@@ -33,7 +38,7 @@ class Placement(Struct, frozen=True):
 
 
 class Machine:
-    """This machine's back ends. Each command has one. It opens a back end only when that is first needed."""
+    """Holds one command's back ends, and opens each only when it is first needed."""
 
     def __init__(self, cache: Cache, choice: BackendName | None, settings: Settings) -> None:
         self.cache = cache
@@ -44,6 +49,7 @@ class Machine:
         self._gpus: dict[BackendName, GpuSearch] = {}
 
     def backend(self, name: BackendName) -> Backend | MachineError:
+        """Returns a back end, or the reason why it does not work here."""
         with self._guard:
             if name not in self._opened:
                 try:
@@ -53,24 +59,28 @@ class Machine:
             return self._opened[name]
 
     def working(self) -> list[Backend]:
-        """Every back end that works here, chosen or not."""
-        return [one for one in map(self.backend, BEST_FIRST) if not isinstance(one, MachineError)]
+        """Returns every back end that works here, chosen or not."""
+        opened = map(self.backend, BEST_FIRST)
+        return [backend for backend in opened if not isinstance(backend, MachineError)]
 
     def check(self) -> None:
         """Raises MachineError if the back end that was asked for does not work."""
         next(self._usable())
 
     def platform_of(self, target: Target) -> Platform:
+        """Returns the platform of a target's cells, also if this machine cannot run them."""
         if target is Target.METAL:
             return Platform.MACOS_ARM64 if host_platform().is_linux else host_platform()
-        return (
-            Platform.LINUX_X86_64
-            if target is Target.CUDA
-            else next(self._usable())[0].host.platform
-        )
+        if target is Target.CUDA:
+            return Platform.LINUX_X86_64
+        best, _ = next(self._usable())
+        return best.host.platform
 
     def other_platform(self, target: Target) -> Platform | None:
-        """A Mac's own platform, where its CPU cells go to Docker's Linux. Some releases have wheels only for that."""
+        """Returns a Mac's own platform if its CPU cells go to Docker's Linux, and otherwise None.
+
+        Some releases have wheels only for the Mac itself.
+        """
         if target is not Target.CPU or BackendName.NATIVE not in self._choices:
             return None
         native = self.backend(BackendName.NATIVE)
@@ -79,6 +89,7 @@ class Machine:
         return native.host.platform if native.host.platform != self.platform_of(target) else None
 
     def place(self, planned: PlannedCell) -> Placement:
+        """Places a cell, on the cards that suit its release if there are any."""
         placement = self.place_target(planned.cell.target, planned.cell.platform)
         if planned.unsupported or planned.recipe is None:
             obstacle = Obstacle(Verdict.UNSUPPORTED, planned.unsupported, cause=Cause.NO_BUILD)
@@ -91,17 +102,19 @@ class Machine:
         )
 
     def refuses_strangers(self, placement: Placement) -> Obstacle | None:
-        """A stranger's code runs natively only where the user has asked for that back end by name."""
-        if placement.backend.name is not BackendName.NATIVE or self._choices == (
-            BackendName.NATIVE,
-        ):
+        """Returns an obstacle if a stranger's code would run natively without being asked to."""
+        is_asked_for = self._choices == (BackendName.NATIVE,)
+        if placement.backend.name is not BackendName.NATIVE or is_asked_for:
             return None
         remedy = "If you have read it and trust it, add --backend native."
-        reason = f"it was taken from a report, so it runs only in Docker, and {placement.why_not_the_best}. {remedy}"
+        reason = (
+            "it was taken from a report, so it runs only in Docker, "
+            f"and {placement.why_not_the_best}. {remedy}"
+        )
         return Obstacle(Verdict.ERROR, reason, remedy, cause=Cause.MACHINE_ERROR)
 
     def place_target(self, target: Target, platform: Platform) -> Placement:
-        """On the first back end that can run it. If none can, the best one says why."""
+        """Places a target on the first back end that can run it. If none can, the best says why."""
         refusals: list[Placement] = []
         for backend, passed_over in self._usable():
             placement = self._place_on(backend, target, platform)
@@ -114,10 +127,11 @@ class Machine:
         return refusals[0]
 
     def inventory(self) -> list[Item]:
+        """Lists what all back ends keep on disk."""
         return [item for backend in reversed(self.working()) for item in backend.inventory()]
 
     def _usable(self) -> Iterator[tuple[Backend, str]]:
-        """The chosen back ends that work, each with why the one before it does not."""
+        """Yields the chosen back ends that work, each with why the one before it does not."""
         failure = None
         for opened in map(self.backend, self._choices):
             if isinstance(opened, MachineError):
@@ -144,12 +158,12 @@ class Machine:
             return _not_run(backend, reason, "Run it on one, and merge the results.")
         if target is not Target.CUDA:
             return Placement(backend)
-        search = self._gpus[backend.name] = self._gpus.get(backend.name) or backend.find_gpus()
-        return (
-            Placement(backend, search.gpus)
-            if search.gpus
-            else _not_run(backend, search.missing, search.remedy)
-        )
+        if backend.name not in self._gpus:
+            self._gpus[backend.name] = backend.find_gpus()
+        search = self._gpus[backend.name]
+        if not search.gpus:
+            return _not_run(backend, search.missing, search.remedy)
+        return Placement(backend, search.gpus)
 
 
 def _how_to_unchoose_the_engine() -> str:
@@ -170,7 +184,7 @@ def _not_run(backend: Backend, reason: str, remedy: str) -> Placement:
 
 
 def open_backend(name: BackendName, cache: Cache, settings: Settings) -> Backend:
-    """Raises MachineError where it does not work on this machine."""
+    """Opens a back end. Raises MachineError if it does not work on this machine."""
     if name is BackendName.NATIVE:
         return NativeBackend(cache)
     from runner.backends.docker.backend import DockerBackend  # docker-py is slow to import.

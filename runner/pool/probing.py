@@ -1,4 +1,8 @@
-"""Makes sure that an environment is what its cell says, before any verdict rests on it."""
+"""Defines the probes: scripts that check an environment before any verdict rests on it.
+
+A `Probe` is such a script, with the function that says what its outcome rules out. The device probe
+prints `DeviceFacts`.
+"""
 
 import re
 from collections.abc import Callable
@@ -21,14 +25,23 @@ from runner.domain.run import Obstacle
 _PROBE_SECONDS = 300
 COMPILING_SECONDS = 3600
 """TensorFlow warns that compiling its kernels for a card "could take 30 minutes or longer"."""
-# The harness keeps what TensorFlow writes as it is imported out of a script's output, but not out of its child's.
+# The harness hides what TensorFlow writes as it is imported, but not if a child process imports it.
 _IMPORT_PROBE = (
     b"import subprocess, sys\nsubprocess.call([sys.executable, '-c', 'import tensorflow'])\n"
 )
 _TFP_PROBE = b"import tensorflow\nimport tensorflow_probability as tfp\ntfp.distributions.Normal\n"
+# How releases say that they were built without XLA, or without it for this device.
+_LACKS_XLA = re.compile(
+    r"XLA support is not linked|not.{0,40}(find|registered).{0,40}(compiler|platform)",
+    re.IGNORECASE,
+)
+# The first sentence of a line such as "ImportError: numpy.core.multiarray failed to import".
+_PRINTED_ERROR = re.compile(r"^\w*Error: .*?(?=\. [A-Z]|\.?$)", re.MULTILINE)
 
 
 class DeviceFacts(Struct, frozen=True):
+    """What the device probe has found out about TensorFlow and the hardware that it sees."""
+
     version: str
     gpus: int
     name: str = ""
@@ -45,6 +58,7 @@ class DeviceFacts(Struct, frozen=True):
 
 
 def device_facts(observation: Observation) -> DeviceFacts | None:
+    """Reads the last line of the device probe's output. Returns None if it did not get there."""
     try:
         return msgspec.json.decode(observation.stdout.strip().rpartition("\n")[2], type=DeviceFacts)
     except msgspec.MsgspecError:
@@ -52,20 +66,26 @@ def device_facts(observation: Observation) -> DeviceFacts | None:
 
 
 def compiles_kernels(facts: DeviceFacts | None) -> bool:
-    """Whether the driver must compile the release's kernels for this card, which it does as each is first used."""
+    """Says whether the driver must compile the release's kernels, as each is first used."""
     if not facts or not facts.capability:
         return False
     major, minor = facts.capability
-    built = [
-        divmod(int(digits), 10) for one in facts.built_for if (digits := re.sub(r"\D", "", one))
-    ]
-    return not any(one[0] == major and one[1] <= minor for one in built)
+    for card in facts.built_for:
+        # `sm_86` is for compute capability 8.6, and also runs on any later 8.x.
+        if digits := re.sub(r"\D", "", card):
+            built_major, built_minor = divmod(int(digits), 10)
+            if built_major == major and built_minor <= minor:
+                return False
+    return True
 
 
 def device_obstacle(
     observation: Observation, recipe: Recipe, gpu: Gpu | None = None
 ) -> Obstacle | None:
-    """The probe alone decides. Where it fails on a card outside the catalog's limits, those limits say why."""
+    """Returns what the device probe's outcome rules out, or None.
+
+    If it has failed on a card that is outside the catalog's limits, those limits explain why.
+    """
     facts = device_facts(observation)
     obstacle = _device_obstacle(observation, facts, recipe)
     if obstacle is None:
@@ -79,12 +99,15 @@ def device_obstacle(
 
 
 def as_probed(gpu: Gpu, facts: DeviceFacts | None) -> Gpu:
-    """Only the probe knows the card of a remote engine, or the capability of one with an old driver."""
+    """Returns the card with what only the probe knows.
+
+    That is the name of a remote engine's card, and the capability of one with an old driver.
+    """
     if gpu.capability or not facts:
         return gpu
-    return replace(
-        gpu, name=gpu.name if gpu.driver else facts.name or gpu.name, capability=facts.capability
-    )
+    is_remote = not gpu.driver
+    name = facts.name if is_remote and facts.name else gpu.name
+    return replace(gpu, name=name, capability=facts.capability)
 
 
 def _device_obstacle(
@@ -114,13 +137,11 @@ def _device_obstacle(
 
 
 def xla_obstacle(observation: Observation) -> Obstacle | None:
+    """Tells a build without XLA, which is unsupported, from a broken one, which is an error."""
     if observation.ran_to_end and observation.compiled:
         return None
     said = " ".join(error.message for error in observation.exceptions) or _failure(observation)
-    lacks_xla = re.search(
-        r"(?i)XLA support is not linked|not.{0,40}(find|registered).{0,40}(compiler|platform)", said
-    )
-    if observation.ran_to_end or lacks_xla:
+    if observation.ran_to_end or _LACKS_XLA.search(said):
         reason = "this build of TensorFlow does not compile a tf.function with XLA"
         return Obstacle(Verdict.UNSUPPORTED, reason, cause=Cause.NO_BUILD)
     return Obstacle(
@@ -132,6 +153,7 @@ def xla_obstacle(observation: Observation) -> Obstacle | None:
 
 
 def tfp_obstacle(observation: Observation) -> Obstacle | None:
+    """Returns an obstacle if TensorFlow Probability did not import."""
     if observation.ran_to_end:
         return None
     reason = f"TensorFlow Probability does not import: {_failure(observation)}"
@@ -148,10 +170,12 @@ class Probe(NamedTuple):
     obstacle: Callable[[Observation], Obstacle | None]
 
     def timeout(self, target: Target) -> float:
+        """Returns the seconds that it may take."""
         return COMPILING_SECONDS if target is Target.CUDA else _PROBE_SECONDS
 
 
 def device_probe(recipe: Recipe, gpu: Gpu | None) -> Probe:
+    """Returns the probe of TensorFlow's version, and of a few operations on the device."""
     source = harness_files.sources()["probes/device.py"]
     return Probe(
         "device",
@@ -162,21 +186,26 @@ def device_probe(recipe: Recipe, gpu: Gpu | None) -> Probe:
 
 
 def xla_probe() -> Probe:
+    """Returns the probe that compiles a tf.function with XLA."""
     return Probe("xla", harness_files.sources()["probes/xla.py"], Mode.XLA, xla_obstacle)
 
 
 def tfp_probe() -> Probe:
+    """Returns the probe that imports TensorFlow Probability."""
     return Probe("tfp", _TFP_PROBE, Mode.AS_WRITTEN, tfp_obstacle)
 
 
 def import_probe() -> Probe:
-    """It never fails. It is run once another probe has crashed, for `with_import_error`."""
+    """Returns the probe that shows what TensorFlow prints as it is imported. It never fails."""
     return Probe("import", _IMPORT_PROBE, Mode.AS_WRITTEN, lambda observation: None)
 
 
 def with_import_error(obstacle: Obstacle, importing: Observation) -> Obstacle:
-    """An extension that does not fit a package may only print its error as it loads, and crash later."""
-    said = re.search(r"^\w*Error: .*?(?=\. [A-Z]|\.?$)", importing.stderr, re.MULTILINE)
+    """Adds any error that the import probe has printed to the obstacle of a probe that crashed.
+
+    An extension that does not fit a package may only print its error as it loads, and crash later.
+    """
+    said = _PRINTED_ERROR.search(importing.stderr)
     if said is None:
         return obstacle
     return replace(
@@ -192,6 +221,7 @@ def _names_in(error: str) -> frozenset[str]:
 
 
 def _failure(observation: Observation) -> str:
+    """Says in one line how a probe has ended."""
     if observation.fault:
         return observation.fault
     if observation.exceptions:
@@ -200,11 +230,11 @@ def _failure(observation: Observation) -> str:
     if observation.timed_out:
         return "it did not end in time"
     last_line = observation.stderr.strip().rpartition("\n")[2][:300]
-    return ": ".join(
-        filter(None, (observation.signal or f"exit status {observation.exit_code}", last_line))
-    )
+    ending = observation.signal or f"exit status {observation.exit_code}"
+    return f"{ending}: {last_line}" if last_line else ending
 
 
 def _is_version(reported: str, expected: str) -> bool:
+    """Compares without any suffix, which TensorFlow spells otherwise than its package."""
     version = version_of(reported)
     return version is not None and version.base_version == Version(expected).base_version

@@ -1,4 +1,8 @@
-"""Decides which waiting run goes next and in which session, and lets one run have the machine to itself."""
+"""Decides which waiting run goes next, and in which session.
+
+A `Scheduler` lends warm sessions to runs of the same `SessionKind`. `MachineSharing` lets one run
+have the machine to itself.
+"""
 
 import contextlib
 import threading
@@ -14,10 +18,12 @@ from runner.system.cancel import Cancellation
 _TICK_SECONDS = 0.2
 _TYPICAL_RUN_SECONDS = 0.2
 _ANOTHER_IMPORT_SECONDS = 6.0
-"""How much waiting it takes to justify a second session of one kind, which has to import TensorFlow again."""
+"""How much waiting justifies another session of one kind, which must import TensorFlow again."""
 
 
 class Closable(Protocol):
+    """All that the scheduler needs of a session."""
+
     def close(self) -> object: ...
 
 
@@ -41,6 +47,7 @@ class _Slot(Generic[Session]):
     kind: SessionKind
     session: Session | None = None
     replaces: Session | None = None
+    """An idle session that this run must first close, to make room."""
     is_busy: bool = False
     runs: int = 0
     since: float = 0.0
@@ -49,6 +56,8 @@ class _Slot(Generic[Session]):
 
 @dataclass(eq=False)
 class _Request(Generic[Session]):
+    """A waiting run. If it is granted with no slot, the command has been cancelled."""
+
     kind: SessionKind
     granted: threading.Event = field(default_factory=threading.Event)
     slot: _Slot[Session] | None = None
@@ -57,9 +66,9 @@ class _Request(Generic[Session]):
 class Scheduler(Generic[Session]):
     """Lends warm sessions to the pool's threads.
 
-    At most `jobs` sessions are in use at a time. A run that has a warm session goes first, and the others go in the
-    order in which they came. Sessions stay open between runs, and when there is no room for another, the one that
-    was used longest ago is closed.
+    At most `jobs` sessions are in use at a time. A run that has a warm session goes first, and the
+    others go in the order in which they came. Sessions stay open between runs. When there is no
+    room for another, the one that was used longest ago is closed.
     """
 
     def __init__(self, jobs: int, cancellation: Cancellation) -> None:
@@ -75,7 +84,7 @@ class Scheduler(Generic[Session]):
 
     @contextlib.contextmanager
     def session(self, kind: SessionKind, open_session: Callable[[], Session]) -> Iterator[Session]:
-        """Waits for this run's turn. `open_session` is called if no warm session of the kind is free."""
+        """Waits for this run's turn, and yields a warm session or one from `open_session`."""
         request = _Request[Session](kind)
         with self._guard:
             self._cancellation.check()
@@ -95,7 +104,7 @@ class Scheduler(Generic[Session]):
             self._give_back(slot)
 
     def close_idle(self, for_seconds: float = 0.0) -> None:
-        """Closes the sessions that have had nothing to do for so long, and that no run is waiting for."""
+        """Closes the sessions that have been idle for so long, unless a run is waiting for them."""
         with self._guard:
             wanted = {request.kind for request in self._waiting}
             idle = [slot for slot in self._slots if not slot.is_busy and slot.kind not in wanted]
@@ -109,25 +118,30 @@ class Scheduler(Generic[Session]):
 
     def _give_back(self, slot: _Slot[Session]) -> None:
         with self._guard:
-            if slot.runs:  # The first run includes the import.
-                self._durations[slot.kind] = (
-                    self._durations[slot.kind] + time.monotonic() - slot.since
-                ) / 2
-            slot.is_busy, slot.since, slot.runs = False, time.monotonic(), slot.runs + 1
-            if slot.session is None:
+            now = time.monotonic()
+            if slot.runs:  # The first run includes the import, and so is not typical.
+                self._durations[slot.kind] = (self._durations[slot.kind] + now - slot.since) / 2
+            slot.is_busy = False
+            slot.since = now
+            slot.runs += 1
+            if slot.session is None:  # It could not be opened.
                 self._slots.remove(slot)
             self._dispatch()
 
     def _tick(self) -> None:
-        """A run that takes long can justify another session though nothing has happened, so we look now and then."""
+        """Looks at the queue now and then, until the command ends, and then wakes every waiter.
+
+        A run that takes long can justify another session, though nothing has happened.
+        """
         with contextlib.suppress(CancelledError):
             while True:
                 self._cancellation.sleep(_TICK_SECONDS)
                 with self._guard:
                     if self._has_free_job():
-                        for kind in {request.kind for request in self._waiting}:
-                            if any(slot.runs for slot in self._slots if slot.kind == kind):
-                                self._time_lost[kind] += _TICK_SECONDS
+                        waiting = {request.kind for request in self._waiting}
+                        warm = {slot.kind for slot in self._slots if slot.runs}
+                        for kind in waiting & warm:
+                            self._time_lost[kind] += _TICK_SECONDS
                     self._dispatch()
         with self._guard:
             for request in self._waiting:
@@ -135,6 +149,7 @@ class Scheduler(Generic[Session]):
             self._waiting.clear()
 
     def _dispatch(self) -> None:
+        """Grants slots to waiting runs while there are free jobs. The guard must be held."""
         while self._has_free_job() and not self._cancellation.requested:
             first_of: dict[SessionKind, _Request[Session]] = {}
             for request in self._waiting:
@@ -152,30 +167,26 @@ class Scheduler(Generic[Session]):
         return sum(slot.is_busy for slot in self._slots) < self._jobs
 
     def _warm_slot(self, kinds: list[SessionKind]) -> _Slot[Session] | None:
-        return next(
-            (
-                slot
-                for kind in kinds
-                for slot in self._slots
-                if slot.kind == kind and not slot.is_busy
-            ),
-            None,
-        )
+        """Returns an idle slot for the first of these kinds that has one."""
+        for kind in kinds:
+            for slot in self._slots:
+                if slot.kind == kind and not slot.is_busy:
+                    return slot
+        return None
 
     def _new_slot(self, kinds: list[SessionKind]) -> _Slot[Session] | None:
-        """For a kind that has no session, or else for one with enough waiting to justify another."""
+        """Adds a slot for a kind that has none, or else for one whose backlog justifies another."""
         sessions = Counter(slot.kind for slot in self._slots)
         for kind in sorted(kinds, key=sessions.__getitem__):
             if sessions[kind] and self._backlog(kind) <= _ANOTHER_IMPORT_SECONDS:
                 continue
-            neighbours = [slot for slot in self._slots if slot.kind.hardware == kind.hardware]
             slot = _Slot[Session](kind)
+            neighbours = [other for other in self._slots if other.kind.hardware == kind.hardware]
             if len(neighbours) >= kind.most_open:
-                oldest = min(
-                    (other for other in neighbours if not other.is_busy), key=_since, default=None
-                )
-                if oldest is None:
+                idle = [other for other in neighbours if not other.is_busy]
+                if not idle:
                     continue
+                oldest = min(idle, key=lambda other: other.since)
                 self._slots.remove(oldest)
                 slot.replaces = oldest.session
             self._slots.append(slot)
@@ -184,24 +195,24 @@ class Scheduler(Generic[Session]):
         return None
 
     def _backlog(self, kind: SessionKind) -> float:
-        """Seconds that the kind's runs have waited needlessly, or can expect to wait."""
-        slots = [slot for slot in self._slots if slot.kind == kind]
-        running_for = min(
-            time.monotonic() - slot.since - (0 if slot.runs else _ANOTHER_IMPORT_SECONDS)
-            for slot in slots
-        )
+        """Returns the seconds that a kind's runs have waited needlessly, or can expect to wait."""
+        now = time.monotonic()
+        running_for = []
+        for slot in self._slots:
+            if slot.kind == kind:
+                importing = 0.0 if slot.runs else _ANOTHER_IMPORT_SECONDS
+                running_for.append(now - slot.since - importing)
+        # Runs that are taking longer than usual are the better guess at those that wait.
+        seconds_each = max(self._durations[kind], min(running_for))
         waiting = sum(request.kind == kind for request in self._waiting)
-        return self._time_lost[kind] + waiting * max(self._durations[kind], running_for) / len(
-            slots
-        )
-
-
-def _since(slot: _Slot[Session]) -> float:
-    return slot.since
+        return self._time_lost[kind] + waiting * seconds_each / len(running_for)
 
 
 class MachineSharing:
-    """Runs and builds go on side by side, until one run asks to be alone. It waits for them, and new ones for it."""
+    """A lock that many can hold among others, or one alone.
+
+    Whoever asks to be alone waits for the present holders, and new ones wait for it.
+    """
 
     def __init__(self, cancellation: Cancellation) -> None:
         self._cancellation = cancellation
@@ -211,6 +222,7 @@ class MachineSharing:
 
     @contextlib.contextmanager
     def among_others(self) -> Iterator[None]:
+        """Waits until nobody is alone, or has asked to be."""
         with self._changed:
             self._wait_until(lambda: not self._claimed)
             self._busy += 1
@@ -223,6 +235,7 @@ class MachineSharing:
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
+        """Waits until nobody else holds the lock, and keeps all others out meanwhile."""
         with self._changed:
             self._wait_until(lambda: not self._claimed)
             self._claimed = True

@@ -1,1 +1,1 @@
-"""Runs each cell in an image and a container of its own. No image registry is needed."""
+"""Runs scripts in containers, on a Docker or Podman engine."""

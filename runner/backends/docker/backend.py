@@ -1,4 +1,8 @@
-"""The Docker back end, and the images and containers that it keeps on an engine."""
+"""Builds and keeps the images of the Docker back end.
+
+`DockerBackend` stacks up to four images: the base, a Python, a release, and a layer. `Images` names
+them on the engine, and lists and removes those that belong to this cache.
+"""
 
 import contextlib
 import functools
@@ -35,7 +39,7 @@ PYTHON_GROUP = "python-"
 
 
 class DockerBackend:
-    """Builds one image for each lock on a Docker or Podman engine, local or remote, and runs sessions in containers."""
+    """The `Backend` for a Docker or Podman engine, local or remote."""
 
     name = BackendName.DOCKER
     announcement = "Running in Docker."
@@ -77,20 +81,21 @@ class DockerBackend:
         self, provisioner: Provisioner, lock: Lock, cell: Cell
     ) -> Iterator[DockerEnvironment]:
         with contextlib.ExitStack() as held:
-            python = below = held.enter_context(
-                self._interpreter(provisioner, conda_lists(lock.python, lock.toolkit))
-            )
-            for one in lock.stack:
-                build = functools.partial(self._add_packages, provisioner, one, python, below)
-                below = held.enter_context(self._image(provisioner, self._tag(one), build))
+            lists = conda_lists(lock.python, lock.toolkit)
+            python = held.enter_context(self._interpreter(provisioner, lists))
+            image = python
+            for level in lock.stack:
+                build = functools.partial(self._add_packages, provisioner, level, python, image)
+                image = held.enter_context(self._image(provisioner, self._tag(level), build))
+            jit_cache = None
+            if cell.target is Target.CUDA:  # A release and its layers share their kernels.
+                jit_cache = self.images.jit_cache(group_of(self._tag(lock.stack[0])))
             yield DockerEnvironment(
                 self._api,
-                below,
+                image,
                 labels=self._labels(provisioner),
                 variables=context.target_variables(cell.target, lock),
-                jit_cache=self.images.jit_cache(group_of(self._tag(lock.stack[0])))
-                if cell.target is Target.CUDA
-                else None,
+                jit_cache=jit_cache,
             )
 
     def prepare_export(self, provisioner: Provisioner) -> None:
@@ -108,6 +113,7 @@ class DockerBackend:
 
     @contextlib.contextmanager
     def base(self, provisioner: Provisioner) -> Iterator[None]:
+        """Builds the base image unless it is there, and keeps it from eviction meanwhile."""
         parent = self._settings.docker_base
 
         def build(tag: str) -> None:
@@ -123,7 +129,7 @@ class DockerBackend:
 
     @contextlib.contextmanager
     def _interpreter(self, provisioner: Provisioner, lists: dict[str, str]) -> Iterator[str]:
-        """The small image that has a Python and no packages."""
+        """Yields the tag of the small image that has a Python and no packages."""
 
         def build(tag: str) -> None:
             files = context.interpreter_files(self.host.platform, lists)
@@ -150,6 +156,7 @@ class DockerBackend:
     def _add_packages(
         self, provisioner: Provisioner, lock: Lock, python: str, below: str, tag: str
     ) -> None:
+        """Makes the image `tag`, by installing the lock's own layer on the image `below`."""
         with Sources(provisioner, self.builder, lock.packages["python"]) as sources:
             files = context.layer_files(lock, sources)
             steps = Steps(provisioner, self._api, self._labels(provisioner))
@@ -158,6 +165,7 @@ class DockerBackend:
     def _run_build(
         self, provisioner: Provisioner, what: str, python: conda.Packages, files: Files
     ) -> str:
+        """Runs a package's own build in a container with no network."""
         with self._interpreter(provisioner, conda_lists(python)) as image:
             return Steps(provisioner, self._api, self._labels(provisioner)).build_wheel(
                 what, image, files
@@ -178,7 +186,7 @@ class DockerBackend:
 
     @cached_property
     def _revision(self) -> str:
-        """Changes with the base image, and with the way in which we install."""
+        """A digest that changes with the base image, and with the way in which we install."""
         return digest(
             self._base_tag.partition(":")[2], context.interpreter_files(self.host.platform, {})
         )[:8]
@@ -188,18 +196,23 @@ class DockerBackend:
 
 
 class Images:
-    """Ours are those with this cache's repository name or label, and no others."""
+    """Names, lists and removes what this cache keeps on an engine. It touches nothing else.
+
+    A tag is `tfmatrix-CACHE:GROUP--REVISION`. A group holds one environment, as each version of the
+    runner has built it, and its images are evicted together.
+    """
 
     def __init__(self, api: docker.APIClient, cache: Cache) -> None:
         self._api = api
         self._cache = cache
         self._repository = f"tfmatrix-{cache.id}"
 
-    def tag(self, group: str, variant: str) -> str:
-        """A group holds one environment, as each version of the runner has built it. Its images go together."""
-        return f"{self._repository}:{group}--{variant}"
+    def tag(self, group: str, revision: str) -> str:
+        """Returns the full name of an image."""
+        return f"{self._repository}:{group}--{revision}"
 
     def has(self, tag: str) -> bool:
+        """Says whether the engine has an image."""
         with client.engine_errors("looking for an image"):
             try:
                 self._api.inspect_image(tag)
@@ -208,11 +221,11 @@ class Images:
         return True
 
     def jit_cache(self, group: str) -> str:
-        """The name of a volume that is evicted with the group."""
+        """Returns the name of the volume for a group's compiled kernels. It goes with the group."""
         return f"{self._repository}-jit-{group}"
 
     def inventory(self) -> list[Item]:
-        """Each image comes before those that it stands on. A layer's size is that of its own files."""
+        """Lists the groups, each before those that it stands on."""
         with client.engine_errors("listing images"):
             images = self._api.images(filters={"label": client.LABEL})
         sizes = {tag: image["Size"] for image in images for tag in _short_tags(image)}
@@ -222,6 +235,7 @@ class Images:
                 tags[group_of(tag)].append(tag)
 
         def own_size(tag: str) -> int:
+            """Returns an image's size. That of a layer leaves out its release."""
             release = group_of(tag).rpartition(LAYER_MARK)[0]
             return int(sizes[tag] - sizes.get(self.tag(release, tag.rpartition("--")[2]), 0))
 
@@ -235,18 +249,17 @@ class Images:
         return layers_first(map(item, order))
 
     def remove_orphans(self) -> None:
+        """Removes this cache's containers whose command is no longer running."""
+        label = f"{client.CACHE_LABEL}={self._cache.id}"
         with client.engine_errors("listing containers"):
-            found = self._api.containers(
-                all=True, filters={"label": f"{client.CACHE_LABEL}={self._cache.id}"}
-            )
-        for container in found:
-            if not (
-                self._cache.runs / f"{container['Labels'].get(client.OWNER_LABEL)}.run"
-            ).exists():
+            containers = self._api.containers(all=True, filters={"label": label})
+        for container in containers:
+            owner = container["Labels"].get(client.OWNER_LABEL)
+            if not (self._cache.runs / f"{owner}.run").exists():
                 client.remove_container(self._api, container["Id"])
 
     def remove_unfinished(self) -> None:
-        """The layers of builds that failed or were interrupted, as noted in the cache while they ran."""
+        """Removes the layers of builds that were broken off, which `build_image` has noted."""
         for note in self._cache.builds.glob("*"):
             with leases.try_lock(note) as is_over:
                 if is_over:
@@ -269,7 +282,7 @@ class Images:
 
 
 def _short_tags(image: dict[str, Any]) -> list[str]:
-    """Podman puts a registry before each name."""
+    """Returns an image's tags, without the registry that Podman puts before each."""
     return [
         tag.removeprefix("docker.io/library/").removeprefix("localhost/")
         for tag in image["RepoTags"] or ()
@@ -277,8 +290,10 @@ def _short_tags(image: dict[str, Any]) -> list[str]:
 
 
 def group_of(tag: str) -> str:
+    """Returns the GROUP of one of our tags."""
     return tag.partition(":")[2].rpartition("--")[0]
 
 
 def item_name(group: str) -> str:
+    """Returns what the inventory calls a group."""
     return f"image-{group}"

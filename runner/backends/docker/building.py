@@ -1,9 +1,10 @@
-"""Builds images: those of the interpreters from their Dockerfile, and those of packages step by step.
+"""Builds images: those of interpreters with `build_image`, and those of packages with `Steps`.
 
-The legacy builder, which is all that docker-py has, gives every step of a Dockerfile the same network and arguments. So
-the steps that touch packages run in containers of their own. Only the one that fetches has a network and logins, and it
-runs no code of any package. A layer then also costs one commit, where `COPY` and `RUN` would cost two: some storage
-drivers walk all of an image's files for each.
+The legacy builder, which is all that docker-py has, gives every step of a Dockerfile the same
+network and arguments. So the steps that touch packages run in containers of their own. Only the one
+that fetches has a network and logins, and it runs no code of any package. A layer then also costs
+one commit, where `COPY` and `RUN` would cost two. That matters, since some storage drivers walk all
+of an image's files for each.
 """
 
 import contextlib
@@ -26,9 +27,8 @@ from runner.environments.wheel_building import BUILD_SCRIPT, Files
 from runner.system import leases, network
 from runner.system.text import without_colour
 
-_FINISHED_LAYER = re.compile(
-    r"^(?: --->|-->) ([0-9a-f]{11,12})$", re.MULTILINE
-)  # Docker's line, or Podman's.
+# The line with which Docker, or Podman, names a layer that it has finished.
+_FINISHED_LAYER = re.compile(r"^(?: --->|-->) ([0-9a-f]{11,12})$", re.MULTILINE)
 _VOLUME = "/opt/scratch"
 """A volume of the base image, and so no part of what is committed."""
 _GIVEN = f"{_VOLUME}/given"
@@ -40,18 +40,21 @@ _MOST_OUTPUT = 2**29
 def build_image(
     provisioner: Provisioner, files: Files, tag: str, arguments: dict[str, str], network_mode: str
 ) -> None:
-    """Until it succeeds, a note names its last layer, so that `clean` can find what a broken-off build left."""
+    """Builds the image `tag` from a Dockerfile, which is among the files.
+
+    Until it succeeds, a note names its last layer, so that `clean` can remove what it has left.
+    """
     note = provisioner.cache.builds / uuid.uuid4().hex
+    arguments = arguments | _network_arguments()
     with leases.lock(note, provisioner.cancellation):
         provisioner.with_retries(
-            lambda: _Build(provisioner, note).run(
-                files, tag, arguments | _network_arguments(), network_mode
-            )
+            lambda: _Build(provisioner, note).run(files, tag, arguments, network_mode)
         )
         note.unlink()
 
 
 def pull_image(provisioner: Provisioner, api: docker.APIClient, image: str) -> None:
+    """Pulls the image that the user has named as a base."""
     what = f"pulling {image}"
     provisioner.begin(what)
     with client.engine_errors(what):
@@ -64,7 +67,10 @@ def pull_image(provisioner: Provisioner, api: docker.APIClient, image: str) -> N
 
 
 def _login_for(provisioner: Provisioner, image: str) -> dict[str, str]:
-    """Only that of the image's own registry. A public image needs none, so a broken helper is no failure."""
+    """Returns the login for the image's own registry, and no other.
+
+    A public image needs none, so a broken credential helper is no failure.
+    """
     try:
         registry, _ = docker.auth.resolve_repository_name(image)
         return docker.auth.load_config().resolve_authconfig(registry) or {}
@@ -74,11 +80,17 @@ def _login_for(provisioner: Provisioner, image: str) -> dict[str, str]:
 
 
 def _network_arguments() -> dict[str, str]:
-    """Only proxy arguments stay out of an image's history, so conda's server travels in one: see install.sh."""
+    """Returns the build arguments that hold the user's network settings.
+
+    Only proxy arguments stay out of an image's history, so conda's server travels in one of them.
+    install.sh takes it out again.
+    """
     return network.proxies() | {"FTP_PROXY": f"tfmatrix:{network.conda_alias() or ''}"}
 
 
 class _Build:
+    """One try at a Dockerfile, which can be stopped from another thread."""
+
     def __init__(self, provisioner: Provisioner, note: Path) -> None:
         self._provisioner = provisioner
         self._note = note
@@ -90,6 +102,7 @@ class _Build:
         self._stopped = False
 
     def run(self, files: Files, tag: str, arguments: dict[str, str], network_mode: str) -> None:
+        """Builds the image, or raises MachineError."""
         what = "building the image"
         self._provisioner.begin(f"{what} {tag}")
         with (
@@ -114,7 +127,7 @@ class _Build:
     def _follow(
         self, archive: Any, tag: str, arguments: dict[str, str], network_mode: str
     ) -> str | None:
-        """The failing step's output, or None."""
+        """Starts the build and logs its output. Returns that of the failing step, or None."""
         options: dict[str, Any] = {
             "buildargs": arguments,
             "network_mode": network_mode,
@@ -140,10 +153,11 @@ class _Build:
                 return f"{output}\n{failure}"
             if text.startswith("Successfully tagged"):
                 return None
-        self._api.inspect_image(tag)
+        self._api.inspect_image(tag)  # This raises if the stream ended before the build did.
         return None
 
     def _note_response(self, response: Any, **_: object) -> None:
+        """Keeps the build's connection, which docker-py does not hand out, for `_hang_up`."""
         if "/build" in response.url:
             self._response = response
             if self._stopped:
@@ -173,7 +187,10 @@ class Steps:
     def add_packages(
         self, files: Files, python: str, below: str, tag: str, network_mode: str
     ) -> None:
-        """Makes the image `tag` from the image `below`. `python` is the light image in which they are fetched."""
+        """Makes the image `tag`, by installing packages on the image `below`.
+
+        They are fetched in the small image `python`, into a volume that the installer then mounts.
+        """
         logins = network.proxies() | network.index_variables()
         fetch = [*_INSTALL, "fetch", _GIVEN]
         with self._container(
@@ -188,7 +205,7 @@ class Steps:
                 self._commit(installer, tag)
 
     def build_wheel(self, what: str, python: str, files: Files) -> str:
-        """Runs a package's own build, held as tightly as a case."""
+        """Runs a package's own build, held as tightly as a script, and returns its output."""
         command = ["/opt/python/bin/python", "-I", f"{_GIVEN}/{BUILD_SCRIPT}"]
         with self._container(
             python, command, files, host_settings(_BUILD_LIMITS, None), user="65534:65534"
@@ -204,6 +221,7 @@ class Steps:
         settings: dict[str, Any],
         **options: Any,
     ) -> Iterator[str]:
+        """Yields a container that is not yet started, with `files` in its volume."""
         settings = {"log_config": docker.types.LogConfig(type="none"), **settings}
         with client.engine_errors("building the image"):
             container: str = self._api.create_container(
@@ -211,7 +229,7 @@ class Steps:
                 entrypoint=list(command),
                 command=[],
                 labels=self._labels,
-                use_config_proxy="environment" in options,
+                use_config_proxy="environment" in options,  # Only the fetcher has variables.
                 host_config=self._api.create_host_config(**settings),
                 **options,
             )["Id"]
@@ -227,13 +245,14 @@ class Steps:
                 client.remove_container(self._api, container)
 
     def _run(self, what: str, container: str) -> str:
-        """Returns the container's standard output."""
+        """Runs a container to its end, and returns its standard output."""
         provisioner = self._provisioner
         provisioner.begin(what)
         stream: Any = self._api.attach_socket(container, {"stdout": 1, "stderr": 1, "stream": 1})
         connection = client.socket_of(stream)
         connection.settimeout(None)
-        output, errors = bytearray(), b""
+        output = bytearray()
+        errors = b""
 
         def hang_up() -> None:
             with contextlib.suppress(OSError):
@@ -262,7 +281,7 @@ class Steps:
         return output.decode(errors="replace")
 
     def _commit(self, container: str, tag: str) -> None:
-        """With a client of its own, since a large layer may take longer than any other answer."""
+        """Makes an image of a container, on a client that waits long enough for a large layer."""
         self._provisioner.begin(f"committing {tag}")
         with contextlib.closing(client.connect()) as api:
             api.timeout = int(self._provisioner.time_limit) + api.timeout

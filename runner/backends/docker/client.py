@@ -1,4 +1,7 @@
-"""Reaches the engine, tells how it differs from others, and turns its failures into ours."""
+"""Connects to the Docker engine, and turns its failures into ours.
+
+`connect` returns docker-py's client. An `Engine` says how this engine differs from others.
+"""
 
 import contextlib
 import functools
@@ -36,6 +39,7 @@ FAILURES = (
     EOFError,
 )
 STDOUT = 1
+# Each piece of a container's output begins with the number of its stream, and its length.
 _FRAME_HEADER = struct.Struct(">BxxxL")
 _FIRST_ANSWER_SECONDS = 10
 _ANSWER_SECONDS = 300
@@ -43,7 +47,10 @@ _FIRST_TO_USE_THE_CDI_HOOK = (29, 2)
 
 
 def connect() -> docker.APIClient:
-    """Follows DOCKER_HOST and the current context, and negotiates the API version."""
+    """Returns a client for the engine that DOCKER_HOST or the current context names.
+
+    Raises MachineError if it does not answer.
+    """
     context = selected_context()
     try:
         # docker-py would pass over a context that does not exist, and take the default engine.
@@ -57,29 +64,33 @@ def connect() -> docker.APIClient:
         ).api
         # Unless each request names the engine's own authority, REQUESTS_CA_BUNDLE takes its place.
         api.request = functools.partial(api.request, verify=api.verify)  # type: ignore[method-assign]
+        # docker-py's own negotiation of the version would come before the line above.
         api._version = api.version(api_version=False)["ApiVersion"]  # type: ignore[attr-defined]
     except (*FAILURES, KeyError, ValueError, TypeError) as error:
-        place = redact(os.environ.get("DOCKER_HOST") or "the default socket")
-        if context:
-            place = f"the address of the context '{context}'"
-        if place.startswith("ssh:"):
-            hint = "It needs the host in ~/.ssh/known_hosts, and a key that asks for no passphrase or is in the agent."
-            raise MachineError(
-                f"no Docker engine answers at {place} ({error})", hint=hint
-            ) from error
-        denied = "Permission denied" in str(error)
-        hint = (
-            "Join the `docker` group."
-            if denied
-            else "Install or start Docker, or use --backend native."
-        )
-        raise MachineError(
-            f"no Docker engine {'lets us in' if denied else 'answers'} at {place}", hint=hint
-        ) from error
+        raise _no_engine(error, context) from error
     api.timeout = _ANSWER_SECONDS
-    # For every build, docker-py would call each credential helper and send every login. No build of ours pulls.
+    # For every build, docker-py would call each credential helper and send every login. No build
+    # of ours pulls an image.
     api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
     return api
+
+
+def _no_engine(error: BaseException, context: str) -> MachineError:
+    """Makes the error for a failed connection, with the likeliest remedy."""
+    place = redact(os.environ.get("DOCKER_HOST") or "the default socket")
+    if context:
+        place = f"the address of the context '{context}'"
+    if place.startswith("ssh:"):
+        return MachineError(
+            f"no Docker engine answers at {place} ({error})",
+            hint="It needs the host in ~/.ssh/known_hosts, "
+            "and a key that asks for no passphrase or is in the agent.",
+        )
+    if "Permission denied" in str(error):
+        hint = "Join the `docker` group."
+        return MachineError(f"no Docker engine lets us in at {place}", hint=hint)
+    hint = "Install or start Docker, or use --backend native."
+    return MachineError(f"no Docker engine answers at {place}", hint=hint)
 
 
 def selected_context() -> str:
@@ -91,29 +102,35 @@ def selected_context() -> str:
 
 
 def is_local(api: docker.APIClient) -> bool:
+    """Says whether the engine is reached through a socket of this machine."""
     return api.base_url == "http+docker://localhost"
 
 
 def socket_of(stream: Any) -> socket.socket:
-    """docker-py hands out a socket's wrapper, a TLS socket or an SSH channel. The last two behave as sockets."""
+    """Returns the socket behind a stream of docker-py. An SSH channel behaves as one itself."""
     connection: socket.socket = getattr(stream, "_sock", stream)
     return connection
 
 
 def frames(stream: IO[bytes]) -> Iterator[tuple[int, bytes]]:
-    """docker-py's own reader polls the socket, and so waits for ever for bytes that TLS has already buffered."""
+    """Yields each piece of a container's output, with the number of its stream.
+
+    docker-py's own reader polls the socket, and so waits for ever for bytes that TLS has buffered.
+    """
     while len(header := stream.read(_FRAME_HEADER.size)) == _FRAME_HEADER.size:
         source, size = _FRAME_HEADER.unpack(header)
         yield source, stream.read(size)
 
 
 def failure_in(message: dict[str, Any]) -> str | None:
-    """What one message of a build or a pull says has failed. Docker 29 deprecates the key `error`."""
+    """Returns the failure that a message of a build or a pull reports, if any."""
+    # Docker 29 deprecates the key `error`, and some engines have no other.
     return message.get("errorDetail", {}).get("message") or message.get("error") or None
 
 
 @contextlib.contextmanager
 def engine_errors(what: str) -> Iterator[None]:
+    """Turns the engine's failures into MachineError. `what` is such as "listing images"."""
     try:
         yield
     except docker.errors.APIError as error:
@@ -128,7 +145,7 @@ def engine_errors(what: str) -> Iterator[None]:
 
 
 def remove_container(api: docker.APIClient, container: str) -> None:
-    """Returns once it is gone, also when someone else is removing it."""
+    """Removes a container. If someone else is doing so, it waits until the container is gone."""
     for _ in range(100):
         try:
             api.remove_container(container, force=True, v=True)
@@ -159,11 +176,12 @@ class Engine(Struct, frozen=True):
 
     @property
     def disk_per_layer_byte(self) -> float:
-        """A layer exists twice while it is installed and committed, and containerd also keeps it compressed."""
+        """The disk that a build takes at its peak, for each byte that it installs."""
+        # A layer exists twice while it is committed, and containerd also keeps it compressed.
         return 2.4 if "io.containerd.snapshotter" in str(self.info.get("DriverStatus")) else 2
 
     def find_gpus(self) -> GpuSearch:
-        """The cards that a container can be given."""
+        """Returns the cards that a container can be given."""
         search = find_gpus() if self.is_local else GpuSearch((Gpu("0", "GPU of a remote engine"),))
         if search.gpus and self.is_podman:
             return GpuSearch(
@@ -175,15 +193,15 @@ class Engine(Struct, frozen=True):
         return search
 
     def _has_container_toolkit(self) -> bool:
-        """The engine serves a device request through one of the toolkit's hooks, even with no runtime registered."""
-        if "nvidia" in (self.info.get("Runtimes") or ()) or self._has_program(
-            "nvidia-container-runtime-hook"
-        ):
+        """Says whether the engine can serve a request for a GPU."""
+        if "nvidia" in (self.info.get("Runtimes") or ()):
+            return True
+        # With no runtime registered, it still can through either of the toolkit's hooks.
+        if self._has_program("nvidia-container-runtime-hook"):
             return True
         release = tuple(map(int, re.findall(r"\d+", self.info["ServerVersion"])[:2]))
-        has_cdi = self._has_program("nvidia-cdi-hook") or "nvidia.com/gpu" in str(
-            self.info.get("DiscoveredDevices")
-        )
+        devices = str(self.info.get("DiscoveredDevices"))
+        has_cdi = self._has_program("nvidia-cdi-hook") or "nvidia.com/gpu" in devices
         return has_cdi and release >= _FIRST_TO_USE_THE_CDI_HOOK
 
     def _has_program(self, name: str) -> bool:

@@ -1,4 +1,8 @@
-"""A cell's container, with the harness as its first process. Jobs and their files travel over its standard input."""
+"""Runs the harness as the first process of a container.
+
+A `DockerEnvironment` creates containers from a built image. Jobs and their files travel over the
+standard input of a `ContainerChannel`, and not by bind mount, so the engine may be remote.
+"""
 
 import contextlib
 import io
@@ -58,8 +62,8 @@ class DockerEnvironment(Struct):
                 tty=is_terminal,
             )
             try:
-                for one in data:
-                    self.api.put_archive(container, _HARNESS, as_archive(one, "data"))
+                for data_set in data:
+                    self.api.put_archive(container, _HARNESS, as_archive(data_set, "data"))
                 return _attach(self.api, container, is_terminal=is_terminal)
             finally:
                 client.remove_container(self.api, container)
@@ -84,9 +88,7 @@ class DockerEnvironment(Struct):
             hostname="tfmatrix",
             labels=self.labels,
             environment=variables,
-            volumes=[
-                _HARNESS
-            ],  # It belongs to root, so no script can change the harness for the next.
+            volumes=[_HARNESS],  # It belongs to root, so no script can change the harness.
             use_config_proxy=False,  # A proxy's address may hold a password.
             host_config=self.api.create_host_config(**settings),
             **options,
@@ -102,9 +104,10 @@ class DockerEnvironment(Struct):
 
 
 def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
-    requests = (
-        [docker.types.DeviceRequest(device_ids=[gpu.id], capabilities=[["gpu"]])] if gpu else None
-    )
+    """Returns the settings that confine a container: no network, no rights, and the limits."""
+    requests = None
+    if gpu:
+        requests = [docker.types.DeviceRequest(device_ids=[gpu.id], capabilities=[["gpu"]])]
     return {
         "network_mode": "none",
         "read_only": True,
@@ -122,19 +125,22 @@ def host_settings(limits: Limits, gpu: Gpu | None) -> dict[str, Any]:
 
 
 def _harness_archive(more: Files) -> bytes:
-    """The harness is no part of the image, so that a new version of it costs no build."""
+    """Packs the harness. It is no part of the image, so a new version of it costs no build."""
     archive = io.BytesIO()
     context.write_archive({**harness_files.sources(), **more}, archive)
     return archive.read()
 
 
 def _writable_folder(name: str) -> bytes:
+    """Returns a tar archive of one folder that anyone may write to."""
     entry = tarfile.TarInfo(name)
     entry.type, entry.mode = tarfile.DIRTYPE, 0o1777
     return entry.tobuf() + bytes(2 * tarfile.BLOCKSIZE)
 
 
 class ContainerChannel:
+    """A harness in a container of its own. It is a `Channel`."""
+
     def __init__(self, environment: DockerEnvironment, limits: Limits, gpu: Gpu | None) -> None:
         self.paths = {f"{_SCRATCH}/work/": "", _SCRATCH: "<run>"}
         self.paths |= {f"/opt/{name}/": f"<{name}>/" for name in ("env", "python", "harness")}
@@ -159,13 +165,12 @@ class ContainerChannel:
                 client.remove_container(api, self._id)
                 raise
         self._socket = client.socket_of(self._stream)
-        self._socket.settimeout(
-            None
-        )  # A script may take any time. The session kills a harness that is stuck.
+        # A script may take any time. The session kills a harness that is stuck.
+        self._socket.settimeout(None)
         self._reader = self._socket.makefile("rb")
 
     def provide_data(self, data: Data) -> None:
-        """The harness's volume is on disk, so the data does not count as memory, and no script can write there."""
+        """Sends data to the harness's volume, where it takes no memory and cannot be changed."""
         if data.digest not in self._data_sent:
             with client.engine_errors(f"sending {data.name}"):
                 self._api.put_archive(self._id, _HARNESS, as_archive(data, "data"))
@@ -189,27 +194,29 @@ class ContainerChannel:
             self._socket.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> str:
-        try:
-            state = self._api.inspect_container(self._id)["State"]
-            last_words = self._last_words.decode(errors="replace").strip().rpartition("\n")[2]
-            ending = (
-                "it reached the runner's memory limit"
-                if state["OOMKilled"]
-                else "its container ended"
-            )
-        except docker.errors.NotFound:
-            last_words, ending = "", "its container was removed"
-        except client.FAILURES:
-            last_words, ending = "", "the Docker engine stopped answering"
+        why_it_ended = self._why_it_ended()
         client.remove_container(self._api, self._id)
         self._reader.close()
         self._stream.close()
         self._socket.close()
-        return last_words or ending
+        return why_it_ended
+
+    def _why_it_ended(self) -> str:
+        try:
+            state = self._api.inspect_container(self._id)["State"]
+        except docker.errors.NotFound:
+            return "its container was removed"
+        except client.FAILURES:
+            return "the Docker engine stopped answering"
+        if last_line := self._last_words.decode(errors="replace").strip().rpartition("\n")[2]:
+            return last_line
+        if state["OOMKilled"]:
+            return "it reached the runner's memory limit"
+        return "its container ended"
 
 
 def _attach(api: docker.APIClient, container: str, *, is_terminal: bool) -> int:
-    """Starts the container, and returns its exit status."""
+    """Runs the container on our own terminal or pipes, and returns its exit status."""
     stream: Any = api.attach_socket(container, {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1})
     connection = client.socket_of(stream)
     connection.settimeout(None)
@@ -230,24 +237,27 @@ def _attach(api: docker.APIClient, container: str, *, is_terminal: bool) -> int:
 
 
 def _send_input(connection: socket.socket) -> None:
+    """Copies our standard input to the container."""
     with contextlib.suppress(OSError):
         while data := os.read(0, 4096):
             connection.sendall(data)
-        # Half-closing a TLS socket would drop its encryption, so only a plain one passes the end of the input on.
+        # Half-closing a TLS socket would drop its encryption, so only a plain one passes the end
+        # of the input on.
         if type(connection) is socket.socket:
             connection.shutdown(socket.SHUT_WR)
 
 
 @contextlib.contextmanager
 def _raw_terminal(api: docker.APIClient, container: str) -> Iterator[None]:
-    """Every key goes to the container as it is typed, Ctrl-C among them."""
+    """Sends every key to the container as it is typed, Ctrl-C among them."""
 
     def resize(*_: object) -> None:
         with contextlib.suppress(*client.FAILURES):
             size = os.get_terminal_size()
             api.resize(container, size.lines, size.columns)
 
-    settings, handler = termios.tcgetattr(0), signal.signal(signal.SIGWINCH, resize)
+    settings = termios.tcgetattr(0)
+    handler = signal.signal(signal.SIGWINCH, resize)
     try:
         tty.setraw(0, termios.TCSANOW)
         resize()

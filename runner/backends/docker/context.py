@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import jinja2
 
 _LAYER_FOLDERS = ("release", "layer")
+# The templates lie here in our wheel, and at the top of the repository in a checkout.
 _IN_WHEEL = Path(__file__).with_name("templates")
 TEMPLATES = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[3] / "docker"
 
@@ -32,32 +33,34 @@ def _templates() -> "jinja2.Environment":
 
 
 def render(template: str, **values: object) -> str:
+    """Returns one of the templates in `docker/`, filled in."""
     return _templates().get_template(template).render(values).rstrip() + "\n"
 
 
 def dockerfile(cell: Cell, lock: Lock) -> str:
-    """The whole cell, as it is kept with the results and exported."""
-    written = {name: value for name, value in cell.variant.env if _can_be_written(name, value)}
+    """Returns the Dockerfile of a whole cell, as it is kept with the results and exported."""
     notes = [f"Pinned: {name}=={version}" for name, version in cell.variant.pins]
-    notes += [f"Requirements: {cell.variant.requirements}"] if cell.variant.requirements else []
-    notes += [
-        f"Left out, for `docker run --env`: {name}"
-        for name, _ in cell.variant.env
-        if name not in written
-    ]
-    own = {**target_variables(cell.target, lock), "TFMATRIX_MODE": cell.mode}
+    if cell.variant.requirements:
+        notes.append(f"Requirements: {cell.variant.requirements}")
+    users_variables = {}
+    for name, value in cell.variant.env:
+        if _can_be_written(name, value):
+            users_variables[name] = value
+        else:
+            notes.append(f"Left out, for `docker run --env`: {name}")
+    our_variables = {**target_variables(cell.target, lock), "TFMATRIX_MODE": cell.mode}
+    folders = _LAYER_FOLDERS[: len(lock.stack)]
     return render(
         "cell.Dockerfile.j2",
         cell=cell,
-        notes=[" ".join(note.split()) for note in notes],
-        environment=_environment_steps(
-            cell.platform, lock.files(), _LAYER_FOLDERS[: len(lock.stack)]
-        ),
-        variables=[_assignments(variables) for variables in (own, written) if variables],
+        notes=[" ".join(note.split()) for note in notes],  # A line break would end the comment.
+        environment=_environment_steps(cell.platform, lock.files(), folders),
+        variables=[_assignments(group) for group in (our_variables, users_variables) if group],
     )
 
 
 def target_variables(target: Target, lock: Lock) -> dict[str, str]:
+    """Returns the variables that a container needs for its target."""
     variables = {"TFMATRIX_TARGET": str(target)}
     if target is Target.CUDA:
         variables["NVIDIA_DRIVER_CAPABILITIES"] = "compute,utility"
@@ -68,7 +71,7 @@ def target_variables(target: Target, lock: Lock) -> dict[str, str]:
 
 
 def interpreter_files(platform: Platform, lists: Mapping[str, str]) -> dict[str, bytes]:
-    """What builds the image that holds only what comes from conda-forge. `lists` are as `conda_lists` gives them."""
+    """Returns the files that build the image of a Python. `lists` are from `conda_lists`."""
     return {
         "Dockerfile": _environment_steps(platform, lists, folders=()).encode(),
         "install.sh": (TEMPLATES / "install.sh").read_bytes(),
@@ -77,7 +80,7 @@ def interpreter_files(platform: Platform, lists: Mapping[str, str]) -> dict[str,
 
 
 def layer_files(lock: Lock, sources: Sources) -> dict[str, bytes | Path]:
-    """The folder from which install.sh installs the lock's own layer."""
+    """Returns the files from which install.sh installs the lock's own layer."""
     layer = lock.layer()
     wheels = sources.wheels_of(layer)
     files: dict[str, bytes | Path] = {wheel.name: wheel for wheel in wheels}
@@ -90,19 +93,16 @@ def layer_files(lock: Lock, sources: Sources) -> dict[str, bytes | Path]:
 
 
 def cell_files(cell: Cell, lock: Lock, sources: Sources) -> dict[str, bytes | Path]:
-    """The cell's lock, its Dockerfile and all that this copies, but for the case."""
-    layers = zip(_LAYER_FOLDERS, lock.stack, strict=False)
-    return {
-        **{name: text.encode() for name, text in lock.files().items()},
-        **interpreter_files(cell.platform, conda_lists(lock.python, lock.toolkit)),
-        **{
-            f"{folder}/{name}": file
-            for folder, one in layers
-            for name, file in layer_files(one, sources).items()
-        },
-        "Dockerfile": dockerfile(cell, lock).encode(),
-        **{f"harness/{name}": source for name, source in harness_files.sources().items()},
-    }
+    """Returns the cell's lock, its Dockerfile and all that this copies, but for the script."""
+    files: dict[str, bytes | Path] = {name: text.encode() for name, text in lock.files().items()}
+    files |= interpreter_files(cell.platform, conda_lists(lock.python, lock.toolkit))
+    for folder, level in zip(_LAYER_FOLDERS, lock.stack, strict=False):
+        for name, file in layer_files(level, sources).items():
+            files[f"{folder}/{name}"] = file
+    files["Dockerfile"] = dockerfile(cell, lock).encode()
+    for name, source in harness_files.sources().items():
+        files[f"harness/{name}"] = source
+    return files
 
 
 def _environment_steps(platform: Platform, lists: Mapping[str, str], folders: Sequence[str]) -> str:
@@ -113,7 +113,7 @@ def _environment_steps(platform: Platform, lists: Mapping[str, str], folders: Se
 
 
 def _can_be_written(name: str, value: str) -> bool:
-    """A Dockerfile has no way to spell a line break."""
+    """Says whether a variable is no secret, and has nothing that a Dockerfile cannot spell."""
     return not is_secret(name, value) and name.isidentifier() and value.isprintable()
 
 
@@ -122,15 +122,18 @@ def _assignments(variables: Mapping[str, str]) -> str:
 
 
 def _quoted(value: str) -> str:
-    return (
-        value
-        if re.fullmatch(r"[\w.,:/-]+", value)
-        else '"' + re.sub(r'([\\"$])', r"\\\1", value) + '"'
-    )
+    """Returns a value as `ENV` takes it literally."""
+    if re.fullmatch(r"[\w.,:/-]+", value):
+        return value
+    escaped = re.sub(r'([\\"$])', r"\\\1", value)
+    return f'"{escaped}"'
 
 
 def write_archive(files: Files, destination: IO[bytes]) -> None:
-    """Owners, modes and times are fixed, so that equal files make equal layers."""
+    """Writes a tar archive, and rewinds the stream.
+
+    Owners, modes and times are fixed, so that equal files make equal layers.
+    """
     folders = {str(parent) for name in files for parent in Path(name).parents if parent.name}
     with tarfile.open(fileobj=destination, mode="w") as archive:
         for folder in sorted(folders):
