@@ -1,4 +1,8 @@
-"""The symptom `differs`: a cell's values against those of its reference cell."""
+"""Judges the symptom `differs`: a cell's values against those of its reference cell.
+
+`judge_values` is the one rule. The engine applies it where both cells ran on one machine, and
+`judged_across_machines` where their results meet only in a merge.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -17,79 +21,93 @@ from runner.judge.values.comparison import compare
 def judge_values(
     ours: Printed, theirs: Printed, reference: str, tolerance: Tolerance | None
 ) -> Assessment:
+    """Says whether a cell's output differs from `theirs`, that of the cell named `reference`."""
     measurement = Measurement(reference=reference)
-    found = compare(ours, theirs, tolerance)
-    if found.agreement is Agreement.DIFFERENT:
-        return Assessment(
-            Cause.SYMPTOM_SEEN, f"It differs from {reference}: {found.detail}.", measurement
-        )
-    if found.agreement is Agreement.CANNOT_TELL:
-        reason = f"Cannot tell whether it differs from {reference}: {found.detail}."
+    comparison = compare(ours, theirs, tolerance)
+    if comparison.agreement is Agreement.DIFFERENT:
+        reason = f"It differs from {reference}: {comparison.detail}."
+        return Assessment(Cause.SYMPTOM_SEEN, reason, measurement)
+    if comparison.agreement is Agreement.CANNOT_TELL:
+        reason = f"Cannot tell whether it differs from {reference}: {comparison.detail}."
         return Assessment(Cause.CANNOT_TELL, reason, measurement)
-    traced = {one.origin for side in (ours, theirs) for one in side.prints if one.traced}
-    if all(one.origin in traced for one in ours.prints):
+    # What is printed while a function is traced holds no values, so its agreement proves nothing.
+    traced = {line.origin for line in ours.prints + theirs.prints if line.traced}
+    if all(line.origin in traced for line in ours.prints):
         return Assessment(Cause.CANNOT_TELL, "Cannot tell: it prints no values.", measurement)
-    if found.agreement is Agreement.ROUNDING:
-        reason = f"It equals {reference} but for {name_rounding(found.gap, found.tf32, tolerance)}"
+    if comparison.agreement is Agreement.ROUNDING:
+        rounding = name_rounding(comparison.gap, comparison.tf32, tolerance)
+        reason = f"It equals {reference} but for {rounding}"
     else:
         reason = f"Its output is identical to that of {reference}"
-    return Assessment(Cause.CORRECT, f"{reason}{name_left_out(found.left_out)}.", measurement)
+    return Assessment(Cause.CORRECT, f"{reason}{name_left_out(comparison.left_out)}.", measurement)
 
 
 def name_rounding(gap: float, is_tf32: bool, tolerance: Tolerance | None) -> str:
+    """Returns the words for a harmless difference, which go on from "equal but for"."""
     if is_tf32:
         return "TF32's rounding (the difference goes when TF32 is switched off)"
     return f"{'the tolerance' if tolerance else 'rounding'} (at most {gap:.2g})"
 
 
 def name_left_out(names: Collection[str]) -> str:
+    """Returns a parenthesis that lists what was not compared, or "" if all was."""
     return f" (left out: {', '.join(sorted(names))})" if names else ""
 
 
 def judged_across_machines(
     results: Sequence[Result], cases: Mapping[str, CaseInfo]
 ) -> list[Result]:
-    """Settles each `differs` that had no answer where it ran, if its reference is among `results`."""
-    candidates: dict[object, list[Result]] = defaultdict(list)
+    """Returns the results, with a verdict for each open `differs` whose reference is among them."""
+    with_values: dict[object, list[Result]] = defaultdict(list)
     for result in results:
         if result.values:
-            candidates[result.case, result.script, result.variant].append(result)
-
-    def judged(result: Result) -> Result:
-        case = cases[result.case]
-        wanted = case.symptom.differs if case.symptom else None
-        if not (wanted and result.values and result.verdict is Verdict.COMPLETED):
-            return result
-        others = [
-            one
-            for one in candidates[result.case, result.script, result.variant]
-            if _is_reference(one, result, wanted)
-        ]
-        reference = max(
-            others,
-            key=lambda one: (one.platform == result.platform, release_order(one.tensorflow)),
-            default=result,
-        )
-        if reference is result or reference.values is None:
-            return result
-        name = wanted if wanted in (*Mode, *Target) else reference.tensorflow
-        finding = judge_values(result.values, reference.values, name, case.tolerance)
-        was_judged = result.measurement is not None and result.measurement.reference
-        if finding.verdict is Verdict.COMPLETED and (was_judged or not result.values.whole):
-            return result
-        seen = result.runs if finding.verdict is Verdict.REPRODUCED else 0
-        fields = {"verdict": finding.verdict, "cause": finding.cause, "reason": finding.reason}
-        return replace(result, **fields, runs_reproduced=seen, measurement=finding.measurement)
-
-    return list(map(judged, results))
+            with_values[result.case, result.script, result.variant].append(result)
+    judged = []
+    for result in results:
+        if result.values and result.verdict is Verdict.COMPLETED:
+            others = with_values[result.case, result.script, result.variant]
+            result = _judged_against(others, result, cases[result.case])
+        judged.append(result)
+    return judged
 
 
-def _is_reference(one: Result, result: Result, wanted: str) -> bool:
-    """The CPU of any platform serves for another target: a Mac's is seldom in the matrix."""
+def _judged_against(others: Sequence[Result], result: Result, case: CaseInfo) -> Result:
+    wanted = case.symptom.differs if case.symptom else None
+    if not wanted:
+        return result
+    reference = max(
+        (other for other in others if _is_reference(other, result, wanted)),
+        key=lambda other: (other.platform == result.platform, release_order(other.tensorflow)),
+        default=result,
+    )
+    if reference is result or not (result.values and reference.values):
+        return result
+    name = wanted if wanted in (*Mode, *Target) else reference.tensorflow
+    assessment = judge_values(result.values, reference.values, name, case.tolerance)
+    # Where it still cannot be told, the reason that the result has is the better one, unless that
+    # is only the lack of a reference.
+    was_compared = result.measurement is not None and bool(result.measurement.reference)
+    if assessment.verdict is Verdict.COMPLETED and (was_compared or not result.values.whole):
+        return result
+    return replace(
+        result,
+        verdict=assessment.verdict,
+        cause=assessment.cause,
+        reason=assessment.reason,
+        runs_reproduced=result.runs if assessment.verdict is Verdict.REPRODUCED else 0,
+        measurement=assessment.measurement,
+    )
+
+
+def _is_reference(other: Result, result: Result, wanted: str) -> bool:
+    """Says whether `other` is `result`'s cell, but for having the mode, target or release wanted."""
+    same_release = other.tensorflow == result.tensorflow
+    same_mode = other.mode is result.mode
     if wanted in list(Target):
-        return (one.tensorflow, one.mode, one.target) == (result.tensorflow, result.mode, wanted)
-    if (one.target, one.platform) != (result.target, result.platform):
+        # The CPU of any platform serves for another target: a Mac's is seldom in the matrix.
+        return other.target == wanted and same_release and same_mode
+    if (other.target, other.platform) != (result.target, result.platform):
         return False
     if wanted in list(Mode):
-        return (one.tensorflow, one.mode) == (result.tensorflow, wanted)
-    return one.mode is result.mode and f"{one.tensorflow}.".startswith(f"{wanted}.")
+        return other.mode == wanted and same_release
+    return same_mode and f"{other.tensorflow}.".startswith(f"{wanted}.")  # "2.1" is not "2.15".
