@@ -1,6 +1,7 @@
 """What runs showed only adds up: across repeats, reruns, shards and merges."""
 
 import itertools
+from random import Random
 
 import pytest
 from hypothesis import given
@@ -115,3 +116,47 @@ def test_reruns_add_up_in_a_folder_and_reused_runs_count_once(world, tmp_path):
     assert run() == run() == ("reproduced", 1, 1)
     world.behave = lambda job: PASSES
     assert run(fresh=True) == run() == run() == ("flaky", 1, 2)
+
+
+def any_result(number, random):
+    """Returns a result of one cell, of any kind that the rules for adding up tell apart."""
+    outcomes = random.choice([[True], [False], [True, False], [False, False]])
+    made = replace(
+        shard(number, outcomes),
+        lock_hash=random.choice("ab"),
+        timeout=random.choice([5, 60]),
+        observation=random.choice(
+            [
+                replace(PASSES, seconds=random.choice([0.1, 30])),
+                replace(TIMES_OUT, seconds=5),
+                replace(PASSES, outside_code=True),
+                replace(PASSES, outside_files={"data": random.choice(["", "old", "new"])}),
+            ]
+        ),
+    )
+    if random.random() < 0.7:
+        return made
+    verdict = Verdict(random.choice(["unsupported", "error", "not-run", "other-failure", "flaky"]))
+    made = replace(made, verdict=verdict, runs_reproduced=0)
+    names = made.evidence.seen + made.evidence.unseen
+    return replace(made, evidence=Evidence(unseen=names if made.is_answer else ()))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_merging_is_associative_commutative_and_idempotent(seed):
+    random = Random(seed)
+    for _ in range(150):
+        sets = [ResultSet(results=(any_result(n, random),)) for n in range(random.randint(2, 8))]
+        whole = merge(sets)
+        pending = [*sets, *random.sample(sets, 2)]
+        while len(pending) > 1:
+            random.shuffle(pending)
+            size = random.randint(2, len(pending))
+            pending[:size] = [merge(pending[:size])]
+        assert pending == [whole]
+        assert merge([whole, whole]) == merge([whole, *sets]) == whole
+
+
+def test_reruns_of_one_kind_do_not_make_a_result_grow():
+    (whole,) = added_up([shard(number, [number == 3]) for number in range(10)])
+    assert (whole.runs, len(whole.parts), whole.superseded) == (10, 2, ())
