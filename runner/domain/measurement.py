@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Pass(Struct, frozen=True, omit_defaults=True):
-    """One execution of a script, of the several that one process may make. Its times leave out all imports."""
+    """One of the executions of a script that a process makes. Its times leave out all imports."""
 
     seconds: float
     cpu_seconds: float
@@ -19,11 +19,13 @@ class Pass(Struct, frozen=True, omit_defaults=True):
 
 
 class Measurement(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """What a result keeps of the runs that measured its symptom."""
+
     figure: str = ""
     """In a few words, such as "grows 14 MB/s" or "3.3x 2.7.0"."""
     reference: str = ""
     """The mode, target or exact release of the reference cell."""
     ratio: float | None = None
-    """For `slower`: its time over that of the reference cell, from runs that took turns on one machine."""
+    """For `slower`: its time over the reference cell's, from runs that took turns on a machine."""
     passes: tuple[Pass, ...] = ()
     """For `leaks`: the memory curve."""

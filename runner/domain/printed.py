@@ -1,6 +1,7 @@
 """All that a script wrote, with the values behind its text, and how far two such records agree.
 
-The harness makes the record, and `judge.values` compares it.
+A `Printed` record holds a `Print` for each line, and that a `Value` for each array in it. The
+harness makes the record, and `judge.values` compares two of them into a `Comparison`.
 """
 
 from enum import IntEnum
@@ -19,32 +20,36 @@ class Value(Struct, frozen=True, omit_defaults=True):
     """A tensor, an array, a number or a list of numbers, at full precision."""
 
     dtype: str
-    """NumPy's name for it, `string`, or `bytes` for a file. Python's own numbers are `float` and `int`."""
+    """NumPy's name for it, `string`, `bytes` for a file, or Python's own `float` or `int`."""
     shape: tuple[int, ...] = ()
     data: bytes | None = None
-    """The elements, little-endian, with `bfloat16` as float32; for `string`, a JSON list. None past the limit."""
+    """The elements, little-endian, with `bfloat16` as float32. Strings are a JSON list.
+
+    It is None for a value that was too large to keep.
+    """
     checksum: int = 0
     path: str = ""
-    """Its place within a printed list, dictionary, or ragged or sparse tensor, such as `['loss'][0]`."""
+    """Its place within a printed list, dictionary or composite tensor, such as `['loss'][0]`."""
     text: str = ""
     """How it was written. A result keeps only the words of a long text, and a checksum."""
 
 
 class Computation(Struct, frozen=True, omit_defaults=True):
-    """What is known of the operations that ran before a print, which tells how far rounding can go."""
+    """The operations that ran before a print, so far as they tell how far rounding can go."""
 
     floats: tuple[str, ...] = ()
+    """The float types that they used."""
     largest_operand: float = 0.0
     longest_sum: int = 0
     hazards: tuple[str, ...] = ()
-    """Steps that can make two right runs disagree: any of `decomposition`, `threshold` and `random`."""
+    """Steps that can make two right runs disagree: `decomposition`, `threshold` or `random`."""
 
 
 class Print(Struct, frozen=True, omit_defaults=True):
-    """One line of output, in which an array counts as a single item however many lines it takes.
+    """One line of output, in which an array is a single item however many lines it takes.
 
-    Its items are its words, then each of its values, then the numbers in its text. `varying` and `drawn` list items by
-    their place in that order, and are known once the script has been inspected.
+    Its items are its words, then each of its values, then the numbers in its text. `varying` and
+    `drawn` list items by their place in that order, and are known once the script is inspected.
     """
 
     line: int
@@ -57,17 +62,17 @@ class Print(Struct, frozen=True, omit_defaults=True):
     drawn: tuple[int, ...] = ()
     """They came out otherwise when the script was given other random draws."""
     timings: tuple[int, ...] = ()
-    """In a record that is not `whole`: they followed the clock."""
+    """Only in old stored records. `store.migration` adds them to `varying`."""
     file: str = ""
     """The file that `line` is in, within the working folder. Empty for the script itself."""
     stream: str = STDOUT
     """`STDOUT`, `STDERR`, or the name of a file that the script wrote."""
     writer: Writer = "script"
-    """`log` is a library's logging and warnings. `unknown` wrote past Python, as C code and child processes do."""
+    """`log` is a library's logging and warnings. `unknown` wrote past Python, as C code does."""
     traced: bool = False
-    """It was written while a function was traced, which happens once for each trace and shows no values."""
+    """It was written while a function was traced: once for each trace, and with no values."""
     at_fixed_clock: "Print | None" = None
-    """For a print that follows the clock: what it is when the clock is the same in every cell."""
+    """For a print that follows the clock: what it is on a clock that every cell shares."""
 
     @property
     def origin(self) -> tuple[str, str, int]:
@@ -84,11 +89,13 @@ class Print(Struct, frozen=True, omit_defaults=True):
 
 
 class Printed(Struct, frozen=True, omit_defaults=True):
+    """The record of all that one run wrote, with what further runs have shown about it."""
+
     prints: tuple[Print, ...] = ()
     cut_short: bool = False
     """It wrote more than is kept."""
     lines_traced: tuple[int, ...] = ()
-    """In a record that is not `whole`: the lines that printed while a function was traced."""
+    """Only in old stored records, which must be written back whole. Nothing reads it."""
     inspected: bool = False
     """The script was run again in a fresh process, and with its operations watched."""
     eager_draws: int = 0
@@ -96,7 +103,7 @@ class Printed(Struct, frozen=True, omit_defaults=True):
     draws_in_graph: bool = False
     """A graph drew random numbers that could not be read."""
     whole: bool = False
-    """False for a record by an earlier release, which missed some output and so proves no agreement."""
+    """False for a record that misses some output, as old ones do. It proves no agreement."""
     cell_names: dict[str, str] = {}
     """The versions and the device name that stand in the output, by what they belong to."""
     temporary_names: tuple[str, ...] = ()
@@ -112,7 +119,7 @@ class Printed(Struct, frozen=True, omit_defaults=True):
 
 
 class Agreement(IntEnum):
-    """Of several, the highest speaks for all."""
+    """How far two outputs agree. Of several comparisons, the highest speaks for all."""
 
     IDENTICAL = 0
     ROUNDING = 1

@@ -257,7 +257,7 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return "-".join(self.hashes[role] for role in sorted(self.hashes))
 
     def informed_by(self, other: "CaseInfo") -> "CaseInfo":
-        """Returns this case with what `triage` and `why` found out about the same text elsewhere."""
+        """Returns this case with what `triage` and `why` have found out about the same text."""
         if other.text_hash != self.text_hash:
             return self
         return replace(

@@ -134,7 +134,7 @@ def _sum_of(parts: Sequence[Result]) -> Result:
 
 
 def _as_sighting(sighting: Result, evidence: Evidence) -> Result:
-    """Returns a result that shows the bug, with the verdict and the counts that `evidence` gives."""
+    """Returns a result that shows the bug, with the verdict and counts that `evidence` gives."""
     seen = len(evidence.seen)
     runs = seen + len(evidence.unseen)
     counted = replace(sighting, runs=runs, runs_reproduced=seen, evidence=evidence)

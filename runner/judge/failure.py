@@ -41,7 +41,7 @@ class Ending(Enum):
     EXITED = auto()
     """The script ended itself with a status other than 0."""
     SIDE_ERROR = auto()
-    """It ran to its end, but showed an error on the way: in a thread, say, or one that it caught."""
+    """It ran to its end, but showed an error on the way, such as one that it caught."""
 
 
 class Frame(NamedTuple):

@@ -5,6 +5,7 @@ import math
 _CHANCE_OF_A_MISS = 0.05
 """Runs rule a bug out if it would have escaped all of them less often than this."""
 _SIGNIFICANCE = 0.025
+"""That of the one-sided test in `shows_more_often`, which is 5% for both sides."""
 
 
 def rules_out(rate: float, clean_runs: int) -> bool:
@@ -20,7 +21,7 @@ def runs_that_rule_out(rate: float) -> int:
 
 
 def shows_more_often(sightings: int, runs: int, than_sightings: int, than_runs: int) -> bool:
-    """Says whether the first sample has more sightings than chance explains (Fisher's exact test)."""
+    """Says whether the first sample has more sightings than chance explains, by Fisher's test."""
     all_sightings = sightings + than_sightings
     as_lopsided = 0
     for count in range(sightings, all_sightings + 1):

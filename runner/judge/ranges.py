@@ -1,9 +1,16 @@
-"""Where a script shows its bug along one axis, with all else held, and between which versions that changes."""
+"""Finds where a script shows its bug along one axis, with all else held.
+
+- A `Series` is all that is held. The axis is TensorFlow, or one pinned package.
+- `Ranges` says what one series shows: `Window`s of versions that have the bug.
+- A `Boundary` is the edge of a window, and its `Precision` says how closely it is located.
+
+Nothing here says whether a boundary is a fix. That is for `judge.conclusion`.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -11,6 +18,7 @@ from msgspec.structs import replace
 from packaging.version import Version
 
 from runner.domain.axes import (
+    Cell,
     Minor,
     Mode,
     Platform,
@@ -21,19 +29,20 @@ from runner.domain.axes import (
     place_order,
     release_order,
     skips_a_minor,
-    variant_order,
     version_of,
 )
 from runner.domain.case import Role
+from runner.domain.cell_order import cell_order_by_variant
 from runner.domain.result import Cause, Result, Verdict
 
 TENSORFLOW = "tensorflow"
 _FIRST_OF_THEIR_MINOR = (Version("2.16.1"),)
 """No 2.16.0 was published."""
-_MODES = tuple(Mode)
 
 
 class Hardware(NamedTuple):
+    """Where a result ran. `card` names the GPU, if there was one."""
+
     target: Target
     platform: Platform
     card: str = ""
@@ -64,15 +73,17 @@ class Boundary(Struct, frozen=True):
 
     @property
     def versions(self) -> tuple[str, str]:
+        """The older version and the newer one."""
         return version_along(self.package, self.before), version_along(self.package, self.after)
 
     @property
     def is_fix(self) -> bool:
+        """Whether the symptom ends here, rather than begins. That alone proves no fix."""
         return not self.after.shows_bug
 
     @property
     def is_certain(self) -> bool:
-        """A bug that only sometimes shows may be hiding on the other side."""
+        """False for a bug that shows only sometimes, and so may be hiding on the other side."""
         return Verdict.FLAKY not in (self.before.verdict, self.after.verdict)
 
     @property
@@ -85,6 +96,7 @@ class Boundary(Struct, frozen=True):
         old, new = map(Version, self.versions)
         if self.unanswered or not _is_final(old) or new.is_devrelease:
             return Precision.SPAN
+        # The newer version is itself to blame only if nothing was published between the two.
         in_next_minor = minor_of(new) == minor_after(self.package, old)
         is_next_patch = self.is_within_a_minor and new.micro == old.micro + 1
         is_first = new.micro == 0 or (self.package == TENSORFLOW and new in _FIRST_OF_THEIR_MINOR)
@@ -94,7 +106,7 @@ class Boundary(Struct, frozen=True):
 
 
 class Series(Struct, frozen=True):
-    """All that is held along one axis. Two results are compared only if they belong to the same series."""
+    """All that is held along one axis. Only results of one series are compared."""
 
     case: str
     script: Role
@@ -107,7 +119,7 @@ class Series(Struct, frozen=True):
 
 
 class Window(Struct, frozen=True):
-    """Versions that show the bug, with none between them that answered no. There may be gaps between them."""
+    """Versions that show the bug, with no "no" between them. There may be untried ones."""
 
     releases: tuple[str, ...]
     broke: Boundary | None
@@ -125,7 +137,7 @@ class Ranges(Struct, frozen=True, kw_only=True):
     unanswered: tuple[str, ...]
     """Versions that were tried and said neither yes nor no."""
     untried: tuple[str, ...]
-    """TensorFlow's minors, or spans of them, that were skipped between the oldest and the newest release tried."""
+    """TensorFlow's minors, or spans of them, that were skipped between the releases tried."""
 
     @property
     def hardware(self) -> Hardware:
@@ -137,21 +149,23 @@ class Ranges(Struct, frozen=True, kw_only=True):
 
     @property
     def affected(self) -> list[str]:
+        """The versions and custom builds that show the bug."""
         return [release for release, shows_bug in self.answers.items() if shows_bug]
 
     @property
     def boundaries(self) -> list[Boundary]:
+        """The edges of all windows, oldest first."""
         return [edge for window in self.windows for edge in (window.broke, window.fixed) if edge]
 
 
 def affected_ranges(results: Iterable[Result], along: str = TENSORFLOW) -> list[Ranges]:
-    """One for each series. `along` may name a package, and results that do not pin it then take no part."""
+    """Returns the ranges of each series. Along a package, only results that pin it take part."""
     series = split_into_series(results, along)
     return [_ranges(held, series[held], along) for held in sorted(series, key=_series_order)]
 
 
 def split_into_series(results: Iterable[Result], along: str) -> dict[Series, list[Result]]:
-    """Each series has its oldest version first."""
+    """Returns the results of each series, oldest version first."""
     series: dict[Series, list[Result]] = defaultdict(list)
     for result in results:
         if along == TENSORFLOW or along in result.pins:
@@ -185,12 +199,10 @@ def version_along(package: str, result: Result) -> str:
 
 
 def minor_after(package: str, version: Version) -> Minor:
-    """Only for TensorFlow is it known which minor was the last of its major version."""
-    return (
-        next_minor(minor_of(version))
-        if package == TENSORFLOW
-        else (version.major, version.minor + 1)
-    )
+    """Returns the next minor. Only for TensorFlow is it known which was the last of its major."""
+    if package == TENSORFLOW:
+        return next_minor(minor_of(version))
+    return version.major, version.minor + 1
 
 
 def _is_final(version: Version) -> bool:
@@ -198,19 +210,20 @@ def _is_final(version: Version) -> bool:
 
 
 def _series_order(held: Series) -> tuple[object, ...]:
-    cell = release_order(held.tensorflow), hardware_order(held.hardware), _MODES.index(held.mode)
-    return held.case, held.script, variant_order(held.variant), *cell
+    target, platform, card = held.hardware
+    cell = Cell(held.tensorflow, target, platform, held.mode, held.variant)
+    return held.case, held.script, cell_order_by_variant(cell, card)
 
 
 def _ranges(held: Series, results: list[Result], along: str) -> Ranges:
     tried = {version_along(along, result): result for result in results}
     is_seen = any(result.shows_bug for result in results)
-    answers = {
-        name: bool(result.shows_bug)
-        for name, result in tried.items()
-        # The release that others are compared with is right by definition, so beside a sighting it is a no.
-        if result.shows_bug is not None or (is_seen and result.cause is Cause.IS_REFERENCE)
-    }
+    answers = {}
+    for name, result in tried.items():
+        if result.shows_bug is not None:
+            answers[name] = result.shows_bug
+        elif is_seen and result.cause is Cause.IS_REFERENCE:
+            answers[name] = False  # It is right by definition, so beside a sighting it is a no.
     releases = {name: result for name, result in tried.items() if version_of(name)}
     return Ranges(
         held=held,
@@ -224,54 +237,56 @@ def _ranges(held: Series, results: list[Result], along: str) -> Ranges:
 def _windows(
     releases: dict[str, Result], answers: dict[str, bool], along: str
 ) -> tuple[Window, ...]:
+    """Returns a window for each unbroken run of yeses among the versions that answered."""
+    tried = list(releases)
+
+    def boundary(older: str, newer: str) -> Boundary:
+        between = tried[tried.index(older) + 1 : tried.index(newer)]
+        return Boundary(releases[older], releases[newer], tuple(between), along)
+
+    answered = [name for name in tried if name in answers]
+    stretches = [list(names) for _, names in groupby(answered, key=answers.get)]
     windows: list[Window] = []
-    affected: list[str] = []
-    unanswered: list[str] = []
-    broke = previous = None
-    for name, result in releases.items():
-        shows_bug = answers.get(name)
-        if shows_bug is None:
-            unanswered.append(name)
+    for index, stretch in enumerate(stretches):
+        if not answers[stretch[0]]:
             continue
-        if shows_bug:
-            if previous and not affected:
-                broke = Boundary(previous, result, tuple(unanswered), along)
-                if windows and _only_lacks_a_backport(broke, windows[-1]):
-                    broke = None
-            affected.append(name)
-        elif previous and affected:
-            windows.append(
-                Window(tuple(affected), broke, Boundary(previous, result, tuple(unanswered), along))
-            )
-            affected = []
-        previous, unanswered = result, []
-    if affected:
-        windows.append(Window(tuple(affected), broke, None))
+        broke = fixed = None
+        if index > 0:
+            broke = boundary(stretches[index - 1][-1], stretch[0])
+            if windows and _only_lacks_a_backport(broke, windows[-1]):
+                broke = None
+        if index + 1 < len(stretches):
+            fixed = boundary(stretch[-1], stretches[index + 1][0])
+        windows.append(Window(tuple(stretch), broke, fixed))
     return tuple(windows)
 
 
 def _only_lacks_a_backport(broke: Boundary, earlier: Window) -> bool:
-    """TensorFlow patches its minors side by side. If 2.3.0 has a bug and 2.3.4 has not, 2.4.0 did not bring it back."""
+    """Says whether a bug only seems to come back, since TensorFlow patches its minors side by side.
+
+    If 2.3.0 has a bug and 2.3.4 has not, 2.4.0 did not bring it back: it is older than the fix.
+    """
     if broke.package != TENSORFLOW or broke.is_within_a_minor:
         return False
     return minor_of(Version(earlier.releases[-1])) == minor_of(Version(broke.before.tensorflow))
 
 
 def _untried_minors(releases: Iterable[str]) -> tuple[str, ...]:
-    versions = [version for name in releases if (version := version_of(name))]
-    return tuple(
-        _name_minors(next_minor(minor_of(older)), minor_of(newer))
-        for older, newer in pairwise(versions)
-        if skips_a_minor(older, newer)
-    )
+    gaps = []
+    for older, newer in pairwise(map(Version, releases)):
+        if skips_a_minor(older, newer):
+            gaps.append(_name_minors(next_minor(minor_of(older)), stop=minor_of(newer)))
+    return tuple(gaps)
 
 
 def _name_minors(first: Minor, stop: Minor) -> str:
+    """Names the minors from `first` up to, and not including, `stop`."""
     start = f"{first[0]}.{first[1]}"
+    major, minor = stop
     if next_minor(first) == stop:
         return start
     if stop == (2, 0):
         return f"{start} to 1.15"
-    return (
-        f"{start} to {stop[0]}.{stop[1] - 1}" if stop[1] else f"any from {start} up to {stop[0]}.0"
-    )
+    if minor == 0:  # Which minor came last before a future major version is not known.
+        return f"any from {start} up to {major}.0"
+    return f"{start} to {major}.{minor - 1}"

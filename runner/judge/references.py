@@ -100,7 +100,7 @@ def _judged_against(others: Sequence[Result], result: Result, case: CaseInfo) ->
 
 
 def _is_reference(other: Result, result: Result, wanted: str) -> bool:
-    """Says whether `other` is `result`'s cell, but for having the mode, target or release wanted."""
+    """Says whether `other` is `result`'s cell, but for the mode, target or release wanted."""
     same_release = other.tensorflow == result.tensorflow
     same_mode = other.mode is result.mode
     if wanted in list(Target):

@@ -72,7 +72,7 @@ class Findings(Struct, frozen=True, kw_only=True):
 
     @property
     def inconclusive(self) -> list[Result]:
-        """The results that ran and said neither yes nor no, on releases not known to be affected."""
+        """Results that ran and said neither yes nor no, on releases not known to be affected."""
         affected = {release for ranges in self.affected for release in ranges.affected}
         inconclusive = []
         for result in self.ran:
@@ -268,7 +268,7 @@ def _findings(case: CaseInfo, results: list[Result]) -> Findings:
 
 
 def _result_in_reporters_setup(report: Reported, results: Sequence[Result]) -> Result | None:
-    """Returns the result in the reporter's cell. Of several cards, one with the bug is preferred."""
+    """Returns the result in the reporter's cell. Of several cards, one with the bug wins."""
     in_cell = [result for result in results if result.cell == report.cell]
     return max(in_cell, key=lambda result: bool(result.shows_bug), default=None)
 

@@ -23,7 +23,7 @@ class ReleaseState(StrEnum):
     FLAKY = "flaky"
     """It showed in only some of the runs."""
     PARTLY_ANSWERED = "partly-answered"
-    """It did not show, but some hardware or mode that has shown it elsewhere gave no answer here."""
+    """It did not show, but hardware or a mode that has shown it elsewhere gave no answer here."""
     TOO_FEW_RUNS = "too-few-runs"
     """It did not show, but it is so rare that this may be luck."""
     UNPROVEN = "unproven"
