@@ -16,7 +16,7 @@ from runner.judge.verdicts import judge
 from runner.store.case_info import case_info
 from runner.store.folder import ResultFolder
 from runner.store.merge import merge
-from tests.store.test_results import result
+from tests.store.test_results import info, result
 from tests.world import BUG, CELL, PASSES, RAISES, TIMES_OUT
 
 
@@ -146,7 +146,8 @@ def any_result(number, random):
 def test_merging_is_associative_commutative_and_idempotent(seed):
     random = Random(seed)
     for _ in range(150):
-        sets = [ResultSet(results=(any_result(n, random),)) for n in range(random.randint(2, 8))]
+        results = [any_result(number, random) for number in range(random.randint(2, 8))]
+        sets = [ResultSet(cases=(info("new", "0"),), results=(one,)) for one in results]
         whole = merge(sets)
         pending = [*sets, *random.sample(sets, 2)]
         while len(pending) > 1:
