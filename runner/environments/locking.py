@@ -24,9 +24,10 @@ from runner.environments.resolver import Resolver
 from runner.environments.sources import Sources, metadata_of
 from runner.environments.uv_request import name_of, versions_in
 from runner.environments.wheel_building import Builder, without_builds
-from runner.system import leases
+from runner.system import leases, network
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest
+from runner.system.secrets import redact
 
 _REVISION = 2
 """Raise it when the rules change so that locks with the user's packages must be resolved again."""
@@ -113,14 +114,19 @@ def _current_lock(path: Path) -> Lock | None:
 
 
 def _derived_path(cache: Cache, base: Lock, extras: Sequence[str]) -> Path:
-    return cache.locks / f"{base.label}-{digest(base, sorted(extras), _REVISION)}.json"
+    return cache.locks / f"{base.label}-{digest(base, sorted(extras), _circumstances())}.json"
 
 
 def _path(cache: Cache, recipe: Recipe, wheel: Wheel | None) -> Path:
     decisive = replace(recipe, release=None, download_bytes=0, installed_bytes=0)
-    revision = () if recipe.is_plain else (_REVISION,)
-    key = digest(decisive, bool(recipe.release), wheel, *revision)
+    circumstances = () if recipe.is_plain else _circumstances()
+    key = digest(decisive, bool(recipe.release), wheel, *circumstances)
     return cache.locks / f"{recipe.name}-{key}.json"
+
+
+def _circumstances() -> tuple[object, ...]:
+    """Returns what else decides the user's packages: another index may have others of one name."""
+    return _REVISION, redact(network.python_index() or ""), network.extra_indexes()
 
 
 @contextlib.contextmanager

@@ -296,7 +296,7 @@ class Environments:
         installed = sum(_installed_bytes(level, setup.recipe) for level in missing)
         if lock.release:  # Or it could be evicted to make room for its own layer.
             leases.enter_context(in_use(provisioner, backend.item_name(lock.release)))
-        size = int(backend.disk_per_byte * installed)
+        size = int(backend.disk_per_byte * installed) if missing else 0
         written = leases.enter_context(self._budget.holding(provisioner, size))
         with contextlib.ExitStack() as work:
             if missing:
