@@ -19,13 +19,13 @@ from runner.domain.environment import LocalPackage, usual_name
 from runner.domain.errors import InputError
 from runner.domain.own_packages import OwnPackages
 from runner.environments.sources import (
-    ARCHIVES,
     BuildError,
     checkout_digest,
     file_digest,
     is_a_wheels_name,
     metadata_of,
 )
+from runner.environments.wheel_building import ARCHIVES
 from runner.matrix.origins import Origin, OriginKind, is_index_in_use, may_apply
 from runner.matrix.pyproject import name_of_checkout, needs_of_checkout
 from runner.matrix.values import InputText
