@@ -5,11 +5,12 @@ secrets is kept exactly as it was, but encrypted with them. So it can be judged 
 by a command that has the same secrets.
 """
 
+import base64
 import contextlib
 import hashlib
-import os
 from collections.abc import Collection
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +19,9 @@ from runner.domain.observation import Observation, Recording
 from runner.domain.result import Device, Result
 from runner.system.cache import Cache
 from runner.system.files import digest, tree_size
+
+if TYPE_CHECKING:
+    from cryptography.fernet import Fernet
 
 _BYTES_IN_A_BLOCK = 512
 
@@ -38,13 +42,6 @@ class Record(Struct, frozen=True, kw_only=True):
     finished_at: str = ""
     owner: str = ""
     """The mark of the command that made it."""
-
-
-class _Sealed(Struct, frozen=True):
-    """An encrypted record."""
-
-    nonce: bytes
-    content: bytes
 
 
 class ObservationCache:
@@ -130,21 +127,23 @@ def _key_of(result: Result) -> str:
 
 def _encoded(record: Record, secrets: Collection[str]) -> bytes:
     line = msgspec.json.encode(record)
-    if not secrets:
-        return line
-    nonce = os.urandom(16)
-    return msgspec.json.encode(_Sealed(nonce, _with_key_stream(line, nonce, secrets)))
+    return _cipher(secrets).encrypt(line) if secrets else line
 
 
 def _decoded(line: bytes, secrets: Collection[str]) -> Record:
+    """Reads one line of a file. It raises ValueError or MsgspecError if that cannot be done."""
     if secrets:
-        sealed = msgspec.json.decode(line, type=_Sealed)
-        line = _with_key_stream(sealed.content, sealed.nonce, secrets)
+        from cryptography.fernet import InvalidToken
+
+        try:
+            line = _cipher(secrets).decrypt(line)
+        except InvalidToken as error:
+            raise ValueError("damaged, or encrypted with other secrets") from error
     return msgspec.json.decode(line, type=Record)
 
 
-def _with_key_stream(content: bytes, nonce: bytes, secrets: Collection[str]) -> bytes:
-    """Encrypts or decrypts, by an exclusive or with the SHAKE-256 stream of the secrets."""
-    key = "\0".join(sorted(secrets)).encode(errors="replace")
-    stream = hashlib.shake_256(nonce + key).digest(len(content))
-    return (int.from_bytes(content) ^ int.from_bytes(stream)).to_bytes(len(content))
+def _cipher(secrets: Collection[str]) -> "Fernet":
+    from cryptography.fernet import Fernet  # It is slow to import, and most runs have no secret.
+
+    key = hashlib.sha256("\0".join(sorted(secrets)).encode(errors="replace")).digest()
+    return Fernet(base64.urlsafe_b64encode(key))
