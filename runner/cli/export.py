@@ -56,7 +56,7 @@ def command(
     planned = _one_cell(opened, filters, found)
     exported = exported_case(planned)
     writer = Writer.among_the_users_files(out, opened.cache)
-    writer.write_all(opened.computer.exported_files(planned) | exported.files)
+    writer.write_all(opened.computer.environment_files(planned) | exported.files)
     for name, reason in exported.left_out.items():
         notify(f"Left out {name}, since {reason}.")
     click.echo(printable(_instructions(planned.cell, out, exported.secrets)))

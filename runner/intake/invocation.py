@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from runner.catalog.packages import package_of
 from runner.intake.logs import LONGEST_LINE
-from runner.intake.sessions import PYTHON_COMMAND, shell_words
+from runner.intake.sessions import PYTHON_COMMAND, split_command
 
 _STANDARD_MODULES = sys.stdlib_module_names | {"distutils", "imp"}
 """The two that are added were standard in the Pythons of older releases."""
@@ -111,7 +111,7 @@ def _script_command(line: str) -> CommandLine | None:
     command = PYTHON_COMMAND.match(line)
     if command is None:
         return None
-    words = list(takewhile(_is_an_argument, shell_words(line[command.end() :])))
+    words = list(takewhile(_is_an_argument, split_command(line[command.end() :])))
     for index, word in enumerate(words):
         is_a_module = index > 0 and words[index - 1] == "-m" and word != "pip"
         if word.endswith(".py") or is_a_module:
@@ -128,7 +128,7 @@ def _is_an_argument(word: str) -> bool:
 
 def _assignments(text: str) -> dict[str, str]:
     variables = {}
-    for word in shell_words(text):
+    for word in split_command(text):
         name, _, value = word.partition("=")
         variables[name] = value
     return variables

@@ -57,7 +57,7 @@ def is_magic(line: str) -> bool:
     return not (line.startswith(" ") and line.lstrip(" %").isidentifier())
 
 
-def shell_words(command: str) -> list[str]:
+def split_command(command: str) -> list[str]:
     """Splits a command as a shell would. One with an unclosed quote has no words."""
     try:
         return shlex.split(command)
@@ -80,7 +80,7 @@ def _code_of_one_liner(line: str) -> str:
     # An issue's template has such a line, which only asks for the version.
     if command is None or "version" in line.lower():
         return line
-    match shell_words(line[command.end() :]):
+    match split_command(line[command.end() :]):
         case ["-c", code, *_]:
             return code
         case _:

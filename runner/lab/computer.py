@@ -127,9 +127,9 @@ class Computer:
         """Builds the wheel of a project's files, unless the same files were built before."""
         return project_wheel(self._machine, self.settings, folder, files)
 
-    def exported_files(self, planned: PlannedCell) -> dict[str, bytes | Path]:
+    def environment_files(self, planned: PlannedCell) -> dict[str, bytes | Path]:
         """Returns, by name, a cell's Dockerfile and the files of its environment."""
-        return exporting.exported_files(self._machine, planned, self.settings)
+        return exporting.environment_files(self._machine, planned, self.settings)
 
     def disk_used(self) -> int:
         """Returns the bytes that this cache's environments take."""

@@ -1,6 +1,6 @@
 """Gathers the files that reproduce one cell with `docker build` and `docker run` alone.
 
-`exported_files` has the environment, and `exported_case` the user's side, which is made to be
+`environment_files` has the environment, and `exported_case` the user's side, which is made to be
 passed on: it has no secret, and no file that holds logins.
 """
 
@@ -38,7 +38,7 @@ class ExportedCase(Struct, frozen=True):
     """The user's files that were not copied, each with the reason."""
 
 
-def exported_files(
+def environment_files(
     machine: Machine, planned: PlannedCell, settings: Settings
 ) -> dict[str, bytes | Path]:
     """Returns a cell's Dockerfile and all that it copies, but for the case."""

@@ -2,7 +2,7 @@
 
 - A `Mark` is what a test says of one item: good, bad or skip.
 - `bisect` takes such a test and any ordered list: releases, a package's versions or commits.
-- A `Turn` is what it finds.
+- A `Bracket` is what it finds.
 
 Nothing here knows what an item is. `lab.packages` bisects a package's versions with it, and
 `lab.release_search` handles TensorFlow's releases, along which a bug may come and go many times.
@@ -37,7 +37,7 @@ class Mark(Enum):
 
 
 @dataclass(frozen=True)
-class Turn(Generic[Item]):
+class Bracket(Generic[Item]):
     """The nearest two items that are known to be good and bad."""
 
     good: Item
@@ -58,7 +58,7 @@ def bisect(
     most_tries: int | None = None,
     most_skips: int = MOST_SKIPS,
     choose: Callable[[Sequence[Item]], int] = middle,
-) -> Turn[Item]:
+) -> Bracket[Item]:
     """Returns the nearest good and bad items that it can find within the limits.
 
     Contract: the caller knows that the first item is good and that the last is bad, and neither is
@@ -85,4 +85,4 @@ def bisect(
                 bad = chosen
             case Mark.SKIP:
                 skipped.add(chosen)
-    return Turn(items[good], items[bad], tuple(items[good + 1 : bad]))
+    return Bracket(items[good], items[bad], tuple(items[good + 1 : bad]))

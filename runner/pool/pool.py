@@ -1,7 +1,7 @@
 """The pool: the one place where scripts are run.
 
 `Pool` leads a run through its steps. `environments` builds, `scheduler` hands out warm sessions,
-`probes` checks the environment, `jobs` writes the harness's job, and `kept_runs` is the cache.
+`prober` checks the environment, `jobs` writes the harness's job, and `kept_runs` is the cache.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ from runner.pool.environments import (
 from runner.pool.jobs import SMALLEST_MEMORY_LIMIT, job_for, limits_for
 from runner.pool.kept_runs import KeptRuns
 from runner.pool.machine import Machine, Placement
-from runner.pool.probes import Prober
+from runner.pool.prober import Prober
 from runner.pool.probing import (
     DeviceFacts,
     device_facts,

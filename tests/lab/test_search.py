@@ -5,7 +5,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runner.lab.search import MOST_SKIPS, Mark, Turn, bisect
+from runner.lab.search import MOST_SKIPS, Bracket, Mark, bisect
 
 any_marks = st.lists(st.sampled_from(Mark), max_size=40).map(lambda m: [Mark.GOOD, *m, Mark.BAD])
 
@@ -45,7 +45,7 @@ def test_with_no_limit_only_skips_are_left_between(marks):
 @given(st.integers(1, 200), st.integers(1, 200))
 def test_a_single_turn_is_found_in_a_logarithmic_number_of_tries(good, bad):
     turn, tested = searched([Mark.GOOD] * good + [Mark.BAD] * bad)
-    assert turn == Turn(good - 1, good, ())
+    assert turn == Bracket(good - 1, good, ())
     assert len(tested) <= math.ceil(math.log2(good + bad - 1))
 
 
@@ -62,5 +62,5 @@ def test_the_caller_chooses_among_the_items_that_are_left():
         return 0
 
     marks = {"b": Mark.SKIP, "c": Mark.GOOD, "d": Mark.BAD}
-    assert bisect("abcdef", marks.__getitem__, choose=first) == Turn("c", "d", ())
+    assert bisect("abcdef", marks.__getitem__, choose=first) == Bracket("c", "d", ())
     assert offered == ["bcde", "cde", "de"]
