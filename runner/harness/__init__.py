@@ -1,6 +1,9 @@
-"""Runs inside a cell: standard library only, Python 3.7, nothing else of ours. It speaks JSON lines.
+"""Runs scripts inside a cell, with only the standard library of Python 3.7. It speaks JSON lines.
 
-    supervisor -> a fresh process, or the zygote's child -> script -> the case
+    supervisor -> a fresh process, or a child of the zygote -> the user's script
 
-The supervisor never imports TensorFlow, so it outlives whatever a case does to its own process.
+- The supervisor's side is `supervisor`, `watch`, `processes`, `capture` and `transcript`. It never
+  imports TensorFlow, so it outlives whatever a script does to its own process.
+- The script's side is `script`, with the hooks of `modes`, `devices`, `side_errors`, `printing`,
+  `inspection` and `outside_code`. It reports to the supervisor through `events`.
 """

@@ -1,4 +1,7 @@
-"""`python harness serve|zygote|script|once|shell`, run by path in an interpreter that does not have this package."""
+"""Starts the harness in one of its roles: `python harness ROLE ARGUMENTS...`.
+
+It is run by its path, in an interpreter in which this package is not installed.
+"""
 
 import importlib
 import importlib.util

@@ -1,4 +1,8 @@
-"""Keeps the start and the end of an output stream, and searches all of it, in constant memory."""
+"""Keeps the start and the end of an output stream, and searches all of it, in constant memory.
+
+A `Capture` takes one stream. `Quotes` knows the lines that are only source code, quoted by a
+traceback or a warning, so that a text is not "found" in the line that would have printed it.
+"""
 
 from __future__ import annotations
 
@@ -10,19 +14,22 @@ import tokenize
 from collections.abc import Iterable
 
 KEPT_BYTES = 32 * 1024
-"""At each end."""
+"""What is kept at each end of a stream."""
 _MOST_BYTES_WHOLE = 4 * 2**20
-"""For a run whose output is compared with another's."""
+"""What is kept in one piece, for a run whose output is compared with another's."""
 _GAP = b"\n[...]\n"
 _LONGEST_LINE = 4096
 _COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
-# A frame of a traceback, one of AutoGraph's or pytest's, or the head of a warning. Its source line comes next.
+# A line after which source code is quoted: a frame of Python's, AutoGraph's or pytest's traceback,
+# or the head of a warning.
 _PLACE = re.compile(
     r' *(File "[^"]*", line \d+, in |\S+\.py:\d+(: \w*Warning: |: in | \w+( +\*+)?$))'
 )
 
 
 class Capture:
+    """One output stream. `found` holds those of the `needles` that have turned up in it."""
+
     def __init__(self, needles: list[str], quotes: Quotes, keeps_whole: bool = False) -> None:
         self.whole = bytearray()
         self.overflowed = False
@@ -37,24 +44,35 @@ class Capture:
         self._hash = hashlib.sha1()
 
     def feed(self, chunk: bytes) -> None:
-        """An empty chunk is the end."""
+        """Takes the next piece of the stream. An empty one is its end."""
         self._hash.update(chunk)
-        self.overflowed = self.overflowed or len(self.whole) + len(chunk) > self._room_for_whole
+        self._keep(chunk)
+        if len(self.found) < len(self._needles):
+            self._search(_COLOUR.sub(b"", self._whole_lines(chunk)))
+
+    def _keep(self, chunk: bytes) -> None:
+        if len(self.whole) + len(chunk) > self._room_for_whole:
+            self.overflowed = True
         if not self.overflowed:
             self.whole += chunk
-        room = KEPT_BYTES - len(self._head)
-        self._head += chunk[:room]
-        self.truncated = self.truncated or len(self._tail) + len(chunk[room:]) > KEPT_BYTES
-        self._tail = (self._tail + chunk[room:])[-KEPT_BYTES:]
-        if len(self.found) < len(self._needles):
-            # Only a whole line can be told from a quoted one, so the last waits for its end.
-            text = self._unsearched + chunk
-            cut = text.rfind(b"\n") + 1
-            cut = cut if chunk and len(text) - cut < _LONGEST_LINE else len(text)
-            self._unsearched = text[cut:]
-            self._search(_COLOUR.sub(b"", text[:cut]))
+        room_in_head = KEPT_BYTES - len(self._head)
+        self._head += chunk[:room_in_head]
+        tail = self._tail + chunk[room_in_head:]
+        if len(tail) > KEPT_BYTES:
+            self.truncated = True
+        self._tail = tail[-KEPT_BYTES:]
+
+    def _whole_lines(self, chunk: bytes) -> bytes:
+        """Returns what can be searched now. Only a whole line can be told from a quoted one."""
+        text = self._unsearched + chunk
+        cut = text.rfind(b"\n") + 1
+        if not chunk or len(text) - cut >= _LONGEST_LINE:
+            cut = len(text)
+        self._unsearched = text[cut:]
+        return text[:cut]
 
     def _search(self, new: bytes) -> None:
+        """Looks for each needle in the new text, and across its seam with the old."""
         window = self._searched + new
         for text, needle in self._needles.items():
             at = window.find(needle, max(0, len(self._searched) - len(needle) + 1))
@@ -74,9 +92,9 @@ class Capture:
 
     @property
     def text(self) -> str:
-        return (self._head + (_GAP if self.truncated else b"") + self._tail).decode(
-            "utf-8", "replace"
-        )
+        """Returns what was kept, with a mark where the middle was left out."""
+        gap = _GAP if self.truncated else b""
+        return (self._head + gap + self._tail).decode("utf-8", "replace")
 
     @property
     def digest(self) -> str:
@@ -85,16 +103,18 @@ class Capture:
 
 class Quotes:
     def __init__(self, sources: Iterable[bytes]) -> None:
-        """`sources` are the case's own Python files, whose lines are known wherever they turn up."""
+        """`sources` are the case's Python files, whose lines are known wherever they turn up."""
         self._own_lines = {line for source in sources for line in _code_lines(source)}
 
     def holds(self, line: str, previous: str) -> bool:
+        """Says whether a line of output is quoted source code, given the line before it."""
         margin = _margin(line)
-        if not margin or not line[margin:].strip():
+        code = line[margin:].rstrip()
+        if not margin or not code:
             return False
-        return line[margin:].rstrip() in self._own_lines or (
-            margin > _margin(previous) and bool(_PLACE.match(previous))
-        )
+        if code in self._own_lines:
+            return True
+        return margin > _margin(previous) and bool(_PLACE.match(previous))
 
     def found_in(self, output: str) -> list[str]:
         lines = output.split("\n")
@@ -102,11 +122,15 @@ class Quotes:
 
 
 def _margin(line: str) -> int:
+    """Returns a line's indentation, with the marks that pytest and exception groups put there."""
     return len(line) - len(line.lstrip(" \t>|"))
 
 
 def _code_lines(source: bytes) -> list[str]:
-    """Less the insides of long strings and rows of bare numbers, which a script may really print just so."""
+    """Returns a file's lines that hold a name, a string or a comment.
+
+    The insides of long strings and rows of bare numbers are left out, since they may be printed.
+    """
     lines = {}
     with contextlib.suppress(SyntaxError, tokenize.TokenError, UnicodeError):
         for token in tokenize.tokenize(io.BytesIO(source).readline):

@@ -1,4 +1,7 @@
-"""Notices a script that wants another device than its cell has. TensorFlow would run it on what there is, silently."""
+"""Notices a script that wants another device than its cell has, or keeps away from the cell's GPU.
+
+TensorFlow would run such a script on whatever there is, without a word.
+"""
 
 from __future__ import annotations
 
@@ -10,38 +13,40 @@ from typing import Any, Callable
 from . import hooks
 from .events import EventLog, Events
 
+# The kind in a name such as "gpu", "/GPU:0" or "/job:a/device:XLA_GPU:0".
 _DEVICE_KIND = re.compile(r"(?:^|[/:])(?:XLA_)?(CPU|GPU|TPU)(?::|$)", re.IGNORECASE)
+# A string such as "GPU:0" or "/GPU" outside a comment. A bare "GPU" only asks which there are.
 _NAMES_A_GPU = re.compile(rb"""(?im)^[^#\n]*["'](?:/?(?:device:)?GPU:\d|/(?:device:)?GPU["'])""")
 _WAYS_TO_ENTER = ("device", "device_v2", "combined")
 _WAYS_TO_LOOK = ("list_physical_devices", "list_logical_devices", "get_visible_devices", "num_gpus")
 
 
 def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[[], None]:
-    """Returns the checks to make when the script has ended."""
+    """Installs the hooks, and returns the check to make when the script has ended."""
     from tensorflow.python.eager import context
 
-    def asked_for(*devices: Any) -> None:
-        for name in map(_name, devices):
-            if _kind(name) == "GPU" and target != "cpu":
-                events.write_once("uses-gpu")
-            elif _kind(name) == "CPU" and target != "cpu":
-                events.write_once("asks-for-cpu", name)
-            elif _kind(name) not in ("", "CPU"):
-                kind = "missing-gpu" if _kind(name) == "GPU" else "other-device"
-                events.write_override(kind, f"it asks for the device {name}")
+    _watch_requests(tf, context, target, case_folder, events)
+    if target == "cpu":
+        return _watch_looking_for_gpus(tf, context, case_folder, events)
+    return _watch_the_gpu(tf, context, target, events)
+
+
+def _watch_requests(tf: Any, context: Any, target: str, case_folder: str, events: EventLog) -> None:
+    """Notes each device that is asked for, by `tf.device` or by a distribution strategy."""
+    present = ("CPU",) if target == "cpu" else ("CPU", "GPU")
 
     def entered_device(_: object, device: object) -> None:
-        # Libraries put some of their work on the CPU of their own accord, but never on a device that is not there.
-        is_missing = _kind(_name(device)) not in ("CPU", "CPU" if target == "cpu" else "GPU")
+        # Libraries put work on the CPU of their own accord, but never on a device that is missing.
+        is_missing = _kind(_name(device)) not in present
         if is_missing or hooks.is_in(case_folder, hooks.caller(_WAYS_TO_ENTER)):
-            asked_for(device)
+            _note_request(_name(device), target, events)
 
     def made_strategy(_: object, *args: Any, **kwargs: Any) -> None:
-        devices = next(
-            iter([*args, *map(kwargs.get, {"device", "devices", "compute_devices"} & set(kwargs))]),
-            (),
-        )
-        asked_for(*(devices if isinstance(devices, (list, tuple)) else [devices]))
+        keywords = [name for name in ("device", "devices", "compute_devices") if name in kwargs]
+        given = [*args, *(kwargs[name] for name in keywords)]
+        devices = given[0] if given else ()
+        for device in devices if isinstance(devices, (list, tuple)) else [devices]:
+            _note_request(_name(device), target, events)
 
     hooks.observe(context.Context, "device", entered_device)
     hooks.observe(tf.Graph, "device", entered_device)
@@ -52,18 +57,32 @@ def watch(tf: Any, target: str, case_folder: str, events: EventLog) -> Callable[
             api.experimental.CentralStorageStrategy,
         ):
             hooks.observe(strategy, "__init__", made_strategy)
-    if target == "cpu":
-        return _watch_looking_for_gpus(tf, context, case_folder, events)
-    return _watch_the_gpu(tf, context, target, events)
+
+
+def _note_request(name: str, target: str, events: EventLog) -> None:
+    kind = _kind(name)
+    if kind == "GPU" and target != "cpu":
+        events.write_once("uses-gpu")
+    elif kind == "CPU" and target != "cpu":
+        events.write_once("asks-for-cpu", name)
+    elif kind == "GPU":
+        events.write_override("missing-gpu", f"it asks for the device {name}")
+    elif kind == "TPU":
+        events.write_override("other-device", f"it asks for the device {name}")
 
 
 def overrides(events: Events, source: bytes) -> list[tuple[str, str]]:
-    """In the supervisor. A script that names the GPU beside the CPU compares the two, and may end between them."""
-    found = list(dict.fromkeys((kind, sentence) for kind, sentence in events.values("override")))
-    if not events.values("uses-gpu") and not _NAMES_A_GPU.search(source):
-        for name in events.values("asks-for-cpu")[:1]:
-            found.append(("other-device", f"it asks for the device {name}"))
-    return found
+    """Returns the kind and the sentence of each override of a run, in the supervisor.
+
+    Asking for the CPU is one only if the GPU was not used too. A script that names the GPU in its
+    source compares the two, and may have failed before it got there.
+    """
+    written = [(kind, sentence) for kind, sentence in events.values("override")]
+    distinct = list(dict.fromkeys(written))
+    cpus = events.values("asks-for-cpu")
+    if cpus and not events.values("uses-gpu") and not _NAMES_A_GPU.search(source):
+        distinct.append(("other-device", f"it asks for the device {cpus[0]}"))
+    return distinct
 
 
 def take_overrides(target: str, events: EventLog) -> list[str]:
@@ -90,13 +109,17 @@ def _note_hidden_gpu(events: EventLog) -> None:
 
 
 def has_run_operations(context: Any) -> bool:
+    """Says whether TensorFlow has started its runtime, as the first operation does."""
     return getattr(context.context_safe(), "_context_handle", None) is not None
 
 
 def _watch_looking_for_gpus(
     tf: Any, context: Any, case_folder: str, events: EventLog
 ) -> Callable[[], None]:
-    """Many scripts look only to set memory growth. One that looks and then does nothing has passed over its work."""
+    """Notices a script in a CPU cell that looks for a GPU, and then passes over its work.
+
+    Looking alone means nothing, since many scripts look only to set memory growth.
+    """
     from tensorflow.python.client import device_lib
 
     sessions: list[bool] = []
@@ -113,13 +136,13 @@ def _watch_looking_for_gpus(
     for name in _WAYS_TO_LOOK:
         hooks.observe(context.Context, name, looked)
     hooks.observe(device_lib, "list_local_devices", looked)
-    hooks.observe(
-        tf.compat.v1.Session.__mro__[1], "__init__", lambda *_, **__: sessions.append(True)
-    )
+    hooks.observe_sessions(tf, lambda *_, **__: sessions.append(True))
     return check_work_was_done
 
 
 def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Callable[[], None]:
+    """Notices a script that hides its cell's GPU, and one that uses it unasked."""
+
     def chose_visible(_: object, devices: object, device_type: object = None) -> None:
         if device_type in (None, "GPU") and "GPU" not in str(devices):
             _note_hidden_gpu(events)
@@ -132,17 +155,16 @@ def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Call
 
     # At once, and not only at the end, which a crash never reaches.
     hooks.observe(context.Context, "set_visible_devices", chose_visible)
-    hooks.observe(tf.compat.v1.Session.__mro__[1], "__init__", opened_session)
+    hooks.observe_sessions(tf, opened_session)
     check_hidden_by_variable(target, events)
 
     def check_gpu_was_used() -> None:
-        """What a script does outside its `with tf.device("/CPU:0")` goes to the GPU without being told to."""
         chose_visible(None, tf.config.experimental.get_visible_devices("GPU"))
-        kept = vars(sys.modules["__main__"]).values()
-        if any(
-            isinstance(one, (tf.Tensor, tf.Variable)) and _kind(one.device) == "GPU" for one in kept
-        ):
-            events.write_once("uses-gpu")
+        # What a script does outside its `with tf.device("/CPU:0")` goes to the GPU by itself.
+        for value in list(vars(sys.modules["__main__"]).values()):
+            if isinstance(value, (tf.Tensor, tf.Variable)) and _kind(value.device) == "GPU":
+                events.write_once("uses-gpu")
+                break
         # Between two tests, a fixture may be holding a `tf.device` block open.
         open_block = context.context().device_name
         if _kind(open_block) == "CPU":
@@ -152,11 +174,12 @@ def _watch_the_gpu(tf: Any, context: Any, target: str, events: EventLog) -> Call
 
 
 def _name(device: Any) -> str:
-    """Of a string, a `DeviceSpec` or a `LogicalDevice`. A function that chooses devices has none."""
+    """Returns the name in a string, `DeviceSpec` or `LogicalDevice`, or "" for a function."""
     name = device.to_string() if hasattr(device, "to_string") else getattr(device, "name", device)
     return name if isinstance(name, str) else ""
 
 
 def _kind(name: str) -> str:
-    found = _DEVICE_KIND.search(name)
-    return found[1].upper() if found else ""
+    """Returns "CPU", "GPU" or "TPU", or "" for a name that leaves the kind open."""
+    match = _DEVICE_KIND.search(name)
+    return match[1].upper() if match else ""

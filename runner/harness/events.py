@@ -1,4 +1,7 @@
-"""What a run tells the supervisor. Each event is written at once, so that a crash or `os._exit` loses none."""
+"""Carries news from a script's process to the supervisor, through a file of JSON lines.
+
+`EventLog` writes each event at once, so that a crash or `os._exit` loses none. `Events` reads them.
+"""
 
 from __future__ import annotations
 
@@ -10,10 +13,14 @@ from io import FileIO
 from typing import Any
 
 # Taken before the script runs, since it may patch any of them.
-_encode, _now, _cpu_time = json.JSONEncoder().encode, time.time, time.process_time
+_encode = json.JSONEncoder().encode
+_now = time.time
+_cpu_time = time.process_time
 
 
 class EventLog:
+    """Appends events to the file, from the script's process or a child that it has forked."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._told: set[tuple[str, object]] = set()
@@ -24,6 +31,7 @@ class EventLog:
             file.write(line.encode())
 
     def write_once(self, kind: str, value: str | tuple[str, str] = "") -> None:
+        """Writes an event unless this process has written the same one."""
         if (kind, value) not in self._told:
             self._told.add((kind, value))
             self.write(kind, value)
@@ -43,11 +51,13 @@ class EventLog:
         return sorted(taken)
 
     def has(self, kind: str) -> bool:
-        """Whether this process has written it with `write_once`."""
+        """Says whether this process has written that kind, with no value, by `write_once`."""
         return (kind, "") in self._told
 
 
 class Events:
+    """The events of a run so far. A line that a crash cut short is passed over."""
+
     def __init__(self, path: str) -> None:
         self._events: list[dict[str, Any]] = []
         if os.path.isfile(path):
@@ -60,19 +70,27 @@ class Events:
         return [event["value"] for event in self._events if event["kind"] == kind]
 
     def first(self, kind: str) -> dict[str, Any]:
-        return next(iter(self.values(kind)), {})
+        """Returns the value of the first event of a kind, or an empty dictionary."""
+        values = self.values(kind)
+        return values[0] if values else {}
 
     @property
     def importing(self) -> bool:
+        """Says whether TensorFlow's import has begun and not ended."""
         return len(self.values("import-began")) > len(self.values("import-ended"))
 
     def import_cpu_seconds(self) -> float:
-        """With the interpreter's own start."""
-        return next(
-            (float(event["cpu"]) for event in self._events if event["kind"] == "import-ended"), 0.0
-        )
+        """Returns the CPU time up to the end of TensorFlow's import, with Python's own start."""
+        for event in self._events:
+            if event["kind"] == "import-ended":
+                return float(event["cpu"])
+        return 0.0
 
     def import_seconds(self) -> float:
+        """Returns how long TensorFlow's import took, or has taken so far."""
         began = [event["at"] for event in self._events if event["kind"] == "import-began"]
         ended = [event["at"] for event in self._events if event["kind"] == "import-ended"]
-        return float((ended[0] if ended else time.time()) - began[0]) if began else 0.0
+        if not began:
+            return 0.0
+        end = ended[0] if ended else time.time()
+        return float(end - began[0])

@@ -1,6 +1,7 @@
 """Watches calls into libraries, and tells the script's own calls from the libraries'.
 
-A module is hooked when the script imports it, and never sooner: loading things early changes what bugs do.
+A module is hooked when the script imports it, and never sooner, since loading things early changes
+what bugs do.
 """
 
 from __future__ import annotations
@@ -22,13 +23,14 @@ _GO_BETWEENS = (
     ".util.dispatch",
     __package__,
 )
+"""Parts of the names of modules that only pass a call on, the harness among them."""
 Load = Callable[[], None]
 
 
 def observe(owner: Any, name: str, observer: Callable[..., None]) -> None:
-    """Shows `observer` the arguments of each call of a class's or module's function, if this release has it.
+    """Shows `observer` the arguments of each call of `owner.name`, if this release has that.
 
-    The call itself goes ahead whatever the observer makes of them.
+    The call itself goes ahead, whatever the observer makes of them.
     """
     real = getattr(owner, name, None)
     if real is None:
@@ -43,7 +45,14 @@ def observe(owner: Any, name: str, observer: Callable[..., None]) -> None:
     setattr(owner, name, observed)
 
 
+def observe_sessions(tf: Any, observer: Callable[..., None]) -> None:
+    """Shows `observer` the arguments of each new `Session` or `InteractiveSession`."""
+    base_session = tf.compat.v1.Session.__mro__[1]
+    observe(base_session, "__init__", observer)
+
+
 def observe_result(owner: Any, name: str, observer: Callable[[Any], None]) -> None:
+    """Shows `observer` what each call of `owner.name` returns."""
     real = getattr(owner, name)
 
     @functools.wraps(real)
@@ -56,20 +65,22 @@ def observe_result(owner: Any, name: str, observer: Callable[[Any], None]) -> No
 
 
 def stand_in(real: Any, replacement: Callable[..., Any]) -> Any:
-    """Calls `replacement(real, ...)`. Like a built-in function, it is not bound when it is put in a class."""
+    """Returns a stand-in for a built-in function, which calls `replacement(real, ...)`.
+
+    Like the built-in one, it does not become a method when it is put in a class.
+    """
 
     @functools.wraps(real)
     def call(*args: Any, **kwargs: Any) -> Any:
         return replacement(*args, **kwargs)
 
-    vars(call)["autograph_info__"] = (
-        None  # AutoGraph then leaves it alone, as it does a built-in function.
-    )
+    # With this mark AutoGraph leaves it alone, as it does a built-in function.
+    vars(call)["autograph_info__"] = None
     return MethodType(call, real)
 
 
 def caller(entry_points: tuple[str, ...]) -> FrameType | None:
-    """The frame that asked for the hooked call, past AutoGraph and TensorFlow's own `entry_points` to it."""
+    """Returns the frame that made the hooked call, past TensorFlow's own `entry_points` to it."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         module = module_of(frame)
@@ -90,12 +101,12 @@ def module_of(frame: FrameType) -> str:
 
 
 def is_in(folder: str, frame: FrameType | None) -> bool:
-    """Goes by the globals, which AutoGraph's rewritten functions keep, and not by the code's file."""
+    """Says whether a frame is of the script, or of another file in `folder`."""
     if frame is None:
         return False
-    return module_of(frame) == "__main__" or str(frame.f_globals.get("__file__", "")).startswith(
-        folder + os.sep
-    )
+    # AutoGraph's rewritten functions keep their globals, but not their code's file.
+    file = str(frame.f_globals.get("__file__", ""))
+    return module_of(frame) == "__main__" or file.startswith(folder + os.sep)
 
 
 def around_import(pattern: str, wrapper: Callable[[ModuleType, Load], None]) -> None:
@@ -104,6 +115,8 @@ def around_import(pattern: str, wrapper: Callable[[ModuleType, Load], None]) -> 
 
 
 def after_import(pattern: str, action: Callable[[ModuleType], None]) -> None:
+    """Calls `action` on each module whose name matches, now or once it is loaded."""
+
     def wrapper(module: ModuleType, load: Load) -> None:
         load()
         action(module)
@@ -118,6 +131,8 @@ def before_each_import(action: Callable[[], None]) -> None:
 
 
 class _Bystander:
+    """A finder that finds nothing, and so learns of every import."""
+
     def __init__(self, action: Callable[[], None]) -> None:
         self._action = action
 
@@ -126,6 +141,8 @@ class _Bystander:
 
 
 class _Finder:
+    """Has the later finders find a matching module, and wraps the loader that they give."""
+
     def __init__(
         self, pattern: re.Pattern[str], wrapper: Callable[[ModuleType, Load], None]
     ) -> None:
@@ -137,14 +154,14 @@ class _Finder:
     ) -> ModuleSpec | None:
         if not self._pattern.fullmatch(name):
             return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        others = [finder for finder in later if hasattr(finder, "find_spec")]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
-        if spec is not None and spec.loader is not None:
-            load = spec.loader.exec_module
-            setattr(  # noqa: B010
-                spec.loader,
-                "exec_module",
-                lambda module: self._wrapper(module, lambda: load(module)),
-            )
-        return spec
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if spec.loader is not None:
+                    self._wrap(spec.loader)
+                return spec
+        return None
+
+    def _wrap(self, loader: Any) -> None:
+        load = loader.exec_module
+        loader.exec_module = lambda module: self._wrapper(module, lambda: load(module))

@@ -1,6 +1,7 @@
-"""Runs a script on a fixed clock, and watches its operations, to tell a bug from rounding, chance and the clock.
+"""Helps to tell a bug from rounding, chance and the clock.
 
-These hooks can change what a script does. They are used only in further runs, beside the one that is judged.
+An `Inspection` watches a script's operations and draws, and a `_FixedClock` replaces its time.
+These hooks can change what a script does, so they are never in the run that is judged.
 """
 
 from __future__ import annotations
@@ -20,26 +21,36 @@ from . import hooks
 from .events import EventLog
 from .values import checksum, of_array
 
-_CLOCKS = ((1_000_000_000.25, 1000.123456), (1_234_567_890.5, 0.0123456))
-"""Where each starts, and its step. Only the run that watches operations gets the second."""
+# Where each fixed clock starts, and its step. Output that differs between them shows the time.
+_USUAL_CLOCK = (1_000_000_000.25, 1000.123456)
+_OTHER_CLOCK = (1_234_567_890.5, 0.0123456)
 _MOST_ELEMENTS_READ = 200_000_000
+_COST_OF_A_READ = 1000
+"""Reading any tensor counts as this many elements, so that many small ones reach the limit too."""
+# The names of operations. Sums and products add up many terms, and so their rounding errors.
 _SUMS = re.compile(
     r"Sum|Mean|Prod|EuclideanNorm|L2Loss|AvgPool\w*|BiasAddGrad|\w*Segment(Sum|Mean)\w*"
 )
 _PRODUCTS = re.compile(r"\w*MatMul\w*|Einsum|Cumsum|Cumprod|\w*FFT\w*")
+# Their results are fixed only up to signs or order.
 _DECOMPOSITIONS = re.compile(r"\w*(Eig|Svd|Qr)(V2)?")
+# They can turn a rounding error into a whole step.
 _THRESHOLDS = re.compile(
     r"Floor\w*|Ceil|Round|Rint|Sign|Arg(Max|Min)|TopK\w*|(Not)?Equal|(Less|Greater)(Equal)?|Cast"
 )
+# They draw random numbers. Those that only fetch a key or an algorithm, and gradients, do not.
 _DRAWS = re.compile(
     r"(?!\w*(GetKey|GetAlg|Grad))\w*(Random|Truncated|Stateful(Uniform|Standard)|Multinomial|Shuffle)\w*"
 )
+# They draw plain floats, which are still valid when scaled.
 _DRAWS_WE_CAN_CHANGE = re.compile(
     r"\w*(?<!Parameterized)(RandomUniform|Normal|StatefulUniform)(V2)?"
 )
 
 
 class Inspection:
+    """Collects what the judge needs to know of a run's arithmetic and its random draws."""
+
     def __init__(self, case_folder: str, events: EventLog) -> None:
         self._case_folder = case_folder
         self._events = events
@@ -53,9 +64,10 @@ class Inspection:
         self._unseeded_states: dict[str, tuple[Callable[[], object], str]] = {}
 
     def install(self, kind: str) -> None:
-        """`kind` is a `Recording.inspection`."""
+        """Sets the hooks for one `Recording.inspection`. The empty kind has none."""
         if kind:
-            _FixedClock(self._case_folder, *_CLOCKS[kind == "operations"]).install()
+            start, step = _OTHER_CLOCK if kind == "operations" else _USUAL_CLOCK
+            _FixedClock(self._case_folder, start, step).install()
         if kind in ("operations", "graph-draws"):
             self._reads_graph_draws = kind == "graph-draws"
             hooks.after_import("tensorflow", self._watch_operations)
@@ -63,22 +75,19 @@ class Inspection:
         elif kind == "other-draws":
             hooks.after_import("tensorflow", lambda _: _change_draws())
         elif kind == "no-tf32":
-            os.environ["NVIDIA_TF32_OVERRIDE"] = (
-                "0"  # Read by cuBLAS and cuDNN. XLA's own kernels ask TensorFlow.
-            )
+            # cuBLAS and cuDNN read the variable. XLA's own kernels ask TensorFlow.
+            os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
             hooks.after_import("tensorflow", _switch_off_tf32)
 
     def computation(self) -> dict[str, Any]:
-        known = {
+        """Returns what has been seen so far, as the runner's `Computation`, less empty fields."""
+        fields = {
             "floats": sorted(self._floats),
             "largest_operand": self._largest,
             "longest_sum": self._longest_sum,
+            "hazards": sorted(self._hazards),
         }
-        return {
-            name: value
-            for name, value in {**known, "hazards": sorted(self._hazards)}.items()
-            if value
-        }
+        return {name: value for name, value in fields.items() if value}
 
     def finish(self) -> None:
         self._events.write("draws", sum(self._draws))
@@ -86,7 +95,7 @@ class Inspection:
             self._events.write_once("unseeded")
 
     def _watch_generator(self, module: Any) -> None:
-        """Python's and NumPy's global generators, which are unseeded if they have moved and were given no seed."""
+        """Watches Python's or NumPy's generator. It is unseeded if it moves with no seed."""
 
         def seeded(*args: object, **kwargs: object) -> None:
             if any(seed is not None for seed in (*args, *kwargs.values())):
@@ -115,48 +124,50 @@ class Inspection:
     def _operation(
         self, name: Any, inputs: Any, attributes: Any, outputs: Any, *_: Any, **kwargs: Any
     ) -> Any:
-        """Returns outputs to take the place of the operation's own, or None."""
-        name, graph = name.decode() if isinstance(name, bytes) else name, kwargs.get("graph")
+        """Sees each operation. It returns outputs in the place of the operation's own, or None."""
+        name = name.decode() if isinstance(name, bytes) else name
+        graph = kwargs.get("graph")
         with contextlib.suppress(Exception):
-            self._note(name, inputs, outputs, graph is not None)
+            self._note_arithmetic(name, inputs, outputs, in_graph=graph is not None)
+        if not _DRAWS.fullmatch(name):
+            return None
         try:
-            return (
-                self._note_draw(name, attributes, outputs, graph)
-                if _DRAWS.fullmatch(name)
-                else None
-            )
+            return self._note_draw(name, attributes, outputs, graph)
         except Exception:
             self._events.write_once("draws-in-graph")
             return None
 
-    def _note(self, name: str, inputs: Any, outputs: Any, in_graph: bool) -> None:
-        floats = [
-            tensor for tensor in (*inputs, *outputs) if re.match("b?float|complex", _dtype(tensor))
-        ]
+    def _note_arithmetic(self, name: str, inputs: Any, outputs: Any, in_graph: bool) -> None:
+        """Notes what bounds an operation's rounding: its dtypes, its operands and its length."""
+        floats = [tensor for tensor in (*inputs, *outputs) if _is_float(tensor)]
+        if not floats:
+            return
         self._floats.update(map(_dtype, floats))
-        if floats and _DECOMPOSITIONS.fullmatch(name):
+        if _DECOMPOSITIONS.fullmatch(name):
             self._hazards.add("decomposition")
-        if (
-            floats
-            and _THRESHOLDS.fullmatch(name)
-            and (name != "Cast" or (len(floats) == 1 and floats[0] is inputs[0]))
+        # A cast is a threshold only if it goes from a float to something else.
+        if _THRESHOLDS.fullmatch(name) and (
+            name != "Cast" or (len(floats) == 1 and floats[0] is inputs[0])
         ):
             self._hazards.add("threshold")
-        for tensor in floats if not in_graph and self._elements_read < _MOST_ELEMENTS_READ else ():
-            numpy: Any = sys.modules["numpy"]
-            sizes = abs(
-                numpy.asarray(tensor.numpy() if hasattr(tensor, "numpy") else tensor)
-            ).astype("float64")
-            self._elements_read += sizes.size + 1000
-            self._largest = max(self._largest, float(sizes[numpy.isfinite(sizes)].max(initial=0)))
-        if floats and _SUMS.fullmatch(name):
+        if not in_graph and self._elements_read < _MOST_ELEMENTS_READ:
+            for tensor in floats:
+                self._note_size(tensor)
+        if _SUMS.fullmatch(name):
             self._longest_sum = max(self._longest_sum, _size(inputs[0]) // _size(outputs[0]))
-        elif floats and _PRODUCTS.fullmatch(name):
-            self._longest_sum = max(
-                self._longest_sum, *(int(side or 1) for side in _sides(inputs[0]))
-            )
+        elif _PRODUCTS.fullmatch(name):
+            longest_side = max(int(side or 1) for side in _sides(inputs[0]))
+            self._longest_sum = max(self._longest_sum, longest_side)
+
+    def _note_size(self, tensor: Any) -> None:
+        numpy: Any = sys.modules["numpy"]
+        values = tensor.numpy() if hasattr(tensor, "numpy") else tensor
+        sizes = abs(numpy.asarray(values)).astype("float64")
+        self._elements_read += sizes.size + _COST_OF_A_READ
+        self._largest = max(self._largest, float(sizes[numpy.isfinite(sizes)].max(initial=0)))
 
     def _note_draw(self, name: str, attributes: Any, outputs: Any, graph: Any) -> Any:
+        """Reads a draw, or returns outputs that read it when the graph runs, if it can."""
         settings = dict(zip(attributes[::2], attributes[1::2]))
         if settings.get("seed") == 0 and settings.get("seed2") == 0:
             self._events.write_once("unseeded")
@@ -176,7 +187,7 @@ class Inspection:
         return None
 
     def _drew(self, numbers: Any) -> bool:
-        """The checksums are added up, since a graph makes its draws in no fixed order."""
+        """Notes a draw's checksum. They are added up, since a graph draws in no fixed order."""
         elements = of_array(numbers)
         if elements is None:
             self._events.write_once("draws-in-graph")
@@ -185,7 +196,7 @@ class Inspection:
         return True
 
     def _read_shuffles(self, tf: Any) -> None:
-        """A dataset shuffles inside its own kernel, so its elements are numbered before and read after."""
+        """Numbers a dataset's elements before a shuffle, and reads the numbers after it."""
         dataset_class: Any = tf.compat.v2.data.Dataset
         real = dataset_class.shuffle
 
@@ -209,7 +220,7 @@ class Inspection:
 
 
 class _FixedClock:
-    """Shows the script a clock that moves by one step at each reading, and so is the same in every cell."""
+    """Shows the script a clock that moves one step at each reading, the same in every cell."""
 
     def __init__(self, case_folder: str, start: float, step: float) -> None:
         self._case_folder = case_folder
@@ -230,7 +241,10 @@ class _FixedClock:
         hooks.after_import("datetime", self._replace_dates)
 
     def _reading(self) -> float | None:
-        """None for a library, which gets the real time. How often libraries log must not move the clock."""
+        """Returns the time for the caller, or None for a library, which gets the real one.
+
+        `logging` gets the fixed time without moving it, since how often libraries log varies.
+        """
         frame = hooks.caller(())
         module = hooks.module_of(frame) if frame else ""
         if hooks.is_in(self._case_folder, frame) or module in ("timeit", "unittest.runner"):
@@ -247,7 +261,10 @@ class _FixedClock:
             setattr(time, name, hooks.stand_in(getattr(time, name), read))
 
     def _replace_dates(self, module: Any) -> None:
-        """`datetime` is written in C. A subclass in its place would upset the extensions that check its size."""
+        """Changes the methods of `datetime` itself, past the guard on a type that is written in C.
+
+        A subclass in its place would upset the extensions that check its size.
+        """
         import ctypes
 
         real_now = module.datetime.now
@@ -269,7 +286,7 @@ def _state(read: Callable[[], Any]) -> str:
 
 
 def _is_for_xla(graph: Any) -> bool:
-    """XLA cannot compile a call back into Python."""
+    """Says whether a graph will be compiled, in which case it cannot call back into Python."""
     from tensorflow.python.ops.control_flow_util import GraphOrParentsInXlaContext
 
     return bool(GraphOrParentsInXlaContext(graph))
@@ -284,16 +301,16 @@ def _switch_off_tf32(_: ModuleType) -> None:
 
 
 def _change_draws() -> None:
+    """Scales every plain draw of floats, to show which output depends on them."""
+
     def changed(real: Any) -> Any:
         return functools.wraps(real)(lambda *args, **kwargs: real(*args, **kwargs) * 0.75)
 
     def hook(module: ModuleType) -> None:
         for name, function in list(vars(module).items()):
-            if (
-                name.islower()
-                and name[0] != "_"
-                and _DRAWS_WE_CAN_CHANGE.fullmatch(name.title().replace("_", ""))
-            ):
+            is_public_function = name.islower() and not name.startswith("_")
+            operation = name.title().replace("_", "")  # `random_uniform` runs RandomUniform.
+            if is_public_function and _DRAWS_WE_CAN_CHANGE.fullmatch(operation):
                 setattr(module, name, changed(function))
 
     hooks.after_import(
@@ -303,6 +320,10 @@ def _change_draws() -> None:
 
 def _dtype(tensor: Any) -> str:
     return str(getattr(getattr(tensor, "dtype", None), "name", ""))
+
+
+def _is_float(tensor: Any) -> bool:
+    return _dtype(tensor).startswith(("float", "bfloat", "complex"))
 
 
 def _sides(tensor: Any) -> list[Any]:

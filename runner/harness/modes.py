@@ -1,4 +1,8 @@
-"""Puts the cell's mode in force as soon as TensorFlow is imported, in `tf.function` and in Keras's models."""
+"""Puts the cell's mode in force in `tf.function` and in Keras's models, as they are imported.
+
+It also writes the events that show whether the mode was really used: "traced", "ran-eagerly" and
+the overrides.
+"""
 
 from __future__ import annotations
 
@@ -19,15 +23,22 @@ from .workspace import Workspace, add_xla_flag
 _TAKE_OVERRIDES_HOOK = "_tfmatrix_take_overrides"
 """The attribute of `sys` through which the driver of a pytest suite asks about each test."""
 _OWN = "_tfmatrix_own"
+"""Marks a `tf.function` that the user's code made."""
 _KERAS_STEP = "_tfmatrix_keras_step"
+"""Marks a `tf.function` in which Keras runs a step of a model."""
+# The names of such a function, in Keras 2 and in Keras 3.
 _KERAS_STEP_NAME = re.compile(
     r"(train|test|predict|execution|distributed)_function|(one|multi)_step_on_\w+"
 )
-_HOMES_OF_MODELS = r"(tensorflow\w*\.python\.keras|keras|tf_keras)(\.src)?\.(engine\.training|(trainers|backend\.tensorflow)\.trainer)"
+# The modules that define `compile` and `predict`, in each Keras that there has been.
+_HOMES_OF_MODELS = (
+    r"(tensorflow\w*\.python\.keras|keras|tf_keras)(\.src)?\."
+    r"(engine\.training|(trainers|backend\.tensorflow)\.trainer)"
+)
 
 
 def install(job: dict[str, Any], workspace: Workspace, events: EventLog) -> Callable[[], None]:
-    """Returns what to call when the script has ended."""
+    """Sets the hooks now or at the import, and returns what to call when the script ends."""
     mode = job["mode"]
     final_checks: list[Callable[[], None]] = []
 
@@ -80,7 +91,7 @@ def install(job: dict[str, Any], workspace: Workspace, events: EventLog) -> Call
 
 @contextlib.contextmanager
 def _stderr_to(path: str) -> Iterator[None]:
-    """What TensorFlow logs while it loads is not the script's output, and a forked run would not have it."""
+    """Diverts TensorFlow's start-up log, which is not the script's, and which a fork lacks."""
     saved = os.dup(2)
     with open(path, "ab") as log:
         os.dup2(log.fileno(), 2)
@@ -92,30 +103,40 @@ def _stderr_to(path: str) -> Iterator[None]:
 
 
 def _hook_functions(tf: Any, mode: str, case_folder: str, events: EventLog) -> None:
-    """The hooks are on the class, because `tf.function` has several spellings. TensorFlow's own functions stay as is.
+    """Puts the mode in force in the user's own `tf.function`s, and leaves TensorFlow's alone.
 
-    The global run-eagerly switch is no substitute: it also reaches those, and so changes bugs.
+    The hooks are on the class, because `tf.function` has several spellings. The global switch for
+    running eagerly is no substitute: it reaches TensorFlow's own functions, and so changes bugs.
     """
     function_class: Any = type(tf.function(lambda: None))
-    real_init, real_call, real_trace = (
-        function_class.__init__,
-        function_class.__call__,
-        function_class._initialize,
-    )
+    _hook_creation(function_class, mode, case_folder)
+    _hook_tracing(function_class, mode, events)
+    _hook_calls(tf, function_class, mode, events)
+
+
+def _hook_creation(function_class: Any, mode: str, case_folder: str) -> None:
+    """Marks each new function, and turns XLA on or off in the user's own."""
+    real_init = function_class.__init__
     parameters = inspect.signature(real_init).parameters
     xla_options = [name for name in ("jit_compile", "experimental_compile") if name in parameters]
 
     @functools.wraps(real_init)
     def init(self: Any, *args: Any, **kwargs: Any) -> None:
         frame = hooks.caller(entry_points=("function", "decorated"))
-        own = hooks.is_in(case_folder, frame) or _binds_own_method(frame)
-        if own and xla_options:
+        is_own = hooks.is_in(case_folder, frame) or _binds_own_method(frame)
+        if is_own and xla_options:
             kwargs[xla_options[0]] = True if mode == "xla" else None
         real_init(self, *args, **kwargs)
-        if own:
+        if is_own:
             setattr(self, _OWN, True)
         elif frame and _is_keras_step(self, frame) and (mode != "xla" or _model_uses_xla(frame)):
             setattr(self, _KERAS_STEP, True)
+
+    function_class.__init__ = init
+
+
+def _hook_tracing(function_class: Any, mode: str, events: EventLog) -> None:
+    real_trace = function_class._initialize
 
     @functools.wraps(real_trace)
     def trace(self: Any, *args: Any, **kwargs: Any) -> Any:
@@ -125,27 +146,29 @@ def _hook_functions(tf: Any, mode: str, case_folder: str, events: EventLog) -> N
             events.write_once("traced", str(getattr(self.python_function, "__name__", "")))
         return real_trace(self, *args, **kwargs)
 
+    function_class._initialize = trace
+
+
+def _hook_calls(tf: Any, function_class: Any, mode: str, events: EventLog) -> None:
+    real_call = function_class.__call__
+
+    # It has no named parameter, not even `self`, since the script's may have any name.
     @functools.wraps(real_call)
-    def call(
-        *args: Any, **kwargs: Any
-    ) -> Any:  # No named parameter: the script's may have any name.
+    def call(*args: Any, **kwargs: Any) -> Any:
         function = args[0]
-        if hasattr(function, _OWN) and mode == "eager" and tf.executing_eagerly():
-            events.write_once("ran-eagerly")
-            return _call_eagerly(tf, function, args[1:], kwargs)
-        if (
-            hasattr(function, _OWN)
-            and mode != "eager"
-            and _functions_run_eagerly(tf, function_class)
-        ):
-            events.write_override("mode", "it runs its functions eagerly")
+        if hasattr(function, _OWN):
+            if mode == "eager" and tf.executing_eagerly():
+                events.write_once("ran-eagerly")
+                return _call_eagerly(tf, function, args[1:], kwargs)
+            if mode != "eager" and _functions_run_eagerly(tf, function_class):
+                events.write_override("mode", "it runs its functions eagerly")
         return real_call(*args, **kwargs)
 
-    function_class.__init__, function_class.__call__, function_class._initialize = init, call, trace
+    function_class.__call__ = call
 
 
 def _binds_own_method(frame: FrameType | None) -> bool:
-    """A decorated method becomes a new function object for each instance."""
+    """Says whether TensorFlow is copying a method of the user's for a new instance."""
     if frame is None or frame.f_code.co_name != "class_method_to_instance_method":
         return False
     return hasattr(frame.f_locals.get("original_function"), _OWN)
@@ -157,7 +180,7 @@ def _is_keras_step(function: Any, frame: FrameType) -> bool:
 
 
 def _model_uses_xla(frame: FrameType) -> bool:
-    """Old versions of Keras cannot, and Keras 3 declines for some layers. `frame` is one of the model's methods."""
+    """Says whether the model in whose method `frame` is will compile. Keras may decline."""
     return bool(getattr(frame.f_locals.get("self"), "_jit_compile", False))
 
 
@@ -168,7 +191,7 @@ def _functions_run_eagerly(tf: Any, function_class: Any) -> bool:
 
 
 def _call_eagerly(tf: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Calls a `tf.function`'s body directly, converting what goes in and comes out as the real call does."""
+    """Calls a `tf.function`'s body, converting arguments and results as the real call does."""
     numpy = sys.modules["numpy"]
 
     def is_array(value: Any) -> bool:
@@ -182,27 +205,26 @@ def _call_eagerly(tf: Any, function: Any, args: tuple[Any, ...], kwargs: dict[st
     if function.input_signature is not None:
         args, kwargs = _positional(function, args, kwargs)
         specs = function.input_signature
-        args = (
-            *(_as_specified(tf, spec, value) for spec, value in zip(specs, args)),
-            *args[len(specs) :],
-        )
+        specified = [_as_specified(tf, spec, value) for spec, value in zip(specs, args)]
+        args = (*specified, *args[len(specs) :])
     args = tuple(_converted(tf, value, is_array) for value in args)
     kwargs = {name: _converted(tf, value, is_array) for name, value in kwargs.items()}
     return _converted(tf, function.python_function(*args, **kwargs), is_plain_result)
 
 
 def _converted(tf: Any, structure: Any, wanted: Callable[[Any], bool]) -> Any:
+    """Returns the structure with each `wanted` leaf as a tensor, or itself if it has none."""
     leaves = tf.nest.flatten(structure)
     if not any(map(wanted, leaves)):
         return structure
-    return tf.nest.pack_sequence_as(
-        structure, [tf.convert_to_tensor(v) if wanted(v) else v for v in leaves]
-    )
+    converted = [tf.convert_to_tensor(leaf) if wanted(leaf) else leaf for leaf in leaves]
+    return tf.nest.pack_sequence_as(structure, converted)
 
 
 def _positional(
     function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Moves keyword arguments to their positions, which an `input_signature` goes by."""
     with contextlib.suppress(TypeError, ValueError):
         bound = inspect.signature(function.python_function).bind(*args, **kwargs)
         return bound.args, bound.kwargs
@@ -210,6 +232,7 @@ def _positional(
 
 
 def _as_specified(tf: Any, spec: Any, value: Any) -> Any:
+    """Converts an argument to the tensors that its part of an `input_signature` names."""
     if isinstance(spec, tf.TensorSpec):
         return value if tf.is_tensor(value) else tf.convert_to_tensor(value, dtype_hint=spec.dtype)
     if isinstance(spec, dict) and isinstance(value, dict) and set(spec) == set(value):
@@ -224,11 +247,11 @@ def _hook_keras_models(mode: str, events: EventLog) -> None:
     hooked: set[type] = set()
 
     def hook_module(module: ModuleType) -> None:
-        """The classes are renamed now and then, so they are known by their methods."""
+        # The classes are renamed now and then, so they are known by their methods.
         classes = {
-            one
-            for one in vars(module).values()
-            if isinstance(one, type) and one.__module__ == module.__name__
+            value
+            for value in vars(module).values()
+            if isinstance(value, type) and value.__module__ == module.__name__
         }
         for model_class in classes - hooked:
             hooked.add(model_class)
@@ -250,6 +273,7 @@ def _hook_keras_models(mode: str, events: EventLog) -> None:
 
 
 def _hook_compile(model_class: Any, mode: str, events: EventLog) -> None:
+    """Replaces what the script passes to `compile` for `run_eagerly` and `jit_compile`."""
     real_compile = model_class.compile
     signature = inspect.signature(real_compile)
     options = {"run_eagerly": mode == "eager"}
@@ -260,19 +284,20 @@ def _hook_compile(model_class: Any, mode: str, events: EventLog) -> None:
     def compile_in_mode(*args: Any, **kwargs: Any) -> Any:
         if mode == "eager":
             events.write_once("ran-eagerly")
-        positional = list(signature.parameters)[: len(args)]
-        values = [options.get(name, value) for name, value in zip(positional, args)] + list(
-            args[len(positional) :]
-        )
-        return real_compile(
-            *values, **{**kwargs, **{k: v for k, v in options.items() if k not in positional}}
-        )
+        positional_names = list(signature.parameters)[: len(args)]
+        values = list(args)
+        for name, option in options.items():
+            if name in positional_names:
+                values[positional_names.index(name)] = option
+            else:
+                kwargs[name] = option
+        return real_compile(*values, **kwargs)
 
     model_class.compile = compile_in_mode
 
 
 def _watch_overrides(tf: Any, mode: str, case_folder: str, events: EventLog) -> Callable[[], None]:
-    """Notices a script that chooses its own mode. Returns the checks to make when the script has ended."""
+    """Notices a script that chooses its own mode, and returns the check for its end."""
 
     def opened_session(*_: object, **__: object) -> None:
         if hooks.is_in(case_folder, hooks.caller(entry_points=("__init__",))):
@@ -281,7 +306,7 @@ def _watch_overrides(tf: Any, mode: str, case_folder: str, events: EventLog) -> 
             elif mode == "graph":
                 events.write_once("traced", "a session")
 
-    hooks.observe(tf.compat.v1.Session.__mro__[1], "__init__", opened_session)
+    hooks.observe_sessions(tf, opened_session)
 
     def check_settings() -> None:
         if mode == "eager" and not tf.executing_eagerly():

@@ -1,4 +1,7 @@
-"""Executes a script several times in one process, and measures each pass."""
+"""Executes a script several times in one process, and measures the time and memory of each pass.
+
+`execute` runs in the script's process, and `measured` in the supervisor, which samples the memory.
+"""
 
 from __future__ import annotations
 
@@ -14,68 +17,75 @@ from typing import Any
 from .events import EventLog, Events
 
 _SPANS = 8
+"""A pass is cut into this many spans of time, and the least memory in each is reported."""
 _LEAST_RISE_BYTES = 100_000
+"""A smaller step is the allocator's noise."""
 _SETTLING_SECONDS = 0.2
 
 
 def execute(code: Any, namespace: dict[str, Any], count: int, events: EventLog) -> None:
-    """In the script's process."""
-    importing = _ImportClock()
+    """Runs the script `count` times, each with fresh globals, and writes an event for each."""
+    clock = _ImportClock()
     blank = dict(namespace)
     for _ in range(count):
-        began, before = time.time(), importing.clocks_less_imports()
-        importing.last_long_import = began
+        clock.last_long_import = time.time()
+        wall_before, cpu_before = clock.clocks_less_imports()
         try:
             exec(code, namespace)
         except SystemExit as request:
             if request.code:
                 raise
-        seconds, cpu_seconds = (
-            now - then for now, then in zip(importing.clocks_less_imports(), before)
-        )
-        entry = {"began": importing.last_long_import, "ended": time.time()}
+        wall_after, cpu_after = clock.clocks_less_imports()
+        entry = {
+            "began": clock.last_long_import,  # What an import allocates is no leak of the script's.
+            "ended": time.time(),
+            "seconds": wall_after - wall_before,
+            "cpu_seconds": cpu_after - cpu_before,
+        }
         if count > 1:
             namespace.clear()
             namespace.update(blank)
             _give_back_memory()
-            time.sleep(
-                _SETTLING_SECONDS
-            )  # The supervisor reads the memory, and must see this moment.
-        events.write(
-            "pass",
-            {**entry, "settled": time.time(), "seconds": seconds, "cpu_seconds": cpu_seconds},
-        )
+            time.sleep(_SETTLING_SECONDS)  # The supervisor must sample the memory at this moment.
+        events.write("pass", {**entry, "settled": time.time()})
 
 
 def measured(events: Events, samples: list[tuple[float, int]]) -> list[dict[str, Any]]:
-    """In the supervisor. `samples` are times with the resident bytes of all the run's processes."""
+    """Returns each pass as the runner's `Pass`. `samples` are times with the resident bytes."""
 
-    def least(start: float, end: float) -> float:
-        within = [size for at, size in samples if start <= at <= end] or [
-            size for at, size in samples if at < end
-        ][-1:]
-        return round(min(within, default=0) / 1e6, 1)
+    def sizes_between(start: float, end: float) -> list[int]:
+        return [size for at, size in samples if start <= at <= end]
+
+    def least_megabytes(start: float, end: float) -> float:
+        sizes = sizes_between(start, end)
+        if not sizes:  # The span fell between two samples, so the one before it stands.
+            sizes = [size for at, size in samples if at < end][-1:]
+        return round(min(sizes, default=0) / 1e6, 1)
 
     passes = []
-    for one in events.values("pass"):
-        span = (one["ended"] - one["began"]) / _SPANS
-        starts = [one["began"] + span * index for index in range(_SPANS)]
-        steps = _lasting_rises([size for at, size in samples if one["began"] <= at <= one["ended"]])
+    for entry in events.values("pass"):
+        began, ended, settled = entry["began"], entry["ended"], entry["settled"]
+        span = (ended - began) / _SPANS
+        starts = [began + span * index for index in range(_SPANS)]
+        rises = _lasting_rises(sizes_between(began, ended))
+        held = sum(sorted(rises)[:-1])  # The largest is taken to be the script's set-up.
         passes.append(
             {
-                "seconds": round(one["seconds"], 3),
-                "cpu_seconds": round(one["cpu_seconds"], 3),
-                "megabytes": [least(start, start + span) for start in starts],
-                "megabytes_after": least(one["settled"] - _SETTLING_SECONDS, one["settled"]),
-                "megabytes_held": round(sum(sorted(steps)[:-1]) / 1e6, 1),
-                "rises": len(steps),
+                "seconds": round(entry["seconds"], 3),
+                "cpu_seconds": round(entry["cpu_seconds"], 3),
+                "megabytes": [least_megabytes(start, start + span) for start in starts],
+                "megabytes_after": least_megabytes(settled - _SETTLING_SECONDS, settled),
+                "megabytes_held": round(held / 1e6, 1),
+                "rises": len(rises),
             }
         )
     return passes
 
 
 def _lasting_rises(sizes: list[int]) -> list[int]:
-    """The steps by which memory rose, never to fall back. The last sample may have seen the script clear up."""
+    """Returns the steps by which memory rose, never to fall back."""
+    # The least memory from each sample on, the latest first. The very last sample is left out,
+    # since it may have seen the script clear up.
     floors = list(itertools.accumulate(reversed(sizes[:-1]), min))
     return [
         later - earlier
@@ -85,28 +95,37 @@ def _lasting_rises(sizes: list[int]) -> list[int]:
 
 
 class _ImportClock:
-    """Releases differ by seconds in how much of Keras they load late, and that is not the script's work."""
+    """Keeps the time spent on imports out of a pass.
+
+    Releases differ by seconds in how much of Keras they load late, which is not the script's work.
+    """
 
     def __init__(self) -> None:
         self.last_long_import = 0.0
-        self._spent = [0.0, 0.0]
-        self._depth = 0
+        self._wall_spent = 0.0
+        self._cpu_spent = 0.0
+        self._is_importing = False
         bootstrap: Any = vars(importlib)["_bootstrap"]
-        self._load, bootstrap._find_and_load = bootstrap._find_and_load, self._timed_load
+        self._load = bootstrap._find_and_load
+        bootstrap._find_and_load = self._timed_load
 
-    def clocks_less_imports(self) -> list[float]:
-        return [time.perf_counter() - self._spent[0], time.process_time() - self._spent[1]]
+    def clocks_less_imports(self) -> tuple[float, float]:
+        """Returns the wall clock and the CPU's, both of which stand still during imports."""
+        return time.perf_counter() - self._wall_spent, time.process_time() - self._cpu_spent
 
     def _timed_load(self, *args: Any) -> Any:
-        if self._depth or threading.current_thread() is not threading.main_thread():
+        if self._is_importing or threading.current_thread() is not threading.main_thread():
             return self._load(*args)
-        self._depth, wall, cpu = 1, time.perf_counter(), time.process_time()
+        self._is_importing = True
+        wall_before, cpu_before = time.perf_counter(), time.process_time()
         try:
             return self._load(*args)
         finally:
-            self._depth, wall = 0, time.perf_counter() - wall
-            self._spent = [self._spent[0] + wall, self._spent[1] + time.process_time() - cpu]
-            if wall > _SETTLING_SECONDS:
+            self._is_importing = False
+            seconds = time.perf_counter() - wall_before
+            self._wall_spent += seconds
+            self._cpu_spent += time.process_time() - cpu_before
+            if seconds > _SETTLING_SECONDS:
                 self.last_long_import = time.time()
 
 

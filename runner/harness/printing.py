@@ -1,7 +1,7 @@
-"""In the script's process, notes who writes each piece of output, from which line, and with which values.
+"""Notes who writes each piece of the script's output, from which line and with which values.
 
-These notes only explain the output. The supervisor reads the streams themselves, so nothing depends on a hook seeing
-every write: see `transcript`.
+These notes only explain the output. The supervisor reads the streams themselves, so nothing depends
+on a hook seeing every write: see `transcript`.
 """
 
 from __future__ import annotations
@@ -33,11 +33,11 @@ _LOGGERS = (
     "_py_warnings",
 )
 _PRINTERS = ("pprint", "json", "csv", "numpy", "tensorflow.python.ops.logging_ops", *_LOGGERS)
-"""These write what their caller gives them."""
+"""These modules write what their caller gives them, so the caller counts as the writer."""
 
 
 class Printing:
-    """Made once in the script's process. The real write always goes ahead, and nothing here may raise."""
+    """The hooks on all ways of printing. The real write always goes ahead, and none may raise."""
 
     def __init__(
         self,
@@ -54,9 +54,10 @@ class Printing:
         self._encoder = Encoder()
         self._pieces = 0
         self._busy = threading.local()
+        """Its `now` is true within `print`, whose own writes must not be noted a second time."""
         self._pipes = {descriptor: os.fstat(descriptor).st_ino for descriptor in _STREAMS}
         self._arrays: list[tuple[str, Elements]] = []
-        """Those that NumPy has turned into text, which may yet be written."""
+        """The arrays that NumPy has turned into text, which may yet be written."""
         if job.get("import_log"):
             events.write(
                 "wrote",
@@ -86,12 +87,11 @@ class Printing:
         @functools.wraps(real_print)
         def recording_print(*args: Any, **kwargs: Any) -> None:
             stream = sys.stdout if kwargs.get("file") is None else kwargs["file"]
-            descriptor = 1 if stream is sys.__stdout__ else 2 if stream is sys.__stderr__ else 0
+            descriptor = _descriptor_of(stream)
             if not descriptor or getattr(self._busy, "now", False):
                 return real_print(*args, **kwargs)
-            texts = [
-                str(argument) for argument in args
-            ]  # Each argument's `__str__` must run once only.
+            # Each argument's `__str__` must run only once, so `print` is given the texts.
+            texts = [str(argument) for argument in args]
             self._busy.now = True
             try:
                 real_print(*texts, **kwargs)
@@ -107,9 +107,13 @@ class Printing:
         self, descriptor: int, args: Any, texts: list[str], between: str | None, end: str | None
     ) -> None:
         between = " " if between is None else between
-        spans, offset = [], 0
+        spans = []
+        offset = 0
         for argument, text in zip(args, texts):
-            if not (isinstance(argument, tuple) and argument[:2] == sys.version_info[:2]):
+            is_pythons_version = (
+                isinstance(argument, tuple) and argument[:2] == sys.version_info[:2]
+            )
+            if not is_pythons_version:
                 spans += spans_in(text, argument, offset)
             offset += len(text) + len(between)
         self._record(descriptor, between.join(texts) + ("\n" if end is None else end), spans)
@@ -121,12 +125,13 @@ class Printing:
     def _printed_by_tensorflow(
         self, text: Any, output_stream: str = "stderr", end: str = "\n", **_: object
     ) -> None:
-        """Within a graph the text is not known yet, and will reach the stream unexplained."""
+        """Notes a `tf.print`. In a graph its text is not known yet, and stays unexplained."""
         if output_stream in ("stdout", "stderr"):
             text = text if isinstance(text, str) else text.numpy().decode()
             self._record(1 if output_stream == "stdout" else 2, text + end, [])
 
     def _record(self, descriptor: int, text: str, spans: list[Span]) -> None:
+        """Writes a note on one piece of output, unless it does not reach the real stream."""
         writer = self._writer()
         is_redirected = os.fstat(descriptor).st_ino != self._pipes[descriptor]
         if is_redirected or not text or (writer == "library" and "\n" not in text):
@@ -145,7 +150,7 @@ class Printing:
         self._events.write("wrote", {**piece, **self._place(), "traced": _is_tracing()})
 
     def _watch_arrays(self, module: ModuleType) -> None:
-        """An array that is formatted into a string loses digits, and a large one loses its middle."""
+        """Remembers each array that is formatted, since its text loses digits and its middle."""
         real = vars(module).get("_array2string")
         if real is None or real.__module__ != module.__name__:
             return
@@ -154,11 +159,8 @@ class Printing:
         def spell(array: Any, *args: Any, **kwargs: Any) -> Any:
             text = real(array, *args, **kwargs)
             with contextlib.suppress(Exception):
-                elements = (
-                    None
-                    if getattr(self._busy, "now", False) or not array.shape
-                    else of_array(array)
-                )
+                is_wanted = array.shape and not getattr(self._busy, "now", False)
+                elements = of_array(array) if is_wanted else None
                 if elements:
                     self._arrays = [*self._arrays[1 - _MOST_ARRAYS_WAITING :], (text, elements)]
             return text
@@ -166,15 +168,16 @@ class Printing:
         vars(module)["_array2string"] = spell
 
     def _arrays_in(self, text: str) -> list[Span]:
-        """Where several waiting arrays read alike and only some are written, it is not known which."""
+        """Returns a span for each waiting array that is written in `text`, and forgets those."""
         spans = []
         for spelling in {spelling for spelling, _ in self._arrays if spelling in text}:
-            alike = [elements for one, elements in self._arrays if one == spelling]
+            alike = [elements for other, elements in self._arrays if other == spelling]
             self._arrays = [entry for entry in self._arrays if entry[0] != spelling]
-            if len(alike) != text.count(spelling):
-                alike = (
-                    alike[:1] * text.count(spelling) if alike.count(alike[0]) == len(alike) else []
-                )
+            times_written = text.count(spelling)
+            if len(alike) != times_written:
+                if alike.count(alike[0]) != len(alike):
+                    continue  # Different arrays read alike, so it is not known which this is.
+                alike = [alike[0]] * times_written
             end = 0
             for elements in alike:
                 start = text.index(spelling, end)
@@ -190,10 +193,11 @@ class Printing:
         )
 
     def _open(self, real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """The supervisor finds new files in the run's folders by itself, but not those written elsewhere."""
+        """Opens a file and notes it, since the supervisor looks only in the run's own folders."""
         file = real(*args, **kwargs)
         with contextlib.suppress(Exception):
-            is_new = set("wx") & set(args[1] if args[1:] else kwargs.get("mode", ""))
+            mode = args[1] if len(args) > 1 else kwargs.get("mode", "")
+            is_new = "w" in mode or "x" in mode
             if is_new and not isinstance(file.name, int) and self._place()["line"]:
                 self._events.write(
                     "opened", {"path": os.path.realpath(os.fsdecode(file.name)), **self._place()}
@@ -201,7 +205,7 @@ class Printing:
         return file
 
     def _writer(self) -> str:
-        """A warning is the script's own only if it calls `warn`: NumPy's C code warns from the script's frame too."""
+        """Returns who is writing now: the "script", a "library", or a library's "log"."""
         frame = hooks.caller(("print_v2",))
         passed = set()
         while frame is not None:
@@ -213,15 +217,14 @@ class Printing:
             frame = frame.f_back
         is_warning = bool(passed & {"warnings", "_py_warnings"})
         if frame is not None and hooks.is_in(self._workspace.work, frame):
+            # NumPy's C code warns from the script's frame too, so the script must call `warn`.
             return "log" if is_warning and "warn" not in frame.f_code.co_names else "script"
         return "log" if passed.intersection(_LOGGERS) else "library"
 
     def _place(self) -> dict[str, Any]:
-        """The innermost line of the user's code."""
-        inside, ours = (
-            os.path.join(self._workspace.work, ""),
-            os.path.join(self._workspace.work, ".tfmatrix", ""),
-        )
+        """Returns the innermost line of the user's code, with what was computed so far."""
+        inside = os.path.join(self._workspace.work, "")
+        ours = os.path.join(self._workspace.work, ".tfmatrix", "")
         for path, line in _stack():
             if path.startswith(inside) and not path.startswith(ours):
                 file = "" if path == self._script else escaped(path[len(inside) :])
@@ -229,19 +232,25 @@ class Printing:
         return {"line": 0, "computation": self._computation()}
 
 
+def _descriptor_of(stream: object) -> int:
+    """Returns 1 or 2 for the real standard output or error, and 0 for any other stream."""
+    if stream is sys.__stdout__:
+        return 1
+    return 2 if stream is sys.__stderr__ else 0
+
+
 def _stack() -> Iterator[tuple[str, int]]:
-    """Files and lines, innermost first. AutoGraph runs a rewritten copy of a function, and keeps a map back from it."""
+    """Yields the file and the line of each frame, the innermost first."""
     frame: FrameType | None = sys._getframe(1)
     passed = []
     while frame is not None:
         passed.append((frame.f_code.co_filename, frame.f_lineno or 0))
         if frame.f_code.co_name == "converted_call":
+            # AutoGraph runs a rewritten copy of a function, and keeps a map back to the original.
             origins = getattr(frame.f_locals.get("converted_f"), "ag_source_map", {})
-            yield from (
-                (origins[one].loc.filename, origins[one].loc.lineno)
-                for one in passed
-                if one in origins
-            )
+            for place in passed:
+                if place in origins:
+                    yield origins[place].loc.filename, origins[place].loc.lineno
         yield passed[-1]
         frame = frame.f_back
 
@@ -257,7 +266,7 @@ def _is_tracing() -> bool:
 
 
 def _cell_names(target: str) -> dict[str, str]:
-    """The texts by which a script can say where it runs. Each differs between cells whatever the script computes."""
+    """Returns the texts by which a script can say where it runs, such as versions."""
     names = {
         "device": "CPU:0" if target == "cpu" else "GPU:0",
         "python": ".".join(map(str, sys.version_info[:3])),

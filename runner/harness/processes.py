@@ -1,4 +1,7 @@
-"""Starts a run's process, afresh or as a child of a zygote, weighs it against the limits, and ends all that it left."""
+"""Starts a run's process, holds it against the limits, and ends all that it left behind.
+
+`start_fresh` and `Zygote.start` each return a `Started`. `Limits` says when one is breached.
+"""
 
 from __future__ import annotations
 
@@ -20,6 +23,7 @@ from .workspace import Workspace
 _PR_SET_CHILD_SUBREAPER = 36
 _HAS_PROC = sys.platform.startswith("linux")
 ENTRY = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__main__.py")
+# For each limit, the file and the key under which cgroups v2 or v1 count its breaches.
 _COUNTERS = (
     ("memory", "/sys/fs/cgroup/memory.events", "oom_kill"),
     ("memory", "/sys/fs/cgroup/memory/memory.oom_control", "oom_kill"),
@@ -34,6 +38,7 @@ class Process(NamedTuple):
     group: int
     threads: int
     resident: int
+    """Bytes of memory. It is 0 for a process that has ended and was not yet waited for."""
 
 
 class Ending(NamedTuple):
@@ -46,13 +51,12 @@ class Ending(NamedTuple):
 def wait_for(pid: int) -> Ending:
     _, status, usage = os.wait4(pid, 0)
     code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-    return Ending(
-        code, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1024 if _HAS_PROC else 1)
-    )
+    bytes_per_unit = 1024 if _HAS_PROC else 1  # Linux counts in KiB, and macOS in bytes.
+    return Ending(code, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * bytes_per_unit)
 
 
 def adopt_orphans() -> None:
-    """On Linux, makes a case's daemons our children when their parents end, so that they can be found."""
+    """On Linux, makes a script's daemons our own children, so that they can be found."""
     if _HAS_PROC:
         with contextlib.suppress(ImportError, OSError, AttributeError):
             import ctypes
@@ -61,16 +65,16 @@ def adopt_orphans() -> None:
 
 
 def descendants(spare: Collection[int]) -> list[Process]:
-    """Every process below this one, but for those in `spare` and for the dead whom a spared one has yet to bury."""
+    """Returns every process below this one, but for those in `spare` and their dead children."""
     children: dict[int, list[Process]] = {}
     for process in _from_proc() if _HAS_PROC else _from_ps():
         children.setdefault(process.parent, []).append(process)
-    found = children.pop(os.getpid(), [])
-    for process in found:
-        found.extend(children.pop(process.pid, []))
+    below = children.pop(os.getpid(), [])
+    for process in below:  # The list grows as it is walked.
+        below.extend(children.pop(process.pid, []))
     return [
         process
-        for process in found
+        for process in below
         if process.pid not in spare and (process.resident or process.parent not in spare)
     ]
 
@@ -81,6 +85,7 @@ def kill_group(leader: int) -> None:
 
 
 def kill_descendants(spare: Collection[int] = ()) -> None:
+    """Kills them again and again, since one may fork meanwhile, for up to ten seconds."""
     give_up = time.monotonic() + 10
     while time.monotonic() < give_up:
         left = descendants(spare)
@@ -97,48 +102,45 @@ def kill_descendants(spare: Collection[int] = ()) -> None:
 
 
 def proportional_memory(process: Process) -> int:
-    """Resident memory with shared pages counted once, where the system can tell."""
+    """Returns resident memory with shared pages counted once, where Linux can tell."""
     with contextlib.suppress(OSError), open(f"/proc/{process.pid}/smaps_rollup") as file:
         return sum(int(line.split()[1]) * 1024 for line in file if line.startswith("Pss:"))
     return process.resident
 
 
 def _from_proc() -> list[Process]:
-    page = os.sysconf("SC_PAGE_SIZE")
-    found = []
+    page_size = os.sysconf("SC_PAGE_SIZE")
+    processes = []
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, IndexError), open(
-            f"/proc/{name}/stat", "rb", buffering=0
-        ) as file:
-            fields = file.read(1024).rpartition(b")")[2].split()
-            found.append(
-                Process(
-                    int(name),
-                    int(fields[1]),
-                    int(fields[2]),
-                    int(fields[17]),
-                    int(fields[21]) * page,
-                )
+        with contextlib.suppress(OSError, IndexError):  # It may have ended meanwhile.
+            with open(f"/proc/{name}/stat", "rb", buffering=0) as file:
+                # The fields after the command's name, which may itself hold spaces and brackets.
+                fields = file.read(1024).rpartition(b")")[2].split()
+            process = Process(
+                pid=int(name),
+                parent=int(fields[1]),
+                group=int(fields[2]),
+                threads=int(fields[17]),
+                resident=int(fields[21]) * page_size,
             )
-    return found
+            processes.append(process)
+    return processes
 
 
 def _from_ps() -> list[Process]:
-    with subprocess.Popen(
-        ["ps", "-A", "-o", "pid=,ppid=,pgid=,rss="], stdout=subprocess.PIPE
-    ) as lister:
-        rows = [
-            [int(field) for field in line.split()] for line in lister.communicate()[0].splitlines()
-        ]
-    return [
-        Process(pid, parent, group, 1, kib * 1024)
-        for pid, parent, group, kib in rows
-        if pid != lister.pid
-    ]
+    command = ["ps", "-A", "-o", "pid=,ppid=,pgid=,rss="]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as lister:
+        lines = lister.communicate()[0].splitlines()
+    processes = []
+    for line in lines:
+        pid, parent, group, kib = map(int, line.split())
+        if pid != lister.pid:
+            processes.append(Process(pid, parent, group, threads=1, resident=kib * 1024))
+    return processes
 
 
 class ZygoteLostError(Exception):
-    pass
+    """A zygote has ended, or does not answer."""
 
 
 class SupervisorDismissedError(Exception):
@@ -155,6 +157,7 @@ class Started(NamedTuple):
 def start_fresh(
     workspace: Workspace, variables: dict[str, str], stdout: int, stderr: int
 ) -> Started:
+    """Starts the script in a new interpreter, which writes to the two descriptors."""
     process = subprocess.Popen(
         [sys.executable, ENTRY, "script", workspace.root],
         stdin=subprocess.DEVNULL,
@@ -182,7 +185,10 @@ def start_fresh(
 
 
 class Zygote:
-    """A process that has made a script's first imports. Each method raises ZygoteLostError if it is gone."""
+    """A handle on a process that has made a script's first imports, and forks on request.
+
+    Each method raises `ZygoteLostError` if that process is gone.
+    """
 
     def __init__(self, launch: Callable[[int], int], import_timeout: float) -> None:
         """`launch` is given the zygote's end of a socket, and returns its process id."""
@@ -190,11 +196,11 @@ class Zygote:
         self._import_timeout = import_timeout
         with theirs:
             self.pid = launch(theirs.fileno())
-        ready = select.select([self._socket.fileno(), sys.stdin.fileno()], [], [], import_timeout)[
-            0
-        ]
+        watched = [self._socket.fileno(), sys.stdin.fileno()]
+        ready, _, _ = select.select(watched, [], [], import_timeout)
         if sys.stdin.fileno() in ready:
             raise SupervisorDismissedError
+        # If its imports have timed out, the short wait makes `_receive` raise at once.
         self._socket.settimeout(30 if ready else 0.01)
         self._receive()
 
@@ -217,6 +223,7 @@ class Zygote:
         return cls(launch, import_timeout)
 
     def with_more(self, modules: tuple[str, ...]) -> Zygote:
+        """Returns a new zygote, forked from this one, that has also imported `modules`."""
         return Zygote(
             lambda descriptor: self._fork(" ".join(["import", *modules]), descriptor),
             self._import_timeout,
@@ -230,6 +237,7 @@ class Zygote:
         return Started(self._fork("run", stdout, stderr), self._socket.fileno(), wait)
 
     def _fork(self, request: str, *descriptors: int) -> int:
+        """Sends a request with open descriptors, and returns the id of the new child."""
         try:
             rights = (socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))
             self._socket.sendmsg([request.encode()], [rights])
@@ -249,7 +257,10 @@ class Zygote:
 
 
 class Limits:
-    """In a container the kernel enforces the limits and counts each breach. Elsewhere we measure, now and then."""
+    """Says whether a run has breached its limit of "memory" or of "process"es.
+
+    In a container the kernel enforces them and counts each breach. Elsewhere they are sampled.
+    """
 
     def __init__(self, memory: int, tasks: int, in_container: bool) -> None:
         self._memory = memory
@@ -258,20 +269,20 @@ class Limits:
         self._before = self._breaches()
 
     def counted_breach(self) -> str | None:
-        return next(
-            (
-                kind
-                for (kind, path), count in self._breaches().items()
-                if count > self._before[kind, path]
-            ),
-            None,
-        )
+        """Returns the limit for which the kernel has counted a breach since the run began."""
+        for (kind, path), count in self._breaches().items():
+            if count > self._before[kind, path]:
+                return kind
+        return None
 
     def measured_breach(self, running: list[Process]) -> str | None:
+        """Returns the limit that these processes exceed together."""
         if sum(process.threads for process in running) > self._tasks:
             return "process"
-        over = sum(process.resident for process in running) > self._memory
-        return "memory" if over and sum(map(proportional_memory, running)) > self._memory else None
+        if sum(process.resident for process in running) <= self._memory:
+            return None
+        # That sum counts shared pages many times. The exact one is too slow to take at every tick.
+        return "memory" if sum(map(proportional_memory, running)) > self._memory else None
 
     def _breaches(self) -> dict[tuple[str, str], int]:
         if not self._in_container:

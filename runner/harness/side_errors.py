@@ -1,7 +1,7 @@
-"""Records errors that do not end the script, but are shown: by its handlers, a test, a thread or a child process.
+"""Records errors that are shown and do not end the script: in a handler, test, thread or child.
 
-An exception counts once its class or its text is written to standard output or error. One that is caught in silence
-does not, and nor does text that only looks like a traceback.
+An exception counts once its class or its text is written to standard output or error. One that is
+caught in silence does not, and nor does text that only looks like a traceback.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from . import errors, hooks
 from .events import EventLog
 
 CAUGHT_HOOK = "_tfmatrix_caught"
-"""The attribute of `sys` that `script` has each `except` clause of the script call."""
+"""The attribute of `sys` that `instrumenting` has each `except` clause of the script call."""
 
 _MOST_ERRORS = 100
 _CRASHES = (
@@ -33,21 +33,24 @@ _CRASHES = (
     signal.SIGTRAP,
 )
 _PLACES_BY_CATCHER = {"threading": "thread", "multiprocessing.process": "child"}
+# A shorter piece of a message could be printed by chance, and a longer one may be cut.
 _SHORTEST_PIECE, _LONGEST_PIECE = 6, 24
 _ACCELERATOR = re.compile(r"gpu|cuda|tpu|metal|accelerator", re.IGNORECASE)
 _FINDS_FUNCTIONS_BY_NAME = {"globals", "locals", "vars", "dir", "getmembers", "__dict__"}
 
 
 class SideErrors:
-    """Made once in the script's process. Forked children inherit it, and write to the same events."""
+    """Watches the script's process. Forked children inherit it, and write to the same events."""
 
     def __init__(self, case_folder: str, events: EventLog) -> None:
         self._case_folder = case_folder
         self._events = events
         self._known: set[tuple[type, str]] = set()
-        # Descriptions, and not the exceptions, which would keep the script's frames and tensors alive.
+        # For each error that is not yet shown, the texts that would show it, and its description.
+        # The exception itself would keep the script's frames and tensors alive.
         self._unshown: dict[tuple[type, str], tuple[list[str], dict[str, Any]]] = {}
-        self._last_caught = (0, "")
+        self._last_caught_id = 0
+        self._last_caught_place = ""
 
     def install(self) -> None:
         setattr(sys, CAUGHT_HOOK, self._caught)
@@ -63,6 +66,7 @@ class SideErrors:
         )
 
     def record(self, error: BaseException, place: str) -> None:
+        """Records an error that is known to have been shown."""
         self.expect(error, place)
         self._report((type(error), errors.message_of(error)))
 
@@ -70,16 +74,11 @@ class SideErrors:
         """Records `error` if it is shown from now on."""
         message = errors.message_of(error)
         key = (type(error), message)
-        if (
-            isinstance(error, Exception)
-            and key not in self._known
-            and len(self._known) < _MOST_ERRORS
-        ):
+        is_new = isinstance(error, Exception) and key not in self._known
+        if is_new and len(self._known) < _MOST_ERRORS:
             self._known.add(key)
-            self._unshown[key] = (
-                _telling_pieces(error, message),
-                {**errors.describe(error), "place": place},
-            )
+            description = {**errors.describe(error), "place": place}
+            self._unshown[key] = (_telling_pieces(error, message), description)
 
     def _report(self, key: tuple[type, str]) -> None:
         if key in self._unshown:
@@ -90,7 +89,8 @@ class SideErrors:
         if error is None:
             return
         with contextlib.suppress(Exception):
-            self._last_caught = (id(error), place)
+            self._last_caught_id = id(error)
+            self._last_caught_place = place
             self._watch_streams()
             if use == "shows":
                 self.record(error, place)
@@ -112,28 +112,25 @@ class SideErrors:
                     hooks.observe(stream, "write", self._written)
 
     def _written(self, text: str) -> None:
+        """Records each error that this piece of output shows."""
         handled = sys.exc_info()[1]
-        if handled is not None:
-            place, message = self._place_of(handled), errors.message_of(handled)
-            is_shown = text == message != "" or any(
-                piece in text for piece in _telling_pieces(handled, message)
-            )
-            if is_shown and (
-                place in _PLACES_BY_CATCHER.values() or self._passed_through_script(handled)
-            ):
+        if handled is not None and _shows(text, handled):
+            place = self._place_of(handled)
+            if place in _PLACES_BY_CATCHER.values() or self._passed_through_script(handled):
                 self.record(handled, place)
         for key, (pieces, _) in list(self._unshown.items()):
             if any(piece in text for piece in pieces):
                 self._report(key)
 
     def _place_of(self, error: BaseException) -> str:
-        if id(error) == self._last_caught[0] and hooks.is_in(self._case_folder, _catcher(error)):
-            return self._last_caught[1]
+        """Returns the `SideError.place` of an error that is being handled."""
         catcher = _catcher(error)
+        if id(error) == self._last_caught_id and hooks.is_in(self._case_folder, catcher):
+            return self._last_caught_place
         return _PLACES_BY_CATCHER.get(hooks.module_of(catcher) if catcher else "", "caught")
 
     def _passed_through_script(self, error: BaseException) -> bool:
-        """What a library raises, catches and logs all by itself, such as AutoGraph's fall-backs, is its own affair."""
+        """Says whether the script is on the traceback. If not, it is a library's own affair."""
         return any(
             hooks.is_in(self._case_folder, frame)
             for frame, _ in traceback.walk_tb(error.__traceback__)
@@ -154,26 +151,34 @@ class SideErrors:
         )
 
     def _child_ended(self, waited: Any) -> None:
+        """Takes a status, or the tuple in which `os.wait` and its like return one."""
         status = waited if isinstance(waited, int) else waited[1]
-        self._child_exited(
-            -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-        )
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        self._child_exited(code)
 
     def _child_exited(self, code: int | None) -> None:
-        """Programs end their children with other signals on purpose. A shell reports a signal as 128 more."""
+        """Notes a crash, or a failure of Python's. Other signals are sent on purpose."""
         for crash in _CRASHES:
-            if code in (-crash, 128 + crash):
+            if code in (-crash, 128 + crash):  # The second is how a shell reports it.
                 self._events.write_once("child-crashed", crash.name)
         if code == 1:
             self._events.write_once("child-failed")
 
 
 def _catcher(error: BaseException) -> Any:
+    """Returns the frame that caught an error, or None if it was never raised."""
     return error.__traceback__ and error.__traceback__.tb_frame
 
 
+def _shows(text: str, error: BaseException) -> bool:
+    message = errors.message_of(error)
+    if message and text == message:
+        return True
+    return any(piece in text for piece in _telling_pieces(error, message))
+
+
 def _telling_pieces(error: BaseException, message: str) -> list[str]:
-    """Scripts print the class, the start of the text, or its last line."""
+    """Returns what scripts print of an error: its class, or its first or last lines."""
     lines = [
         line.strip()[:_LONGEST_PIECE]
         for line in message.splitlines()
@@ -183,7 +188,7 @@ def _telling_pieces(error: BaseException, message: str) -> list[str]:
 
 
 def follow_tests(side_errors: SideErrors, events: EventLog) -> None:
-    """Notes the tests that fail or are skipped, of those that a script runs through unittest or pytest."""
+    """Notes the tests that run, fail or are skipped under unittest or pytest."""
 
     def failed(_: object, *args: Any) -> None:
         if args[-1] is not None:  # A subtest that passed is reported the same way.
@@ -205,10 +210,8 @@ def follow_tests(side_errors: SideErrors, events: EventLog) -> None:
         hooks.observe(module.TestResult, "addSkip", lambda _, test, reason: skipped(reason))
 
     def reported(_: object, *args: Any, **kwargs: Any) -> None:
-        report = {
-            **dict(zip(("nodeid", "location", "keywords", "outcome", "longrepr", "when"), args)),
-            **kwargs,
-        }
+        names = ("nodeid", "location", "keywords", "outcome", "longrepr", "when")
+        report = dict(zip(names, args), **kwargs)
         if report["outcome"] == "skipped":
             skipped(report["longrepr"][2])
         elif report["when"] == "call":
@@ -229,18 +232,18 @@ def follow_tests(side_errors: SideErrors, events: EventLog) -> None:
 
 
 def leaves_tests_to_a_runner(tree: ast.Module) -> bool:
-    """Whether a script defines tests, and calls none of them itself."""
+    """Says whether a script defines tests, and calls none of them itself."""
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
-    classes = [
-        node for node in tree.body if isinstance(node, ast.ClassDef) and _is_test_class(node)
-    ]
-    tests = [node.name for owner in classes for node in _named_like_tests(owner.body)]
-    # Keras scripts have a `test_step(batch)` or `test_model(model)` that is no test.
-    tests += [
-        node.name
-        for node in _named_like_tests(tree.body)
-        if not node.args.args or "pytest" in used or re.search(r"Assert\(|'assert", ast.dump(node))
-    ]
+    tests = []
+    for node in tree.body:
+        if isinstance(node, ast.ClassDef) and _is_test_class(node):
+            tests += [method.name for method in _named_like_tests(node.body)]
+    for function in _named_like_tests(tree.body):
+        # Keras scripts have a `test_step(batch)` or `test_model(model)` that is no test. So one
+        # with parameters needs pytest, an `assert`, or a call whose name begins with "assert".
+        asserts = re.search(r"Assert\(|'assert", ast.dump(function))
+        if not function.args.args or "pytest" in used or asserts:
+            tests.append(function.name)
     return bool(tests) and not used & {*tests, *_FINDS_FUNCTIONS_BY_NAME}
 
 

@@ -1,4 +1,4 @@
-"""Reads a job from standard input, runs it, and answers with an observation, until the input ends."""
+"""Reads jobs from standard input, and answers each with an observation, until the input ends."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import os
 import resource
 import signal
 import sys
-from typing import Any
+from typing import Any, Callable
 
 from . import processes
 from .processes import Limits, SupervisorDismissedError, Zygote, ZygoteLostError, start_fresh
@@ -21,23 +21,26 @@ _MOST_ZYGOTES = 5
 
 
 class Supervisor:
+    """Runs one job at a time, forked from a zygote where it may be."""
+
     def __init__(self, workspace: Workspace, in_container: bool) -> None:
         self._workspace = workspace
         self._in_container = in_container
         self._zygotes: dict[tuple[str, ...], Zygote] = {}
-        """By what each has imported beside TensorFlow."""
+        """Each zygote, by the modules that it has imported beside TensorFlow."""
         self._zygote_variables: dict[str, str] = {}
         self._cannot_fork: set[tuple[str, ...]] = set()
         self._collected = workspace.collected_pieces()
 
     def answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        """A request is a job, or asks for the next piece of the files that the last job left to be collected."""
+        """Runs a job, or returns the next piece of the files that the last job left."""
         if request.get("collect"):
             return next(self._collected, {})
         self._collected = self._workspace.collected_pieces()
         return self.run({**this_cell(), **request})
 
     def run(self, job: dict[str, Any]) -> dict[str, Any]:
+        """Returns a job's observation. If its zygote is lost, it starts again afresh."""
         self._clear()
         job_variables = variables_for(self._workspace, job)
         try:
@@ -51,28 +54,29 @@ class Supervisor:
         return {**self._watch(job).observe(start), "process": "fresh"}
 
     def _zygote_for(self, job: dict[str, Any], job_variables: dict[str, str]) -> Zygote | None:
-        if (
-            job_variables != self._zygote_variables
-        ):  # TensorFlow reads many of them as it is imported.
+        """Returns the zygote with the job's imports, else that with TensorFlow alone, else None."""
+        if job_variables != self._zygote_variables:  # TensorFlow reads many as it is imported.
             self._end_zygotes()
             self._zygote_variables = job_variables
-        found = None
-        for modules in ((), tuple(job["preload"])):
-            has_room = len(self._zygotes) < _MOST_ZYGOTES and (found is not None or not modules)
-            if modules not in self._zygotes and modules not in self._cannot_fork and has_room:
-                try:
-                    self._zygotes[modules] = (
-                        found.with_more(modules)
-                        if found
-                        else Zygote.with_tensorflow(
-                            self._workspace, job_variables, job["import_timeout"]
-                        )
-                    )
-                except ZygoteLostError:  # One that never got ready will not next time.
-                    self._cannot_fork.add(modules)
-                    processes.kill_descendants(spare=self._zygote_pids())
-            found = self._zygotes.get(modules, found)
-        return found
+        timeout = job["import_timeout"]
+        plain = self._zygote(
+            (), lambda: Zygote.with_tensorflow(self._workspace, job_variables, timeout)
+        )
+        if plain is None:
+            return None
+        modules = tuple(job["preload"])
+        return self._zygote(modules, functools.partial(plain.with_more, modules)) or plain
+
+    def _zygote(self, modules: tuple[str, ...], start: Callable[[], Zygote]) -> Zygote | None:
+        """Returns the zygote that has imported `modules`, starting it if there is room."""
+        is_new = modules not in self._zygotes and modules not in self._cannot_fork
+        if is_new and len(self._zygotes) < _MOST_ZYGOTES:
+            try:
+                self._zygotes[modules] = start()
+            except ZygoteLostError:  # One that never got ready will not next time.
+                self._cannot_fork.add(modules)
+                processes.kill_descendants(spare=self._zygote_pids())
+        return self._zygotes.get(modules)
 
     def _end_zygotes(self) -> None:
         self._zygotes.clear()
@@ -87,6 +91,7 @@ class Supervisor:
         return Watch(self._workspace, job, limits, self._zygote_pids())
 
     def _clear(self) -> None:
+        """Removes all that the last run wrote, so that the next cannot find it."""
         if self._in_container:
             for folder in filter(os.path.isdir, _SHARED_IN_CONTAINER):
                 for path in (os.path.join(folder, name) for name in os.listdir(folder)):

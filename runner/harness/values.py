@@ -1,10 +1,15 @@
-"""Finds the tensors, arrays and numbers behind a piece of output, and encodes them at full precision."""
+"""Finds the tensors, arrays and numbers behind a piece of output, and encodes them in full.
+
+`Elements` are one value. A `Span` says where in a text it is written, and an `Encoder` turns both
+into JSON.
+"""
 
 from __future__ import annotations
 
 import array
 import base64
 import hashlib
+import itertools
 import json
 import re
 import sys
@@ -15,6 +20,8 @@ PLACEHOLDER = "\ufffc"
 _MOST_BYTES = 4 * 2**20
 _MOST_LEAVES = 500
 _DEEPEST = 8
+_LONGEST_NUMBER = 30
+# The tensors that each composite one holds.
 _COMPOSITES = {
     "RaggedTensor": ("values", "row_splits"),
     "RaggedTensorValue": ("values", "row_splits"),
@@ -39,7 +46,7 @@ class Span(NamedTuple):
 
 
 class Encoder:
-    """Keeps the elements of a run's values until they fill `_MOST_BYTES`, and from then on only checksums."""
+    """Keeps the elements of a run's values until they fill `_MOST_BYTES`, then only checksums."""
 
     def __init__(self) -> None:
         self._room = _MOST_BYTES
@@ -60,63 +67,76 @@ class Encoder:
         }
 
     def template(self, text: str, spans: list[Span]) -> tuple[str, list[dict[str, Any]]]:
-        """`text` with a placeholder for each span, and their values. A span within an earlier one is passed over."""
-        parts, values, at = [], [], 0
-        for span in sorted(spans, key=lambda one: (one.start, one.start != one.end, -one.end)):
-            if span.start >= at:
-                parts.append(escaped(text[at : span.start]))
-                values.append(
-                    self.value(
-                        span.elements, escaped(span.path), escaped(text[span.start : span.end])
-                    )
-                )
-                at = span.end
-        return PLACEHOLDER.join([*parts, escaped(text[at:])]), values
+        """Returns `text` with a placeholder for each span, and the spans' values."""
+        parts = []
+        values = []
+        position = 0
+        # Of spans that start together, empty ones come first, and then the longest.
+        for span in sorted(spans, key=lambda span: (span.start, span.start != span.end, -span.end)):
+            if span.start < position:  # It lies within an earlier one.
+                continue
+            parts.append(escaped(text[position : span.start]))
+            spelling = escaped(text[span.start : span.end])
+            values.append(self.value(span.elements, escaped(span.path), spelling))
+            position = span.end
+        return PLACEHOLDER.join([*parts, escaped(text[position:])]), values
 
 
 def checksum(data: bytes) -> int:
-    """It has 52 bits, so that any reader of JSON keeps it exact."""
+    """Returns a checksum of 52 bits, which any reader of JSON keeps exact."""
     return int(hashlib.sha1(data).hexdigest()[:13], 16)
 
 
 def escaped(text: str) -> str:
+    """Returns a text that is valid UTF-8, and holds no placeholder of its own."""
     return text.replace(PLACEHOLDER, "\\ufffc").encode("utf-8", "backslashreplace").decode("utf-8")
 
 
 def spans_in(text: str, printed: object, offset: int = 0) -> list[Span]:
-    """The values of `printed`, whose `str` is `text`. The text around them stays text, and is compared as such."""
-    leaves = [leaf for leaf, _ in zip(_leaves(printed, "", 0), range(_MOST_LEAVES + 1))]
-    spans, at = [], 0
-    for path, leaf in leaves if len(leaves) <= _MOST_LEAVES else ():
-        found = (
-            [(step, _elements(part)) for step, part in _parts(leaf, path)]
-            if path is not None
-            else []
-        )
-        if not isinstance(leaf, (str, bytes, int)) and not any(elements for _, elements in found):
+    """Finds the values of `printed` in `text`, which is its `str` and begins at `offset`.
+
+    The text around them stays text, and is compared as such.
+    """
+    leaves = list(itertools.islice(_leaves(printed, "", 0), _MOST_LEAVES + 1))
+    if len(leaves) > _MOST_LEAVES:
+        return []
+    spans = []
+    position = 0
+    for path, leaf in leaves:
+        values = [] if path is None else _values_of(leaf, path)
+        # Keys and texts are looked for too, so that a number within one is not taken for a value.
+        if not values and not isinstance(leaf, (str, bytes, int)):
             continue
         spelling = text if leaf is printed else repr(leaf)
-        start = _find(spelling, text, at)
+        start = _find(spelling, text, position)
         if start < 0:
             continue
-        at = start + len(spelling)
-        for step, elements in found:
-            if elements:
-                spans.append(Span(offset + start, offset + at, elements, step))
-                start = at
+        position = start + len(spelling)
+        for part_path, elements in values:
+            spans.append(Span(offset + start, offset + position, elements, part_path))
+            start = position  # The further parts of a composite tensor get empty spans.
     return spans
 
 
-def _find(spelling: str, text: str, at: int) -> int:
-    """A number must stand alone: the 1 of `[a1, 1]` is the second."""
-    if len(spelling) > 30:
-        return text.find(spelling, at)
-    found = re.compile(rf"(?<![\w.]){re.escape(spelling)}(?![\w.])").search(text, at)
-    return found.start() if found else -1
+def _values_of(leaf: Any, path: str) -> list[tuple[str, Elements]]:
+    values = []
+    for part_path, part in _parts(leaf, path):
+        elements = _elements(part)
+        if elements:
+            values.append((part_path, elements))
+    return values
+
+
+def _find(spelling: str, text: str, start: int) -> int:
+    """Returns where a value is written, or -1. A number must stand alone, unlike the 1 in `a1`."""
+    if len(spelling) > _LONGEST_NUMBER:
+        return text.find(spelling, start)
+    match = re.compile(rf"(?<![\w.]){re.escape(spelling)}(?![\w.])").search(text, start)
+    return match.start() if match else -1
 
 
 def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str | None, Any]]:
-    """In the order in which they are written. A dictionary's keys have no path."""
+    """Yields each leaf with its path, in the order of printing. A dictionary's keys have none."""
     if depth < _DEEPEST and isinstance(value, dict):
         for key, item in value.items():
             yield None, key
@@ -129,10 +149,12 @@ def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str | None, Any
 
 
 def _parts(leaf: Any, path: str) -> Iterator[tuple[str, Any]]:
+    """Yields the plain tensors of a composite one, or else the leaf itself."""
     names = _COMPOSITES.get(type(leaf).__name__)
     if names is None:
         yield path, leaf
-    for name in names or ():
+        return
+    for name in names:
         yield from _parts(getattr(leaf, name), f"{path}.{name}")
 
 
@@ -141,36 +163,38 @@ def _is_list_of_numbers(items: Any) -> bool:
 
 
 def _elements(value: Any) -> Elements | None:
-    """None for what is no value."""
+    """Returns the elements of a number, a list of numbers, an array or a tensor, or else None."""
     if type(value) is bool:
         return Elements("bool", [], bytes([value]))
     if type(value) is complex:
         return Elements("complex128", [], array.array("d", [value.real, value.imag]).tobytes())
-    if type(value) in (int, float) or _is_list_of_numbers(value):
-        items, shape = ([value], []) if type(value) in (int, float) else (list(value), [len(value)])
-        if not all(type(item) is int for item in items):
-            return Elements("float", shape, array.array("d", items).tobytes())
-        if max(map(abs, items)) >= 2**63:
-            return Elements("string", shape, json.dumps(list(map(str, items))).encode())
-        return Elements("int", shape, array.array("q", items).tobytes())
+    if type(value) in (int, float):
+        return _of_numbers([value], [])
+    if _is_list_of_numbers(value):
+        return _of_numbers(list(value), [len(value)])
     numpy: Any = sys.modules.get("numpy")
     if numpy is None:
         return None
-    if type(value).__module__.startswith(("tensorflow", "keras", "tf_keras")) and hasattr(
-        type(value), "numpy"
-    ):
+    is_from_tensorflow = type(value).__module__.startswith(("tensorflow", "keras", "tf_keras"))
+    if is_from_tensorflow and hasattr(type(value), "numpy"):
         try:
             value = numpy.asarray(value.numpy())
         except Exception:  # A symbolic tensor has no elements.
             return None
-    return (
-        of_array(value)
-        if type(value) is numpy.ndarray or isinstance(value, numpy.generic)
-        else None
-    )
+    is_array = type(value) is numpy.ndarray or isinstance(value, numpy.generic)
+    return of_array(value) if is_array else None
+
+
+def _of_numbers(numbers: list[Any], shape: list[int]) -> Elements:
+    if not all(type(number) is int for number in numbers):
+        return Elements("float", shape, array.array("d", numbers).tobytes())
+    if max(map(abs, numbers)) >= 2**63:  # Too large for int64, so they are kept as digits.
+        return Elements("string", shape, json.dumps(list(map(str, numbers))).encode())
+    return Elements("int", shape, array.array("q", numbers).tobytes())
 
 
 def of_array(given: Any) -> Elements | None:
+    """Returns the elements of an array of numbers or texts, or None for any other dtype."""
     value = sys.modules["numpy"].asarray(given)
     name, shape = value.dtype.name, list(value.shape)
     if name == "bfloat16":

@@ -1,6 +1,7 @@
-"""The folders and variables that a run sees, which are the same on both back ends and in an exported image.
+"""Sets up the folders (a `Workspace`) and the variables that a run sees.
 
-The folders' paths stay the same from run to run, so a forked child needs no new variables.
+They are the same on both back ends and in an exported image. The paths stay the same from run to
+run, so a forked child needs no new variables.
 """
 
 from __future__ import annotations
@@ -26,7 +27,8 @@ _COMMON = {
     "PYTHONUTF8": "1",
     "PYTHONNOUSERSITE": "1",
     "MPLBACKEND": "Agg",
-    # Idle pool threads sleep instead of spinning against a neighbour's. Pool sizes stay, for bugs depend on them.
+    # Idle threads of a pool sleep, and do not spin against a neighbour's. The sizes of the pools
+    # stay, since bugs depend on them.
     "OMP_WAIT_POLICY": "PASSIVE",
     "KMP_BLOCKTIME": "0",
     "OPENBLAS_THREAD_TIMEOUT": "4",
@@ -34,6 +36,8 @@ _COMMON = {
 
 
 class Workspace:
+    """A run's folders: `work` for the script, `home`, `tmp`, and `control` for the harness."""
+
     def __init__(self, root: str) -> None:
         self.root = os.path.realpath(root)
         self.work = os.path.join(self.root, "work")
@@ -48,15 +52,15 @@ class Workspace:
         self.xla_dump = os.path.join(self.control, "xla")
 
     def reset(self) -> None:
-        """Projects also write beside their own folder, as to `../checkpoints`, and the next run must not find that."""
-        for name in (
-            set(os.listdir(self.root) if os.path.isdir(self.root) else ()) - _KEPT_BETWEEN_RUNS
-        ):
+        """Empties the whole root, since projects also write beside their own folder."""
+        names = os.listdir(self.root) if os.path.isdir(self.root) else []
+        for name in set(names) - _KEPT_BETWEEN_RUNS:
             remove(os.path.join(self.root, name))
         for folder in (self.work, self.home, self.tmp, self.control):
             os.makedirs(folder)
 
     def fill(self, job: dict[str, Any]) -> None:
+        """Writes a job's files, links to its data, and the job itself for the script's side."""
         for name, content in job["files"].items():
             with open(self._new_path(name), "wb") as file:
                 file.write(base64.b64decode(content))
@@ -75,13 +79,12 @@ class Workspace:
     def enter(self, job: dict[str, Any]) -> None:
         """Sets up this process as `python SCRIPT` would, in a project that is installed."""
         os.chdir(self.work)
-        installed = sysconfig.get_paths()["purelib"] if job.get("import_path") else None
-        if (
-            installed in sys.path
-        ):  # After the standard library, and before the release's own copy of a package.
-            at = sys.path.index(installed)
-            sys.path[at:at] = self.import_path(job)
-        if installed:
+        if job.get("import_path"):
+            # The project goes after the standard library, and before any installed copy of itself.
+            installed = sysconfig.get_paths()["purelib"]
+            if installed in sys.path:
+                index = sys.path.index(installed)
+                sys.path[index:index] = self.import_path(job)
             os.environ["PATH"] = self.program_path(os.environ["PATH"])
             os.environ["PYTHONPATH"] = self.python_path(job, os.environ.get("PYTHONPATH", ""))
         sys.path.insert(0, os.path.dirname(os.path.join(self.work, job["script"])))
@@ -93,11 +96,11 @@ class Workspace:
         ]
 
     def python_path(self, job: dict[str, Any], current: str) -> str:
-        """What lets another Python process import the project."""
-        return os.pathsep.join(filter(None, (current, *self.import_path(job))))
+        """Returns the PYTHONPATH that lets another Python process import the project."""
+        return search_path(current, *self.import_path(job))
 
     def program_path(self, current: str) -> str:
-        """What finds the programs that a project installs."""
+        """Returns the PATH that finds the programs which a project installs."""
         return os.pathsep.join((os.path.join(self.work, ".tfmatrix", "bin"), current))
 
     def read_job(self) -> dict[str, Any]:
@@ -106,38 +109,41 @@ class Workspace:
         return job
 
     def written_files(self, job: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
-        """The new and changed files that the job asks for, and the names of those for which there is no room."""
+        """Returns the new and changed files that the job asks for, and the names left out."""
         kept: dict[str, str] = {}
-        left_out, room = [], _MOST_BYTES_KEPT
-        for parent, folders, names in os.walk(self.work) if job["kept_files"] else ():
-            folders[:] = sorted(set(folders) - {"__pycache__"})
-            for path in (os.path.join(parent, name) for name in sorted(names)):
-                name = os.path.relpath(path, self.work).encode("utf-8", "replace").decode()
-                if (
-                    os.path.islink(path)
-                    or not os.path.isfile(path)
-                    or not fnmatch.fnmatch(name, job["kept_files"])
-                ):
-                    continue
-                if (
-                    os.path.getsize(path) > room
-                    or len(kept) == _MOST_FILES_KEPT
-                    or not os.access(path, os.R_OK)
-                ):
-                    left_out.append(name)
-                    continue
-                with open(path, "rb") as file:
-                    content = base64.b64encode(file.read()).decode()
-                if content != job["files"].get(name):
-                    kept[name], room = content, room - os.path.getsize(path)
+        left_out = []
+        room = _MOST_BYTES_KEPT
+        for name, path in self._files_matching(job["kept_files"]):
+            size = os.path.getsize(path)
+            if size > room or len(kept) == _MOST_FILES_KEPT or not os.access(path, os.R_OK):
+                left_out.append(name)
+                continue
+            with open(path, "rb") as file:
+                content = base64.b64encode(file.read()).decode()
+            if content != job["files"].get(name):
+                kept[name] = content
+                room -= size
         return kept, left_out[:100]
 
+    def _files_matching(self, pattern: str) -> Iterator[tuple[str, str]]:
+        """Yields the name and the path of each plain file in `work` that matches."""
+        if not pattern:
+            return
+        for parent, folders, names in os.walk(self.work):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for path in [os.path.join(parent, name) for name in sorted(names)]:
+                name = os.path.relpath(path, self.work).encode("utf-8", "replace").decode()
+                if _is_plain_file(path) and fnmatch.fnmatch(name, pattern):
+                    yield name, path
+
     def collected_pieces(self) -> Iterator[dict[str, str]]:
-        """The plain files under `collected/`, in pieces that are small enough to send."""
+        """Yields the plain files under `collected/`, in pieces that are small enough to send."""
         folder = os.path.join(self.work, "collected")
-        for parent, _, names in () if os.path.islink(folder) else os.walk(folder):
-            for path in (os.path.join(parent, name) for name in sorted(names)):
-                if os.path.islink(path) or not os.path.isfile(path) or not os.access(path, os.R_OK):
+        if os.path.islink(folder):
+            return
+        for parent, _, names in os.walk(folder):
+            for path in [os.path.join(parent, name) for name in sorted(names)]:
+                if not _is_plain_file(path) or not os.access(path, os.R_OK):
                     continue
                 with open(path, "rb") as file:
                     for _ in range(os.path.getsize(path) // _PIECE + 1):
@@ -145,9 +151,13 @@ class Workspace:
                         yield {"name": os.path.relpath(path, folder), "content": content}
 
     def compiled_modules(self) -> int:
-        """XLA drops a request to compile without a word in several places; its dump folder does not lie."""
+        """Counts the modules in XLA's dump, since a request to compile may be dropped silently."""
         names = os.listdir(self.xla_dump) if os.path.isdir(self.xla_dump) else []
         return len({name.split(".")[0] for name in names if name.startswith("module_")})
+
+
+def _is_plain_file(path: str) -> bool:
+    return os.path.isfile(path) and not os.path.islink(path)
 
 
 def read_end(path: str, size: int = 16384) -> str:
@@ -160,6 +170,7 @@ def read_end(path: str, size: int = 16384) -> str:
 
 
 def remove(path: str) -> None:
+    """Removes a file or a tree, even one that a script has made read-only."""
     if os.path.islink(path) or not os.path.isdir(path):
         with contextlib.suppress(OSError):
             os.unlink(path)
@@ -174,11 +185,12 @@ def remove(path: str) -> None:
 
 
 def this_cell() -> dict[str, str]:
-    """What the cell's image, or the native back end, says this cell is."""
+    """Returns the target and the mode that the image, or the native back end, has set."""
     return {"target": os.environ["TFMATRIX_TARGET"], "mode": os.environ["TFMATRIX_MODE"]}
 
 
 def variables_for(workspace: Workspace, job: dict[str, Any]) -> dict[str, str]:
+    """Returns the environment variables of a job's process."""
     target = job["target"]
     variables = {
         **os.environ,
@@ -187,7 +199,9 @@ def variables_for(workspace: Workspace, job: dict[str, Any]) -> dict[str, str]:
         "TMPDIR": workspace.tmp,
         **job["env"],
     }
-    variables["PATH"] = _joined(os.path.dirname(sys.executable), variables.get("PATH", os.defpath))
+    variables["PATH"] = search_path(
+        os.path.dirname(sys.executable), variables.get("PATH", os.defpath)
+    )
     if target == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = "-1"
     if target == "cuda":
@@ -200,6 +214,7 @@ def add_xla_flag(current: str, flag: str) -> str:
 
 
 def _cuda_variables(workspace: Workspace, variables: dict[str, str]) -> dict[str, str]:
+    """Returns the variables with which TensorFlow and XLA find CUDA in this environment."""
     wheels = os.path.join(sysconfig.get_paths()["purelib"], "nvidia")
     toolkit = variables.get("TFMATRIX_CUDA_TOOLKIT")
     libraries = sorted(glob.glob(os.path.join(glob.escape(wheels), "*", "lib")))
@@ -209,8 +224,8 @@ def _cuda_variables(workspace: Workspace, variables: dict[str, str]) -> dict[str
         os.path.join(workspace.root, ".cuda"), os.path.join(wheels, "cuda_nvcc"), toolkit
     )
     return {
-        "LD_LIBRARY_PATH": _joined(*libraries, variables.get("LD_LIBRARY_PATH", "")),
-        "PATH": _joined(os.path.join(data, "bin"), variables["PATH"]),
+        "LD_LIBRARY_PATH": search_path(*libraries, variables.get("LD_LIBRARY_PATH", "")),
+        "PATH": search_path(os.path.join(data, "bin"), variables["PATH"]),
         "XLA_FLAGS": add_xla_flag(
             variables.get("XLA_FLAGS", ""), f"--xla_gpu_cuda_data_dir={data}"
         ),
@@ -222,15 +237,15 @@ def _cuda_variables(workspace: Workspace, variables: dict[str, str]) -> dict[str
 
 
 def _xla_data_folder(folder: str, nvcc: str, toolkit: str | None) -> str:
-    """XLA wants ptxas and libdevice in one tree. conda-forge's toolkit has its own libdevice, but no ptxas."""
+    """Links ptxas and libdevice into one tree, as XLA wants them, and returns it.
+
+    conda-forge's toolkit has its own libdevice, but no ptxas.
+    """
     own_libdevice = os.path.join(toolkit or "", "lib", "libdevice.10.bc")
     libdevice = "nvvm/libdevice/libdevice.10.bc"
-    sources = {
-        "bin": os.path.join(nvcc, "bin"),
-        libdevice: own_libdevice
-        if toolkit and os.path.exists(own_libdevice)
-        else os.path.join(nvcc, libdevice),
-    }
+    sources = {"bin": os.path.join(nvcc, "bin"), libdevice: os.path.join(nvcc, libdevice)}
+    if toolkit and os.path.exists(own_libdevice):
+        sources[libdevice] = own_libdevice
     for name, source in sources.items():
         link = os.path.join(folder, name)
         os.makedirs(os.path.dirname(link), exist_ok=True)
@@ -239,5 +254,6 @@ def _xla_data_folder(folder: str, nvcc: str, toolkit: str | None) -> str:
     return folder
 
 
-def _joined(*paths: str) -> str:
+def search_path(*paths: str) -> str:
+    """Joins folders as PATH does, leaving out empty ones."""
     return os.pathsep.join(path for path in paths if path)

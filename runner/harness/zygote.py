@@ -1,7 +1,8 @@
-"""Imports TensorFlow once, and forks a child for each run.
+"""Imports TensorFlow once, and forks a child for each run. `processes.Zygote` is the other end.
 
-It must touch nothing else. Loading Keras here hides real bugs, and after one operation the children would hang. For
-scripts that themselves begin by importing Keras or TFP, it forks a second zygote, which makes just those imports.
+It must touch nothing else: loading Keras here hides real bugs, and after one operation the children
+would hang. For scripts that themselves begin by importing Keras or TFP, it forks a second zygote,
+which makes just those imports.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ def main(root: str, descriptor: str) -> None:
     supervisor = socket.socket(fileno=int(descriptor))
     _import_for_children(["tensorflow"])
     said_on_import = [b"", b""]
-    while True:
+    while True:  # Only a new child gets past the fork. It runs a script, or becomes a zygote.
         request, descriptors = _fork_on_request(supervisor)
         supervisor.close()
         os.setsid()
@@ -38,26 +39,28 @@ def main(root: str, descriptor: str) -> None:
         os.dup2(output, standard)
         os.close(output)
         os.write(standard, said)
-    if "numpy.random" in sys.modules:
+    if "numpy.random" in sys.modules:  # Or every child would draw the same numbers.
         sys.modules["numpy.random"].seed()
     _run(root, {"import_log": said_on_import[1].decode("utf-8", "replace")})
 
 
 def _import_for_children(modules: list[str]) -> None:
-    """Ends this process where a child would not be like a fresh one. The supervisor then does without it."""
+    """Imports the modules, and ends this process if a child would not be like a fresh one.
+
+    The supervisor then does without this zygote.
+    """
     gc.disable()  # An import makes little garbage, and looking for it takes a fifth of the time.
     for module in modules:
         importlib.import_module(module)
-    if threading.active_count() > 1 or devices.has_run_operations(
-        sys.modules["tensorflow.python.eager.context"]
-    ):
+    context = sys.modules["tensorflow.python.eager.context"]
+    if threading.active_count() > 1 or devices.has_run_operations(context):
         os._exit(0)
-    gc.freeze()  # Or each child's collector copies every page of the parent, at the latest when it exits.
+    gc.freeze()  # Or each child's collector would copy every page of the parent.
     gc.enable()
 
 
 def _import_aside(modules: list[str]) -> list[bytes]:
-    """Returns what the imports wrote to standard output and error, which is part of each script's output."""
+    """Imports the modules, and returns what they wrote, which each script's output gets."""
     with tempfile.TemporaryFile(dir="/tmp") as stdout, tempfile.TemporaryFile(dir="/tmp") as stderr:
         os.dup2(stdout.fileno(), 1)
         os.dup2(stderr.fileno(), 2)
@@ -66,7 +69,7 @@ def _import_aside(modules: list[str]) -> list[bytes]:
 
 
 def _fork_on_request(supervisor: socket.socket) -> tuple[str, list[int]]:
-    """Returns only in a child, with the request and the descriptors that came with it."""
+    """Forks for each request. It returns only in the child, with what was sent."""
     supervisor.send(b"0")
     while True:
         descriptors = array.array("i")
@@ -87,7 +90,7 @@ def _fork_on_request(supervisor: socket.socket) -> tuple[str, list[int]]:
 
 
 def _run(root: str, changes: dict[str, Any]) -> None:
-    """Never ends with `os._exit`, which would hide every crash at exit."""
+    """Runs the script and exits, but never by `os._exit`, which would hide a crash at exit."""
     if Workspace(root).read_job()["full_exit"]:
         script.main(root, changes)
         return
@@ -102,7 +105,7 @@ def _run(root: str, changes: dict[str, Any]) -> None:
 
 
 def _exit_quickly(status: int) -> None:
-    """Does all that an exit does, C++ destructors included, but for tearing down the imported modules."""
+    """Exits with C++ destructors and all, but does not tear down the imported modules."""
     private: Any = threading
     private._shutdown()
     atexit._run_exitfuncs()

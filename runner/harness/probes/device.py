@@ -39,6 +39,7 @@ def _tiled(matrix: Any) -> Any:
 
 
 def facts(kind: str) -> dict[str, Any]:
+    """Returns the version, the cards, and the outcome of the first operation that goes wrong."""
     if not tf.executing_eagerly():
         tf.compat.v1.enable_eager_execution()
     gpus = tf.config.experimental.list_physical_devices("GPU")
@@ -70,7 +71,10 @@ def facts(kind: str) -> dict[str, Any]:
 
 
 def cuda_libraries() -> dict[str, str]:
-    """Why each library that this build asks for does not load, or "". With no driver, TensorFlow tries none itself."""
+    """Returns why each CUDA library that this build asks for does not load, or "" if it does.
+
+    With no driver, TensorFlow tries none of them itself.
+    """
     include = os.path.join(glob.escape(tf.sysconfig.get_include()), "**", "cuda_config.h")
     headers = [Path(path).read_text() for path in glob.glob(include, recursive=True)]
     versions = dict(re.findall(r'#define TF_(\w+)_VERSION "([\d.]+)"', "".join(headers)))
