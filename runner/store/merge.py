@@ -1,8 +1,11 @@
 """Merges result sets, such as the files of a folder or the folders of several shards.
 
-Merging is commutative, associative and idempotent: neither the order of the sets, nor merging some
-of them first, nor giving one twice changes a result. This module decides only which text of each
-case is the current one. What the results of a cell add up to is for `judge` to say.
+This module decides only which text of each case is the current one. What the results of a cell add
+up to is for `judge` to say.
+
+For one text of a case, merging is commutative, associative and idempotent: neither the order of the
+sets, nor merging some of them first, nor giving one twice changes a result. The results of an
+earlier text are dropped for good once the current text has answered in their cell.
 """
 
 import functools
