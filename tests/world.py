@@ -35,6 +35,7 @@ class World:
 
     name, announcement, paths = BackendName.NATIVE, "Running.", dict[str, str]()
     host = Host(Platform.LINUX_X86_64, "fake", "fake", 2, 2**34)
+    disk_per_byte = 1.0
 
     def __init__(self, folder):
         self.machine = Machine(Cache(Path(folder)), BackendName.NATIVE, Settings())

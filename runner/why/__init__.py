@@ -4,7 +4,7 @@
 | --- | --- |
 | `experiments` | Runs the script, as it is or changed, and compares two results |
 | `sides` | Holds the two cells, and says on whose side a further result is |
-| `lines` | Finds the line. It uses `watching`, `sweeps`, `traces`, `rewriting` and `in_cell` |
+| `lines` | Finds the line. It uses `watching`, `replays`, `traces`, `rewriting` and `in_cell` |
 | `switches` | Finds the switch |
 | `versions` | Finds the release and the package |
 | `ways_out` | Lists the changes that remove the difference |

@@ -4,7 +4,7 @@
 
 1. Both cells run with their values watched (`watching`).
 2. The other cell runs again with every unequal value held at the reference's. Each statement then
-   has the reference's inputs, so what still differs is a suspect (`sweeps`).
+   has the reference's inputs, so what still differs is a suspect (`replays`).
 3. A suspect is a cause if the run agrees with the reference once the causes alone are held.
 4. Each cause is watched again, operation by operation.
 
@@ -19,13 +19,13 @@ from msgspec.structs import replace
 from runner.domain.diagnosis import Difference, Line
 from runner.system.secret_text import hider_for, quotable_code
 from runner.why import rewriting
+from runner.why.replays import Replay, Unequal, sort_out
 from runner.why.rewriting import Site
 from runner.why.sides import Side, Sides
-from runner.why.sweeps import Sweep, Unequal, sort_out
 from runner.why.traces import Entry, Trace, Turn
 from runner.why.watching import WatchedPair, watch_both
 
-_MOST_SWEEPS = 3
+_MOST_REPLAYS = 3
 _MOST_CAUSES = 5
 
 
@@ -59,7 +59,7 @@ class _LineSearch:
         self._watch = pair.watch
         self._reference = pair.reference
         self._chance_turns = pair.watch.drawn_turns(pair.reference)
-        """The turns that depend on chance. A sweep may find more of them."""
+        """The turns that depend on chance. A replay may find more of them."""
         self._free = pair.other
         """The other cell's run with those turns held, and no others."""
 
@@ -72,17 +72,17 @@ class _LineSearch:
             self._sides.experiments.say("The watched runs do not show the difference.")
             return LineAnswer()
 
-        sweep = self._sweep()
-        if further_chance := {entry.turn for entry in sweep.chance} - self._chance_turns:
+        replay = self._replay()
+        if further_chance := {entry.turn for entry in replay.chance} - self._chance_turns:
             self._chance_turns |= further_chance
             self._free = self._run_holding(self._chance_turns)
             if self._agrees(self._free):
-                return self._answer_for_chance(sweep.chance)
+                return self._answer_for_chance(replay.chance)
 
-        steadied = self._steadied_sides() if sweep.chance else None
-        if suspects := [suspect for suspect in sweep.suspects if self._may_be_blamed(suspect)]:
-            return LineAnswer(self._causes_among(suspects, sweep), steadied=steadied)
-        if first := self._start_of_grown_rounding(sweep):
+        steadied = self._steadied_sides() if replay.chance else None
+        if suspects := [suspect for suspect in replay.suspects if self._may_be_blamed(suspect)]:
+            return LineAnswer(self._causes_among(suspects, replay), steadied=steadied)
+        if first := self._start_of_grown_rounding(replay):
             begins_at = self._line_of(first, self._watch.sites)
             return LineAnswer((), Difference.GROWN_ROUNDING, begins_at, steadied)
         return LineAnswer(steadied=steadied)
@@ -95,35 +95,37 @@ class _LineSearch:
         theirs = other or self._reference
         return self._sides.experiments.compare(trace.result, theirs.result).agrees
 
-    def _sweep(self) -> Sweep:
+    def _replay(self) -> Replay:
         """Runs the other cell with every unequal key held, and sorts what still differs."""
         reference = self._reference
         drawn = self._watch.drawn_turns(reference)
         keys = {entry.key for entry in self._free.unequal_to(reference)}
         # Holding can lead the script down other branches, whose values must then be held too.
-        for _ in range(_MOST_SWEEPS):
+        for _ in range(_MOST_REPLAYS):
             held = drawn | reference.turns_of(keys)
             trace = self._run_holding(held)
             unequal_keys = {entry.key for entry in trace.unequal_to(reference)}
             if unequal_keys <= keys:
                 break
             keys |= unequal_keys
-        sweep = sort_out(trace, reference, held, self._watch.sites)
-        if sweep.suspects:
-            self._put_unsteady_down_to_chance(sweep)
-        return sweep
+        replay = sort_out(trace, reference, held, self._watch.sites)
+        if replay.suspects:
+            self._put_unsteady_down_to_chance(replay)
+        return replay
 
-    def _put_unsteady_down_to_chance(self, sweep: Sweep) -> None:
+    def _put_unsteady_down_to_chance(self, replay: Replay) -> None:
         """Clears the suspects that also differ between two runs of the reference itself."""
-        again = self._watch.run(self._sides.reference.cell, self._reference, sweep.held)
+        again = self._watch.run(self._sides.reference.cell, self._reference, replay.held)
         unsteady_keys = set()
         for entry in again.unequal_to(self._reference):
             comparison = again.compare(entry, self._reference)
             if comparison and not comparison.agrees:
                 unsteady_keys.add(entry.key)
-        sweep.chance += [entry for entry, _ in sweep.suspects if entry.key in unsteady_keys]
-        sweep.chance.sort(key=sweep.trace.entries.index)
-        sweep.suspects = [value for value in sweep.suspects if value.entry.key not in unsteady_keys]
+        replay.chance += [entry for entry, _ in replay.suspects if entry.key in unsteady_keys]
+        replay.chance.sort(key=replay.trace.entries.index)
+        replay.suspects = [
+            value for value in replay.suspects if value.entry.key not in unsteady_keys
+        ]
 
     def _answer_for_chance(self, draws: Sequence[Entry]) -> LineAnswer:
         """Answers for cells that agree once the draws are held.
@@ -140,10 +142,10 @@ class _LineSearch:
             if self._sides.is_certain:
                 return LineAnswer()  # The judge has ruled chance out, so the draws hide the cause.
             return LineAnswer((), Difference.CHANCE, self._line_of(draws[0], self._watch.sites))
-        sweep = self._sweep()
-        for suspect in sweep.suspects:
+        replay = self._replay()
+        for suspect in replay.suspects:
             if suspect.is_clear and self._may_be_blamed(suspect):
-                return LineAnswer((self._described(suspect, sweep),))
+                return LineAnswer((self._described(suspect, replay),))
         return LineAnswer()
 
     def _steadied_sides(self) -> Sides:
@@ -155,12 +157,12 @@ class _LineSearch:
             is_certain=False,
         )
 
-    def _start_of_grown_rounding(self, sweep: Sweep) -> Entry | None:
+    def _start_of_grown_rounding(self, replay: Replay) -> Entry | None:
         """Returns the first slight difference, if all are slight and holding them is enough."""
-        values = [*sweep.rounding, *sweep.suspects]
+        values = [*replay.rounding, *replay.suspects]
         all_are_slight = not any(value.is_clear for value in values)
-        if values and all_are_slight and sweep.is_whole and self._agrees(sweep.trace):
-            return min((value.entry for value in values), key=sweep.trace.entries.index)
+        if values and all_are_slight and replay.is_whole and self._agrees(replay.trace):
+            return min((value.entry for value in values), key=replay.trace.entries.index)
         return None
 
     def _may_be_blamed(self, suspect: Unequal) -> bool:
@@ -178,7 +180,7 @@ class _LineSearch:
             self._free.is_near(value, self._reference) for value in unheld
         )
 
-    def _causes_among(self, suspects: list[Unequal], sweep: Sweep) -> tuple[Line, ...]:
+    def _causes_among(self, suspects: list[Unequal], replay: Replay) -> tuple[Line, ...]:
         """Returns the lines of the suspects that must be put right for the run to agree."""
         by_site: dict[str, list[Unequal]] = {}
         for suspect in suspects:
@@ -187,16 +189,16 @@ class _LineSearch:
 
         first_put_right = self._run_put_right(groups[:1])
         if self._agrees(first_put_right):
-            return self._lines_of_causes(groups[:1], sweep)
+            return self._lines_of_causes(groups[:1], replay)
         if len(groups) > 1 and self._agrees(self._run_put_right(groups)):
-            return self._lines_of_causes(self._without_needless(groups), sweep)
+            return self._lines_of_causes(self._without_needless(groups), replay)
 
         # Something else is at work too. The first suspect is still named if putting it right
         # changed the outcome, or could not be tried.
         first = suspects[0]
         could_not_be_held = first.entry.key in first_put_right.not_held
         may_matter = could_not_be_held or not self._agrees(first_put_right, self._free)
-        return (self._described(first, sweep),) if first.is_clear and may_matter else ()
+        return (self._described(first, replay),) if first.is_clear and may_matter else ()
 
     def _without_needless(self, groups: list[list[Unequal]]) -> list[list[Unequal]]:
         """Drops each of the first sites without which the rest are still enough."""
@@ -215,18 +217,18 @@ class _LineSearch:
         keys = {suspect.entry.key for group in groups for suspect in group}
         return self._run_holding(self._chance_turns | self._reference.turns_of(keys))
 
-    def _lines_of_causes(self, groups: list[list[Unequal]], sweep: Sweep) -> tuple[Line, ...]:
+    def _lines_of_causes(self, groups: list[list[Unequal]], replay: Replay) -> tuple[Line, ...]:
         """Describes each site by its worst value. Of several sites on one line, the first stays."""
         lines: dict[tuple[str, int, str], Line] = {}
         for group in groups[:_MOST_CAUSES]:
             worst = max(group, key=lambda suspect: suspect.comparison.agreement)
-            line = replace(self._described(worst, sweep), is_taken_away=True)
+            line = replace(self._described(worst, replay), is_taken_away=True)
             lines.setdefault((line.file, line.line, line.layer), line)
         return tuple(lines.values())
 
-    def _described(self, suspect: Unequal, sweep: Sweep) -> Line:
+    def _described(self, suspect: Unequal, replay: Replay) -> Line:
         """Returns a suspect's line, with the operation that differs and both of its values."""
-        suspect, sites = self._narrowed_to_an_operation(suspect, sweep)
+        suspect, sites = self._narrowed_to_an_operation(suspect, replay)
         line = self._line_of(suspect.entry, sites)
         assert line is not None  # `_may_be_blamed` has seen to that.
         # Unlike a result, a trace has its values as they were, secrets and all.
@@ -242,11 +244,11 @@ class _LineSearch:
         )
 
     def _narrowed_to_an_operation(
-        self, suspect: Unequal, sweep: Sweep
+        self, suspect: Unequal, replay: Replay
     ) -> tuple[Unequal, Mapping[str, Site]]:
-        """Sweeps again with each operation of the suspect's statement watched.
+        """Replays again with each operation of the suspect's statement watched.
 
-        Returns the first operation that is as far off as the suspect, and that sweep's sites. If
+        Returns the first operation that is as far off as the suspect, and that replay's sites. If
         the difference needs several operations together, the suspect itself is returned.
         """
         sites = self._watch.sites
@@ -258,8 +260,8 @@ class _LineSearch:
         reference = watch.run(self._sides.reference.cell)
 
         new_sites = watch.sites.keys() - sites.keys()
-        keys = {key for key, _ in sweep.held}
-        keys |= {entry.key for entry in sweep.chance}
+        keys = {key for key, _ in replay.held}
+        keys |= {entry.key for entry in replay.chance}
         keys |= {entry.key for entry in reference.entries if entry.site in new_sites}
         held = reference.turns_of(keys)
         trace = watch.run(self._sides.other.cell, reference, held)

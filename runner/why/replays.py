@@ -1,6 +1,6 @@
 """Sorts the values that still differ when every statement is given the reference's inputs.
 
-Such a run is a sweep. `sort_out` gives each of its unequal values a `Kind`, and returns a `Sweep`
+Such a run is a replay. `sort_out` gives each of its unequal values a `Kind`, and returns a `Replay`
 with the suspects, the draws and the rounding. This module runs nothing.
 """
 
@@ -49,7 +49,7 @@ class Kind(Enum):
 
 
 @dataclass
-class Sweep:
+class Replay:
     """What a run showed in which every statement had the reference's inputs."""
 
     trace: Trace
@@ -61,23 +61,23 @@ class Sweep:
     """False once a difference has got past the holding, so that later inputs may be off."""
 
 
-def sort_out(trace: Trace, reference: Trace, held: set[Turn], sites: Mapping[str, Site]) -> Sweep:
+def sort_out(trace: Trace, reference: Trace, held: set[Turn], sites: Mapping[str, Site]) -> Replay:
     """Sorts the unequal values of a run in which the turns `held` were the reference's.
 
     It stops at the first value that could not be compared, or was not among `held`. From there on
     a statement may have had other inputs, so nothing more can be blamed.
     """
-    sorter = _Sorter(Sweep(trace, held), reference, sites)
+    sorter = _Sorter(Replay(trace, held), reference, sites)
     for entry in trace.unequal_to(reference):
         comparison = trace.compare(entry, reference)
         if comparison is None or not _is_in_step(entry.key, trace, reference):
-            sorter.sweep.is_whole = False
+            sorter.replay.is_whole = False
             break
         kind = sorter.add(Unequal(entry, comparison))
         if kind is not Kind.HARMLESS and entry.turn not in held:
-            sorter.sweep.is_whole = False
+            sorter.replay.is_whole = False
             break
-    return sorter.sweep
+    return sorter.replay
 
 
 def _is_in_step(key: str, trace: Trace, reference: Trace) -> bool:
@@ -86,10 +86,10 @@ def _is_in_step(key: str, trace: Trace, reference: Trace) -> bool:
 
 
 class _Sorter:
-    """Fills a `Sweep`, one value at a time and in the order of the run."""
+    """Fills a `Replay`, one value at a time and in the order of the run."""
 
-    def __init__(self, sweep: Sweep, reference: Trace, sites: Mapping[str, Site]) -> None:
-        self.sweep = sweep
+    def __init__(self, replay: Replay, reference: Trace, sites: Mapping[str, Site]) -> None:
+        self.replay = replay
         self._reference = reference
         self._sites = sites
         self._unheld_variables: dict[str, Unequal] = {}
@@ -98,25 +98,25 @@ class _Sorter:
 
     def add(self, value: Unequal) -> Kind:
         """Puts a value where its kind belongs, and returns that kind."""
-        sweep = self.sweep
+        replay = self.replay
         kind = self._kind_of(value)
         match kind:
             case Kind.NOT_HELD:
                 self._note_unheld_variable(value)
-                sweep.is_whole = False
+                replay.is_whole = False
             case Kind.INHERITED:
                 self._blame_origin_of(value)
             case Kind.LAMBDA_INPUT:
                 self._lambdas_with_other_inputs.add(value.entry.site)
             case Kind.CHANCE:
-                sweep.chance.append(value.entry)
+                replay.chance.append(value.entry)
             case Kind.ROUNDING:
-                sweep.rounding.append(value)
+                replay.rounding.append(value)
             case Kind.MADE_ELSEWHERE if value.is_clear:
-                sweep.is_whole = False
+                replay.is_whole = False
             # Once a difference has got past, a slight one further on may be only its echo.
-            case Kind.OWN if value.is_clear or sweep.is_whole:
-                sweep.suspects.append(value)
+            case Kind.OWN if value.is_clear or replay.is_whole:
+                replay.suspects.append(value)
         return kind
 
     def _kind_of(self, value: Unequal) -> Kind:
@@ -126,7 +126,7 @@ class _Sorter:
         site = self._sites.get(entry.site)  # A layer has none.
         if comparison.agreement is Agreement.IDENTICAL or _is_unknown_size(entry, theirs, site):
             return Kind.HARMLESS
-        if site and entry.key in self.sweep.trace.not_held and not comparison.agrees:
+        if site and entry.key in self.replay.trace.not_held and not comparison.agrees:
             return Kind.NOT_HELD
         if self._origin_of(value):
             return Kind.INHERITED
@@ -160,9 +160,9 @@ class _Sorter:
         """Makes an unheld value a suspect, now that a line which uses it is seen to differ."""
         origin = self._origin_of(value)
         assert origin is not None
-        is_new = origin not in self.sweep.suspects
+        is_new = origin not in self.replay.suspects
         if is_new and not value.comparison.agrees and not origin.entry.is_input:
-            self.sweep.suspects.append(origin)
+            self.replay.suspects.append(origin)
 
 
 def _is_unknown_size(ours: Entry, theirs: Entry, site: Site | None) -> bool:
