@@ -146,14 +146,12 @@ def test_an_address_that_only_a_build_tells_is_refused(tmp_path):
 
 @pytest.mark.tensorflow
 @pytest.mark.exhaustive
-def test_an_index_that_the_users_settings_name_is_used(tmp_path):
+def test_an_index_that_the_users_settings_name_is_used_whatever_was_locked_before(tmp_path):
+    words = ("s.py", "--project", ".", *NATIVE, "--json")
+    write(tmp_path, {"pyproject.toml": APP, "s.py": "import tqdm; print(tqdm.WHOSE)"})
+    assert tfmatrix(*words, cwd=tmp_path).verdicts() == {"s": "other-failure"}
     with OwnIndex(wheel_of("tqdm", "0.0.1", {"tqdm.py": "WHOSE = 'ours'"})) as index:
-        declared = f'{APP}[[tool.uv.index]]\nurl = "{index.url}"'
-        write(
-            tmp_path / "app", {"pyproject.toml": declared, "s.py": "import tqdm; print(tqdm.WHOSE)"}
-        )
-        words = ("s.py", "--project", ".", *NATIVE, "--json")
-        own = {"cwd": tmp_path / "app", "TFMATRIX_CACHE": tmp_path / "cache"}
-        assert tfmatrix(*words, **own).status == 2
-        done = tfmatrix(*words, **own, UV_INDEX=index.url)
+        write(tmp_path, {"pyproject.toml": f'{APP}[[tool.uv.index]]\nurl = "{index.url}"'})
+        assert tfmatrix(*words, cwd=tmp_path).status == 2
+        done = tfmatrix(*words, cwd=tmp_path, UV_INDEX=index.url)
     assert done.results[0]["observation"].get("stdout") == "ours\n"
