@@ -1,4 +1,4 @@
-"""A saved model of 100 MB: `tfmatrix model` beside loading and predicting by hand on the same releases."""
+"""Times `tfmatrix model` on a model of 100 MB, beside loading it and predicting by hand."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +13,8 @@ tf.keras.applications.ResNet50(weights=None, classifier_activation=None).save("r
 _BY_HAND = """\
 import numpy as np
 import tensorflow as tf
-print(tf.keras.models.load_model("resnet.h5").predict(np.random.rand(2, 224, 224, 3), verbose=0).sum())
+model = tf.keras.models.load_model("resnet.h5")
+print(model.predict(np.random.rand(2, 224, 224, 3), verbose=0).sum())
 """
 
 
@@ -29,15 +30,15 @@ def large_model(bench: Bench) -> Iterator[str]:
         lambda: sum(bench.time(python, "-c", _BY_HAND).seconds for python in pythons),
     )
     size = (bench.folder / "resnet.h5").stat().st_size / 1e6
-    yield f"A model of {size:.0f} MB on two releases | {ours:.1f} s | {by_hand:.1f} s by hand | {ours / by_hand:.2f}x"
+    times = f"{ours:.1f} s | {by_hand:.1f} s by hand | {ours / by_hand:.2f}x"
+    yield f"A model of {size:.0f} MB on two releases | {times}"
     yield f"The runner's memory for that | {bench.own_megabytes(*check):.0f} MB | |"
     convert = ("model", "resnet.h5", "--tf", _NEWER, "--convert", "resnet.keras", *native)
-    yield f"The runner's memory when it converts that model | {bench.own_megabytes(*convert):.0f} MB | |"
+    megabytes = bench.own_megabytes(*convert)
+    yield f"The runner's memory when it converts that model | {megabytes:.0f} MB | |"
 
 
 def _python(bench: Bench, release: str) -> Path:
-    return (
-        min(bench.cache.prefixes.glob(f"{release}-cpu-*"), key=lambda prefix: len(prefix.name))
-        / "bin"
-        / "python"
-    )
+    """Returns the interpreter of a release's plain environment, which has the shortest name."""
+    prefixes = bench.cache.prefixes.glob(f"{release}-cpu-*")
+    return min(prefixes, key=lambda prefix: len(prefix.name)) / "bin" / "python"
