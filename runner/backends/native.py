@@ -101,7 +101,9 @@ class NativeBackend:
                     prefixes.prefix(provisioner, level.installed_as, install, below=packages)
                 )
             assert packages
-            yield NativeEnvironment(provisioner, packages, python, toolkit, cell.target)
+            watch = prefixes.Watch([part for part in (packages, python, toolkit) if part])
+            held.callback(watch.close)
+            yield NativeEnvironment(provisioner, packages, python, toolkit, cell.target, watch)
 
     def _install(self, provisioner: Provisioner, lock: Lock, python: Path, folder: Path) -> int:
         """Installs a release or a layer. Returns the size of what is the folder's own.
@@ -156,16 +158,11 @@ class NativeEnvironment(msgspec.Struct):
     python: prefixes.Prefix
     toolkit: prefixes.Prefix | None
     target: Target
+    watch: prefixes.Watch
 
     @property
     def folder(self) -> Path:
         return self.packages.folder
-
-    def find_change(self) -> str:
-        for prefix in (self.packages, self.python, self.toolkit):
-            if prefix and (change := prefix.find_change()):
-                return change
-        return ""
 
     def start(self, limits: Limits, gpu: Gpu | None) -> "NativeChannel":
         paths = {

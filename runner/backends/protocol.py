@@ -15,6 +15,7 @@ from runner.domain.axes import BackendName, Cell, Platform
 from runner.domain.case import Data
 from runner.domain.environment import Lock
 from runner.environments.budget import Item
+from runner.environments.prefixes import Watch
 from runner.environments.provisioner import Provisioner
 from runner.environments.wheel_building import Builder
 
@@ -72,8 +73,7 @@ class Environment(Protocol):
 class WritableEnvironment(Protocol):
     """An environment whose files a script can change."""
 
-    def find_change(self) -> str:
-        """Says what has changed since the build. Returns "" if nothing has."""
+    watch: Watch
 
 
 class Backend(Protocol):

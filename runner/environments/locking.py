@@ -114,7 +114,8 @@ def _current_lock(path: Path) -> Lock | None:
 
 
 def _derived_path(cache: Cache, base: Lock, extras: Sequence[str]) -> Path:
-    return cache.locks / f"{base.label}-{digest(base, sorted(extras), _circumstances())}.json"
+    key = digest(base, sorted(extras), _REVISION, network.extra_indexes())
+    return cache.locks / f"{base.label}-{key}.json"
 
 
 def _path(cache: Cache, recipe: Recipe, wheel: Wheel | None) -> Path:

@@ -1,6 +1,7 @@
 """Builds and keeps prefixes: the folders in the cache that hold a Python, CUDA or an environment.
 
-A `Prefix` is a built folder with its seal, by which any later change to it is noticed.
+A `Prefix` is a built folder with its seal, by which any later change to it is noticed. A `Watch`
+looks for such changes while scripts run.
 """
 
 import contextlib
@@ -8,7 +9,7 @@ import functools
 import os
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from runner.environments import conda
 from runner.environments.budget import Item, in_use, layers_first
 from runner.environments.provisioner import Provisioner
 from runner.environments.seals import Listing, Seal, altered_packages, list_files
+from runner.environments.tripwire import Tripwire
 from runner.system import leases
 from runner.system.cache import Cache, recall, remember
 from runner.system.files import digest, remove_tree, tree_size
@@ -50,6 +52,41 @@ class Prefix(Struct, frozen=True):
         # Another command may have found a change before we could, and built the folder again.
         current = recall(self.folder / _SEAL, _BuildOnly)
         return "" if current and current.build == self.seal.build else "it was built again"
+
+
+class Watch:
+    """Looks for changes in some prefixes again and again, as cheaply as it can."""
+
+    def __init__(self, watched: Sequence[Prefix]) -> None:
+        self._watched = watched
+        self._tripwire = Tripwire()
+        self._checks = 0
+        self._was_unchanged = False
+        """Whether a whole check has passed since the tripwire was last reset."""
+
+    def is_surely_unchanged(self) -> bool:
+        """Says at once whether a check can be skipped. Any thread may call it."""
+        # In this order, so that an event is not missed while `find_change` resets the tripwire.
+        return self._tripwire.is_quiet() and self._was_unchanged
+
+    def find_change(self) -> str:
+        """Checks every file, and says what has changed. One thread at a time may call it."""
+        self._was_unchanged = False
+        self._checks += 1
+        if self._checks == 2:  # Setting it costs about one check, which a single run would waste.
+            paths = []
+            for watched in self._watched:
+                paths += [f"{watched.folder}/{path}" for path in ("", *watched.seal.files)]
+            self._tripwire.set(paths)
+        self._tripwire.reset()
+        for watched in self._watched:
+            if change := watched.find_change():
+                return change
+        self._was_unchanged = True
+        return ""
+
+    def close(self) -> None:
+        self._tripwire.close()
 
 
 class _BuildOnly(Struct):

@@ -13,7 +13,7 @@ from typing import TypeVar
 from runner.backends.protocol import WritableEnvironment
 from runner.domain.result import Cause, Verdict
 from runner.domain.run import Obstacle, Run
-from runner.environments.prefixes import ChangedError
+from runner.environments.prefixes import ChangedError, Watch
 from runner.pool.environments import Environments, ObstacleError, Setup
 from runner.pool.scheduler import MachineSharing
 from runner.system.cancel import Cancellation
@@ -69,7 +69,7 @@ class ChangeGuard:
         with self._environments.provide(setup) as environment:
             if not isinstance(environment, WritableEnvironment):
                 return attempt()
-            checker = self._checker_of(setup, environment)
+            checker = self._checker_of(setup, environment.watch)
             checker.run_begins()
             try:
                 return attempt()
@@ -78,11 +78,11 @@ class ChangeGuard:
                     self._sessions_are_stale = True
                     raise ChangedError(change)
 
-    def _checker_of(self, setup: Setup, environment: WritableEnvironment) -> "_Checker":
+    def _checker_of(self, setup: Setup, watch: Watch) -> "_Checker":
         with self._guard:
             checker = self._checkers.get(setup.key)
-            if checker is None or checker.environment is not environment:
-                checker = self._checkers[setup.key] = _Checker(environment)
+            if checker is None or checker.watch is not watch:
+                checker = self._checkers[setup.key] = _Checker(watch)
             return checker
 
     def _close_stale_sessions(self) -> None:
@@ -98,8 +98,8 @@ class ChangeGuard:
 class _Checker:
     """Checks one environment on behalf of all the runs that have ended in it."""
 
-    def __init__(self, environment: WritableEnvironment) -> None:
-        self.environment = environment
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
         self._news = threading.Condition()
         self._unfinished_runs = 0
         self._one_at_a_time = threading.Lock()
@@ -119,13 +119,16 @@ class _Checker:
 
         with self._news:
             self._unfinished_runs -= 1
+            if self.watch.is_surely_unchanged():
+                self._news.notify_all()
+                return ""
             self._news.wait_for(
                 lambda: is_answered() or not self._unfinished_runs, _LONGEST_WAIT_FOR_OTHER_RUNS
             )
         with self._one_at_a_time:
             if not is_answered():
                 began = time.monotonic()
-                self._change = self.environment.find_change()
+                self._change = self.watch.find_change()
                 self._last_check_began = began
                 with self._news:
                     self._news.notify_all()

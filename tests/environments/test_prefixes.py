@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -49,6 +50,21 @@ def test_a_changed_folder_is_noticed_and_built_again(provisioner, change):
     assert not prefixes.is_built(provisioner.cache, "one")
     assert (built(provisioner).folder / "lib/package/module.py").read_text() == "x = 1"
     assert prefix.find_change(), "a run that began before the new build must not count"
+
+
+@pytest.mark.parametrize("change", [*CHANGES, "through another link"])
+def test_no_check_is_skipped_after_a_change(provisioner, tmp_path, change):
+    prefix = built(provisioner)
+    package = prefix.folder / "lib/package"
+    os.link(package / "module.py", tmp_path / "link")
+    with contextlib.closing(prefixes.Watch([prefix])) as watch:
+        assert [watch.find_change(), watch.find_change()] == ["", ""]
+        (package / "module.py").read_text()
+        assert watch.is_surely_unchanged() is (sys.platform == "linux")
+        CHANGES.get(change, lambda _: (tmp_path / "link").write_text("x = 22"))(package)
+        assert not watch.is_surely_unchanged()
+        assert watch.find_change()
+        assert not watch.is_surely_unchanged()
 
 
 def test_bytecode_and_times_that_an_archive_has_rounded_are_no_change(provisioner):
