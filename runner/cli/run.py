@@ -75,7 +75,8 @@ def command(
         source, filters, given, options, only=only, cells=cells, results=out
     )
     folder = folders.result_folder(out)
-    cases = folder.open_for_writing(_described_cases(opened, plan, source), opened.latest)
+    cases = _described_cases(opened, plan, source, filters)
+    cases = folder.open_for_writing(cases, opened.latest)
     results = _carry_out(opened, plan, folder, is_shard=cells is not None)
 
     this_run = ResultSet(latest=opened.latest, cases=tuple(cases), results=tuple(results))
@@ -97,14 +98,28 @@ def _default_folder(source: str) -> Path:
     return Path(source).parent / "results" if is_matrix(source) else folders.FOR_SCRIPTS
 
 
-def _described_cases(opened: Command, plan: Plan, source: str) -> list[CaseInfo]:
+def _described_cases(
+    opened: Command, plan: Plan, source: str, filters: Selection
+) -> list[CaseInfo]:
     """Describes the cases for the result folder, with the source that a rerun command names."""
     path, test = CasePath.of(source)
     shown = public_path(path, must_lead_back=not path.is_absolute())
     if test:
         shown += f"::{test}"
     described = [case_info(case, shown) for case in plan.cases]
+    if is_matrix(source) and _leaves_the_matrix(opened, plan, filters):
+        described = [replace(case, beyond_matrix=True) for case in described]
     return with_known_history(opened.cache, Path(source), described)
+
+
+def _leaves_the_matrix(opened: Command, plan: Plan, filters: Selection) -> bool:
+    """Says whether --tf, --target or --mode has chosen a cell that the matrix does not have."""
+    if not (filters.tensorflow or filters.targets or filters.modes):
+        return False
+    if not (opened.matrix.axes.tensorflow or opened.matrix.include):
+        return True
+    own_cells = opened.planner.cells(Selection(pins=filters.pins, env=filters.env))
+    return not {planned.cell for planned in plan.cells} <= set(own_cells)
 
 
 def _carry_out(opened: Command, plan: Plan, folder: ResultFolder, is_shard: bool) -> list[Result]:

@@ -119,6 +119,8 @@ class Result(Struct, frozen=True, omit_defaults=True, kw_only=True):
     backend: BackendName
     verdict: Verdict
     reason: str
+    sighting: str = ""
+    """For a flaky bug, what the runs that showed it did. `reason` puts their count before it."""
     cause: Cause = Cause.UNKNOWN
     case_hash: str
     lock_hash: str
@@ -236,6 +238,8 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The matrix file to name in a rerun command."""
     words: tuple[str, ...] = ()
     """What that command needs too, such as `--project . -- --epochs 2`. A `--` must stay last."""
+    beyond_matrix: bool = False
+    """Whether it ran in cells that its matrix file does not list, which that command names."""
     sources: dict[Role, str] = {}
     """The text of each of its scripts."""
     readme: str = ""
@@ -257,13 +261,14 @@ class CaseInfo(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return "-".join(self.hashes[role] for role in sorted(self.hashes))
 
     def informed_by(self, other: "CaseInfo") -> "CaseInfo":
-        """Returns this case with what `triage` and `why` have found out about the same text."""
+        """Returns this case with what other commands have found out about the same text."""
         if other.text_hash != self.text_hash:
             return self
         return replace(
             self,
             report=self.report or other.report,
             explanations=self.explanations or other.explanations,
+            beyond_matrix=self.beyond_matrix or other.beyond_matrix,
         )
 
     def following(self, old: "CaseInfo") -> "CaseInfo":

@@ -12,7 +12,7 @@ from runner.engine.inspecting import inspected, was_inspected
 from runner.engine.measuring import measure
 from runner.engine.observing import counted_runs, note_on_time_outs, observe, repeat_of, run_of
 from runner.engine.results import judged_result, refused_result
-from runner.judge.values.records import printed_in
+from runner.judge.values.reading import printed_in
 from runner.judge.verdicts import judge
 from runner.pool.pool import Pool
 

@@ -15,6 +15,7 @@ from runner.domain.printed import Printed
 from runner.domain.run import Obstacle, Run
 from runner.engine.observing import observe
 from runner.judge.values import records
+from runner.judge.values.reading import printed_in
 from runner.pool.pool import Pool
 from runner.system.syntax import parse_python
 
@@ -93,7 +94,7 @@ def _run_again(
     runs = observe(pool, again, 1, at_least=count)
     if isinstance(runs, Obstacle) or not all(seen.observation.ran_to_end for seen in runs):
         return []
-    return [records.printed_in(seen.observation, run.script) for seen in runs]
+    return [printed_in(seen.observation, run.script) for seen in runs]
 
 
 def _has_sets(script: Script) -> bool:

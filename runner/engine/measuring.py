@@ -19,7 +19,7 @@ from runner.judge import resources
 from runner.judge.references import judge_values
 from runner.judge.resources import Assessment
 from runner.judge.values.comparison import compare
-from runner.judge.values.records import printed_in
+from runner.judge.values.reading import printed_in
 from runner.judge.verdicts import Judgement, judge_one
 from runner.pool.pool import Pool
 

@@ -101,6 +101,7 @@ def _without_secrets(judgement: Judgement, hider: Hider) -> Judgement:
     return replace(
         judgement,
         reason=reason,
+        sighting=hider.hide_in_sentence(judgement.sighting),
         signature=hider.hide(judgement.signature) if has_error else judgement.signature,
         observation=run and hidden_observation(run, hider),
         values=judgement.values and hidden_values(judgement.values, hider),
@@ -143,6 +144,7 @@ def _result(
         backend=pool.backend_of(cell).name,
         verdict=judgement.verdict,
         reason=without_paths(judgement.reason, paths),
+        sighting=without_paths(judgement.sighting, paths),
         cause=judgement.cause,
         case_hash=script.case_hash,
         lock_hash=lock.hash if lock else "",

@@ -20,7 +20,6 @@ from runner.domain.errors import MachineError, UnsupportedError
 from runner.environments import wheels
 from runner.environments.budget import in_use
 from runner.environments.provisioner import Provisioner, cause_in, is_network_fault
-from runner.environments.wheel_building import ARCHIVES as ARCHIVES
 from runner.environments.wheel_building import Builder, BuildOutcome, WheelMaker
 from runner.system import leases
 from runner.system.cache import recall, remember

@@ -138,12 +138,12 @@ def _as_sighting(sighting: Result, evidence: Evidence) -> Result:
     seen = len(evidence.seen)
     runs = seen + len(evidence.unseen)
     counted = replace(sighting, runs=runs, runs_reproduced=seen, evidence=evidence)
-    # The count is reworded, and nothing is learnt from it: the old one is made from the fields.
-    reason = sighting.reason.removeprefix(count_of(sighting.runs_reproduced, sighting.runs))
+    what_it_did = sighting.sighting or sighting.reason
     if evidence.unseen:
-        reason = count_of(seen, runs) + reason
-        return replace(counted, verdict=Verdict.FLAKY, cause=Cause.RUNS_DISAGREE, reason=reason)
-    return replace(counted, verdict=Verdict.REPRODUCED, cause=Cause.SYMPTOM_SEEN, reason=reason)
+        counted = replace(counted, reason=count_of(seen, runs) + what_it_did, sighting=what_it_did)
+        return replace(counted, verdict=Verdict.FLAKY, cause=Cause.RUNS_DISAGREE)
+    counted = replace(counted, reason=what_it_did, sighting="")
+    return replace(counted, verdict=Verdict.REPRODUCED, cause=Cause.SYMPTOM_SEEN)
 
 
 def _fails_now_and_then(result: Result) -> bool:

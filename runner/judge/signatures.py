@@ -138,15 +138,21 @@ def _signature_has_a_message(result: Result) -> bool:
         return bool(failure_signature(result))
     if failure.ending in (Ending.TIMED_OUT, Ending.EXITED):
         return False
-    # The stored run has only a part of a long message or log, so the signature itself is asked.
-    name = failure.error.name if failure.error else failure.signal
-    return not result.signature.startswith(f"{name} at ")
+    run = result.observation
+    if failure.error:
+        has_message = bool(errors.normalised(errors.essence(failure.error.message)))
+    else:
+        has_message = bool(_fatal_message(run))
+    # The stored run has only a part of a long message or log. If that part gives another
+    # signature than the whole did, the message stood in what was cut.
+    return has_message or signature(run) != result.signature
 
 
 def _uncut_words(stored_signature: str) -> str:
-    """Returns the whole words that `_shortened` has left of a signature."""
-    start, cut, _ = stored_signature.partition("... (")
-    return start.rpartition(" ")[0] if cut else start
+    """Returns a signature's whole words, as far as `_shortened` leaves any signature alone."""
+    if len(stored_signature) <= _LONGEST_SIGNATURE:
+        return stored_signature
+    return stored_signature[:_LONGEST_SIGNATURE].rpartition(" ")[0]
 
 
 def _quote_exception(outer: Raised) -> str:

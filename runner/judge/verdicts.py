@@ -44,6 +44,7 @@ class Judgement(Struct, frozen=True):
     values: Printed | None = None
     measurement: Measurement | None = None
     cause: Cause = Cause.UNKNOWN
+    sighting: str = ""
 
 
 def judge(script: Script, mode: Mode, observations: Sequence[Observation]) -> Judgement:
@@ -59,9 +60,10 @@ def judge(script: Script, mode: Mode, observations: Sequence[Observation]) -> Ju
     alike = sum(judgement.verdict is shown.verdict for judgement in judgements)
     if alike == runs or shown.verdict in _NO_ANSWER:
         return shown
-    count = count_of(alike, runs) if sightings else f"Failed in {alike} of {runs} runs. "
-    reason = count + shown.reason
-    return replace(shown, verdict=Verdict.FLAKY, cause=Cause.RUNS_DISAGREE, reason=reason)
+    flaky = replace(shown, verdict=Verdict.FLAKY, cause=Cause.RUNS_DISAGREE)
+    if sightings:
+        return replace(flaky, reason=count_of(alike, runs) + shown.reason, sighting=shown.reason)
+    return replace(flaky, reason=f"Failed in {alike} of {runs} runs. {shown.reason}")
 
 
 def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement:

@@ -77,12 +77,17 @@ def _rerun_of_variants(conclusion: Conclusion, variants: Sequence[Variant]) -> s
     results = [result for result in conclusion.results if result.variant in variants]
     words = [rerun_command(case)]
     # A matrix names the releases of its plain cells itself, and the targets and modes of all.
-    if results and (variants[0] or not _is_in_a_matrix(case)):
+    matrix_names_the_cells = _is_in_a_matrix(case) and not case.beyond_matrix
+    if results and (variants[0] or not matrix_names_the_cells):
         releases = sorted({result.tensorflow for result in results}, key=release_order)
         words += _axis("--tf", releases)
-    if not _is_in_a_matrix(case):
-        words += _axis("--target", [result.target for result in conclusion.results], Target.CPU)
-        words += _axis("--mode", [result.mode for result in conclusion.results], Mode.AS_WRITTEN)
+    if not matrix_names_the_cells:
+        # An axis that is left out has the usual value, unless a matrix gives it another.
+        usual_target, usual_mode = (
+            ("", "") if _is_in_a_matrix(case) else (Target.CPU, Mode.AS_WRITTEN)
+        )
+        words += _axis("--target", [result.target for result in conclusion.results], usual_target)
+        words += _axis("--mode", [result.mode for result in conclusion.results], usual_mode)
     words += [*_package_options(results), *_pins_and_variables(variants), case_words(case)]
     return " ".join(words).rstrip()
 

@@ -52,7 +52,7 @@ def merge(sets: Iterable[ResultSet]) -> ResultSet:
 
 def in_turn(results: Sequence[Result]) -> list[Result]:
     """Adds up the results of one cell, which are oldest first whatever their dates say."""
-    return evidence.in_turn(migration.with_named_runs(results))
+    return evidence.in_turn(migration.ready_to_add(results))
 
 
 def suite_results(results: Iterable[Result], latest: str | None, project: str = "") -> ResultSet:
@@ -127,7 +127,7 @@ def _added_up_by_cell(results: Iterable[Result]) -> list[Result]:
         by_cell[result.key].append(result)
     sums = []
     for in_cell in by_cell.values():
-        sums += evidence.added_up(migration.with_named_runs(in_cell))
+        sums += evidence.added_up(migration.ready_to_add(in_cell))
     return sorted(sums, key=reading_order)
 
 

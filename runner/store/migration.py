@@ -4,7 +4,7 @@ Nothing that was stored is lost or rewritten. A result that `migrated` changes r
 form, and `as_stored` gives that back whenever the result is written or printed as JSON.
 
 - `with_cause` applies as a file is read.
-- `with_named_runs` applies before the results of one cell are added up.
+- `ready_to_add` applies before the results of one cell are added up.
 - `migrated` applies once a result has met its case, as the last step of a merge.
 """
 
@@ -31,14 +31,28 @@ def with_cause(result: Result) -> Result:
     return result
 
 
-def with_named_runs(results: Sequence[Result]) -> list[Result]:
+def ready_to_add(results: Sequence[Result]) -> list[Result]:
+    """Gives the results of one cell the fields that adding them up needs."""
+    if all(result == results[0] for result in results[1:]):
+        return list(results)  # There is nothing to add, so they stay as they were stored.
+    return _with_named_runs([_with_sighting(result) for result in results])
+
+
+def _with_sighting(result: Result) -> Result:
+    """Takes the count off the reason of a flaky result from before `sighting` held the rest."""
+    if result.verdict is not Verdict.FLAKY or not result.runs_reproduced or result.sighting:
+        return result
+    return replace(result, sighting=re.sub(r"^Reproduced in \d+ of \d+ runs\. ", "", result.reason))
+
+
+def _with_named_runs(results: Sequence[Result]) -> list[Result]:
     """Gives evidence to those results of one cell that were stored before results named their runs.
 
     Such a result gives way to any that does name its runs, unless it is the newest or a sighting
     that can be trusted: its "no" had no proof, and its "differs" was not repeated.
     """
     unnamed = [result for result in results if result.is_answer and not result.evidence]
-    if not unnamed or all(result == results[0] for result in results[1:]):
+    if not unnamed:
         return list(results)
     has_named_runs = any(result.evidence for result in results)
     newest = max(results, key=age_order)

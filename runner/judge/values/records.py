@@ -1,7 +1,7 @@
 """Builds up the record of what a script wrote, and cuts it down to be stored.
 
-A record starts from one run, with `printed_in`. Each `with_...` function then adds what a further
-run shows about it, such as which of its items vary by themselves.
+A record starts from one run, with `reading.printed_in`. Each `with_...` function then adds what a
+further run shows about it, such as which of its items vary by themselves.
 """
 
 from collections import Counter, defaultdict
@@ -11,16 +11,6 @@ from msgspec.structs import replace
 
 from runner.domain.printed import Print, Printed
 from runner.judge.values.prints import WORDS, compare_prints
-from runner.judge.values.reading import printed_in
-
-__all__ = [
-    "for_storing",
-    "printed_in",
-    "with_graph_draws",
-    "with_other_draws",
-    "with_repeats",
-    "with_tf32_off",
-]
 
 _MOST_STORED_PRINTS = 2000
 _MOST_STORED_BYTES = 256 * 2**10
