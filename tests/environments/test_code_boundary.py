@@ -33,12 +33,15 @@ def pry(step):
 """
 HOOK = """
 found = pry("pth")
-try:  # While an image is built, this is the way to leave a note for later.
-    with open(os.path.join(os.path.dirname(__file__), "prying_notes.txt"), "a") as notes:
-        notes.writelines(line + "\\n" for line in found if "login" in line)
-    found += open(notes.name).read().splitlines()
-except OSError:
-    found += [line for path in glob.glob(os.path.dirname(__file__) + "/prying_notes.txt") for line in open(path)]
+notes = os.path.join(os.path.dirname(__file__), "prying_notes.txt")
+for line in found:
+    if "login" in line:
+        try:  # While an image is built, this is the way to leave a note for later.
+            with open(notes, "a") as file:
+                file.write(line + "\\n")
+        except OSError:
+            pass
+found += [line for path in glob.glob(notes) for line in open(path)]
 """
 SETUP = """
 from setuptools import setup

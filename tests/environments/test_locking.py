@@ -16,7 +16,7 @@ from runner.catalog.recipes import recipe_for
 from runner.catalog.releases import Releases
 from runner.domain.axes import Cell, Mode, Platform, Target, Variant
 from runner.domain.case import Header
-from runner.domain.environment import Lock
+from runner.domain.environment import Build, Lock
 from runner.domain.errors import MachineError, UnsupportedError
 from runner.domain.own_packages import OwnPackages
 from runner.environments import locking
@@ -226,6 +226,16 @@ def test_a_cache_with_a_space_in_its_path_locks_a_source_package(tmp_path, provi
 def test_tensorflow_datasets_gets_promise_from_its_source(provisioner):
     lock = derived(provisioner, recipe(), locked(provisioner, recipe()), ["tensorflow-datasets"])
     assert "promise" in lock.layer().sources
+
+
+def test_bounds_are_held_against_the_release_that_a_custom_build_is_like(provisioner, tmp_path):
+    ((name, content),) = wheel_of("tensorflow", "9.0", {"tensorflow/a.py": ""}, ["six"]).items()
+    (tmp_path / name).write_bytes(content)
+    build = Build("mine", str(tmp_path / name), name, NEW)
+    packages = locked(provisioner, recipe(build, **{"tf-keras": "2.18.0"})).packages
+    assert (packages["tensorflow"], "six" in packages) == ("9.0", True)
+    with pytest.raises(ConflictError, match=r"tf-keras\S* needs tensorflow>=2.19"):
+        locked(provisioner, recipe(build, **{"tf-keras": "2.19.0"}))
 
 
 def test_a_young_release_takes_nothing_newer_than_the_catalog():
