@@ -1,4 +1,8 @@
-"""Assembles the base image from conda-forge packages, so that no image registry is needed."""
+"""Assembles the base image from conda-forge packages, so that no image registry is needed.
+
+The image holds the tools that install.sh needs. Unless the user names a parent image, it starts
+from nothing, and also gets glibc, a shell and the few files that every Linux system has.
+"""
 
 import io
 import tarfile
@@ -29,6 +33,7 @@ _SYSTEM_FILES = {
 
 
 def base_hash(platform: Platform, parent: str | None) -> str:
+    """Returns a digest of all that decides the image. Any edit of this file builds all anew."""
     recipe = Path(__file__).read_bytes(), (context.TEMPLATES / "base.Dockerfile.j2").read_bytes()
     return digest(
         recipe, platform, parent, catalog().conda_cutoff, Path(network.ca_bundle()).read_bytes()
@@ -38,6 +43,7 @@ def base_hash(platform: Platform, parent: str | None) -> str:
 def build_base(
     provisioner: Provisioner, platform: Platform, parent: str | None, tag: str, network_mode: str
 ) -> None:
+    """Installs the tools on this machine, packs them, and builds the image `tag` from that."""
     sysroot = f"sysroot_{conda.SUBDIRS[platform]}=2.28"
     packages = conda.solve(provisioner, (*_TOOLS, sysroot), platform, catalog().conda_cutoff)
     with provisioner.scratch() as scratch:
@@ -60,12 +66,14 @@ def build_base(
 
 
 def _add_tools(archive: tarfile.TarFile, tools: Path, everything: bool) -> None:
+    """Adds the tools. A parent image has its own shell, and so does not need `everything`."""
     for name in ("bin", "lib") if everything else ("bin/micromamba", "bin/uv", "lib"):
         archive.add(tools / name, f"opt/tools/{name}", filter=_anonymous)
     _add_file(archive, "opt/tools/ca.pem", Path(network.ca_bundle()).read_bytes())
 
 
 def _add_system(archive: tarfile.TarFile, tools: Path) -> None:
+    """Adds what makes an empty image a Linux system."""
     glibc = next(tools.glob("*-conda-linux-gnu/sysroot"))
     archive.add(glibc / "lib64", "lib64", filter=_anonymous)
     archive.add(glibc / "sbin/ldconfig", "sbin/ldconfig", filter=_anonymous)
@@ -96,6 +104,10 @@ def _add_file(archive: tarfile.TarFile, name: str, content: bytes) -> None:
 
 
 def _anonymous(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-    mode = 0o755 if entry.mode & 0o100 else 0o644
-    entry.uid, entry.gid, entry.uname, entry.gname, entry.mtime, entry.mode = 0, 0, "", "", 0, mode
+    """Removes what an entry has of this machine, so that equal files make equal layers."""
+    is_executable = entry.mode & 0o100
+    entry.mode = 0o755 if is_executable else 0o644
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    entry.mtime = 0
     return entry
