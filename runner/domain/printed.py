@@ -62,7 +62,7 @@ class Print(Struct, frozen=True, omit_defaults=True):
     drawn: tuple[int, ...] = ()
     """They came out otherwise when the script was given other random draws."""
     timings: tuple[int, ...] = ()
-    """Only in old stored records. `store.migration` adds them to `varying`."""
+    """They followed the clock. Only a record that is not `whole` lists them."""
     file: str = ""
     """The file that `line` is in, within the working folder. Empty for the script itself."""
     stream: str = STDOUT

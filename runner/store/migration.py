@@ -14,7 +14,6 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from runner.domain.case import Role
-from runner.domain.printed import Printed
 from runner.domain.result import CaseInfo, Cause, Evidence, Migration, Result, Verdict
 from runner.judge.evidence import age_order
 from runner.system.files import digest
@@ -73,8 +72,11 @@ def migrated(result: Result, case: CaseInfo) -> Result:
         current = _with_what_its_no_proves(current, case)
     if result.requirements and result.package_options is None:
         current = replace(current, package_options=_options_in(result.requirements))
-    if result.values and not result.values.whole:
-        current = replace(current, values=_with_timings_as_varying(result.values))
+    run = result.observation
+    if result.cause is Cause.UNKNOWN and run and run.exceptions:
+        # Before there were causes, a long message was cut down to "..." and its end.
+        is_cut = run.exceptions[0].message.startswith("...")
+        current = replace(current, observation=replace(run, message_lacks_start=is_cut))
     if current == result:
         return result
     return replace(current, migration=Migration(stored=result, current=current))
@@ -122,12 +124,3 @@ def _options_in(title: str) -> tuple[str, ...]:
         if value:
             options += [option, re.sub(r" [0-9a-f]{8}$", "", value)]
     return tuple(options)
-
-
-def _with_timings_as_varying(record: Printed) -> Printed:
-    """An old record lists what followed the clock, and not what it is when the clock is fixed."""
-    prints = tuple(
-        replace(line, varying=tuple(sorted({*line.varying, *line.timings})))
-        for line in record.prints
-    )
-    return replace(record, prints=prints)

@@ -144,6 +144,12 @@ def test_values_stored_without_the_whole_output_still_differ():
     assert compare(ours, theirs).agreement is Agreement.DIFFERENT
 
 
+def test_a_time_that_was_stored_without_the_whole_output_is_no_difference():
+    records = [printed(np.float32([seconds]), timings=(0,)) for seconds in (1, 2)]
+    ours, theirs = (replace(record, whole=False) for record in records)
+    assert compare(ours, theirs).agreement is Agreement.CANNOT_TELL
+
+
 def ran(release, values, **env):
     return replace(stored("prints")[0], tensorflow=release, env=env, values=values)
 

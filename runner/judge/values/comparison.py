@@ -249,7 +249,7 @@ def _compare_partial_records(
 
 
 def _is_steady(line: Print) -> bool:
-    return not (line.varying or "decomposition" in line.computation.hazards)
+    return not (line.varying or line.timings or "decomposition" in line.computation.hazards)
 
 
 def _values_only(line: Print) -> Print:
