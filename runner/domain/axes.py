@@ -44,10 +44,13 @@ class BackendName(StrEnum):
     NATIVE = "native"
 
 
+PYTHONS = [f"3.{minor}" for minor in range(7, 20)]
+"""Every version of Python that a cell could have, with some years to spare."""
+
 _LAST_OF_TENSORFLOW_1 = (1, 15)
 _TARGET_RANK = {target: rank for rank, target in enumerate(Target)}
 _PLATFORM_RANK = {platform: rank for rank, platform in enumerate(Platform)}
-_MODE_RANK = {mode: rank for rank, mode in enumerate(Mode)}
+MODE_RANK = {mode: rank for rank, mode in enumerate(Mode)}
 
 Place = tuple[Target, Platform]
 Minor = tuple[int, int]
@@ -62,7 +65,7 @@ class Variant(Struct, frozen=True, order=True):
     """Exact versions that the environment must hold, `python` among them, whatever their date."""
     env: Pairs = ()
     requirements: str = ""
-    """The title of the user's own packages, with digests of their content. It is never taken apart.
+    """The title of the user's own packages, with digests of their content. No logic reads it.
 
     The options that ask for them are in `Result.package_options`, since one file is the same cell
     by whichever path it is named.
@@ -143,4 +146,4 @@ def place_order(place: Place) -> tuple[int, int]:
 
 
 def in_mode_order(modes: Iterable[Mode]) -> list[Mode]:
-    return sorted(set(modes), key=_MODE_RANK.__getitem__)
+    return sorted(set(modes), key=MODE_RANK.__getitem__)

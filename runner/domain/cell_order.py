@@ -6,6 +6,7 @@
 from typing import Protocol
 
 from runner.domain.axes import (
+    MODE_RANK,
     Mode,
     Platform,
     Target,
@@ -14,8 +15,6 @@ from runner.domain.axes import (
     release_order,
     variant_order,
 )
-
-_MODE_RANK = {mode: rank for rank, mode in enumerate(Mode)}
 
 SortKey = tuple[object, ...]
 
@@ -50,7 +49,7 @@ def cell_order(cell: InCell, card: str = "") -> SortKey:
         _variant_key(cell.variant),
         place_order((cell.target, cell.platform)),
         card,
-        _MODE_RANK[cell.mode],
+        MODE_RANK[cell.mode],
     )
 
 

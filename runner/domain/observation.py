@@ -123,6 +123,8 @@ class Observation(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """What logic reads in place of `fault`. Like the other kinds, older stored runs lack it."""
     exceptions: tuple[Raised, ...] = ()
     """The uncaught exception, then its causes."""
+    message_lacks_start: bool = False
+    """Whether only the end of its message was stored. Only `store.migration` sets it."""
     traceback: str = ""
     """That of the uncaught exception, or the stack at a crash or time-out, innermost first."""
     exited_at: int = 0

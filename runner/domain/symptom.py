@@ -41,9 +41,14 @@ class Symptom(Struct, frozen=True, omit_defaults=True):
         return bool(self.reference or self.leaks)
 
     @property
+    def ends_without_exception(self) -> bool:
+        """Whether it is about a failure that raises nothing. `message` is then in the log."""
+        return bool(self.signal or self.hangs)
+
+    @property
     def names_a_failure(self) -> bool:
         """Whether it is about an exception, a crash or a hang."""
-        return bool(self.raises or self.message or self.signal or self.hangs)
+        return bool(self.raises or self.message or self.ends_without_exception)
 
     def __str__(self) -> str:
         """Returns a phrase that goes on from "it", such as "raises KeyError"."""

@@ -107,20 +107,23 @@ def _runs_needed(run: Run, runs: Sequence[Observed], repeat: int, at_least: int)
 
 
 def _runs_for_a_verdict(run: Run, runs: Sequence[Observed], repeat: int) -> list[Run]:
-    """Returns the runs that are still missing for `repeat` of them to count."""
+    """Returns the requests that are still needed for `repeat` of the finished `runs` to count."""
     if any(seen.observation.fault for seen in runs):
         return []  # A limit of ours stopped it, and would do so again.
     has_timed_out = any(seen.observation.timed_out for seen in runs)
+    if not has_timed_out and len(runs) < repeat:
+        # Forks are cheap, and if they disagree, each of them counts.
+        return [run] * (repeat - len(runs))
+
+    must_be_alone = run.alone
     if has_timed_out and _is_about_a_hang(run.script.header):
         # A hang is believed only once the script has hung with the machine to itself.
         if not any(seen.alone for seen in runs):
             return [replace(run, alone=True)]
-        run = replace(run, alone=run.alone or _is_merely_slow(run, runs))
-    if not has_timed_out and len(runs) < repeat:
-        # Forks are cheap, and if they disagree, each of them counts.
-        return [run] * (repeat - len(runs))
-    missing = repeat - len(counted_runs(run, runs))
-    return [replace(run, fork=False)] * missing
+        must_be_alone = run.alone or _is_merely_slow(run, runs)
+    # Agreeing forks count as one, and one that timed out not at all. Fresh runs make up the rest.
+    missing = max(0, repeat - len(counted_runs(run, runs)))
+    return [replace(run, fork=False, alone=must_be_alone)] * missing
 
 
 def _is_explained_time_out(run: Run, seen: Observed, runs: Sequence[Observed]) -> bool:

@@ -1,4 +1,4 @@
-"""Builds one source package into a wheel, without letting its code near a network or a login.
+"""Builds one source package into a wheel, without letting its code near a login.
 
 uv fetches the source and the tools that build it, and runs neither. The back end's `Builder` then
 runs the build: in a container with no network, or natively with none of the user's variables.

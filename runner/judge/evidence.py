@@ -1,7 +1,8 @@
 """Adds up what the runs of one script in one cell showed, across reruns, shards and merges.
 
-A sighting of the bug is never lost, and the sum does not depend on the order or the grouping of
-its terms. To that end, a result that stands for several keeps them:
+The sum does not depend on the order or the grouping of its terms, and it loses no sighting, unless
+that came from outside code which may have been mended since. To that end, a result that stands for
+several keeps them:
 
 - `Result.parts` are those that it is the sum of.
 - `Result.superseded` are those of another experiment, such as one with other packages. They do not
@@ -74,14 +75,19 @@ def _worth(result: Result) -> tuple[bool, bool]:
 
 
 def _sum_on_one_card(terms: Sequence[Result]) -> Result:
-    """Returns the sum of the newest term's experiment, which keeps the other terms beside it."""
+    """Sums the results of one GPU model, or of the CPU, that are of the newest one's experiment.
+
+    The others are kept beside the sum as `superseded`.
+    """
     *older, newest = terms
     # These are the only older terms that can count, now or when more results come in.
     older = [term for term in older if term.is_answer and not _has_outside_code(term)]
-    terms = _folded([*older, newest])
-    experiment = [term for term in terms if term is terms[-1] or _is_same_experiment(term, newest)]
+    *folded_older, folded_newest = folded = _folded([*older, newest])
+    # The newest always counts, though with outside code it would not even match itself.
+    experiment = [term for term in folded_older if _is_same_experiment(term, newest)]
+    experiment.append(folded_newest)
     parts = [term for term in experiment if not _was_too_hasty(term, experiment)]
-    superseded = _to_keep(term for term in terms if term not in parts)
+    superseded = _to_keep(term for term in folded if term not in parts)
     if len(parts) == 1:
         return replace(parts[0], superseded=superseded)
     kept_parts = _to_keep(parts)

@@ -100,8 +100,7 @@ def quote(run: Observation) -> str:
     if failure is None:
         return ""
     if failure.ending is Ending.RAISED:
-        has_lost_its_start = run.exceptions[0].message.startswith("...")
-        return "" if has_lost_its_start else _quote_exception(run.exceptions[0])
+        return "" if run.message_lacks_start else _quote_exception(run.exceptions[0])
     if failure.ending is Ending.CRASHED and (fatal_message := _fatal_message(run)):
         return f"{run.signal}: {errors.folded(fatal_message)}"
     if failure.ending is Ending.SIDE_ERROR and failure.exceptions:

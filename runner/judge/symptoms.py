@@ -193,8 +193,7 @@ def signs_of(symptom: Symptom) -> Iterator[Sign]:
 
     `differs`, `leaks` and `slower` have none. They take several runs: see `engine.measuring`.
     """
-    ends_without_exception = symptom.signal or symptom.hangs
-    if symptom.raises or (symptom.message and not ends_without_exception):
+    if symptom.raises or (symptom.message and not symptom.ends_without_exception):
         yield Raises(symptom.raises, symptom.message, symptom.at)
     elif symptom.message:  # A crash or a hang has its message in the log.
         yield Prints(symptom.message)
@@ -290,7 +289,7 @@ def _words_in(text: str) -> set[str]:
 
 
 def _may_show_at_exit(symptom: Symptom) -> bool:
-    if symptom.signal or symptom.hangs:
+    if symptom.ends_without_exception:
         return True
     texts = [value for value in (*astuple(symptom), *symptom.shows) if isinstance(value, str)]
     return any(_OF_AN_EXIT.search(errors.folded(text)) for text in texts)

@@ -1,4 +1,4 @@
-"""How many runs an outcome needs before a command relies on it. Every command uses these numbers.
+"""The policy for flaky bugs: how many runs an outcome needs before a command relies on it.
 
 1. An outcome on which an answer rests is confirmed with a few runs.
 2. If those disagree, the bug is flaky, and a larger sample measures how often it shows.

@@ -14,6 +14,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from runner.domain.case import Header
 from runner.domain.errors import InputError, close_match
 from runner.domain.symptom import Tolerance
+from runner.environments.wheel_building import ARCHIVES
 from runner.matrix import values
 from runner.matrix.header_symptom import read_symptom
 from runner.matrix.header_table import Block, Table
@@ -38,7 +39,6 @@ _OUR_KEYS = (
     "tolerance",
     "untrusted",
 )
-_ARCHIVE_SUFFIXES = (".whl", ".zip", ".gz", ".tar", ".tgz", ".bz2", ".xz")
 
 
 def split_header(text: str, file: str) -> tuple[Header | None, str]:
@@ -162,7 +162,7 @@ def _dependency(block: Block, text: str) -> str:
     except InvalidRequirement as error:
         hint = 'Write, for example, "pandas>=1.0".'
         raise block.error(text, f"'{text}' is not a requirement", hint) from error
-    if requirement.url or requirement.name.endswith(_ARCHIVE_SUFFIXES):
+    if requirement.url or requirement.name.endswith(ARCHIVES):
         message = f"'{requirement.name}' must come from the index, not from a URL or a file"
         raise block.error(text, message)
     return str(requirement)

@@ -74,9 +74,7 @@ def _check_combination(table: Table, given: dict[str, Any]) -> None:
         raise error("no run both hangs and dies of a signal")
     if symptom.completes and symptom.names_a_failure:
         raise error("no run both completes and fails")
-    names_an_exception = (symptom.raises or symptom.message) and not (
-        symptom.signal or symptom.hangs
-    )
+    names_an_exception = (symptom.raises or symptom.message) and not symptom.ends_without_exception
     if symptom.at and not names_an_exception:
         raise error("`at` names the statement that raises an exception", "Give it beside `raises`.")
     for name, value in given.items():

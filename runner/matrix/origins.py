@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from packaging.markers import InvalidMarker, Marker, UndefinedComparison, UndefinedEnvironmentName
 
+from runner.domain.axes import PYTHONS
 from runner.system import network
 from runner.system.secrets import redact
 
@@ -22,7 +23,6 @@ _PROJECT_ROOT = re.compile(r"^(?:file:/*)?(?:\{root(?::\w+)?\}|\$\{PROJECT_ROOT\
 """How Hatch, PDM and uv write the project's own folder at the start of an address."""
 _FILE_SCHEME = re.compile(r"^file:(?://(?:localhost)?)?")
 _LOGIN = re.compile(r"(?<=://)[^/]*@")
-_PYTHONS = [f"3.{minor}" for minor in range(7, 20)]
 _LINUX = {"sys_platform": "linux", "platform_system": "Linux", "os_name": "posix"}
 
 
@@ -102,7 +102,7 @@ def may_apply(marker: object) -> bool:
         return True
     try:
         parsed = Marker(str(marker))
-        for python in _PYTHONS:
+        for python in PYTHONS:
             version = {"python_version": python, "python_full_version": f"{python}.99"}
             if parsed.evaluate(version) or parsed.evaluate(version | _LINUX):
                 return True

@@ -15,6 +15,7 @@ from packaging.version import Version
 from runner.catalog.recipes import mode_obstacle, recipe_for, with_own_packages
 from runner.catalog.releases import Minors, Releases, parse_spec
 from runner.domain.axes import (
+    PYTHONS,
     Cell,
     Mode,
     Platform,
@@ -34,7 +35,6 @@ from runner.matrix.values import InputText
 
 MAX_CELLS = 5_000
 MAX_RULES = 1_000
-_PYTHONS = [f"3.{minor}" for minor in range(7, 20)]
 _NO_FILTERS = Selection()
 _PLAIN = Variant()
 
@@ -306,7 +306,7 @@ class Planner:
             recipe_for(self.releases, tensorflow, cell.target, cell.platform, {}).python
         ):
             return {}
-        for python in filter(is_accepted, _PYTHONS):
+        for python in filter(is_accepted, PYTHONS):
             pin = {"python": python}
             with contextlib.suppress(UnsupportedError):  # The release has no wheel for it.
                 recipe_for(self.releases, tensorflow, cell.target, cell.platform, pin)

@@ -124,7 +124,8 @@ class Oracle(Struct, frozen=True):
         Every cell gets at least `runs` runs, and the first is in a fresh process.
         """
         if self._rarest_rate < 1:
-            runs = max(runs, self._sample)  # A clean cell must have had the chance to show it.
+            # A clean cell must have had the chance to show it.
+            runs = max(runs, repeats.to_rule_out(self._rarest_rate))
         for baseline in self.baselines:
             if baseline.rate < 1:
                 sample = self._sample * _FINAL_SAMPLE_FACTOR

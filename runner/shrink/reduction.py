@@ -2,13 +2,13 @@
 
 import ast
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from itertools import islice
 
 from runner.lab.search import Mark, bisect
 from runner.shrink.dependencies import needed_by
 from runner.shrink.program import Edit, Origin, Program, code_lines, origin
+from runner.system.threads import background_threads
 
 _LARGE_CUT = 5
 """The lines that an edit must save to be worth a second test."""
@@ -171,9 +171,5 @@ def _depended_on(program: Program, essential: frozenset[Origin]) -> set[ast.stmt
 
 
 def _in_parallel(test: Callable[[Program], bool], programs: Sequence[Program]) -> list[bool]:
-    threads = ThreadPoolExecutor(len(programs))
-    try:
+    with background_threads(len(programs)) as threads:
         return list(threads.map(test, programs))
-    finally:
-        # After Ctrl-C the tests end when the pool closes, which is later.
-        threads.shutdown(wait=False)

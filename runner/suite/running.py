@@ -103,7 +103,10 @@ class _Pass:
         return self._outcomes
 
     def _run_rounds(self) -> None:
-        """Starts pytest again and again, until a process gets to the end of the suite."""
+        """Starts pytest again and again, until a process gets to the end of the suite.
+
+        `_record` adds the test that ended a process to `_enders`, which the next one omits.
+        """
         suite_size = 0
         while True:
             is_shortened = len(self._enders) > _MOST_FULL_RESTARTS
@@ -112,11 +115,14 @@ class _Pass:
             if this_round is None:
                 return
             self._record(this_round, is_shortened)
-            if not this_round.needs_restart or this_round.ended_by in omitted:
+            if not this_round.needs_restart:
                 return
+            if this_round.ended_by in omitted:
+                return  # Omitting it did not help, so another round would end in the same way.
             # Ids that change from run to run cannot be omitted, and would keep this going for ever.
             suite_size = max(suite_size, len(this_round.tests) + len(this_round.waiting))
-            if this_round.waiting and sum("::" in name for name in self._enders) >= suite_size:
+            crashed_tests = sum("::" in name for name in self._enders)  # The rest are whole files.
+            if this_round.waiting and crashed_tests >= suite_size:
                 return
 
     def _round_without(self, omitted: Collection[str]) -> Round | None:

@@ -80,8 +80,10 @@ def on_equal_terms(results: Sequence[Result]) -> list[Result]:
     by_case: dict[str, list[Result]] = defaultdict(list)
     for result in results:
         by_case[result.case].append(result)
-    words_of = {case: _words_partly_hidden(own) for case, own in by_case.items() if len(own) > 1}
-    return [_with_words_hidden(result, words_of.get(result.case, [])) for result in results]
+    words_to_hide = {}
+    for case, of_case in by_case.items():
+        words_to_hide[case] = _words_partly_hidden(of_case) if len(of_case) > 1 else []
+    return [_with_words_hidden(result, words_to_hide[result.case]) for result in results]
 
 
 def _words_partly_hidden(results: Sequence[Result]) -> list[str]:

@@ -70,14 +70,17 @@ class Hider:
         self.has_secrets = bool(secrets)
         held = {code[place.start : place.end] for place in secrets_in_code(code)}
         self._distinctive = [secret for secret in secrets if is_distinctive(secret)]
+        """Secrets that no text holds by chance, such as tokens. They are hidden everywhere."""
         self._words: list[str] = []
-        self._harmless_words: list[str] = []
+        """Secrets that are ordinary words. They are hidden wherever the script wrote them."""
+        self._words_after_a_name: list[str] = []
+        """Secrets that the script spells by chance. They are hidden only as in `password=loss`."""
         for secret in secrets:
             if secret in self._distinctive:
                 continue
             is_by_chance = secret not in held and any(_whole_words(secret, code))
             if is_by_chance or is_trivial(secret):
-                self._harmless_words.append(secret)
+                self._words_after_a_name.append(secret)
             else:
                 self._words.append(secret)
 
@@ -115,7 +118,10 @@ class Hider:
         return False
 
     def _certain_places(self, text: str) -> Iterator[Place]:
-        """Yields the places that hold a secret whoever wrote the text around them."""
+        """Yields the places that surely hold a secret, and so are hidden in our sentences too.
+
+        An ordinary word is not among them, since our own wording may use it.
+        """
         for _, start, end in evident_secrets(text):
             yield Place(start, end)
         for secret in self._distinctive:
@@ -124,7 +130,7 @@ class Hider:
         for secret in self._distinctive + self._words:
             if len(secret) >= _SHORTEST_WITH_PIECES:
                 yield from _pieces_at_cuts(secret, text)
-        for word in self._harmless_words + self._words:
+        for word in self._words_after_a_name + self._words:
             for place in _whole_words(word, text):
                 named = _NAME_IN_OUTPUT.search(_before(place, text))
                 if named and names_a_secret(named[1], word):

@@ -14,7 +14,7 @@ from runner.catalog.keras import is_keras_3, with_legacy_keras
 from runner.domain.axes import Cell, Mode, Target, release_order, version_of
 from runner.domain.events import Notice
 from runner.domain.result import Cause, Result, Verdict
-from runner.judge.conclusion import is_later, results_to_confirm
+from runner.judge.conclusion import is_upgrade_of, results_to_confirm
 from runner.judge.values.groups import group_by_behaviour
 from runner.lab.cells import Cells
 from runner.lab.release_search import search_releases, survey
@@ -79,7 +79,9 @@ class Exploration:
         tried = (self.reported(), *self.results(), self.legacy())
         ran = [result for result in tried if result and _has_run_the_script(result)]
         sightings = [result for result in ran if result.shows_bug]
-        has_a_stand_in = any(is_later(result, other) for result, other in product(ran, sightings))
+        has_a_stand_in = any(
+            is_upgrade_of(result, other) for result, other in product(ran, sightings)
+        )
         return self._blocked() if has_a_stand_in else []
 
     def carry_out(self, *, only_the_latest: bool = False) -> None:
@@ -246,7 +248,7 @@ class Exploration:
             return False
         if result.verdict is not Verdict.OTHER_FAILURE or not run.exceptions:
             return False
-        if not is_later(result, sighting):
+        if not is_upgrade_of(result, sighting):
             return False
         bug = claim.code.statement_at(sighting.observation) if sighting.observation else None
         if bug:

@@ -1,7 +1,7 @@
 """Guesses from the text of a script whether chance has a part in what it does.
 
 A guess only decides how many runs are made, or which values are held. No answer rests on one. The
-three questions differ in what a wrong guess costs, and so in the words that they look for.
+questions differ in what a wrong guess costs, and so in the words that they look for.
 """
 
 import re

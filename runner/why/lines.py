@@ -9,6 +9,9 @@
 4. Each cause is watched again, operation by operation.
 
 The reference's random draws, initial weights and clock are held throughout.
+
+To *hold* a value is to put the reference's in its place. A *key* names an expression that is
+watched, and a *turn* is one execution of it. `in_cell/__init__.py` defines the other words.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -60,23 +63,29 @@ class _LineSearch:
         self._reference = pair.reference
         self._chance_turns = pair.watch.drawn_turns(pair.reference)
         """The turns that depend on chance. A replay may find more of them."""
-        self._free = pair.other
+        self._with_draws_held = pair.other
         """The other cell's run with those turns held, and no others."""
 
     def answer(self) -> LineAnswer:
+        """Blames chance, some lines, or rounding that has grown, whichever fits first.
+
+        Chance goes first, since a line that only draws other numbers is innocent.
+        """
         if not self._pair.shows_difference:
-            unequal = self._free.unequal_to(self._reference)
+            # The draws are held already, so they may be all that made the cells differ.
+            unequal = self._with_draws_held.unequal_to(self._reference)
             draws = [entry for entry in unequal if entry.turn in self._chance_turns]
-            if draws and self._agrees(self._free):
+            if draws and self._agrees(self._with_draws_held):
                 return self._answer_for_chance(draws)
             self._sides.experiments.say("The watched runs do not show the difference.")
             return LineAnswer()
 
         replay = self._replay()
+        # The replay may show more that is random, such as a clock that we do not know of.
         if further_chance := {entry.turn for entry in replay.chance} - self._chance_turns:
             self._chance_turns |= further_chance
-            self._free = self._run_holding(self._chance_turns)
-            if self._agrees(self._free):
+            self._with_draws_held = self._run_holding(self._chance_turns)
+            if self._agrees(self._with_draws_held):
                 return self._answer_for_chance(replay.chance)
 
         steadied = self._steadied_sides() if replay.chance else None
@@ -99,7 +108,7 @@ class _LineSearch:
         """Runs the other cell with every unequal key held, and sorts what still differs."""
         reference = self._reference
         drawn = self._watch.drawn_turns(reference)
-        keys = {entry.key for entry in self._free.unequal_to(reference)}
+        keys = {entry.key for entry in self._with_draws_held.unequal_to(reference)}
         # Holding can lead the script down other branches, whose values must then be held too.
         for _ in range(_MOST_REPLAYS):
             held = drawn | reference.turns_of(keys)
@@ -134,11 +143,11 @@ class _LineSearch:
         value that was fed to it, so the values before the last draw are looked at too.
         """
         drawn = {entry.turn for entry in draws}
-        unequal = self._free.unequal_to(self._reference)
+        unequal = self._with_draws_held.unequal_to(self._reference)
         draw_places = [place for place, entry in enumerate(unequal) if entry.turn in drawn]
         before_last_draw = unequal[: max(draw_places, default=0)]
         fed = [entry for entry in before_last_draw if entry.turn not in drawn]
-        if all(self._free.is_near(entry, self._reference) for entry in fed):
+        if all(self._with_draws_held.is_near(entry, self._reference) for entry in fed):
             if self._sides.is_certain:
                 return LineAnswer()  # The judge has ruled chance out, so the draws hide the cause.
             return LineAnswer((), Difference.CHANCE, self._line_of(draws[0], self._watch.sites))
@@ -153,7 +162,7 @@ class _LineSearch:
         return Sides(
             self._sides.experiments.with_files(files),
             Side(self._sides.reference.cell, self._reference.result),
-            Side(self._sides.other.cell, self._free.result),
+            Side(self._sides.other.cell, self._with_draws_held.result),
             is_certain=False,
         )
 
@@ -169,15 +178,17 @@ class _LineSearch:
         entry = suspect.entry
         if self._line_of(entry, self._watch.sites) is None:
             return False
-        is_in_a_graph = entry.site in self._free.traced or entry.site in self._reference.traced
+        is_in_a_graph = (
+            entry.site in self._with_draws_held.traced or entry.site in self._reference.traced
+        )
         if self._pair.has_muted_function and not is_in_a_graph:
             return False  # It may be only the caller of the function that is not watched.
         if suspect.is_clear:
             return True
         # A slight difference is no cause where far more had already come from earlier lines.
-        unheld = self._free.by_key.get(entry.key, ())
+        unheld = self._with_draws_held.by_key.get(entry.key, ())
         return self._sides.is_certain and all(
-            self._free.is_near(value, self._reference) for value in unheld
+            self._with_draws_held.is_near(value, self._reference) for value in unheld
         )
 
     def _causes_among(self, suspects: list[Unequal], replay: Replay) -> tuple[Line, ...]:
@@ -197,7 +208,7 @@ class _LineSearch:
         # changed the outcome, or could not be tried.
         first = suspects[0]
         could_not_be_held = first.entry.key in first_put_right.not_held
-        may_matter = could_not_be_held or not self._agrees(first_put_right, self._free)
+        may_matter = could_not_be_held or not self._agrees(first_put_right, self._with_draws_held)
         return (self._described(first, replay),) if first.is_clear and may_matter else ()
 
     def _without_needless(self, groups: list[list[Unequal]]) -> list[list[Unequal]]:

@@ -22,7 +22,7 @@ from runner.judge.conclusion.proof import (
     NEVER_STARTED,
     has_failed,
     is_as_wanted,
-    is_later,
+    is_upgrade_of,
     says_no,
 )
 from runner.judge.conclusion.releases import Move, ReleaseState, move_between
@@ -45,7 +45,7 @@ __all__ = [
     "group_by_variant",
     "has_failed",
     "is_as_wanted",
-    "is_later",
+    "is_upgrade_of",
     "move_between",
     "results_to_confirm",
     "says_no",

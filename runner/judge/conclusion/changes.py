@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from runner.domain.axes import release_order
 from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.judge import errors
-from runner.judge.conclusion.proof import came_to_an_end, could_be_luck, is_as_wanted, is_later
+from runner.judge.conclusion.proof import came_to_an_end, could_be_luck, is_as_wanted, is_upgrade_of
 from runner.judge.ranges import Boundary, Ranges, affected_ranges
 
 
@@ -112,6 +112,6 @@ def results_to_confirm(results: Iterable[Result]) -> list[Result]:
     # A fix may still rest on the step from one of them.
     sightings = [result for result in oldest_first if result.shows_bug]
     for result in oldest_first:
-        if sightings and result.shows_bug is False and is_later(result, sightings[-1]):
+        if sightings and result.shows_bug is False and is_upgrade_of(result, sightings[-1]):
             return [*sides, sightings[-1], result]
     return sides

@@ -17,8 +17,8 @@ from runner.judge.conclusion.proof import (
     could_be_luck,
     hardware_and_mode,
     is_as_wanted,
-    is_later,
     is_of_a_release,
+    is_upgrade_of,
     says_no,
 )
 from runner.judge.ranges import TENSORFLOW, series_of
@@ -132,7 +132,7 @@ def least_settled_first(fates: Iterable[Fate]) -> list[Fate]:
 
 
 def _fate(case: CaseInfo, sighting: Result, results: Sequence[Result]) -> Fate:
-    later = [result for result in results if is_later(result, sighting)]
+    later = [result for result in results if is_upgrade_of(result, sighting)]
     if not later and not _has_a_newer_release(results, than=sighting):
         return Fate(Status.PRESENT, sighting, later)
     course = Course(case, sighting)

@@ -1,7 +1,7 @@
 """Says what one result proves about a bug that another result shows.
 
 A "sighting" is a result that shows the bug. A result without it proves a fix only if it is an
-upgrade of the sighting (`is_later`), does what the case wants (`is_as_wanted`), and had enough runs
+upgrade of the sighting (`is_upgrade_of`), does what the case wants (`is_as_wanted`), and had enough runs
 (`could_be_luck`).
 """
 
@@ -64,7 +64,7 @@ def is_as_wanted(case: CaseInfo, result: Result, sighting: Result) -> bool:
     return got_to_the_bug(source, result.observation, failed=sighting.observation)
 
 
-def is_later(result: Result, sighting: Result) -> bool:
+def is_upgrade_of(result: Result, sighting: Result) -> bool:
     """Says whether `result` is an upgrade of `sighting`.
 
     In an upgrade, TensorFlow or a pinned package is newer, none is older, and all else is the same.

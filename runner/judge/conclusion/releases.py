@@ -12,7 +12,7 @@ from msgspec import Struct
 from runner.domain.result import CaseInfo, Cause, Result, Verdict
 from runner.judge.conclusion.changes import Turn, doubt_about
 from runner.judge.conclusion.fates import Course, Fate, Status
-from runner.judge.conclusion.proof import could_be_luck, is_later, is_of_a_release, says_no
+from runner.judge.conclusion.proof import could_be_luck, is_of_a_release, is_upgrade_of, says_no
 from runner.judge.ranges import Ranges
 
 
@@ -95,7 +95,11 @@ def move_between(start: ReleaseState | None, end: ReleaseState | None) -> Move:
 def states_in_series(
     case: CaseInfo, ranges: Ranges, results: Sequence[Result]
 ) -> dict[str, ReleaseState]:
-    """Returns the state of each release that answered. `results` are the series', oldest first."""
+    """Returns the state of each release that answered yes or no.
+
+    `results` are one series, oldest first: they differ only in their release. Each sighting starts
+    a `Course`, which follows the bug through the releases after it.
+    """
     sightings = [result for result in results if result.shows_bug]
     states = {}
     course = None
@@ -104,14 +108,15 @@ def states_in_series(
             states[result.tensorflow] = _state_of_sighting(result)
             course = Course(case, result)
             continue
-        if course and is_later(result, course.sighting):
+        # A release with no answer gets no state, but how it failed counts for those after it.
+        if course and is_upgrade_of(result, course.sighting):
             course.add(result)
         if result.tensorflow not in ranges.answers:
             continue
         if course and is_of_a_release(result):
-            states[result.tensorflow] = _state_on_course(course, result)
+            states[result.tensorflow] = _state_after_a_sighting(course, result)
         else:
-            states[result.tensorflow] = _state_off_course(case, result, sightings)
+            states[result.tensorflow] = _state_without_earlier_sighting(case, result, sightings)
     return states
 
 
@@ -129,7 +134,7 @@ def states_along_fate(case: CaseInfo, fate: Fate) -> dict[str, ReleaseState]:
         # The newest release tried stands for the whole fate, even if the script fails there.
         is_conclusive = result is fate.later[-1] and course.status is not Status.UNDECIDED
         if says_no(result) or is_conclusive:
-            states[result.tensorflow] = _state_on_course(course, result)
+            states[result.tensorflow] = _state_after_a_sighting(course, result)
     return states
 
 
@@ -157,7 +162,7 @@ def _state_of_sighting(sighting: Result) -> ReleaseState:
     return ReleaseState.FLAKY if sighting.verdict is Verdict.FLAKY else ReleaseState.SHOWN
 
 
-def _state_on_course(course: Course, result: Result) -> ReleaseState:
+def _state_after_a_sighting(course: Course, result: Result) -> ReleaseState:
     if course.status is Status.FIXED:
         return ReleaseState.FIXED
     if course.status is Status.CHANGED:
@@ -167,7 +172,9 @@ def _state_on_course(course: Course, result: Result) -> ReleaseState:
     return ReleaseState.UNPROVEN
 
 
-def _state_off_course(case: CaseInfo, clean: Result, sightings: Sequence[Result]) -> ReleaseState:
+def _state_without_earlier_sighting(
+    case: CaseInfo, clean: Result, sightings: Sequence[Result]
+) -> ReleaseState:
     """Returns the state of a release before the first sighting, or of a custom build.
 
     Either is held against the nearest sighting, as the boundary between the two is. A bug that only

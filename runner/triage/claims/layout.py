@@ -32,7 +32,7 @@ def passages_in(lines: Sequence[Line], back_end: str) -> list[Passage]:
     """Returns the passages of a report's text. `back_end` is as for `split_into_clauses`."""
     reader = _Reader(back_end)
     for (verbatim, block), group in groupby(lines, key=lambda line: (line.verbatim, line.block)):
-        reader.read_block(_whole_units([line.text for line in group]), block, verbatim=verbatim)
+        reader.read_block(_whole_units([line.text for line in group]), block, in_fence=verbatim)
     return reader.passages
 
 
@@ -68,33 +68,34 @@ class _Reader:
         self._lead_in = _NO_CONTEXT
         """The open sentence or the heading just above. Its text is empty if there is neither."""
 
-    def read_block(self, units: Sequence[str], block: int, *, verbatim: bool) -> None:
-        """Reads one fence, or the text between two."""
-        source = LOG if verbatim else DESCRIPTION
+    def read_block(self, units: Sequence[str], block: int, *, in_fence: bool) -> None:
+        """Reads one fence, or the text between two. `block` is its number in the report."""
+        source = LOG if in_fence else DESCRIPTION
         in_traceback = False
         for text in units:
             if TRACEBACK.search(text) and not self._lead_in.text:
                 # A traceback that nothing introduces is what happens, even under "Expected".
                 self._section = self._lead_in = _NO_CONTEXT
-            if self._starts_a_section(text, verbatim=verbatim):
+            if self._starts_a_section(text, in_fence=in_fence):
                 self._section = self._lead_in = _section_under(text)
                 in_traceback = False
             in_traceback = in_traceback or opens_traceback(text) or bool(exception_in(text))
+            # The passage inherits `is_wanted` and `is_output` from what led in to it.
             passage = replace(self._lead_in, text=text, source=source, block=block)
             if in_traceback or LOGGED.match(text):
                 self.passages.append(replace(passage, is_log=True))
                 # In a fence, a traceback lasts to the end. In prose, each line stands for itself.
-                in_traceback = in_traceback and verbatim
-            elif _is_output(text, is_announced=verbatim or self._lead_in.is_output):
+                in_traceback = in_traceback and in_fence
+            elif _is_output(text, is_announced=in_fence or self._lead_in.is_output):
                 self._read_output(passage)
             else:
                 self._read_prose(passage)
-        if verbatim and units:
+        if in_fence and units:
             self._lead_in = replace(self._section, text="")  # The fence has answered it.
 
-    def _starts_a_section(self, text: str, *, verbatim: bool) -> bool:
+    def _starts_a_section(self, text: str, *, in_fence: bool) -> bool:
         turns_back = self._section.is_wanted and cues.TURNS_BACK.opens(text)
-        return turns_back or _is_heading(text, verbatim=verbatim)
+        return turns_back or _is_heading(text, in_fence=in_fence)
 
     def _read_output(self, passage: Passage) -> None:
         """Reads a line of output, to which the reporter may have added a `# remark`."""
@@ -164,11 +165,11 @@ def _with_table_cells_apart(lines: Iterable[str]) -> Iterator[str]:
             yield line
 
 
-def _is_heading(text: str, *, verbatim: bool = False) -> bool:
+def _is_heading(text: str, *, in_fence: bool = False) -> bool:
     is_short = len(text) <= _LONGEST_HEADING and not _has_digit(text) and "[" not in text
     names_output = cues.EXPECTED.opens(text) or cues.OUTPUT.opens(text)
     is_a_bare_label = is_short and text.count(" ") <= 1 and names_output
-    if verbatim:
+    if in_fence:
         # In a fence, `#` starts a comment and "Result" may be what the script printed.
         return is_short and (cues.HEADING.opens(text) or (is_a_bare_label and text.endswith(":")))
     return text.startswith(("#", "**")) or cues.HEADING.opens(text) or is_a_bare_label

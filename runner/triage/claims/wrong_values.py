@@ -113,10 +113,16 @@ def _first_change(
 def _narrowed(
     matching: Matching, suspects: list[PrintedValue], changed: Sequence[PrintedValue]
 ) -> list[PrintedValue]:
-    """Returns the suspects that are the bug: those that the report singles out, or that change."""
+    """Returns those of the suspects that the report complains of.
+
+    A suspect is a printed value that matches a *figure*, which is a value that the report quotes.
+    The answer is empty if the run contradicts the report. It is all the suspects if nothing sets
+    some apart. `Matching` says what is singled out, and all that is surely wrong is among that.
+    """
     if contradicted := matching.contradicted_figures():
         # A script's reference matches on any release. So one figure that the run contradicts
         # speaks against all that match, unless the script draws such values by chance.
+        # A figure with as many elements as a random value is taken to be that value.
         random_sizes = {len(value.piece.values) for value in matching.varying}
         if any(len(figure.shown.values) not in random_sizes for figure in contradicted):
             return []

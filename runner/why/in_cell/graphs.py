@@ -219,6 +219,8 @@ class Graphs:
         tf = self._tf
         if key not in self._turns:
             self._turns[key] = self._variable(first_turn)
+        # Empty stretches are bool, the one type that changes no other when they are joined. An
+        # array of objects cannot be a constant, so it is empty too, and fits no real tensor.
         stretches = [
             np.zeros(0, bool) if array is None or array.dtype == object else array.ravel()
             for array in wanted
