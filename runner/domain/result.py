@@ -24,6 +24,8 @@ from runner.domain.symptom import Symptom, Tolerance
 SCHEMA = 1
 WHOLE_SUITE = "(the whole suite)"
 """Stands in the place of a test's id, in a result that concerns every test of a cell."""
+UNNAMED_PROJECT = "at:"
+"""Begins the `project` of one with no name, which is known only by its place from the results."""
 _PLAIN = Variant()
 
 

@@ -17,7 +17,14 @@ from packaging.version import Version
 
 from runner.domain.cell_order import cell_order
 from runner.domain.model_rows import merged_rows
-from runner.domain.result import WHOLE_SUITE, CaseInfo, Result, ResultSet, timestamp
+from runner.domain.result import (
+    UNNAMED_PROJECT,
+    WHOLE_SUITE,
+    CaseInfo,
+    Result,
+    ResultSet,
+    timestamp,
+)
 from runner.judge import evidence
 from runner.judge.references import judged_across_machines
 from runner.store import migration
@@ -77,12 +84,15 @@ def reading_order(result: Result) -> tuple[object, ...]:
 def are_of_one_project(tests: Sequence[CaseInfo], others: Sequence[CaseInfo]) -> bool:
     """Says whether two lists of tests, each of one state of a project, are of the same project.
 
-    Tests that were stored without the name of their project are known by their files.
+    Projects with no name are known by their test files. Their place is not enough, since it is
+    the same for all that keep their results in the default folder.
     """
     projects = {test.project for test in tests if test.project}
     other_projects = {test.project for test in others if test.project}
     if projects and other_projects:
-        return not projects.isdisjoint(other_projects)
+        shared = projects & other_projects
+        if not any(project.startswith(UNNAMED_PROJECT) for project in shared):
+            return bool(shared)
     files, other_files = _test_files(tests), _test_files(others)
     return not files.isdisjoint(other_files) or {WHOLE_SUITE} in (files, other_files)
 

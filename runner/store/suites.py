@@ -69,7 +69,9 @@ def _of_other_projects(stored: Iterable[CaseInfo], ours: Sequence[CaseInfo]) -> 
     by_state.pop(ours[0].text_hash, None)
     others = []
     for tests in by_state.values():
-        if not are_of_one_project(tests, ours):
+        # Within one folder, a place is as good as a name.
+        has_our_identity = bool(ours[0].project) and tests[0].project == ours[0].project
+        if not has_our_identity and not are_of_one_project(tests, ours):
             others += tests
     return others
 

@@ -16,7 +16,7 @@ from runner.domain.axes import Platform, Target
 from runner.domain.case import OUR_FOLDER, Case, Data, Script
 from runner.domain.errors import InputError
 from runner.domain.own_packages import OwnPackages
-from runner.domain.result import WHOLE_SUITE
+from runner.domain.result import UNNAMED_PROJECT, WHOLE_SUITE
 from runner.lab.computer import Computer
 from runner.matrix.cases import (
     MAX_SCRIPT_BYTES,
@@ -115,7 +115,7 @@ class Surroundings:
     def project_identity(self, results: Path) -> str:
         """Returns what tells this project's tests from another's in the folder `results`."""
         way_there = os.path.relpath(self._root.resolve(), results.resolve())
-        return self._project_name() or digest(os.fsencode(way_there))
+        return self._project_name() or UNNAMED_PROJECT + digest(os.fsencode(way_there))
 
     def around(self, script: Script, path: Path | None = None) -> Script:
         """Returns the script in these surroundings. `path` is the file that it was read from."""
