@@ -33,8 +33,9 @@ SECRET_IN_TEXT = [
     for name, pattern in (
         ("password", r"://[^/\s:@]{0,200}:([^/\s]{1,2000})@"),
         ("login", r"://(?<=https://)([\w.~%-]{16,2000})(?::[^/\s@]{0,200})?@"),
-        ("token", r"/t/([\w-]{16,})/"),  # A private conda channel.
+        ("credential", r"/t/([\w-]{16,})/"),  # A private conda channel.
         ("token", r"hooks\.slack\.com/services/([\w/]{16,})"),
+        ("token", r"/api/webhooks/\d+/([\w-]{16,})"),
         (
             "token",
             r"[?&](?i:(?:[a-z]+[-_]){0,3}(?:sig|token|password|secret|api[-_]?key)"
@@ -42,12 +43,25 @@ SECRET_IN_TEXT = [
         ),
         ("key", r"(?:AccountKey|SharedAccessKey)=([^;\s\"'<>]+)"),
         ("key", r"PRIVATE KEY-----((?:[\w+/=\s]|\\n){40,8000})"),
-        ("token", r"Bearer ([\w.~+/=-]{16,})"),
+        ("credential", r"Bearer ([\w.~+/=-]{16,})"),
         # Real tokens have a long unbroken run, and names such as `hf_hub_download` have none.
         ("token", rf"\b({_PREFIX}(?=[\w-]{{0,40}}[A-Za-z0-9]{{20}})[\w-]+|AKIA[A-Z0-9]{{16}})"),
     )
 ]
 """Each kind of secret that shows by its surroundings: its name, and a pattern that captures it."""
+
+
+MUST_LOOK_MADE_UP = ("login", "credential")
+"""Plain words stand in these places too, as in `ssh://git@host` and `/t/my_long_experiment/`."""
+# A special token such as `[SOS]` or `<|end|>`, a pattern, or the path of a file.
+_OF_A_SETTING = re.compile(r"\[.*\]|<.*>|\*\.\w+|[\w./~*-]*/[\w*-]+\.[a-z]\w{0,8}")
+
+
+def is_plainly_a_setting(value: str) -> bool:
+    """Says whether a value has a form that no token or key has."""
+    return bool(_OF_A_SETTING.fullmatch(value)) and is_ordinary(
+        value.replace("*", "").replace("|", "")
+    )
 
 
 def is_trivial(value: str) -> bool:

@@ -9,7 +9,14 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from runner.domain.secret_looks import SECRET_IN_TEXT, has_known_prefix, is_ordinary, is_trivial
+from runner.domain.secret_looks import (
+    MUST_LOOK_MADE_UP,
+    SECRET_IN_TEXT,
+    has_known_prefix,
+    is_ordinary,
+    is_plainly_a_setting,
+    is_trivial,
+)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -22,30 +29,35 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These mean a secret whatever comes before them, even with no separator, as in `PGPASSWORD`.
 _ALWAYS_SECRET = re.compile(
     r"\w*(password|passwd|passphrase|secret|credential|creds|cookie|authorization"
-    r"|(api|access|private|secret|account|license)key|(api|access|auth|hf|hub|git)token)s?"
+    r"|(api|access|private|secret|account|license)key|(api|access|auth|hf|hub|git|gh)token"
+    r"|(db|ssh|sql)(pass|pwd))s?"
 )
 # These also have an everyday meaning in machine learning: a sort key, a token, a forward pass.
-_SOMETIMES_SECRET = _words("key keys token tokens pass pwd pw pat auth bearer jwt")
-_SELDOM_SECRET = _words("key keys tokens auth")
+_SOMETIMES_SECRET = _words("key keys token tokens pass pwd pw pat auth bearer jwt webhook")
+# The same, at the end of a longer word: `NEPTUNETOKEN`, but also `lowpass`.
+_ENDS_LIKE_A_SECRET = re.compile(r"\w+(token|key|pass|pwd)")
+_SELDOM_SECRET = _words("key keys tokens auth webhook")
 _BEFORE_A_SECRET = _words(
     "access account admin anthropic api app auth aws azure basic client comet consumer crypt "
-    "decryption deploy encryption fernet gcp gpg hf hmac hub jwt kaggle licence license master "
-    "openai private root sas service session shared sign signing ssh storage subscription tls "
-    "wandb webhook"
+    "database db decryption deploy encryption fernet gcp gpg hf hmac hub jwt kaggle licence "
+    "license master mysql openai postgres private redis root sas service session shared sign "
+    "signing smtp ssh storage subscription tls user wandb webhook"
 )
 _BEFORE_A_SETTING = _words(
-    "backward blank bos cache class cls column config data dataset end eos feature first foreign "
-    "forward grappler group id image index input join label last layer loss mask max metric min "
-    "model monitor n new next num oov optimizer output pad padding partition per primary prng "
-    "public random rng second seed sep signature single sort special split start stop target "
-    "task text total unk unknown weight weights"
+    "backward blank bos cache class cls column config data dataset delimiter end eos feature file "
+    "first foreign forward fusion grappler group id image index initializer input instance join "
+    "label last layer loss mask max metric min model monitor n new next num oov optimizer output "
+    "pad padding partition per placeholder primary prng public random rng second seed sep "
+    "separator signature single sort sos special split start stop target task text total trigger "
+    "unk unknown weight weights"
 )
 _AFTER_A_SETTING = _words(
     "budget column count dim dir enabled field file folder format header ids len length limit "
     "method mode name path required size timeout ttl type"
 )
 _SWITCH_WORDS = _words("ask disable enable has is need no prompt require skip use")
-_LONG_AND_RANDOM = re.compile(r"[A-Za-z0-9+/=]{24,}")
+# A long string with an unbroken run of 12, perhaps after a scheme such as `Token`.
+_LONG_AND_RANDOM = re.compile(r"(?:[A-Za-z]+ )?(?=.*[A-Za-z0-9]{12})[\w+/=-]{24,}")
 
 # `name=value` or `name: value` within a connection string, an address, JSON or a list of options.
 # The value is only looked at, since it may hold a further pair.
@@ -68,6 +80,8 @@ class _Suggests(Enum):
     A_SETTING = auto()
     """It has a word such as `key`, in its everyday meaning: `MODEL_KEY`."""
     EITHER = auto()
+    LIKELY_A_SECRET = auto()
+    """It ends in such a word, after one that we do not know: `ACME_TOKEN`, or `TWO_PASS`."""
     A_SECRET = auto()
 
 
@@ -92,12 +106,19 @@ def names_a_secret(name: str, value: str) -> bool:
         return False
     match _suggestion(name):
         case _Suggests.A_SECRET:
-            return True
+            return not (name.lower().endswith("key") and is_plainly_a_setting(value))
+        case _Suggests.LIKELY_A_SECRET:
+            return not (is_trivial(value) or is_plainly_a_setting(value))
         case _Suggests.EITHER:
             return not is_ordinary(value) or has_known_prefix(value)
         case _Suggests.A_SETTING:
             return bool(_LONG_AND_RANDOM.fullmatch(value)) and not is_ordinary(value)
     return False
+
+
+def is_name_of_a_secret(name: str) -> bool:
+    """Says whether a name alone points to a secret, as `api_key` does and `cache_key` does not."""
+    return _suggestion(name) in (_Suggests.A_SECRET, _Suggests.LIKELY_A_SECRET)
 
 
 def secrets_within(value: str) -> list[tuple[str, str]]:
@@ -116,9 +137,9 @@ def evident_secrets(text: str) -> list[tuple[str, int, int]]:
     places = []
     for name, pattern in SECRET_IN_TEXT:
         for found in pattern.finditer(text):
-            # An address may name just a user, as `ssh://git@host` does. That is no token.
-            is_a_user = name == "login" and is_ordinary(found[1])
-            if not is_a_user and not _STAND_IN.fullmatch(found[1]):
+            is_plain = name in MUST_LOOK_MADE_UP and is_ordinary(found[1])
+            is_a_count = name == "token" and is_trivial(found[1])  # As in `?page_token=2`.
+            if not (is_plain or is_a_count or _STAND_IN.fullmatch(found[1])):
                 places.append((name, *found.span(1)))
     return places
 
@@ -137,15 +158,17 @@ def _suggestion_at(words: list[str], place: int) -> _Suggests:
     is_last = place == len(words) - 1
     is_always_secret = bool(_ALWAYS_SECRET.fullmatch(word))
     if not is_always_secret and word not in _SOMETIMES_SECRET:
-        return _Suggests.NOTHING
+        return _Suggests.A_SETTING if _ENDS_LIKE_A_SECRET.fullmatch(word) else _Suggests.NOTHING
     if not is_last and words[-1] in _AFTER_A_SETTING:
-        return _Suggests.NOTHING
+        return _Suggests.A_SETTING
     if words[0] in _SWITCH_WORDS:
         return _Suggests.EITHER
     if is_always_secret:
         return _Suggests.A_SECRET
     if before in _BEFORE_A_SETTING:
         return _Suggests.A_SETTING
-    if before in _BEFORE_A_SECRET or (is_last and word not in _SELDOM_SECRET):
+    if before in _BEFORE_A_SECRET:
         return _Suggests.A_SECRET
+    if is_last and word not in _SELDOM_SECRET:
+        return _Suggests.LIKELY_A_SECRET
     return _Suggests.EITHER

@@ -12,10 +12,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from runner.domain.axes import Cell
-from runner.domain.case import Script
+from runner.domain.case import Header, Script
 from runner.domain.errors import InputError
 from runner.domain.events import Notice
 from runner.domain.observation import Observation
+from runner.domain.secret_arguments import secrets_among, shell_words
 from runner.domain.symptom import Symptom
 from runner.judge.failure import failure_in
 from runner.lab import repeats
@@ -264,19 +265,23 @@ class _Shrinker:
         self._on_progress(self._with_header(program))
 
     def _with_header(self, program: Program) -> str:
-        return header_text(self._runner.header_for(program.text)) + tidied(program.text)
+        return _public_header(self._runner.header_for(program.text)) + tidied(program.text)
 
     def _outcome(self, notes: list[str]) -> Shrunk:
         best = self._reduction.best
         lines_before = code_lines(self._code)
         if best is self._start:
             # The user's own text is kept, with its comments.
-            text = header_text(self._runner.header) + self._code.lstrip("\n")
+            text = _public_header(self._runner.header) + self._code.lstrip("\n")
             lines_after = lines_before
             notes = [*notes, "Nothing could be cut."]
         else:
             text = self._with_header(best)
             lines_after = code_lines(tidied(best.text))
+        arguments = self._runner.header_for(best.text).args
+        if secrets_among(arguments):
+            again = shell_words(["--", *arguments])
+            notes = [*notes, f"Its arguments hold a secret, so give them again: {again}"]
         return Shrunk(text, lines_before, lines_after, self._oracle.baselines, tuple(notes))
 
 
@@ -294,3 +299,8 @@ def _fails_outside_tensorflow(run: Observation) -> bool:
         file for file in _FILE_OF_A_FRAME.findall(run.traceback) if not file.endswith(_FILES_OF_SIX)
     ]
     return bool(run.exceptions and files) and not _FILE_OF_TENSORFLOW.search(files[-1])
+
+
+def _public_header(header: Header) -> str:
+    """Writes the header for a script that is made to be posted, so with no secret argument."""
+    return header_text(replace(header, args=()) if secrets_among(header.args) else header)

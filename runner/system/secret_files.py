@@ -6,13 +6,14 @@ from pathlib import Path, PurePosixPath
 
 from runner.domain.errors import InputError
 from runner.domain.secret_looks import is_distinctive
-from runner.domain.secret_names import evident_secrets, names_a_secret
+from runner.domain.secret_names import evident_secrets, is_name_of_a_secret, names_a_secret
 from runner.system.secret_text import holds, secrets_in_code
 from runner.system.secrets import noted_secrets, without_noted_secrets
 
 _CODE = (".py", ".pyi", ".pyx", ".ipynb", ".sh", ".c", ".cc", ".cpp", ".cu", ".h")
 _SETTINGS = re.compile(
-    r"(?i).*\.(cfg|conf|ini|in|lock|properties|toml|ya?ml|json)|pipfile|dockerfile|makefile"
+    r"(?i).*\.(cfg|conf|config|gin|ini|in|lock|properties|sh|toml|ya?ml|json)"
+    r"|pipfile|dockerfile|makefile"
     r"|(.*requirements|.*constraints).*\.txt|\..*rc"
 )
 # The usual names of the files in which tools keep logins, matched against the end of a path.
@@ -31,12 +32,13 @@ _CREDENTIAL_FILE = re.compile(
 _NETRC_ENTRY = re.compile(r"(?m)^machine\s+\S+\s+login\s+\S+\s+password\s")
 _LARGEST_READ = 8 * 2**20
 """A larger file is data, and is only searched for the secrets that were given."""
-# One `name = value` or `"name": "value"` of a settings file.
+# One `name = value` or `"name": "value"` of a settings file, a list, a Dockerfile or a shell script.
 _SETTING = re.compile(
-    r"""(?m)(?:^|[{,])[ \t]*["']?([\w.-]{1,80})["']?[ \t]*[=:][ \t]*["']?([^\s"',]+)"""
+    r"""(?m)(?:^|[{,])[ \t]*(?:(?:-|ENV|ARG|export)[ \t]+)?"""
+    r"""["']?([\w.-]{1,80})["']?[ \t]*[=:][ \t]*["']?([^\s"',]+)"""
 )
-# How a reference, a nested value, a version bound, a number or a switch begins.
-_NO_LOGIN = re.compile(r"[$<{\[%!>|~=^*]|[-+]?\d+\b|(?i:true|false|null|none)\b")
+# How a reference, a nested value, a version bound, a small number or a switch begins.
+_NO_LOGIN = re.compile(r"[$<{\[%!>|~=^*]|[-+]?\d{1,6}\b|(?i:true|false|null|none)\b")
 
 
 def is_code_or_binary(name: str, content: bytes) -> bool:
@@ -79,15 +81,14 @@ def why_private(name: str, content: bytes | Path) -> str:
     text = content.decode(errors="replace")
     if held := secrets_in_code(text):
         return _holding(held[0].name)
-    if name.endswith(_CODE):
-        return ""
-    if _NETRC_ENTRY.search(text):
+    is_a_settings_file = bool(_SETTINGS.fullmatch(PurePosixPath(name).name))
+    if not name.endswith(_CODE) and _NETRC_ENTRY.search(text):
         return _holding("a login")
-    if _SETTINGS.fullmatch(PurePosixPath(name).name):
+    if is_a_settings_file:
         if evident_secrets(text):
             return _holding("a login")
         for key, value in _SETTING.findall(text):
-            if _is_a_login(key, value):
+            if _is_a_login(key, value, may_be_data=name.endswith((".json", ".lock"))):
                 return _holding(key)
     return ""
 
@@ -104,11 +105,13 @@ def _distinctive_secret_in(content: bytes | mmap) -> str:
     return ""
 
 
-def _is_a_login(key: str, value: str) -> bool:
-    """Says whether a setting is one. A vocabulary has keys such as `"password": 2041`, too."""
+def _is_a_login(key: str, value: str, *, may_be_data: bool) -> bool:
+    """Says whether a setting is one.
+
+    Data has such pairs too: `"password": 2041` in a vocabulary, or a random `"key"` in a record.
+    """
     if _NO_LOGIN.match(value) or not names_a_secret(key, value):
         return False
-    is_given = value in noted_secrets()
-    is_password = bool(re.search(r"(?i)passw(or)?d$", key))
-    is_made_up = is_distinctive(value) and bool(re.search(r"(?i)(token|secret|[_-]key)$", key))
-    return is_given or is_password or is_made_up
+    if value in noted_secrets() or re.search(r"(?i)(passw(or)?d|_pass|_pwd)$", key):
+        return True
+    return is_distinctive(value) and (is_name_of_a_secret(key) or not may_be_data)

@@ -13,8 +13,8 @@ from mmap import mmap
 from typing import NamedTuple
 
 from runner.domain.errors import InputError
-from runner.domain.secret_looks import is_distinctive, is_trivial
-from runner.domain.secret_names import evident_secrets, names_a_secret
+from runner.domain.secret_looks import is_distinctive, is_ordinary, is_trivial
+from runner.domain.secret_names import evident_secrets, is_name_of_a_secret, names_a_secret
 from runner.system.secrets import noted_secrets
 
 MARK = re.compile(r"<\*\*\*[b-t]{8}>")
@@ -42,6 +42,12 @@ _NAME_IN_OUTPUT = re.compile(r"""([\w-]+)["']?(?: ?[=:,] ?| is | )b?["']?\Z""")
 _NAME_IN_CODE = re.compile(r"""([\w-]+)(?:: str)?(?:["']?\]? *==?|["']? *:|["'],) *b?["']\Z""")
 # The same within a string or a comment: `"--token X"`, `"a;Password=X"`, `# TOKEN=X`, `://me:X`.
 _NAME_IN_STRING = re.compile(r"""(--[\w-]+)[ =]\Z|(?:[;?&"']|#.*?)([\w-]+)=\Z|(://[^/\s:@]*:)\Z""")
+# A string that could be a token, as it is assigned to a name, a keyword or a key of `os.environ`.
+_LONG_VALUE_IN_CODE = re.compile(
+    r"""(?<![\w-])(?P<name>[\w-]{3,80}+)(?:["']\]?)?\ *[=:]\ *["']
+    (?P<value>(?=[\w+/=-]{0,200}[A-Za-z0-9]{12})[\w+/=-]{20,200}+)["']""",
+    re.VERBOSE,
+)
 _LONGEST_NAME = 100
 
 _hidden_by: dict[str, str] = {}
@@ -223,6 +229,10 @@ def _evident_in_code(code: str) -> Iterator[Place]:
         is_a_field = re.search(r"[{$(]|%[s(]", code[start:end])
         if is_distinctive(code[start:end]) and not is_a_field:
             yield Place(start, end, f"a {kind}")
+    for assigned in _LONG_VALUE_IN_CODE.finditer(code):
+        name, value = assigned["name"], assigned["value"]
+        if is_name_of_a_secret(name) and not is_ordinary(value):
+            yield Place(*assigned.span("value"), name)
 
 
 def quotable_code(code: str) -> str:

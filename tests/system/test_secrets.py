@@ -52,7 +52,10 @@ def hidden(text, code=""):
     S3_KEY=models/2024/best.h5 PAD_TOKEN=[PAD] EOS_TOKEN=</s> KEY_SIZE=2048 USE_AUTH=true
     TOKENIZERS_PARALLELISM=false TOKEN_DROPOUT=0.1 MAX_NEW_TOKENS=64 FORWARD_PASS=2 AUTHOR=ann
     PASSWORD_FILE=/run/pw KEYBOARD=us V=abfss://box@acct.example/x V=ssh://git@example.test/a
-    XLA_FLAGS=--xla_dump_to=/tmp/x OPTIONS=key=loss;max_tokens=5 V=hf_hub_download"""),
+    XLA_FLAGS=--xla_dump_to=/tmp/x OPTIONS=key=loss;max_tokens=5 V=hf_hub_download
+    SOS_TOKEN=[SOS] ODD_TOKEN=<|odd|> PLACEHOLDER_TOKEN=zwx TWO_PASS=0 FILE_PAT=*.tfrecord LOWPASS=abc
+    FUSION_PASS=remapper STORAGE_KEY=models/a.h5 V=gs://b/t/experiment_resnet50_v2/ckpt
+    V=https://a.test/b?page_token=2 MODEL_KEY=bert_en_uncased_L-12_H-768_A-12"""),
 )
 def test_a_setting_is_no_secret(variable):
     assert not is_secret(*variable.split("=", 1))
@@ -65,7 +68,9 @@ def test_a_setting_is_no_secret(variable):
     GITHUB_PAT=abc ACME_KEY={TOKEN} MODEL_KEY={TOKEN} MINE=hf_{TOKEN} V=postgres://me:abc@db/x
     V=https://{TOKEN}@example.test V=https://a.test/b?sv=1&sig=abc V=a=b;AccountKey=abc==;c=d
     V=Server=x;Password=abc;User=y V=Uid=a;Pwd=abc V={{"password":"abc"}}
-    MODEL_KEY=sha256:0123456789ab"""),
+    MODEL_KEY=sha256:0123456789ab MODEL_TOKEN=r8_{TOKEN} GHTOKEN=abc NEPTUNETOKEN={TOKEN} SSHPASS=abc
+    DATASET_TOKEN=3f9a1c7b-e2d8-4f60-a5b1-c9d7e3f20a4b ACME_TOKEN=swordfish DB_PASS=1 AUTH_HEADER={TOKEN}
+    V=https://chat.example.test/api/webhooks/12/{TOKEN}"""),
 )
 def test_a_secret_is_one(variable):
     name, value = variable.split("=", 1)
@@ -210,10 +215,32 @@ def test_code_and_binary_files_are_written_whole_or_not_at_all():
         ("requirements.txt", "--index-url https://me:${PASSWORD}@example.test/simple"),
         ("ci.yml", "token: ${{ secrets.TOKEN }}"),
         (".env.example", "TOKEN="),
+        ("rows.json", f'{{"key": "{TOKEN}"}}'),
+        ("train.py", f'cache_key = "{TOKEN}"\napi_key = "put-your-own-api-key-here"'),
+        ("run.sh", "export HF_TOKEN=$1"),
     ],
 )
 def test_a_file_that_only_speaks_of_secrets_may_be_copied(name, text):
     assert not why_private(name, text.encode())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".comet.config", f"[comet]\napi_key={TOKEN}"),
+        ("config.json", f'{{"apiKey": "{TOKEN}"}}'),
+        ("config.yaml", f"wandb:\n  key: {TOKEN}"),
+        ("db.yaml", "DB_PASS: swordfish"),
+        ("db.yaml", "db_password: 73920184"),
+        ("docker-compose.yml", "environment:\n  - DB_PASSWORD=swordfish"),
+        ("Dockerfile", f"ENV WANDB_API_KEY={TOKEN}"),
+        ("env.sh", f"export WANDB_API_KEY={TOKEN}"),
+        ("settings.py", f'WANDB_API_KEY = "{TOKEN}"'),
+        ("settings.py", f'os.environ["WANDB_API_KEY"] = "{TOKEN}"'),
+    ],
+)
+def test_a_file_that_holds_a_login_is_private_though_nobody_gave_it(name, text):
+    assert why_private(name, text.encode())
 
 
 def test_a_published_command_takes_its_secrets_from_the_shell():
