@@ -1,5 +1,6 @@
 """`tfmatrix test`."""
 
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -31,6 +32,8 @@ from runner.suite.hints import hint_for_options, hints_for
 from runner.suite.project import Project
 from runner.suite.running import never_started, suite_results_in
 from runner.system.text import printable
+
+_OPTIONS_THAT_TAKE_A_PATH = ("--cov", "--confcutdir", "--deselect", "--ignore", "--rootdir")
 
 
 @click.command("test")
@@ -86,7 +89,8 @@ def command(
     if disagreement := grid.first_disagreement():
         passed, failed = disagreement
         test = shlex.join([passed.case, *given.options()])
-        lines.append(f"To find the cause: {why_command(test, passed.cell, failed.cell)}")
+        asking_why = why_command(test, passed.cell, failed.cell, _options_among(arguments, results))
+        lines.append(f"To find the cause: {asking_why}")
     if has_table:
         lines.append(f"Table: {out / 'README.md'}")
     click.echo(printable("\n".join(lines)), err=as_json)
@@ -94,6 +98,20 @@ def command(
     if any(map(has_failed, results)):
         return ExitStatus.TESTS_FAILED
     return ExitStatus.COMPLETE if grid.is_complete() else ExitStatus.INCOMPLETE
+
+
+def _options_among(arguments: Sequence[str], results: Sequence[Result]) -> list[str]:
+    """Returns pytest's arguments without the paths that chose tests, since `why` names one test."""
+    kept: list[str] = []
+    for word in arguments:
+        path = os.path.normpath(word)
+        holds_tests = path == "." or any(
+            f"{result.case}/".startswith((f"{path}/", f"{path}::", f"{path}["))
+            for result in results
+        )
+        if not holds_tests or (kept and kept[-1] in _OPTIONS_THAT_TAKE_A_PATH):
+            kept.append(word)
+    return kept
 
 
 def _run_in_each(

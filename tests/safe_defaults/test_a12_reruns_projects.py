@@ -45,3 +45,12 @@ def test_the_tables_command_reruns_the_same_cell(tmp_path, options):
     again = Done(done.returncode, done.stdout, done.stderr).results[0]
     assert [again.get(key) for key in SAME] == [first.get(key) for key in SAME]
     assert again["reused"]
+
+
+def test_the_why_command_of_a_suite_keeps_pytests_options(tmp_path):
+    conftest = "def pytest_addoption(parser): parser.addoption('--runslow', action='store_true')"
+    test = "import os\ndef test_it(): assert os.environ['A'] == '1'"
+    write(tmp_path, {"conftest.py": conftest, "tests/test_a.py": test})
+    cells = ("--tf", ANY, "--env", "A=1", "--env", "A=2", "--backend", "native")
+    done = tfmatrix("test", *cells, "--", "--runslow", "tests/", cwd=tmp_path)
+    assert re.search(r"tfmatrix why tests/test_a.py::test_it .* -- --runslow$", done.stdout, re.M)
