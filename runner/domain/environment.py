@@ -71,13 +71,15 @@ class Build(Struct, frozen=True):
         return parse_wheel_filename(self.file_name)[0]
 
 
-class LocalPackage(Struct, frozen=True):
+class LocalPackage(Struct, frozen=True, omit_defaults=True):
     """A wheel or a checkout of the user's, which takes the place of the released package."""
 
     path: str
     shown: str
     """Its path from the working folder, by which results and commands name it."""
     digest: str
+    extras: tuple[str, ...] = ()
+    """Those that a line such as `-e ../library[fast]` asks for."""
 
 
 class Recipe(Struct, frozen=True, kw_only=True):

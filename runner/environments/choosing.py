@@ -45,9 +45,14 @@ class Choice(Struct, frozen=True):
     left_out: dict[str, str] = {}
 
 
-def choose(resolver: Resolver, recipe: Recipe, files: Mapping[str, Path]) -> Choice:
-    """Chooses a recipe's versions. `files` are wheels that take the place of the index's."""
-    request = with_bounds_on_tensorflow(_request(recipe, files), recipe, files)
+def choose(
+    resolver: Resolver, recipe: Recipe, files: Mapping[str, Path], extras: Mapping[str, set[str]]
+) -> Choice:
+    """Chooses a recipe's versions. `files` are wheels that take the place of the index's.
+
+    `extras` are those wanted of each such wheel.
+    """
+    request = with_bounds_on_tensorflow(_request(recipe, files, extras), recipe, files)
     try:
         if recipe.has_own_packages:
             return _with_own_packages(resolver, request, recipe)
@@ -86,11 +91,15 @@ def choose_extras(resolver: Resolver, recipe: Recipe, base: Lock, extras: Sequen
         raise ConflictError(f"{', '.join(extras)} cannot be added: {why}") from error
 
 
-def _request(recipe: Recipe, files: Mapping[str, Path]) -> Request:
+def _request(recipe: Recipe, files: Mapping[str, Path], extras: Mapping[str, set[str]]) -> Request:
     """Returns the request for the release and its pins. It wants TensorFlow first."""
     tensorflow = name_of(recipe.distribution)
     source = f" @ {files[tensorflow].as_uri()}" if tensorflow in files else f"=={recipe.version}"
-    own_wheels = [f"{name} @ {path.as_uri()}" for name, path in files.items() if name != tensorflow]
+    own_wheels = []
+    for name, path in files.items():
+        if name != tensorflow:
+            in_brackets = f"[{','.join(sorted(extras[name]))}]" if extras.get(name) else ""
+            own_wheels.append(f"{name}{in_brackets} @ {path.as_uri()}")
     fixed = (recipe.distribution + source, *own_wheels)
     chosen = [name_of(line) for line in (*own_wheels, *recipe.companions, *recipe.overrides)]
 

@@ -7,7 +7,7 @@ of one script to such a lock. Which versions are taken is decided in `choosing`.
 import contextlib
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -169,8 +169,9 @@ def _resolve(
             if _holds_tensorflow(path):
                 _, bracket, extra = recipe.distribution.partition("[")
                 recipe = replace(recipe, distribution=recipe.build.package + bracket + extra)
+        extras = _extras_wanted(recipe, local)
         recipe = _giving_way_to(recipe, files.keys() - {name_of(recipe.distribution)})
-        choice = choosing.choose(resolver, recipe, files)
+        choice = choosing.choose(resolver, recipe, files, extras)
         sizes = resolver.sizes(choice.requirements)
 
     packages |= versions_in(choice.requirements)
@@ -213,6 +214,15 @@ def _local_wheels(
     for package, wheel in zip(local.values(), files.values(), strict=True):
         _refuse_needs_by_address(package, wheel, supplied)
     return local, files
+
+
+def _extras_wanted(recipe: Recipe, local: Mapping[str, LocalPackage]) -> dict[str, set[str]]:
+    """Returns the extras of each local package that its own line or a requirement asks for."""
+    extras = {name: set(package.extras) for name, package in local.items()}
+    for line in (*recipe.project, *recipe.own):
+        if name_of(line) in extras:
+            extras[name_of(line)] |= Requirement(line).extras
+    return extras
 
 
 def _refuse_needs_by_address(package: LocalPackage, wheel: Path, supplied: set[str]) -> None:

@@ -112,7 +112,8 @@ class _OriginFollower:
             if not (origin.is_required and _is_on_this_machine(origin)):
                 self.unusable.append(origin)
                 continue
-            self._add(_local_package(origin.shown_source, Path(), origin.where))
+            package = _local_package(origin.shown_source, Path(), origin.where)
+            self._add(replace(package, extras=origin.extras))
             if origin.package:
                 self.settled.add(origin.package)
                 self.followed.add(origin.package)

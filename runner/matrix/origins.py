@@ -47,6 +47,7 @@ class Origin(Struct, frozen=True):
     """False where the package is not asked for, and the origin holds only if another needs it."""
     is_searched: bool = False
     """Whether it is a place to search, such as an extra index, from which any package may come."""
+    extras: tuple[str, ...] = ()
 
     def for_package(self, package: str) -> "Origin":
         """Returns the origin as it holds for a package that is required."""
@@ -86,6 +87,9 @@ def is_index_in_use(address: str) -> bool:
     """Says whether an index is the public one, or one that the user's own settings name."""
     from pypi_simple import PYPI_SIMPLE_ENDPOINT  # Slow to import, and few files name an index.
 
+    # The public index once had an address in the domain of Python itself, which still leads there.
+    if _index_key(address).partition("/")[0].endswith(".python.org"):
+        return True
     in_use = [PYPI_SIMPLE_ENDPOINT, network.python_index() or "", *network.extra_indexes()]
     return _index_key(os.path.expandvars(address)) in {_index_key(one) for one in in_use if one}
 

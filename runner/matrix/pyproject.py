@@ -99,7 +99,12 @@ def declared_origins(
     package with no origin of its own may come from any index that the project adds.
     """
     uv = _UvSettings(pyproject)
-    named = [*uv.sources(chosen), *_poetry_sources(pyproject), *uv.overrides()]
+    named = [
+        *uv.sources(chosen),
+        *_poetry_sources(pyproject),
+        *_pdm_sources(pyproject),
+        *uv.overrides(),
+    ]
     origins = [replace(origin, is_required=origin.package in needed) for origin in named]
     indexes = [*uv.general_indexes(), *_general_indexes_of_other_tools(pyproject)]
     for package in sorted(set(needed) - {origin.package for origin in named}):
@@ -221,19 +226,60 @@ def _members(root: Pyproject) -> list[Path]:
 
 def _poetry_sources(pyproject: Pyproject) -> Iterator[Origin]:
     """Yields the origins in all of Poetry's groups, since it locks one source for all of them."""
-    groups = [("group", name) for name in pyproject.table("tool", "poetry", "group")]
     indexes = pyproject.tables("tool", "poetry", "source")
-    for group in [(), *groups]:
-        for key, entries in pyproject.table("tool", "poetry", *group, "dependencies").items():
+    always = pyproject.table("tool", "poetry", "dependencies")
+    for dependencies in [always, *poetry_groups(pyproject).values()]:
+        for key, entries in dependencies.items():
             package = canonicalize_name(key)
             for entry in _tables_in(entries):
-                platform = entry.get("platform") and f"sys_platform == '{entry['platform']}'"
-                if not (may_apply(entry.get("markers")) and may_apply(platform)):
+                if not may_apply(_poetry_marker(entry)):
                     continue
                 if entry.keys() & {"path", "file", "git", "url"}:
                     yield _from_path_or_address(pyproject, package, entry)
                 elif str(entry.get("source", "pypi")).lower() != "pypi":
                     yield _from_named_index(pyproject, package, str(entry["source"]), indexes)
+
+
+def poetry_groups(pyproject: Pyproject) -> dict[str, Table]:
+    """Returns the dependencies of each of Poetry's groups. `dev` once had a table of its own."""
+    groups = {}
+    for name in pyproject.table("tool", "poetry", "group"):
+        groups[name] = pyproject.table("tool", "poetry", "group", name, "dependencies")
+    if old_style := pyproject.table("tool", "poetry", "dev-dependencies"):
+        groups["dev"] = old_style | groups.get("dev", {})
+    return groups
+
+
+def poetry_requirements(dependencies: Table) -> list[str]:
+    """Returns a table of Poetry's as requirements, with extras and markers but with no bounds."""
+    lines = []
+    for name, entries in dependencies.items():
+        for entry in _tables_in(entries) or [{}]:
+            if name == "python" or entry.get("optional"):
+                continue
+            extras = ",".join(map(str, _listed(entry.get("extras"))))
+            marker = _poetry_marker(entry)
+            line = f"{name}[{extras}]" if extras else name
+            lines.append(f"{line} ; {marker}" if marker else line)
+    return lines
+
+
+def _poetry_marker(entry: Table) -> str:
+    conditions = []
+    if entry.get("markers"):
+        conditions.append(f"({entry['markers']})")
+    if entry.get("platform"):
+        conditions.append(f"sys_platform == '{entry['platform']}'")
+    return " and ".join(conditions)
+
+
+def _pdm_sources(pyproject: Pyproject) -> Iterator[Origin]:
+    """Yields the addresses in PDM's groups for development, which hold for the whole lock."""
+    for lines in pyproject.table("tool", "pdm", "dev-dependencies").values():
+        for requirement in _requirements_in(lines):
+            if requirement.url and may_apply(requirement.marker):
+                where = pyproject.where(requirement.url)
+                yield origin_at(requirement.name, requirement.url, pyproject.folder, where)
 
 
 def _general_indexes_of_other_tools(pyproject: Pyproject) -> Iterator[Origin]:

@@ -58,6 +58,7 @@ _SOURCE_LINE = re.compile(
     re.VERBOSE,
 )
 """A line that may name a path or an address."""
+_EXTRAS = re.compile(r"\[([\w,. -]+)\]")
 _CONDA_BUILD_FOLDER = re.compile(r"/(croot|conda-bld|feedstock_root)/|_\d+/work(/|$)")
 """`pip freeze` gives each package that conda installed as the folder where conda once built it."""
 _OTHER_PLATFORMS = re.compile(
@@ -81,9 +82,13 @@ class _Line(NamedTuple):
     is_constraint: bool
 
 
-def read_requirements(path: Path) -> RequirementsFile:
-    """Reads a requirements file, with the files that it includes."""
-    reader = _Reader(path)
+def read_requirements(path: Path, project: Path | None = None) -> RequirementsFile:
+    """Reads a requirements file, with the files that it includes.
+
+    `project` is the folder of the project that the file is used with. A file in a project may name
+    no package but the project itself.
+    """
+    reader = _Reader(path, project)
     for count, line in enumerate(_lines(path)):
         if count == MAX_LINES:
             raise InputError(f"has more than {MAX_LINES:,} requirements", where=str(path))
@@ -94,8 +99,9 @@ def read_requirements(path: Path) -> RequirementsFile:
 class _Reader:
     """Collects what the lines say. Constraints and indexes hold for earlier lines too."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, project: Path | None) -> None:
         self._path = path
+        self._project = project
         self._requirements: list[Requirement] = []
         self._constraints: dict[str, Requirement] = {}
         self._origins: list[Origin] = []
@@ -115,7 +121,8 @@ class _Reader:
             self._read_requirement(line, text)
 
     def finish(self) -> RequirementsFile:
-        if not self._requirements and not any(origin.is_required for origin in self._origins):
+        has_required_origin = any(origin.is_required for origin in self._origins)
+        if not (self._requirements or has_required_origin or self._project):
             hint = "Write it with `pip freeze > requirements.txt`."
             raise InputError("names no package", where=str(self._path), hint=hint)
         tensorflows = []
@@ -175,6 +182,8 @@ class _Reader:
     def _read_source(self, line: _Line, name: str, source: str) -> None:
         """Reads a line that names a path or an address, and perhaps its package."""
         origin = self._origin(line, canonicalize_name(name) or _name_in_address(source), source)
+        if extras := _EXTRAS.search(line.text):
+            origin = replace(origin, extras=tuple(sorted(re.findall(r"[\w.-]+", extras[1]))))
         is_here = origin.kind is OriginKind.PATH and os.path.exists(origin.source)
         if is_here and not origin.package:
             origin = replace(origin, package=package_name_at(Path(origin.source)))
@@ -207,6 +216,8 @@ class _Reader:
 
     def _is_the_project(self, path: Path) -> bool:
         path = path.resolve()
+        if self._project:
+            return path == self._project.resolve()
         return path == Path.cwd() or self._path.parent.resolve().is_relative_to(path)
 
     def _pass_over(self, line: _Line, reason: str) -> None:

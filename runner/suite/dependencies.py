@@ -6,8 +6,10 @@ the index. An `Offer` is an optional part of the declarations, which the user or
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.markers import Marker
 from packaging.requirements import InvalidRequirement, Requirement
@@ -16,8 +18,8 @@ from packaging.utils import canonicalize_name
 
 from runner.domain.environment import usual_name
 from runner.domain.errors import InputError, spelling_hint
-from runner.matrix.origins import Origin, may_apply, origin_at
-from runner.matrix.pyproject import Pyproject, declared_origins
+from runner.matrix.origins import Origin, OriginKind, may_apply, origin_at
+from runner.matrix.pyproject import Pyproject, declared_origins, poetry_groups, poetry_requirements
 from runner.matrix.requirements import read_requirements
 from runner.matrix.values import InputText
 from runner.suite.project import Project
@@ -52,6 +54,8 @@ class Offer(Struct, frozen=True):
     requirements: tuple[Requirement, ...]
     origins: tuple[Origin, ...] = ()
     """Those that a file declares. The pyproject.toml has those of extras and groups."""
+    error: InputError | None = None
+    """Why a file cannot be read. That matters only if it is chosen."""
 
     def holds(self, package: str) -> bool:
         names = [requirement.name for requirement in self.requirements]
@@ -64,12 +68,13 @@ def dependencies_of(
     groups: Sequence[InputText],
     *,
     for_tests: bool,
-    also_needed: Iterable[str] = (),
+    also_needed: Iterable[str] | None = None,
 ) -> tuple[Dependencies, list[Origin]]:
     """Returns what to install, and the origins that the project declares for it.
 
     For tests, the project's own extra, group or file for tests is taken, unless another is named.
     `also_needed` are the lines of a requirements file, to which the project's origins apply too.
+    With no such file, the project's requirements.txt still says where its dependencies come from.
     """
     offers = offers_of(project)
     chosen = [_named(offers, "--extra", word) for word in extras if word.text != "none"]
@@ -79,13 +84,17 @@ def dependencies_of(
         chosen = chosen or [_pytest_plugins_in(offer) for offer in offers]
     wanted = list(_for_extra(project, ""))
     for offer in chosen:
+        if offer.error:
+            raise offer.error
         wanted += offer.requirements
     wanted = _with_own_extras(project, wanted)
 
     pyproject = project.pyproject()
-    needed = [*wanted, *map(Requirement, also_needed)]
+    needed = [*wanted, *map(Requirement, also_needed or ())]
     names = {requirement.name for requirement in needed if may_apply(requirement.marker)}
     origins = declared_origins(pyproject, names, [offer.name for offer in chosen])
+    if also_needed is None:
+        origins += _origins_in_usual_file(project, names)
     for offer in chosen:
         origins += offer.origins
     for requirement in wanted:
@@ -193,9 +202,8 @@ def _for_extra(project: Project, extra: str) -> Iterator[Requirement]:
 
 def _groups(pyproject: Pyproject) -> Iterator[tuple[str, list[Requirement]]]:
     """Yields each dependency group. Of Poetry's, whose bounds differ, only the names are read."""
-    for name in pyproject.table("tool", "poetry", "group"):
-        packages = pyproject.table("tool", "poetry", "group", name, "dependencies")
-        yield canonicalize_name(name), _parsed(packages, "pyproject.toml")
+    for name, packages in poetry_groups(pyproject).items():
+        yield canonicalize_name(name), _parsed(poetry_requirements(packages), "pyproject.toml")
     groups = pyproject.table("dependency-groups")
     for name in groups:
         try:
@@ -208,17 +216,40 @@ def _groups(pyproject: Pyproject) -> Iterator[tuple[str, list[Requirement]]]:
 
 
 def _offer_in_file(project: Project, name: str, purpose: str) -> Offer:
-    """Reads a file that nobody has named. So a bad one offers nothing, and its pins are dropped."""
+    """Reads a file that nobody has named. Its exact pins are dropped."""
     path = project.folder / name
     try:
-        file = read_requirements(path)
-    except InputError:
-        return Offer("-r", purpose, f"-r {path}", ())
+        file = read_requirements(path, project.folder)
+    except InputError as error:
+        return Offer("-r", purpose, f"-r {path}", (), error=error)
     requirements = _parsed(file.packages.requirements, name)
     for requirement in requirements:
         if any(bound.operator == "==" for bound in requirement.specifier):
             requirement.specifier = SpecifierSet()
+    own_name = project.metadata.get("name")
+    for origin in file.origins:
+        if own_name and origin.extras and Path(origin.source) == project.folder.resolve():
+            requirements += _parsed([f"{own_name}[{','.join(origin.extras)}]"], name)
     return Offer("-r", purpose, f"-r {path}", tuple(requirements), tuple(file.origins))
+
+
+def _origins_in_usual_file(project: Project, needed: set[str]) -> list[Origin]:
+    """Returns what a requirements.txt that is not installed says of the needed packages' sources.
+
+    A checkout whose name only a build would tell may be one of them, so it is installed.
+    """
+    if "requirements.txt" not in project.files:
+        return []
+    try:
+        file = read_requirements(project.folder / "requirements.txt", project.folder)
+    except InputError:
+        return []  # pip could not read it either, so it is not how the project gets installed.
+    origins = []
+    for origin in file.origins:
+        is_unnamed_checkout = origin.kind is OriginKind.PATH and not origin.package
+        is_needed = origin.package in needed or is_unnamed_checkout
+        origins.append(replace(origin, is_required=origin.is_required and is_needed))
+    return origins
 
 
 def _parsed(lines: Iterable[str], where: str) -> list[Requirement]:

@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from runner.domain.case import OUR_FOLDER
 from runner.domain.errors import InputError
 from runner.lab.computer import Computer
-from runner.matrix.pyproject import Pyproject
+from runner.matrix.pyproject import Pyproject, poetry_requirements
 from runner.system.checkout import Reason, list_checkout, read_listed
 from runner.system.text import decode
 
@@ -134,9 +134,7 @@ def _as_declared(project: Project) -> Project:
 def _declared_requirements(pyproject: Pyproject) -> list[str]:
     """Returns the dependencies and the extras as a wheel's `Requires-Dist` would list them."""
     lines = _texts(pyproject.table("project").get("dependencies", []))
-    lines += [
-        name for name in pyproject.table("tool", "poetry", "dependencies") if name != "python"
-    ]
+    lines += poetry_requirements(pyproject.table("tool", "poetry", "dependencies"))
     for extra, listed in pyproject.table("project", "optional-dependencies").items():
         for line in _texts(listed):
             requirement, _, marker = line.partition(";")

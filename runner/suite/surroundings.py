@@ -159,7 +159,7 @@ class Surroundings:
                 path = self.project.folder / "requirements.txt"
         if path is None:
             return None
-        file = read_requirements(path)
+        file = read_requirements(path, self.project.folder if self.project else None)
         for message in file.passed_over:
             self._notify(message)
         return file
@@ -173,7 +173,7 @@ class Surroundings:
                 hint = "Name its folder with --project."
                 raise InputError("needs a project", where=named[0].where, hint=hint)
             return Dependencies((), (), ""), []
-        in_file = file.packages.requirements if file else ()
+        in_file = file.packages.requirements if file else None
         needs, origins = dependencies_of(
             self.project, given.extras, given.groups, for_tests=for_tests, also_needed=in_file
         )

@@ -155,3 +155,60 @@ def test_an_index_that_the_users_settings_name_is_used_whatever_was_locked_befor
         assert tfmatrix(*words, cwd=tmp_path).status == 2
         done = tfmatrix(*words, cwd=tmp_path, UV_INDEX=index.url)
     assert done.results[0]["observation"].get("stdout") == "ours\n"
+
+
+@pytest.mark.parametrize("lines", [f"-e git+{REPOSITORY}.git#egg=tqdm", f"-i {INDEX}\ntqdm"])
+def test_requirements_txt_gives_the_source_of_what_the_metadata_lists(tmp_path, lines):
+    write(tmp_path, {"pyproject.toml": APP, "requirements.txt": lines})
+    assert_refused(planned(tmp_path, "--project", "."), "requirements.txt")
+
+
+@pytest.mark.parametrize(
+    "declared",
+    [
+        f'{POETRY}tqdm = "*"\n[tool.poetry.dev-dependencies]\ntqdm = {{ git = "{REPOSITORY}" }}',
+        f'{APP}[tool.pdm.dev-dependencies]\ndev = ["-e tqdm @ git+{REPOSITORY}"]',
+    ],
+)
+def test_a_source_among_the_dependencies_for_development_counts(tmp_path, declared):
+    write(tmp_path, {"pyproject.toml": declared})
+    assert_refused(planned(tmp_path, "--project", "."), "pyproject.toml")
+
+
+def test_the_tests_requirements_are_not_dropped_for_being_unreadable(tmp_path):
+    write(tmp_path, {"requirements-test.txt": "-c absent.txt\nsix", "test_a.py": "def test_a(): 0"})
+    done = tfmatrix("plan", "test_a.py::test_a", *NATIVE, cwd=tmp_path)
+    assert done.status == 2
+    assert "requirements-test.txt:1" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": APP, "requirements.txt": f"tqdm\nunrelated @ git+{REPOSITORY}"},
+        {"requirements.txt": "-e ."},
+    ],
+)
+def test_a_source_that_nothing_needs_refuses_nothing(tmp_path, files):
+    write(tmp_path, files)
+    assert planned(tmp_path, "--project", ".").status == 0
+
+
+@pytest.mark.tensorflow
+def test_a_library_above_the_project_is_installed_with_its_extras(tmp_path):
+    write(tmp_path, PATCHED)
+    with (tmp_path / "pyproject.toml").open("a") as file:
+        file.write('[project.optional-dependencies]\nfast = ["toolz"]\n')
+    code = "import toolz, tqdm; print(tqdm.WHOSE)"
+    write(tmp_path / "examples/app", {"requirements.txt": "-e ../..[fast]", "s.py": code})
+    done = tfmatrix("s.py", "--project", ".", *NATIVE, "--json", cwd=tmp_path / "examples/app")
+    assert done.results[0]["observation"].get("stdout") == "ours\n"
+
+
+@pytest.mark.tensorflow
+def test_a_package_for_another_platform_is_not_taken_from_the_index(tmp_path):
+    declared = f'{POETRY}toolz = {{ git = "{REPOSITORY}", platform = "win32" }}'
+    write(tmp_path, {"pyproject.toml": declared, "s.py": ""})
+    done = tfmatrix("s.py", "--project", ".", *NATIVE, "--json", cwd=tmp_path)
+    assert done.results[0]["verdict"] == "completed"
+    assert "toolz" not in done.results[0]["packages"]
