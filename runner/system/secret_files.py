@@ -32,7 +32,7 @@ _CREDENTIAL_FILE = re.compile(
 _NETRC_ENTRY = re.compile(r"(?m)^machine\s+\S+\s+login\s+\S+\s+password\s")
 _LARGEST_READ = 8 * 2**20
 """A larger file is data, and is only searched for the secrets that were given."""
-# One `name = value` or `"name": "value"` of a settings file, a list, a Dockerfile or a shell script.
+# One `name = value` or `"name": "value"` of a settings file, a Dockerfile or a shell script.
 _SETTING = re.compile(
     r"""(?m)(?:^|[{,])[ \t]*(?:(?:-|ENV|ARG|export)[ \t]+)?"""
     r"""["']?([\w.-]{1,80})["']?[ \t]*[=:][ \t]*["']?([^\s"',]+)"""

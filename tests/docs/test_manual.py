@@ -13,6 +13,8 @@ from tests.support import ROOT
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 CONTEXT = click.Context(tfmatrix)
 COMMANDS = {name: tfmatrix.get_command(CONTEXT, name) for name in tfmatrix.list_commands(CONTEXT)}
+OF_PIP = {"--index-url", "--extra-index-url", "--find-links"}
+OF_A_USERS_SCRIPT = {"--api-key", "--key", "--max-tokens", "--token=X"}
 OF_OTHER_TOOLS = {"--labels"}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -57,7 +59,7 @@ def test_its_commands_take_their_options(page):
 @each_page
 def test_the_options_that_it_names_exist(page):
     named = {line.split()[0] for line in code_lines(page) if re.match(r"--[a-z]", line)}
-    assert named <= options_of(*COMMANDS.values()) | OF_OTHER_TOOLS
+    assert named <= options_of(*COMMANDS.values()) | OF_OTHER_TOOLS | OF_PIP | OF_A_USERS_SCRIPT
 
 
 @each_page

@@ -1,8 +1,8 @@
 """Says what one result proves about a bug that another result shows.
 
 A "sighting" is a result that shows the bug. A result without it proves a fix only if it is an
-upgrade of the sighting (`is_upgrade_of`), does what the case wants (`is_as_wanted`), and had enough runs
-(`could_be_luck`).
+upgrade of the sighting (`is_upgrade_of`), does what the case wants (`is_as_wanted`), and had
+enough runs (`could_be_luck`).
 """
 
 from runner.catalog.keras import LEGACY_KERAS, is_keras_3
