@@ -17,8 +17,8 @@ from runner.environments.budget import default_limit
 from runner.lab import exporting
 from runner.matrix.planning import Planner
 from runner.pool import housekeeping
-from runner.pool.environments import project_wheel
 from runner.pool.machine import Machine, Placement
+from runner.pool.one_off_builds import project_wheel
 from runner.pool.pool import Pool
 from runner.system.cache import Cache
 from runner.system.files import digest

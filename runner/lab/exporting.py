@@ -17,8 +17,8 @@ from runner.domain.errors import UnsupportedError
 from runner.domain.run import PlannedCell, Settings
 from runner.domain.secret_names import is_secret
 from runner.pool import bounds
-from runner.pool.environments import exported_environment
 from runner.pool.machine import Machine
+from runner.pool.one_off_builds import exported_environment
 from runner.system.data import files_in
 from runner.system.secret_files import why_private
 from runner.system.secret_text import check_code_has_no_secret
