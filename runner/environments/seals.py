@@ -149,7 +149,10 @@ def _sha256(path: Path) -> str:
 
 
 def _is_same(sealed: tuple[int, int], now: tuple[int, int]) -> bool:
-    """A cache that has been through an archive may have lost the fractions of its seconds."""
+    """Says whether a file still has its sealed size and time.
+
+    A cache that has been through an archive may have lost the fractions of its seconds.
+    """
     size, modified = sealed
     return now in (sealed, (size, modified - modified % _NANOSECONDS))
 

@@ -79,7 +79,10 @@ def says(words: str) -> Said:
 
 
 def _join_into_programs(snippets: Sequence[Snippet]) -> list[Joined]:
-    """A snippet carries on from those above it, unless it starts afresh with its own imports."""
+    """Groups a report's snippets into programs.
+
+    A snippet carries on from those above it, unless it starts afresh with its own imports.
+    """
     programs: list[Joined] = []
     defined: set[str] = set()  # These two describe the last program so far.
     has_run = False

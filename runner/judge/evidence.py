@@ -70,7 +70,10 @@ def _sum_by_card(terms: Sequence[Result]) -> list[Result]:
 
 
 def _worth(result: Result) -> tuple[bool, bool]:
-    """A fact about a cell outranks one about a machine, and an `error` outranks a `not-run`."""
+    """Returns a result's rank among those of its cell.
+
+    A fact about a cell outranks one about a machine, and an `error` outranks a `not-run`.
+    """
     return result.is_real, result.verdict is not Verdict.NOT_RUN
 
 

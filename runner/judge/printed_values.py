@@ -122,13 +122,19 @@ class PrintedLine(Struct, frozen=True):
         return all(ours == theirs for ours, theirs in layouts if ours and theirs)
 
     def _is_special_in(self, printed: "PrintedLine") -> bool:
-        """A lone `nan` or `inf` is said of a whole array, whatever else that holds."""
+        """Says whether this is a `nan` or `inf` that the printed line holds.
+
+        A lone `nan` or `inf` is said of a whole array, whatever else that holds.
+        """
         if len(self.values) != 1 or "[" in self.text or not is_not_finite(self.values[0]):
             return False
         return any(_same_value(self.values[0], value) for value in printed.values)
 
     def _is_empty_like(self, printed: "PrintedLine") -> bool:
-        """A line such as `[]` has no values or words, and would match any line of plain text."""
+        """Says whether the printed line is empty in the same way as this one.
+
+        A line such as `[]` has no values or words, and would match any line of plain text.
+        """
         both_have_shapes = bool(self.shapes and printed.shapes)
         return both_have_shapes or self.text.replace(" ", "") in printed.text.replace(" ", "")
 

@@ -99,7 +99,10 @@ class Raises(Sign, frozen=True):
         return False
 
     def _has_class(self, link: Raised) -> bool:
-        """Only the last name counts: classes move between modules, and have public aliases."""
+        """Says whether an exception is of the wanted class, or of a subclass.
+
+        Only the last name counts: classes move between modules, and have public aliases.
+        """
         return not self.name or _last_name(self.name) in map(_last_name, link.types)
 
     def _has_message(self, link: Raised) -> bool:
@@ -107,7 +110,10 @@ class Raises(Sign, frozen=True):
         return errors.folded(self.message or "") in said
 
     def _is_at(self, traceback: str) -> bool:
-        """Any line of a long statement will do, since Pythons disagree on which they quote."""
+        """Says whether a traceback passes through the statement `at`.
+
+        Any line of a long statement will do, since Pythons disagree on which they quote.
+        """
         if self.at is None:
             return True
         lines_of_statement = [errors.folded(line) for line in self.at.split("\n")]

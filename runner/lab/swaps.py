@@ -119,7 +119,10 @@ def _with_culprit(report: SwapReport, runs: PinnedRuns, mark: Marker) -> SwapRep
     side = report.side_of(decisive)
 
     def mark_if_alone(result: Result) -> Mark:
-        """A version that draws other packages along proves nothing about this one."""
+        """Marks a result, or skips it if other packages moved too.
+
+        A version that draws other packages along proves nothing about this one.
+        """
         is_alone = set(moved_packages(side, result)) <= {package}
         return mark(result) if is_alone else Mark.SKIP
 

@@ -207,7 +207,10 @@ class _Reader:
                 self._read_requirement(line, f"{origin.package}=={version}")  # The usual release.
 
     def _origin(self, line: _Line, package: str, source: str) -> Origin:
-        """pip reads a path from the working folder, and people write it from the file's own."""
+        """Returns the origin that a line names, from the first folder in which its path exists.
+
+        pip reads a path from the working folder, and people write it from the file's own.
+        """
         for start in (Path(), self._path.parent, line.folder):
             origin = origin_at(package, source, start, line.where)
             if os.path.exists(origin.source):

@@ -162,7 +162,10 @@ def _judge_test(steps: Sequence[Step]) -> Judgement | None:
 
 
 def _judge_failed_test(steps: Sequence[Step], report: Step, run: Observation) -> Judgement:
-    """A failure stands even outside the cell's mode or device, since the suite does fail there."""
+    """Returns the judgement of a test that pytest reported as failed.
+
+    A failure stands even outside the cell's mode or device, since the suite does fail there.
+    """
     first_error = tuple(step.error for step in steps if step.error)[:1]
     run = replace(
         run, exit_code=1, exceptions=first_error, traceback=report.text, stdout=report.output

@@ -225,7 +225,10 @@ def _git_files(folder: Path, *options: str) -> set[str]:
 
 
 def _is_utf8(name: str) -> bool:
-    """Python gives each byte of a name that it cannot decode as a lone surrogate."""
+    """Says whether a file's name is valid UTF-8.
+
+    Python gives each byte of a name that it cannot decode as a lone surrogate.
+    """
     return not re.search("[\ud800-\udfff]", name)
 
 

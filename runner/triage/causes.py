@@ -89,7 +89,10 @@ def smallest_upgrade(
     """
 
     def mark(result: Result) -> Mark:
-        """A version that loses the symptom and is still not right is no upgrade to offer."""
+        """Marks a version by the symptom.
+
+        A version that loses the symptom and is still not right is no upgrade to offer.
+        """
         if result.shows_bug is False and not is_fixed(result):
             return Mark.SKIP
         return mark_by_symptom(result)

@@ -84,7 +84,10 @@ def in_own_packages(report: Report, own: OwnPackages) -> Report:
 
 
 def _as_options(prefix: str, symptom: Symptom) -> list[str]:
-    """Each key of a symptom has an option of the same name."""
+    """Writes a symptom as options of the command line.
+
+    Each key of a symptom has an option of the same name.
+    """
     words = []
     for key, value in to_builtins(symptom).items():
         if value is True:

@@ -84,7 +84,10 @@ def is_upgrade_of(result: Result, sighting: Result) -> bool:
 
 
 def _has_same_variables(result: Result, other: Result) -> bool:
-    """Legacy Keras keeps the Keras 2 that an old release came with, so it is no change from one."""
+    """Says whether two results ran with the same variables.
+
+    Legacy Keras keeps the Keras 2 that an old release came with, so it is no change from one.
+    """
     differing = {name for name, _ in result.env.items() ^ other.env.items()}
     if differing == {LEGACY_KERAS[0]}:
         return not (

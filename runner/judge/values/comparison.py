@@ -130,7 +130,10 @@ class _RecordPair:
         )
 
     def _note_trace(self, traced: list[Print], eager: list[Print]) -> None:
-        """Such a line is harmless if it has no values to show, or says the same on both sides."""
+        """Records a line that one side printed while it traced a function.
+
+        Such a line is harmless if it has no values to show, or says the same on both sides.
+        """
         has_no_values = all(line.traced for line in traced) and any(
             _SYMBOLIC_TENSOR.search(line.text) for line in traced
         )

@@ -123,7 +123,10 @@ class QuotedError(ErrorClaim):
         return None
 
     def _match_by_class(self, shown: list[QuotedFailure], run: Observation) -> Criteria | None:
-        """A class alone says little, so it counts only if the report has no message for it."""
+        """Returns the criteria of a quoted error that shares only its class with the run's.
+
+        A class alone says little, so it counts only if the report has no message for it.
+        """
         with_a_message = {
             failure.symptom.raises for failure in self.account.failures if failure.symptom.message
         }

@@ -185,5 +185,8 @@ def _file_for(source: str) -> str:
 
 
 def _rank(entry: Entry) -> tuple[bool, bool, str]:
-    """Of two answers to one report the later is better, unless it is incomplete or outdated."""
+    """Returns the key that sorts the answers to one report, the best last.
+
+    Of two answers to one report the later is better, unless it is incomplete or outdated.
+    """
     return entry.complete, not entry.outdated, entry.finished_at

@@ -198,7 +198,10 @@ class Watcher:
             self._watch_leaf(weight, source._replace(weight=id(weight)), name)
 
     def _watch_state(self, state: dict[str, Any], source: Source) -> None:
-        """`state` maps a mention, such as `model` or `model.head`, to the object before the dot."""
+        """Watches the variables of the objects that a statement mentions.
+
+        `state` maps a mention, such as `model` or `model.head`, to the object before the dot.
+        """
         for mention, owner in state.items():
             name, _, attribute = mention.partition(".")
             if attribute in getattr(owner, "__dict__", ()):
