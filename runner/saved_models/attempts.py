@@ -95,7 +95,7 @@ class Job(Struct, frozen=True, kw_only=True):
     way: str = ""
     """How it is called, if not in the usual way: one of a report's `further_ways`, or "litert".
 
-    "training" predicts with the constraints applied, and looks for draws in training.
+    "training" predicts after a step of gradient descent, and looks for draws in training.
     """
     export_to: Format | None = None
     names: tuple[tuple[str, ...], tuple[str, ...]] | None = None

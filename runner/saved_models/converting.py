@@ -16,6 +16,7 @@ from runner.domain.case import Data
 from runner.domain.errors import RunnerError
 from runner.domain.model_rows import ModelStatus
 from runner.domain.run import Obstacle
+from runner.reports.phrases import lowered
 from runner.saved_models.attempts import Attempt, Attempts, Job
 from runner.saved_models.comparing import compare
 from runner.saved_models.failures import why_it_failed
@@ -68,7 +69,7 @@ class Converter:
         return Converted(file, answer.reason, notes)
 
     def _check_its_training(self, file: Data, cell: Cell) -> None:
-        """Raises if the new file lacks the original's draws, or if a constraint would change it."""
+        """Raises if the new file lacks the original's draws, or if a step takes it elsewhere."""
         reference = self._reference
         job = Job(format=Format.KERAS, trials=reference.report.trials, way="training")
         their_job = replace(job, format=reference.job.format, options=reference.job.options)
@@ -80,9 +81,11 @@ class Converter:
         if ours.report.draws != theirs.report.draws:
             only = "the original" if theirs.report.draws else "the new file"
             raise NotConvertedError(f"only {only} would draw in training, as dropout does")
-        if compare(ours, theirs, name_of(reference.cell)).status is ModelStatus.DIFFERS:
+        answer = compare(ours, theirs, name_of(reference.cell))
+        if answer.status is ModelStatus.DIFFERS:
             raise NotConvertedError(
-                "a constraint on its weights would undo their conversion in the first training step"
+                "the new file would train otherwise, as when this Keras weighs a penalty otherwise",
+                hint=f"After one step of training, {lowered(answer.reason)}",
             )
 
     def _build(self, cell: Cell) -> tuple[Data, tuple[str, ...]]:

@@ -9,9 +9,7 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-import numpy as np
-
-from . import graphs
+from . import graphs, hard_sigmoid
 from .graphs import IS_KERAS_3, keras
 
 _HOMES = ("layers", "initializers", "regularizers", "constraints")
@@ -48,8 +46,7 @@ _ACTIVATIONS_IN_KERAS_3 = {
     "log_softmax_v2": "log_softmax",
     "swish": "silu",
 }
-_HARD_SIGMOID_SLOPES = {False: 1 / 5, True: 1 / 6}
-"""By whether it is Keras 3. Each is `clip(slope * x + 0.5, 0, 1)`, so scaling `x` converts it."""
+_ACTIVATION_ARGUMENTS = ("activation", "recurrent_activation")
 
 
 class ConversionError(Exception):
@@ -81,7 +78,7 @@ class Changes:
             for name, value in custom_objects.items()
             if callable(value) and not _is_from_keras(value)
         }
-        self._scale = _HARD_SIGMOID_SLOPES[from_keras_3] / _HARD_SIGMOID_SLOPES[IS_KERAS_3]
+        self._scale = hard_sigmoid.scale_from(from_keras_3)
 
     def note(self, text: str) -> None:
         """Adds a sentence for the user, unless it is there already."""
@@ -128,13 +125,13 @@ class Changes:
         if self._is_upgrade:
             class_name = _CLASSES_IN_KERAS_3.get(class_name, class_name)
             _upgrade(class_name, config)
-        is_hard_sigmoid = class_name == "Activation" and config["activation"] == "hard_sigmoid"
-        if is_hard_sigmoid and self._scale != 1:
-            return self._scaled_activation(config)
         kind = built_in_class(class_name)
         if built_in_class(kind.__name__) is kind:
             class_name = kind.__name__  # A former name may still import, and no longer load.
         self._drop_unknown_arguments(kind, class_name, config, defaults)
+        steps = self._keep_hard_sigmoid(kind, config)
+        if steps:
+            return {"class_name": "Sequential", "steps": steps, "config": {"name": config["name"]}}
         return {
             "module": f"keras.{_home_of(class_name)}",
             "class_name": class_name,
@@ -162,18 +159,40 @@ class Changes:
                 )
                 del config[name]
 
-    def _scaled_activation(self, config: dict[str, Any]) -> dict[str, Any]:
-        """Returns two layers for an Activation of hard_sigmoid, which has no weights."""
-        self.note(
-            "hard_sigmoid has another slope here, "
-            f"so an Activation now scales its input by {self._scale:.3g}."
+    def _keep_hard_sigmoid(self, kind: Any, config: dict[str, Any]) -> list[Any]:
+        """Gives each hard_sigmoid in `config` its former slope.
+
+        Where this Keras cannot hold that in the layer, it returns the layers that take its place.
+        """
+        if self._scale == 1 or hard_sigmoid.NAME in self._own:
+            return []
+        for argument in _ACTIVATION_ARGUMENTS:
+            if config.get(argument) != hard_sigmoid.NAME:
+                continue
+            self.note(
+                f"hard_sigmoid has another slope here, so its input is scaled by {self._scale:.3g}."
+            )
+            name = f"{config['name']}_{argument}"
+            activation = hard_sigmoid.as_activation(self._scale, name, config.get("dtype"))
+            if activation is None:
+                return self._with_activation_after(kind, config)
+            config[argument] = activation
+        return []
+
+    def _with_activation_after(self, kind: Any, config: dict[str, Any]) -> list[Any]:
+        """Returns a layer without its hard_sigmoid, and then the layers that compute that."""
+        if "recurrent_initializer" in config:
+            raise ConversionError(
+                "hard_sigmoid has another slope here, and only a newer Keras 3 can keep the former "
+                "one inside a recurrent layer. Convert it for the latest release"
+            )
+        name = config["name"]
+        regularizer = keras.regularizers.get(config.pop("activity_regularizer", None))
+        plain = kind.from_config({**config, "activation": "linear", "name": f"{name}_linear"})
+        after = hard_sigmoid.as_layers(
+            self._scale, name, config.get("dtype"), activity_regularizer=regularizer
         )
-        name, dtype = config["name"], config.get("dtype")
-        steps = [
-            keras.layers.Rescaling(self._scale, name=f"{name}_scale", dtype=dtype),
-            keras.layers.Activation("hard_sigmoid", name=f"{name}_hard_sigmoid", dtype=dtype),
-        ]
-        return {"class_name": "Sequential", "steps": steps, "config": {"name": name}}
+        return [plain, *after]
 
     def would_augment(self, layer: Any) -> bool:
         """Says whether Keras 3 would run a layer such as RandomZoom in a plain `model(x)`."""
@@ -218,49 +237,6 @@ class Changes:
             kwargs["use_causal_mask"] = True
         return args
 
-    def keep_hard_sigmoid(self, layer: Any) -> None:
-        """Scales the weights that feed each hard_sigmoid within a layer, once they are set."""
-        if self._scale == 1 or "hard_sigmoid" in self._own:
-            return
-        for inner in graphs.all_layers(layer):
-            # An RNN's weights are those of its cell, which comes in its own turn.
-            if not graphs.is_built_in(type(inner)) or hasattr(inner, "cell"):
-                continue
-            scales = self._gate_scales(inner)
-            if set(scales) != {1}:
-                self.note(
-                    "hard_sigmoid has another slope here, "
-                    f"so its weights are scaled by {self._scale:.3g}."
-                )
-                _scale_weights(inner, scales)
-
-    def _gate_scales(self, layer: Any) -> list[float]:
-        """Returns a factor for each equal part of the last axis of the layer's weights."""
-        inner = self._scale_for(getattr(layer, "activation", None))
-        gates = self._scale_for(getattr(layer, "recurrent_activation", None))
-        class_name = type(layer).__name__
-        if "LSTM" in class_name:
-            if inner != 1:
-                raise ConversionError(
-                    "it applies hard_sigmoid to its state, where no weight can undo the new slope"
-                )
-            return [gates, gates, 1, gates]  # Input, forget, candidate, output.
-        if "GRU" in class_name:
-            return [gates, gates, inner]  # Update, reset, candidate.
-        return [inner] if layer.weights else [1]
-
-    def _scale_for(self, activation: Any) -> float:
-        return self._scale if getattr(activation, "__name__", "") == "hard_sigmoid" else 1
-
-
-def _scale_weights(layer: Any, scales: list[float]) -> None:
-    # A separable convolution applies two kernels in turn, so only the second is scaled.
-    first_of_two = layer.depthwise_kernel if hasattr(layer, "pointwise_kernel") else None
-    for weight in layer.weights:
-        if weight is not first_of_two:
-            factors = np.repeat(scales, weight.shape[-1] // len(scales))
-            weight.assign((weight.numpy() * factors).astype(graphs.dtype_of(weight)))
-
 
 def _is_from_keras(value: Any) -> bool:
     return bool(getattr(value, "__module__", None)) and graphs.is_built_in(value)
@@ -268,7 +244,7 @@ def _is_from_keras(value: Any) -> bool:
 
 def _upgrade(class_name: str, config: dict[str, Any]) -> None:
     """Changes a configuration of Keras 2 in place, where Keras 3 wants it otherwise."""
-    for name in ("activation", "recurrent_activation"):
+    for name in _ACTIVATION_ARGUMENTS:
         if isinstance(config.get(name), str):
             config[name] = _ACTIVATIONS_IN_KERAS_3.get(config[name], config[name])
     if (

@@ -164,7 +164,6 @@ class _Builder:
             weight.assign(np.load(os.path.join(folder, file)))
         if not isinstance(layer, keras.layers.Layer):  # An operation of Keras 3.
             return
-        self._changes.keep_hard_sigmoid(layer)
         for inner in graphs.all_layers(layer):
             if hasattr(
                 inner, "finalize_state"

@@ -139,7 +139,7 @@ def _predict(model: Predictor, job: Job, report: Report) -> None:
     if job.get("record_devices"):
         placement.start_recording()
     if job["way"] == "training" and isinstance(model, KerasModel):
-        training.apply_constraints(model)
+        training.descend(model, inputs.values_of(job["trials"][0], job["given"]))
     trials = _chosen_trials(model, job, report) if job["trials"] is None else job["trials"]
     arrays = _run_trials(model, trials, job, report)
     if job.get("record_devices"):

@@ -10,6 +10,7 @@ import tensorflow as tf
 from .predictors import Arrays, KerasModel, named
 
 _STEPS = 3
+_RATE = 0.05
 _CALLS_TO_SEE_A_DRAW = 8
 
 
@@ -36,11 +37,40 @@ def train(model: KerasModel, values: Arrays) -> None:
     model.model.fit(inputs, targets, batch_size=rows, epochs=_STEPS, shuffle=False, verbose=0)
 
 
-def apply_constraints(model: KerasModel) -> None:
-    """Does to the weights what every step of a training ends with."""
-    for weight in model.model.trainable_weights:
+def descend(model: KerasModel, values: Arrays) -> None:
+    """Takes one step of plain gradient descent, in the same way on every Keras.
+
+    The step has the penalties and the constraints, and no dropout. It needs no loss in the file.
+    """
+    weights = model.model.trainable_weights
+    with tf.GradientTape() as tape:
+        outputs = tf.nest.flatten(model.model(model.batch_of(values), training=False))
+        floats = [tf.cast(one, "float32") for one in outputs if _is_dense_float(one)]
+        # A sine has a slope whatever the outputs' size, and tells the classes of a softmax apart.
+        terms = [tf.reduce_mean(tf.sin(one)) for one in floats] + _penalties(model.model)
+        loss = sum((tf.cast(term, "float32") for term in terms), tf.zeros(()))
+    pairs = []
+    for weight, gradient in zip(weights, tape.gradient(loss, weights)):
+        if gradient is not None:
+            pairs.append((weight, tf.cast(tf.convert_to_tensor(gradient), "float32")))
+    size = float(tf.linalg.global_norm([gradient for _, gradient in pairs])) if pairs else 0
+    for weight, gradient in pairs:
+        weight.assign_sub(tf.cast(_RATE / max(1, size) * gradient, weight.dtype))
         if weight.constraint:
             weight.assign(weight.constraint(weight))
+
+
+def _is_dense_float(output: Any) -> bool:
+    return isinstance(output, tf.Tensor) and output.dtype.is_floating
+
+
+def _penalties(model: Any) -> list[Any]:
+    """Returns those of the layers. What `Model.add_loss` added is part of the loss."""
+    penalties = []
+    for layer in model.layers:
+        if type(layer).__name__ != "AddLoss":
+            penalties += [tf.reduce_sum(penalty) for penalty in layer.losses]
+    return penalties
 
 
 def draws_in_training(model: KerasModel, values: Arrays) -> bool:

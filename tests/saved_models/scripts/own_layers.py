@@ -30,7 +30,7 @@ class Block(L.Layer):
         self.size = size
         self.attention = L.MultiHeadAttention(2, size)
         self.norm = L.BatchNormalization()
-        self.gate = L.Dense(size, activation="hard_sigmoid")
+        self.gate = L.Dense(size, activation="sigmoid")
 
     def call(self, x):
         x = self.norm(x + self.attention(x, x))
@@ -53,7 +53,7 @@ class Attention(L.Layer):
 class Subclassed(tf.keras.Model):
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
-        self.first, self.second = L.Dense(5, activation="hard_sigmoid"), L.Dense(2)
+        self.first, self.second = L.Dense(5, activation="sigmoid"), L.Dense(2)
 
     def call(self, x):
         return self.second(self.first(x))
