@@ -37,6 +37,7 @@ from runner.upgrade.goal import Goal
 from runner.upgrade.layout import is_test_file, top_package
 from runner.upgrade.patches import Patcher
 from runner.upgrade.rewriting import rewrite
+from runner.upgrade.rewriting.advice import with_advice
 from runner.upgrade.source import source_blockers
 from runner.upgrade.stage import Stage
 
@@ -55,7 +56,10 @@ class _RouteEndedError(Exception):
 
 
 class Attempt:
-    """The project on one route. Making one lists its blockers, and runs none of its code."""
+    """The project on one route. Making one lists its blockers, and runs none of its code.
+
+    Editing the source takes longer than listing does, so that waits for `edit_the_source`.
+    """
 
     def __init__(self, old: Stage, route: Route, goal: Goal, patcher: Patcher) -> None:
         self.route = route
@@ -65,6 +69,8 @@ class Attempt:
         self._given = Stage(old.workshop, old.files, route)
         self._in_source: list[Blocker] = []
         """What the source has to get past. The edits follow from these."""
+        self._only_listed: list[Blocker] = []
+        """Those of the source for which no edit has been looked for yet."""
         self._needs: list[Blocker] = []
         """What the runs have asked of the declarations."""
         self._left_out: set[str] = set()
@@ -95,7 +101,8 @@ class Attempt:
         edits = (*self._old.workshop.first_edits, *self._rewritten.edits)
         removed = [blocker for edit in edits for blocker in edit.blockers]
         fixed = [replace(blocker, fixed=True) for blocker in removed]
-        known = [*self._plan.blockers, *fixed, *self._rewritten.left]
+        listed = map(with_advice, self._only_listed)
+        known = [*self._plan.blockers, *fixed, *self._rewritten.left, *listed]
         explained = {(one.file, one.line) for one in known if one.line and not one.fixed}
         failures = [one for one in self._failures if (one.file, one.line) not in explained]
         return without_repeats([*known, *failures])
@@ -106,14 +113,24 @@ class Attempt:
         return tuple(blocker for blocker in self.blockers if not blocker.fixed)
 
     def _look(self) -> None:
-        """Looks the source up in both environments, and makes the edits that follow."""
+        """Looks the source up in both environments, and edits the declarations to suit."""
         lock = self._check_it_installs()
         found = self._source_blockers()
         if self._learn(_packages_to_hold_back(found, lock, self._old.files)):
             self._check_it_installs()
             found = self._source_blockers()
-        if self._learn(found):
+        self._only_listed = [one for one in found if one.kind not in _OF_DECLARATIONS]
+        if self._learn([one for one in found if one.kind in _OF_DECLARATIONS]):
             self._check_it_installs()
+
+    def edit_the_source(self) -> None:
+        """Makes the edits for the blockers that were listed."""
+        listed, self._only_listed = self._only_listed, []
+        try:
+            if listed and self._learn(listed):
+                self._check_it_installs()
+        except _RouteEndedError as end:
+            self._end(end.ending, end.reason)
 
     def _source_blockers(self) -> list[Blocker]:
         try:
@@ -123,6 +140,8 @@ class Attempt:
 
     def _learn(self, blockers: Sequence[Blocker]) -> bool:
         """Edits the project for further blockers, and says whether that has changed it."""
+        if not blockers:
+            return False
         before = self.patch
         known = set(map(identity_of, [*self._in_source, *self._needs]))
         for blocker in blockers:
@@ -191,6 +210,7 @@ class Attempt:
         The tests in `suspects` go first, since they stopped another route. Unless `to_the_end`,
         nothing is run if the source has a blocker that no edit removes.
         """
+        self.edit_the_source()
         if self.tried:
             return
         try:
@@ -214,6 +234,7 @@ class Attempt:
         if packages and not is_of_tensorflow and self._hold_numpy_back(baseline):
             self._in_source = []
             self._look()
+            self.edit_the_source()
 
     def certain_blockers(self, baseline: Baseline) -> list[Blocker]:
         """Returns the unfixed blockers that stop the route with no need of a run.

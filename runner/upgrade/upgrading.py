@@ -43,6 +43,7 @@ def upgrade(workshop: Workshop, goal: Goal, show_blockers: ShowBlockers) -> Upgr
     if baseline.stage is not search.old:
         search = _Search(baseline.stage, goal)
     if doubt := baseline.why_it_proves_nothing():
+        search.first.edit_the_source()
         return _with_baseline(search.unproved(doubt), baseline)
     return _with_baseline(search.answer(baseline), baseline)
 
@@ -220,6 +221,7 @@ def _unfixed(attempt: Attempt) -> set[tuple[str, int | None]]:
 
 
 def _gone_names(attempt: Attempt, baseline: Baseline) -> set[str]:
+    attempt.edit_the_source()
     certain = attempt.certain_blockers(baseline)
     return {one.subject for one in certain if one.kind is BlockerKind.NAME and one.subject}
 

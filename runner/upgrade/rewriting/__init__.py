@@ -14,10 +14,9 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from runner.domain.upgrade import Blocker, BlockerKind, Edit, Files, Route
-from runner.upgrade.rewriting.advice import advice_for
+from runner.upgrade.rewriting.advice import advice_for, with_advice
 from runner.upgrade.rewriting.arguments import changed_arguments, changed_defaults, named_weights
 from runner.upgrade.rewriting.attributes import gone_attributes
 from runner.upgrade.rewriting.changes import Change, FileChange, InAssertion, Unfit
@@ -196,10 +195,7 @@ class _Plan:
                 blockers=tuple(self._removes[change.key]),
             )
             edits.append(edit)
-        left = []
-        for blocker, advice in self._left.items():
-            instead = advice or advice_for(blocker.subject) or blocker.instead
-            left.append(replace(blocker, instead=instead))
+        left = [with_advice(blocker, advice) for blocker, advice in self._left.items()]
         return Rewritten(
             files=files,
             edits=tuple(edits),

@@ -1,5 +1,8 @@
 """Says what to use in the place of what no rule rewrites."""
 
+from msgspec.structs import replace
+
+from runner.domain.upgrade import Blocker
 from runner.upgrade.rewriting.dotted import canonical, is_within
 
 _NO_GRAPHS = "a model that is called directly, or tf.function"
@@ -34,3 +37,8 @@ def advice_for(subject: str) -> str:
     """Returns what to use in the place of a name, or "" if we know nothing."""
     name = canonical(subject).replace("tensorflow.compat.v1.", "tensorflow.")
     return next((advice for old, advice in _ADVICE.items() if is_within(name, old)), "")
+
+
+def with_advice(blocker: Blocker, of_a_rule: str = "") -> Blocker:
+    """Returns a blocker with the best that is known to use in its place."""
+    return replace(blocker, instead=of_a_rule or advice_for(blocker.subject) or blocker.instead)
