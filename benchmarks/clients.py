@@ -110,7 +110,7 @@ def suite(bench: Bench) -> Iterator[str]:
         for path in bench.cache.prefixes.glob(f"{RELEASE}*/lib/*/*/pytest")
     }
     ours, theirs = bench.medians(
-        lambda: bench.runner(*arguments).seconds,
+        lambda: bench.runner(*arguments, "--fresh").seconds,
         lambda: bench.time(python, "-m", "pytest", "-q", project).seconds,
     )
     yield f"`test` on 5,000 tiny tests | {ours:.1f} s; pytest {theirs:.1f} s: {ours / theirs:.2f}x"

@@ -33,7 +33,12 @@ from runner.system.text import printable
 from runner.triage import preview
 from runner.triage.choices import Overrides, Pick, in_own_packages
 from runner.triage.comment.document import comment
-from runner.triage.documents import public_name, rerun_command, triage_document
+from runner.triage.documents import (
+    public_name,
+    rerun_command,
+    triage_document,
+    without_folders,
+)
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome
 from runner.triage.saving import CASES, SavedCases, case_files, script_of
@@ -169,9 +174,11 @@ def command(
     check_requirements_were_met(outcome.tried)
 
     rerun = rerun_command(outcome, filters, options, _options_to_rerun(overrides, request, outcome))
-    markdown = comment(outcome, rerun, small_script)
+    markdown = comment(outcome, without_folders(rerun, outcome), small_script)
     where_saved = output.save_case(outcome, markdown)
     _print(triage_document(outcome, case, markdown) if as_json else markdown, outcome, where_saved)
+    if choices := preview.candidates(outcome, rerun):
+        notify(f"\n{choices}")
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)
 
 
@@ -258,7 +265,7 @@ def _options_to_rerun(overrides: Overrides, request: Request, outcome: Outcome) 
         words.append("--any-python")
     if not request.swap:
         words.append("--no-swap")
-    if not outcome.candidates:  # A comment that lists candidates asks for a new pick.
+    if not outcome.candidates:  # A list of candidates asks for a new pick.
         words += request.pick.as_options()
     return words
 

@@ -59,6 +59,14 @@ class Reported(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The report quotes no error, so the failure in its set-up was taken to be the bug."""
     stand_ins: tuple[str, ...] = ()
     """The data sets for which made-up data of the same shapes was supplied."""
+    still_wrong_in: tuple[Cell, ...] = ()
+    """Cells that lack the reported error, and still print values that the report complains of."""
+    is_comparable: bool = False
+    """With no symptom: whether the run in `cell` can stand for the reporter's own."""
+    doubt: str = ""
+    """If it cannot, a clause that says why."""
+    other_hardware: tuple[str, ...] = ()
+    """What the report mentions in passing, such as "a GPU", and the runs did not have."""
 
 
 class Explanation(Struct, frozen=True, omit_defaults=True, kw_only=True):

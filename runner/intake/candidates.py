@@ -27,6 +27,8 @@ class Setup(Struct, frozen=True, kw_only=True):
 
     release: str | None = None
     python: str | None = None
+    python_in_paths: str | None = None
+    """The Python in its tracebacks' paths. It only narrows the search for an unnamed release."""
     packages: tuple[tuple[str, str], ...] = ()
     """Name and version of Keras, TFP, NumPy and the like."""
     worked_on: str | None = None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from runner.catalog.packages import package_of
-from runner.intake.logs import LONGEST_LINE
+from runner.intake.logs import LOGGED, LONGEST_LINE
 from runner.intake.sessions import PYTHON_COMMAND, split_command
 
 _STANDARD_MODULES = sys.stdlib_module_names | {"distutils", "imp"}
@@ -28,8 +28,17 @@ _SETS_VARIABLE = re.compile(
 )
 """A variable set in a shell or a notebook, to a value that needs no expansion."""
 _READ_BY_TENSORFLOW = ("TF_", "XLA_", "KERAS_", "OMP_", "ONEDNN_", "AUTOGRAPH_")
+_NAMES_VARIABLE = re.compile(
+    r"\b(?P<name>(?:TF|XLA|KERAS|OMP|ONEDNN|AUTOGRAPH)_[A-Z0-9_]{2,60}+)"
+    r"""(?:["'`\]]{0,2} ?(?:=|to |as ) ?["'`]?(?P<value>[\w=-]++(?:\.\w++)*+))?"""
+)
+"""One of TensorFlow's variables in a comment or a sentence, with any value that it is given."""
+_OF_NO_CONSEQUENCE = ("TF_CPP_MIN_LOG_LEVEL", "KERAS_BACKEND", "KERAS_HOME")
+"""The first only hides logs, and `back_ends` reads the second."""
 _OF_THEIR_MACHINE = ("CUDA_VISIBLE_DEVICES", "PATH", "HOME", "KERAS_HOME")
 """Paths and lists of devices on the reporter's machine, which mean nothing here."""
+_ONEDNN_NOTICE = "To turn them off"
+"""TensorFlow names a variable in this notice at every start, and people paste it."""
 _SHELL_OPERATORS = tuple("<>|;&#")
 _MOST_COMMANDS = 50
 _MOST_VARIABLES = 50
@@ -94,6 +103,25 @@ def exported_variables(lines: Sequence[str], script: str) -> dict[str, str]:
         if " -c " in whole_line and (command := PYTHON_COMMAND.match(line)):
             for_one_liners.update(_assignments(command["env"]))
     return _relevant(exported | for_one_liners, script)
+
+
+def named_variables(prose: Sequence[str], script: str) -> dict[str, str]:
+    """Returns the variables that a sentence or a comment gives a value, and the code never sets."""
+    code, comments = [], []
+    for line in script.split("\n"):
+        statement, _, comment = line.partition("#")
+        code.append(statement)
+        comments.append(comment)
+    whole_code = "\n".join(code)
+    variables: dict[str, str] = {}
+    for line in (*comments, *prose):
+        if "_" not in line or LOGGED.match(line.lstrip()) or _ONEDNN_NOTICE in line:
+            continue
+        for match in _NAMES_VARIABLE.finditer(line[:LONGEST_LINE]):
+            name, value = match["name"], match["value"]
+            if value and name not in _OF_NO_CONSEQUENCE and len(variables) < _MOST_VARIABLES:
+                variables.setdefault(name, value)
+    return {name: value for name, value in variables.items() if name not in whole_code}
 
 
 def _packages_installed(lines: Sequence[str]) -> set[str]:

@@ -32,6 +32,7 @@ _SURELY_CODE = re.compile(
 _LIKELY_CODE = re.compile(r"""[\w., ]{1,60}= ?[\w.]++\(|[a-z_]\w*+\.[\w.]++\(|print[( ]["'\w]""")
 """A looser assignment of a call, the call of a method, or a print."""
 _PRINTED_TENSOR = re.compile(r"""(?<!\w)(?:tf\.Tensor\(|Tensor\(")|(?<![\w.])array\(|<tf\.""")
+_CALL_OF_A_LIBRARY = re.compile(r"(?:[^=]{1,80}= ?)?(?:tf|tfp|keras|np)\.[\w.]++\(")
 _PRINTED_VALUES = ("Out[", "Out [", "<tf.", "array(", "TensorShape(")
 _REPRS = frozenset(
     {
@@ -67,6 +68,11 @@ def may_be_code(code: str, known: Set[str]) -> bool:
 
 def is_likely_code(code: str) -> bool:
     return bool(_LIKELY_CODE.match(code))
+
+
+def looks_like_a_call(line: str) -> bool:
+    """Says whether a line that does not parse has a call of TensorFlow, Keras or NumPy in it."""
+    return bool(_CALL_OF_A_LIBRARY.match(line)) and not _PRINTED_TENSOR.search(line)
 
 
 def was_meant_as_code(code: str, *, fenced: bool) -> bool:

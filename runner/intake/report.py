@@ -120,6 +120,7 @@ def _report(
 ) -> Report:
     setup, *other_setups = _setups(context, named_back_ends)
     programs = _on_back_ends(programs, named_back_ends)
+    programs += _with_named_variables(programs[0], context)
     words = "\n".join([context.title, *context.prose])
     return Report(
         name=name,
@@ -152,6 +153,21 @@ def _on_back_ends(programs: list[Program], named_back_ends: list[str]) -> list[P
     likeliest, *others = programs
     on_each = [back_ends.on_back_end(likeliest, name) for name in runnable]
     return on_each + [back_ends.on_back_end(program, runnable[0]) for program in others]
+
+
+def _with_named_variables(program: Program, context: _Context) -> list[Program]:
+    """Returns the program with the variables that the report only names, if there are any.
+
+    It is tried last, since such a variable may as well be the reporter's workaround.
+    """
+    known = dict(program.header.env)
+    named = invocation.named_variables(context.prose, program.script)
+    new = {name: value for name, value in named.items() if name not in known}
+    if not new or program.header.symptom:
+        return []
+    header = replace(program.header, env=(*program.header.env, *new.items()))
+    note = f"set {_name_some(new.keys())}, which the report names"
+    return [replace(program, header=header, notes=(*program.notes, note))]
 
 
 def _count_running(snippets: Sequence[Snippet]) -> int:

@@ -6,7 +6,7 @@ whatever lies between its statements, and outside a fence any prose ends one.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -31,6 +31,7 @@ _LONGEST_EXAMINED = 500
 _LONGEST_INTRODUCTION = 300
 _LINES_BACK_TO_AN_INTRODUCTION = 5
 _LONGEST_IN_A_NOTE = 60
+_CURLY_IN_CODE = re.compile(r"[=(\[] ?[“‘]")  # noqa: RUF001
 _ANNOUNCES_OUTPUT = re.compile(
     r"\W*+(?:(?:it|this|which|and) )?(?:prints|outputs?|gives)\W*$", re.IGNORECASE
 )
@@ -137,7 +138,14 @@ class _Sifter:
             return
         magics = [line.strip() for line in block.lines if is_magic(line)]
         draft = _Draft(introduction, cut_short=block.breaks_off, left_out=magics)
-        for item in self._cutter.items(script_lines(block), fenced=block.fenced):
+        items: Iterable[_Item] = self._cutter.items(script_lines(block), fenced=block.fenced)
+        if block.fenced:
+            items = list(items)
+            if self.snippets and _is_pasted_output(items):
+                self.text += [Line(line, block.fenced, number) for line in block.lines]
+                self._notes.clear()
+                return
+        for item in items:
             if isinstance(item, Statement):
                 self._add_statement(draft, item, block)
             elif isinstance(item, _Other):
@@ -186,6 +194,11 @@ class _Sifter:
             if last.needs and not last.calls:
                 draft.statements.pop()
                 self._note_the_cut(last.text)
+        for line in draft.after_the_code:
+            if recognising.looks_like_a_call(line):
+                # It may be the very line that fails, so a clean run then proves nothing.
+                draft.left_out.append(line)
+                draft.cut_short = True
         if draft.left_out and draft.statements:
             lines = counted(len(draft.left_out), "line")
             example = draft.left_out[0][:_LONGEST_IN_A_NOTE]
@@ -312,12 +325,27 @@ class _Cutter:
         return False
 
 
+def _is_pasted_output(items: Sequence[_Item]) -> bool:
+    """Says whether a fence is a program's output, of which some lines happen to parse.
+
+    It then begins with what is no code, and nothing in it defines or prints anything.
+    """
+    statements = [item for item in items if isinstance(item, Statement)]
+    if not statements or not isinstance(items[0], _Other) or items[0].is_log:
+        return False
+    if any(isinstance(item, _Broken) for item in items):
+        return False
+    return not any(one.defines or "print" in one.text for one in statements) and (
+        len(statements) < len(items) - len(statements)
+    )
+
+
 def _lines_worth_mending(item: _Other | _Broken, lines: list[str], start: int, end: int) -> range:
     """Returns all the lines of broken code, or the first of other lines if it resembles code."""
     if isinstance(item, _Broken):
         return range(start, end)
     line = lines[start]
-    if recognising.is_likely_code(line.lstrip()[:_LONGEST_EXAMINED]) or " = “" in line:
+    if recognising.is_likely_code(line.lstrip()[:_LONGEST_EXAMINED]) or _CURLY_IN_CODE.search(line):
         return range(start, start + 1)
     return range(0)
 

@@ -17,6 +17,7 @@ _KERAS = "keras"
 _MOST_OTHERS = 3
 _DAY = re.compile(r"(?:^|dev)(20[12]\d)-?([01]\d)-?([0-3]\d)", re.MULTILINE)
 """The date at the start of a log's line, or in the version of a nightly build."""
+_PYTHON_IN_A_PATH = re.compile(r"[/\\]python3\.?(\d{1,2})[/\\]")
 _UNMATCHED = {
     # The form's "Source" field is no sign: many who installed with pip choose it.
     "a build from source": (
@@ -47,29 +48,59 @@ def setups_in(text: Sequence[str]) -> list[Setup]:
     releases = [
         version for version in _failing(mentions, TENSORFLOW) if version.startswith(("1", "2"))
     ]
-    versions_of = {
-        package: [version for version in _failing(mentions, package) if "dev" not in version]
-        for package in NAMES_IN_REPORTS
-    }
     release = releases[0] if releases else None
     whole_text = "\n".join(line[:LONGEST_LINE] for line in text).lower()
-    likeliest = Setup(
-        release=release,
-        python=_python(mentions),
-        packages=tuple((name, versions[0]) for name, versions in versions_of.items() if versions),
+    in_a_path = _PYTHON_IN_A_PATH.search(whole_text)
+    common = Setup(
+        python_in_paths=f"3.{in_a_path[1]}" if in_a_path else None,
         worked_on=_release_that_worked(mentions, release),
         unmatched=tuple(name for name, sign in _UNMATCHED.items() if re.search(sign, whole_text)),
         written=_last_day(whole_text),
     )
+    likeliest = _with_versions(common, release, _not_beside_another(mentions, release))
 
     others = []
     for other_release in releases[1:]:
         has_same_major = other_release[0] == releases[0][0]
         if has_same_major:
-            others.append(replace(likeliest, release=other_release, packages=()))
-    for other_keras in versions_of[_KERAS][1:]:
-        others.append(replace(likeliest, release=None, packages=((_KERAS, other_keras),)))
+            beside_it = _on_the_lines_of(mentions, other_release)
+            other = _with_versions(common, other_release, beside_it)
+            others.append(replace(other, python=other.python or likeliest.python))
+    tried = {dict(setup.packages).get(_KERAS) for setup in (likeliest, *others)}
+    for other_keras in _versions_of(mentions, _KERAS):
+        if other_keras not in tried:
+            others.append(replace(likeliest, release=None, packages=((_KERAS, other_keras),)))
     return [likeliest, *others[:_MOST_OTHERS]]
+
+
+def _with_versions(setup: Setup, release: str | None, mentions: Sequence[Mention]) -> Setup:
+    """Returns the set-up with a release, and the likeliest Python and packages of the mentions."""
+    packages = []
+    for package in NAMES_IN_REPORTS:
+        packages += [(package, version) for version in _versions_of(mentions, package)[:1]]
+    return replace(setup, release=release, python=_python(mentions), packages=tuple(packages))
+
+
+def _versions_of(mentions: Sequence[Mention], package: str) -> list[str]:
+    return [version for version in _failing(mentions, package) if "dev" not in version]
+
+
+def _on_the_lines_of(mentions: Sequence[Mention], release: str | None) -> list[Mention]:
+    """Returns the mentions that share a line with that release of TensorFlow."""
+    lines = {
+        mention.place.line
+        for mention in mentions
+        if mention.product == TENSORFLOW and f"{release}.".startswith(f"{mention.version}.")
+    }
+    return [mention for mention in mentions if mention.place.line in lines]
+
+
+def _not_beside_another(mentions: Sequence[Mention], release: str | None) -> list[Mention]:
+    """Leaves out the lines that name only other releases: they describe other set-ups."""
+    own = _on_the_lines_of(mentions, release)
+    failing = [one for one in mentions if one.product == TENSORFLOW and not one.worked]
+    with_a_release = {one.place.line for one in failing}
+    return [one for one in mentions if one in own or one.place.line not in with_a_release]
 
 
 def _ranked_mentions(text: Sequence[str]) -> list[Mention]:

@@ -30,6 +30,7 @@ _OPEN_FIRST = (
     Status.PRESENT,
     Status.NEEDS,
     Status.UNDECIDED,
+    Status.UNCHANGED,
     Status.CHANGED,
     Status.FIXED,
     Status.NOT_SEEN,

@@ -4,7 +4,8 @@
 
 1. `sighting` runs the report's script in the reporter's set-up (see `setups`), and asks each kind
    of claim in `claims` whether the report speaks of what that run did. This gives a symptom.
-2. `exploring` judges the other releases by that symptom.
+2. `exploring` judges the other releases by that symptom. If there is none, their results are
+   compared with the reporter's (see `comparing`).
 3. `causes` looks for the package to blame, or for the smallest upgrade.
 
 The result is an `Outcome`. `comment` and `documents` put it into words and JSON, and `saving`

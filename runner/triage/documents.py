@@ -5,6 +5,7 @@ docs/triage.md describes the JSON.
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -80,3 +81,14 @@ def rerun_command(
     # All the results have the command line's pins and variables. These options come quoted.
     variant = options_for_variant(outcome.results[0]) if outcome.results else []
     return " ".join([shlex.join([*words, *more]), *variant, case_words(outcome.case)]).rstrip()
+
+
+def without_folders(command: str, outcome: Outcome) -> str:
+    """Returns the command for a comment, whose readers do not have the folder of the report.
+
+    A script in a project keeps its path, which is the same in every copy of that project.
+    """
+    source = outcome.report.source
+    if is_url(source) or outcome.case.words:
+        return command
+    return command.replace(shlex.quote(source), shlex.quote(public_path(Path(source).name)), 1)

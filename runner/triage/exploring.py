@@ -14,7 +14,7 @@ from runner.catalog.keras import is_keras_3, with_legacy_keras
 from runner.domain.axes import Cell, Mode, Target, release_order, version_of
 from runner.domain.events import Notice
 from runner.domain.result import Cause, Result, Verdict
-from runner.judge.conclusion import is_upgrade_of, results_to_confirm
+from runner.judge.conclusion import has_failed, is_upgrade_of, results_to_confirm
 from runner.judge.values.groups import group_by_behaviour
 from runner.lab.cells import Cells
 from runner.lab.release_search import search_releases, survey
@@ -23,7 +23,7 @@ from runner.matrix.config import Selection
 from runner.matrix.values import InputText
 from runner.triage import setups
 from runner.triage.claims.endings import Stated
-from runner.triage.claims.error_claim import is_out_of_date
+from runner.triage.claims.error_claim import ErrorClaim, is_out_of_date
 from runner.triage.runs import ReportRuns, ScriptRuns
 from runner.triage.sighting import Scene, Sighting, facts_of
 
@@ -93,6 +93,22 @@ class Exploration:
         if self._get_round_blocked_releases():
             self._run_releases()
             self._sharpen()
+        elif self.sighting.criteria.symptom is None and self._compare_with_legacy_keras():
+            self._run_releases()
+
+    def start(self) -> Result | None:
+        """Returns the result that the others are compared with, where there is no symptom."""
+        oldest_first = sorted(self.results(), key=_by_release)
+        return self.reported() or next((one for one in oldest_first if one.has_no_symptom), None)
+
+    def _compare_with_legacy_keras(self) -> bool:
+        """Tries legacy Keras if Keras 3 may keep the newest release from running the script."""
+        start, newest = self.start(), max(self.results(), key=_by_release)
+        if start is None or not start.has_no_symptom or not has_failed(newest):
+            return False
+        return self._meets_keras_3(start, newest) and self._try_legacy_keras(
+            self.runs.cell_of(newest)
+        )
 
     def _reference_release(self) -> Cell | None:
         """Returns the release that the symptom compares with, which by definition has no bug."""
@@ -250,6 +266,8 @@ class Exploration:
             return False
         if not is_upgrade_of(result, sighting):
             return False
+        if ErrorClaim(claim.account, claim.program).is_wanted(run):
+            return False  # It rejects the script, as the report asks.
         bug = claim.code.statement_at(sighting.observation) if sighting.observation else None
         if bug:
             fails_early = claim.code.line_at(run) < bug.lineno

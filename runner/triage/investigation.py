@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from runner.domain.axes import Mode, Target
+from runner.domain.axes import Cell, Mode, Target
 from runner.domain.background import Need, Reported, Resource
 from runner.domain.case import Case, Header, Script
 from runner.domain.events import Emit
@@ -26,6 +26,11 @@ from runner.store.merge import reading_order
 from runner.triage import causes
 from runner.triage.candidates import list_candidates
 from runner.triage.choices import Pick
+from runner.triage.claims.base import Facts
+from runner.triage.claims.matching import Matching
+from runner.triage.claims.output import Output
+from runner.triage.claims.wrong_values import values_still_wrong
+from runner.triage.comparing import why_not_comparable, with_seeds
 from runner.triage.exploring import Exploration, named_latest
 from runner.triage.outcome import Outcome
 from runner.triage.runs import ReportRuns, ScriptRuns
@@ -34,12 +39,14 @@ from runner.triage.sighting import (
     BugFinder,
     Scene,
     Sighting,
+    facts_of,
     what_to_look_for,
     with_short_time_outs,
 )
 
 _TARGET_FOR = {Resource.CUDA: Target.CUDA, Resource.METAL: Target.METAL}
 _KINDS_OF_MACHINE = (*_TARGET_FOR, Resource.WINDOWS)
+_HARDWARE_NAMES = {Resource.CUDA: "a GPU", Resource.METAL: "a Mac", Resource.WINDOWS: "Windows"}
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -98,6 +105,8 @@ class Investigation:
         outcome = self._outcome_of(source, explored, scene)
         if explored.sighting.cell:
             outcome = self._with_causes(outcome, explored.runs)
+        elif outcome.conclusion.drift:
+            outcome = self._with_every_program_compared(outcome, scene)
         if self._needs_a_reader(outcome):
             outcome = replace(outcome, candidates=self._candidates(sighting.program, scene))
         return outcome
@@ -140,7 +149,38 @@ class Investigation:
         explored.carry_out(only_the_latest=lacks_something)
         return explored
 
-    def _outcome_of(self, source: str, explored: Exploration, scene: Scene) -> Outcome:
+    def _with_every_program_compared(self, first: Outcome, scene: Scene) -> Outcome:
+        """Returns the outcome of a program that has changed, or else that of the first.
+
+        With no symptom, nothing says which of a report's programs has the bug.
+        """
+        first = self._seeded_if_that_helps(first, scene)
+        if first.status is not Status.UNCHANGED:
+            return first
+        for program in self._report.programs[1:]:
+            explored = self._explore(Sighting(program=program), scene)
+            other = self._outcome_of(first.report.source, explored, scene)
+            other = self._seeded_if_that_helps(other, scene)
+            if other.status is Status.CHANGED:
+                return other
+        return first
+
+    def _seeded_if_that_helps(self, outcome: Outcome, scene: Scene) -> Outcome:
+        """Compares the releases again with fixed seeds, if random numbers hid their results."""
+        drift = outcome.conclusion.drift
+        if drift is None or outcome.status is not Status.UNDECIDED or not drift.start.values:
+            return outcome
+        seeded = with_seeds(outcome.program) if drift.start.values.unseeded else None
+        if seeded is None:
+            return outcome
+        explored = self._explore(Sighting(program=seeded), scene)
+        again = self._outcome_of(outcome.report.source, explored, scene, outcome.report)
+        return outcome if again.status is Status.UNDECIDED else again
+
+    def _outcome_of(
+        self, source: str, explored: Exploration, scene: Scene, known: Reported | None = None
+    ) -> Outcome:
+        """`known` are the facts of the report, if an earlier exploration has found them."""
         sighting, runs = explored.sighting, explored.runs
         reported, legacy = explored.reported(), explored.legacy()
         results = tuple(sorted(explored.results(), key=reading_order))
@@ -150,7 +190,9 @@ class Investigation:
                 observations[result.cell] = observation
         case = case_info(Case(self._report.name, (runs.script,)))
         return Outcome(
-            case=replace(case, report=self._facts_of_the_report(source, explored, scene, results)),
+            case=replace(
+                case, report=known or self._facts_of_the_report(source, explored, scene, results)
+            ),
             program=sighting.program,
             header=sighting.header,
             origin=sighting.criteria.origin,
@@ -174,6 +216,11 @@ class Investigation:
         differences = scene.own.differences if scene.own else ()
         if sighting.program.cut_short:
             differences += ("the rest of the script",)
+        start = None if sighting.criteria.symptom else explored.start()
+        facts = start and self._facts_about(start, explored)
+        doubt = ""
+        if start and facts:
+            doubt = why_not_comparable(self._report, sighting.program, start, facts)
         return Reported(
             source=source,
             cell=reported.cell if reported else None,
@@ -186,7 +233,42 @@ class Investigation:
             absence_counts=reported is not None and _is_without_the_claim(reported, sighting),
             error_is_assumed=sighting.criteria.is_assumed,
             stand_ins=sighting.program.stand_ins,
+            still_wrong_in=self._still_wrong_in(explored),
+            is_comparable=bool(facts) and not doubt,
+            doubt=doubt,
+            other_hardware=tuple(
+                _HARDWARE_NAMES[need.resource]
+                for need in self._report.needs
+                if start and need.resource in _HARDWARE_NAMES
+            ),
         )
+
+    def _facts_about(self, result: Result, explored: Exploration) -> Facts | None:
+        """Returns a result's run with a second one, or None if it has no run."""
+        cell = explored.runs.cell_of(result)
+        run = self._lab.whole(result)
+        if run is None:
+            return None
+        second_run = self._runs.second_run(explored.sighting.program, cell)
+        return facts_of(self._report, cell, {cell: run}, second_run)
+
+    def _still_wrong_in(self, explored: Exploration) -> tuple[Cell, ...]:
+        """Returns the cells that have lost the reported error, and not the reported values."""
+        sighting = explored.sighting
+        symptom = sighting.criteria.symptom
+        if not (sighting.cell and sighting.claim and symptom and symptom.raises):
+            return ()
+        facts = self._facts_about(explored.runs.run(sighting.cell), explored)
+        if facts is None or self._states_its_symptom:
+            return ()
+        matching = Matching(sighting.claim.account, sighting.program.script, facts)
+        is_own_check = symptom.raises == "AssertionError"
+        cells = []
+        for result in explored.runs.results.values():
+            run = self._lab.whole(result) if result.shows_bug is False else None
+            if run and values_still_wrong(matching, Output(run), is_own_check=is_own_check):
+                cells.append(result.cell)
+        return tuple(cells)
 
     def _lacked_by(self, result: Result) -> list[Need]:
         """Returns what a run's error shows to be missing here, such as a file or the network."""
@@ -231,7 +313,7 @@ class Investigation:
         """Says whether a pick among the candidates could settle the answer."""
         if outcome.status is Status.UNDECIDED:
             return not self._states_its_symptom
-        return outcome.status is Status.CHANGED
+        return outcome.status in (Status.CHANGED, Status.UNCHANGED)
 
     def _candidates(self, program: Program, scene: Scene) -> tuple[Candidate, ...]:
         # They come from the same few cells each time, and not from all that a search has run, so

@@ -9,7 +9,10 @@ from runner.domain.secret_arguments import shell_words
 from runner.domain.secret_names import digest_if_secret
 from runner.intake.candidates import Report, Setup
 from runner.matrix.header import header_text
+from runner.reports.commands import case_words
+from runner.reports.phrases import listing, quoted
 from runner.system.secret_text import quotable_code
+from runner.triage.outcome import Outcome
 from runner.triage.sighting import what_to_look_for
 
 _SCRIPT_LINES_SHOWN = 40
@@ -75,3 +78,22 @@ def _symptom(report: Report) -> str:
     if criteria.origin:
         return f"{criteria.symptom} (from {criteria.origin})"
     return str(criteria.symptom)
+
+
+def candidates(outcome: Outcome, rerun: str) -> str:
+    """Numbers what the script was seen to do, and says how to pick the bug among that.
+
+    It is for whoever runs the triage, and so is no part of the comment.
+    """
+    if not outcome.candidates:
+        return ""
+    lines = ["The script was seen to do these things:"]
+    for number, candidate in enumerate(outcome.candidates, 1):
+        lines.append(
+            f"  {number}. On {listing(candidate.releases)}: {quoted(str(candidate.symptom))}"
+        )
+    # The command may end with `-- ARGS`, and the new option must stand before that.
+    ending = case_words(outcome.case)
+    picking = f"{rerun.removesuffix(ending).rstrip()} --pick N {ending}".rstrip()
+    lines.append("If number N is the bug, this settles it. Add `--right M` if number M is right.")
+    return "\n".join([*lines, f"  {picking}"])

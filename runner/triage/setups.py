@@ -23,8 +23,9 @@ from runner.reports.phrases import listing
 
 _DAYS_AHEAD = 14
 """Keras and TFP are often published a few days before the TensorFlow that they are made for."""
-_MINORS_BACK_WITH_A_DATE = (0, 1)
-_MINORS_BACK_WITH_NO_DATE = (4, 7, 2)
+_MINORS_BACK_WITH_A_DATE = (0, 1, 2, 4)
+_MINORS_BACK_WITH_A_PYTHON = (2, 0, 4, 6, 8, 10)
+_MINORS_BACK_WITH_NO_DATE = (4, 7, 2, 10, 13, 16, 19, 21)
 """The minors to guess, in the order in which they are tried. They count back from the newest."""
 _MADE_FOR_ONE_RELEASE = (
     "tensorflow-probability",
@@ -110,16 +111,29 @@ def before_nightly(cells: Cells, setup: Setup, own: OwnSetup) -> list[Cell]:
 def guessed_cells(lab: Lab, cells: Cells, setup: Setup, newest: Cell) -> list[Cell]:
     """Returns releases to try for a report that names none.
 
-    They are that of its date and the one before, or with no date, a few older ones.
+    They count back from that of its date, or else from the latest. If its traceback shows a
+    Python, they are only releases that run on it.
     """
     known = (
         _released_by(cells.releases, setup.written) if setup.written else cells.releases.stable()
     )
-    steps = _MINORS_BACK_WITH_A_DATE if setup.written else _MINORS_BACK_WITH_NO_DATE
     minors = [minor for minor in _minors_of(known) if (2, 0) <= minor <= _minor_of(newest)]
+    steps: Sequence[int] = _MINORS_BACK_WITH_A_DATE if setup.written else _MINORS_BACK_WITH_NO_DATE
+    python = setup.python or setup.python_in_paths
+    if python and (fitting := _minors_on(python, minors, cells)):
+        minors = fitting
+        steps = steps if setup.written else _MINORS_BACK_WITH_A_PYTHON
     chosen = [minors[-1 - step] for step in steps if step < len(minors)]
     guesses = [_cell_in_minor(lab, cells, minor, newest) for minor in chosen]
     return [cell for cell in guesses if cell != newest]
+
+
+def _minors_on(python: str, minors: Sequence[Minor], cells: Cells) -> list[Minor]:
+    """Returns those of the minors that have a wheel for a Python."""
+    newest_patches = {minor_of(release): release for release in cells.releases.stable()}
+    return [
+        minor for minor in minors if python in cells.planner.pythons_of(str(newest_patches[minor]))
+    ]
 
 
 def cells_between(lab: Lab, cells: Cells, older: Cell, newer: Cell) -> list[Cell]:

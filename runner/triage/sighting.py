@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from runner.domain.axes import Cell, Mode, release_order
 from runner.domain.case import Header
 from runner.domain.observation import Observation
+from runner.domain.result import Verdict
 from runner.intake.candidates import Program, Report, Setup
 from runner.lab.cells import Cells
 from runner.system.secret_text import revealed_where_public
@@ -29,7 +30,7 @@ from runner.triage.claims.quoted_error import QuotedError
 from runner.triage.claims.warned import Warned
 from runner.triage.claims.wrong_text import WrongText
 from runner.triage.claims.wrong_values import WrongValues
-from runner.triage.runs import ReportRuns
+from runner.triage.runs import ReportRuns, ScriptRuns
 from runner.triage.setups import OwnSetup
 
 _KINDS_OF_CLAIM = (
@@ -48,6 +49,7 @@ _KINDS_OF_CLAIM = (
 )
 """The claims are asked in this order, and the first that a run bears out is the bug."""
 _SHORT_TIME_OUT = 30
+_GUESSES_WITH_NOTHING_TO_RECOGNISE = 3
 
 
 class Sighting(Struct, frozen=True, kw_only=True):
@@ -142,6 +144,16 @@ def facts_of(
     )
 
 
+def _shows_beyond_chance(runs: ScriptRuns, sighting: Sighting, cell: Cell) -> bool:
+    """Says whether a cell shows the symptom, and a draw did not just happen to give its values."""
+    if not runs.run(cell).shows_bug:
+        return False
+    symptom = sighting.criteria.symptom
+    if symptom and symptom.shows and "random" in sighting.program.script:
+        return runs.confirm(cell).verdict is Verdict.REPRODUCED
+    return True
+
+
 class BugFinder(Struct, frozen=True, kw_only=True):
     """Looks for the bug of one report."""
 
@@ -224,6 +236,9 @@ class BugFinder(Struct, frozen=True, kw_only=True):
         if sighting or len(self.named) > 1:  # The user's own list of releases is not added to.
             return sighting, []
         guesses = setups.guessed_cells(self.runs.lab, self.cells, self.report.setup, self.named[0])
+        if self._what_to_look_for().claim is None:
+            # Each guess is a build, and only an error or a crash can be recognised far back.
+            guesses = guesses[:_GUESSES_WITH_NOTHING_TO_RECOGNISE]
         for guess in guesses:
             # The named release is asked again: a script that comes with no report has a symptom
             # only once another release does otherwise.
@@ -246,7 +261,7 @@ class BugFinder(Struct, frozen=True, kw_only=True):
             )
             for sighting in proposals:
                 runs = self.runs.of(sighting.program, sighting.header)
-                if sighting.cell and runs.run(sighting.cell).shows_bug:
+                if sighting.cell and _shows_beyond_chance(runs, sighting, sighting.cell):
                     return sighting
         return None
 

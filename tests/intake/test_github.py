@@ -260,3 +260,15 @@ def test_an_issue_is_dated_by_its_post(github):
         {"title": "Odd", "body": CODE, "created_at": "1970-01-02T00:00:00Z"},
     )
     assert read_report(URL).setup.written == 86400
+
+
+def test_a_gist_is_read_without_a_token_that_github_refuses_for_it(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "of-a-workflow")
+    refused = 403, {}, {"message": "Resource not accessible by integration"}
+    files = {"bug.py": {"content": "import tensorflow as tf\nprint(tf.ones(1))\n"}}
+    github.answers[PATH], github.answers[GIST] = (
+        LINKS_A_GIST,
+        [refused, (200, {}, {"files": files})],
+    )
+    assert "tf.ones" in read_report(URL).programs[0].script
+    assert github.requests[-1] == (GIST, None)

@@ -330,3 +330,14 @@ def test_a_snippet_that_only_shows_the_input_is_not_the_program():
         "tf.linalg.det"
         in read_blocks("r", split_blocks(f"{shown}\n\nThen:\n\n{code}")).programs[0].script
     )
+
+
+def test_output_with_a_line_that_parses_is_not_run():
+    output = "Python and its path\nos.terminal_size(columns=80, lines=24)\nAll is done now."
+    assert "terminal_size" not in read(fence(SCRIPT) + "\nHere:\n\n" + fence(output)).script
+
+
+def test_a_damaged_last_line_is_mended_or_else_noted():
+    assert 'name="a"' in read(fence(SCRIPT + "x: tf.Tensor = tf.ones(1, name=“a”)")).script
+    program = read(fence(SCRIPT + "x: tf.Tensor = tf.ones(1, name=?)"))
+    assert program.cut_short and "left out 1 line" in program.notes[0]

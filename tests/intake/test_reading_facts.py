@@ -200,3 +200,28 @@ def test_the_hardware_that_a_title_names(title, needs):
     assert [
         need.resource for need in read_blocks("r", split_blocks(CODE), title=title).needs
     ] == needs
+
+
+def test_versions_are_paired_only_with_the_release_on_their_line():
+    first, second = setups_in(["It fails on TF 2.16.1.", "Also TF 2.18.0 with Keras 3.8.0."])
+    assert (first.release, first.packages) == ("2.16.1", ())
+    assert (second.release, second.packages) == ("2.18.0", (("keras", "3.8.0"),))
+
+
+def test_a_tracebacks_python_is_noted_and_is_no_pin():
+    (setup,) = setups_in(['File "/usr/lib/python3.7/site-packages/keras/a.py", line 3, in f'])
+    assert (setup.python, setup.python_in_paths) == (None, "3.7")
+
+
+@pytest.mark.parametrize(
+    ("words", "variables"),
+    [
+        ("Run it with `TF_DETERMINISTIC_OPS=1`.", {"TF_DETERMINISTIC_OPS": "1"}),
+        ("I set XLA_FLAGS to --xla_dump_to", {"XLA_FLAGS": "--xla_dump_to"}),
+        ("To turn them off, set the environment variable `TF_ENABLE_ONEDNN_OPTS=0`.", None),
+    ],
+)
+def test_a_variable_that_is_only_named_makes_a_second_program(words, variables):
+    first, *others = read_blocks("report", split_blocks(CODE + words)).programs
+    assert first.header.env == ()
+    assert [dict(other.header.env) for other in others] == ([variables] if variables else [])

@@ -62,12 +62,12 @@ def ending(name, line_number, **fields):
     ("letters", "status", "said"),
     [
         ("Ynn", "fixed", "Fixed in 2.18.0."),
-        ("Ydd", "changed", "Changed in 2.18.0. Whether the new output is right is your call."),
+        ("Ydd", "changed", "Changed in 2.18.0.\nThe report does not settle whether"),
         ("Ydn", "fixed", "Changed in 2.18.0; fixed by 2.19.0."),
         (
             "Ynd",
             "changed",
-            "Fixed in 2.18.0; changed by 2.19.0. Whether the new output is right is your call.",
+            "Fixed in 2.18.0; changed by 2.19.0.\nThe report does not settle whether",
         ),
         (
             "Yoo",
@@ -124,14 +124,17 @@ def test_legacy_keras_answers_for_a_bug_of_keras_2_alone(keras, letter, status):
     assert ("2.19.0 with legacy Keras" in answer(conclusion)) == (keras == "2.3")
 
 
-def test_the_newest_release_that_runs_the_script_answers_and_is_named():
+def test_a_bug_is_not_present_in_a_latest_release_that_no_longer_runs_its_script():
     results = line("YYo")
     conclusion = of_report(results, cannot_run=(results[-1].cell,))
-    assert conclusion.status is Status.PRESENT
-    assert (
-        "still present in 2.18.0, the newest release tried that runs the script; not known for"
-        in answer(conclusion)
-    )
+    assert conclusion.status is Status.CHANGED
+    assert "not known for the latest release, 2.19.0, where it fails" in answer(conclusion)
+
+
+def test_a_release_that_still_prints_the_reported_values_is_no_fix():
+    results = line("Ynn")
+    still_wrong = tuple(result.cell for result in results[1:])
+    assert of_report(results, still_wrong_in=still_wrong).status is Status.CHANGED
 
 
 @pytest.mark.parametrize(

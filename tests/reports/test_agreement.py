@@ -40,7 +40,7 @@ def test_run_triage_sweep_report_diff_and_the_page_agree(tmp_path, correct, stat
 
     (swept,) = json.loads(stdout("sweep", *options, "--json", "--out", "s"))["reports"]
     assert (swept["status"], swept["answer"]) == (status, triage["answer"])
-    assert f"> {text(triage['answer'])}" in stdout("report", "t")
+    assert f"> {text(triage['answer'].splitlines()[0])}" in stdout("report", "t")
     stdout("report", "t", "--format", "html", "--out", "site")
     page = re.search(r'id="data"[^>]*>(.*?)</script>', (tmp_path / "site/index.html").read_text())[
         1
@@ -57,8 +57,9 @@ def test_run_triage_sweep_report_diff_and_the_page_agree(tmp_path, correct, stat
 @needs_old
 @pytest.mark.exhaustive
 def test_triage_cannot_tell_where_run_cannot(tmp_path):
-    (tmp_path / "draws.py").write_text("import tensorflow as tf\n\nprint(tf.random.normal([2]))\n")
+    (tmp_path / "draws.py").write_text(
+        "import tensorflow as tf\n\nprint(tf.random.normal([2]))  # No seed.\n"
+    )
     options = "draws.py", "--tf", f"{OLD},{NEW}", "--backend", "native"
-    for command in ("run", "triage"):
-        said = tfmatrix(command, *options, cwd=tmp_path).stdout
-        assert f"cannot tell on {NEW}" in said and "alike" not in said
+    assert f"cannot tell on {NEW}" in tfmatrix("run", *options, cwd=tmp_path).stdout
+    assert tfmatrix("triage", *options, cwd=tmp_path).stdout.startswith("**No answer")

@@ -20,6 +20,7 @@ from runner.lab.release_search import search_releases
 from runner.lab.search import Mark
 from runner.lab.swaps import find_culprit
 from runner.reports.answers import answer
+from runner.triage import preview
 from runner.triage.comment.document import comment
 from runner.triage.comment.notes import blame, not_tried
 from runner.triage.outcome import Outcome
@@ -142,9 +143,11 @@ def test_candidates_are_numbered_and_the_command_that_picks_one_keeps_the_argume
         candidates=candidates,
     )
     found = replace(found, case=replace(found.case, words=("--", "a b")))
-    text = comment(found, "tfmatrix triage a.md -- 'a b'")
-    assert "1. On 2.3.0: `dies of SIGFPE`\n2. On 2.11.0: `raises KeyError`" in text
-    assert "tfmatrix triage a.md --pick N -- 'a b'\n" in text
+    rerun = "tfmatrix triage a.md -- 'a b'"
+    text = preview.candidates(found, rerun)
+    assert "1. On 2.3.0: dies of SIGFPE\n  2. On 2.11.0: raises KeyError" in text
+    assert text.endswith("tfmatrix triage a.md --pick N -- 'a b'")
+    assert "--pick" not in comment(found, rerun)
 
 
 def test_a_comment_has_the_traceback_and_what_the_reference_printed():

@@ -49,7 +49,64 @@ REPORTS = {
     ),
     "wrong-only-in-words": (
         report("The dtype is wrong", "print(tf.ones(1).dtype)", "It cannot be used."),
+        "unchanged",
+    ),
+    "other-results-and-only-words": (
+        report("The gate opens too early", f"print(tf.constant(0.25 + {NEWER}))"),
+        "changed",
+    ),
+    "only-words-and-legacy-keras": (
+        report("The step is too small", "tf.keras.optimizers.SGD(lr=0.5)\nprint(tf.ones(2) / 8)"),
+        "unchanged",
+    ),
+    "only-words-and-no-longer-runs": (
+        report("The sum is odd", f"print(tf.ones(2))\ntf.reshape(tf.ones(3), [3 - {NEWER}])"),
+        "changed",
+    ),
+    "only-words-and-random-inputs": (
+        report("The square is odd", "import numpy as np\nprint(tf.square(np.random.rand(3)))"),
+        "unchanged",
+    ),
+    "only-words-and-nothing-printed": (
+        report("The loop is odd", "for _ in range(2):\n    tf.ones(1)"),
         "undecided",
+    ),
+    "prints-what-the-reporter-did-not-see": (
+        report("The sum is wrong", "print(tf.ones(2) / 8)", "It gives [0.375 0.375]."),
+        "undecided",
+    ),
+    "only-a-side-line-matches": (
+        report(
+            "The mean is wrong",
+            "print('cards:', 17 - 17)\nprint(tf.constant('low').numpy().decode(), 5 / 8)",
+            "```\ncards: 0\n```",
+        ),
+        "unchanged",
+    ),
+    "own-check-passes-and-the-values-stay": (
+        report(
+            "Halves are lost",
+            f"print('half', (tf.constant([7, 9]) // 2).numpy())\nassert {NEWER}",
+            "```\nhalf [3 4]\nAssertionError\n```",
+        ),
+        "changed",
+    ),
+    "one-of-two-values-stays": (
+        report(
+            "The two means are wrong",
+            f"print(tf.constant(1.75 + 0.5 * {NEWER}).numpy())\nprint(tf.constant(7 / 8).numpy())",
+            "They should both be 2.25.",
+        ),
+        "changed",
+    ),
+    "variable-in-a-sentence": (
+        report(
+            "Reshaping fails",
+            "import os\ntf.reshape(tf.ones(3), [3 - ('TF_' + 'ODD_SIZES' in os.environ)])",
+            "Set TF_ODD_SIZES to 1 first.\n\n"
+            "```\nInvalidArgumentError: Input to reshape is a tensor with 3 values\n```",
+        ),
+        "present",
     ),
     "private-folder": (
         report("Saving is wrong", "raise OSError(30, 'Read-only file system', '/home/me')"),
@@ -176,6 +233,22 @@ def test_an_answer_that_rests_on_legacy_keras_says_so(entries):
     assert "legacy Keras" in entries["only-legacy-keras-runs-it"]["answer"]
 
 
+def test_a_change_names_its_release_its_line_and_both_values(entries):
+    said = entries["other-results-and-only-words"]["answer"]
+    assert said.startswith(f"Changed: on {NEW} the script gives other results")
+    assert "line 2" in said and "1.25 against 0.25" in said
+    assert "fails at line 3" in entries["only-words-and-no-longer-runs"]["answer"]
+
+
+def test_every_comment_can_be_pasted(entries, folder):
+    for comment in (folder / "sweep-results/triaged").glob("*.md"):
+        text = comment.read_text()
+        assert f"tfmatrix triage {comment.name} " in text and "--pick" not in text
+        assert len(text.partition("\n")[0]) < 260
+    legacy = (folder / "sweep-results/triaged/only-words-and-legacy-keras.md").read_text()
+    assert "| tf-keras 2.18" in legacy
+
+
 def triage(folder, name, text, *options):
     (folder / name).write_text(text)
     axes = (
@@ -196,12 +269,11 @@ def triage(folder, name, text, *options):
 def test_a_pick_settles_what_was_handed_over_and_the_stored_results_agree(tmp_path):
     text = REPORTS["other-value"][0].replace("[1.  2.25]", "too small")
     first = triage(tmp_path, "a.md", text)
-    assert first["status"] == "undecided"
+    assert first["status"] == "changed"
     assert [(one["number"], one["releases"]) for one in first["candidates"][:2]] == [
         (1, [OLD]),
         (2, [NEW]),
     ]
-    assert "--pick N" in first["comment"]
     settled = triage(tmp_path, "a.md", text, "--pick", "1", "--right", "2")
     assert settled["status"] == "fixed"
     assert (
@@ -239,7 +311,7 @@ def test_a_sweep_resumes_and_its_shards_merge_into_the_same_table(entries, folde
     assert sorted([*parts[0], *parts[1]]) == sorted(REPORTS)
     table = tfmatrix("report", "shards", cwd=folder).stdout
     assert table == (folder / "sweep-results/README.md").read_text()
-    assert table.index("## fixed (3)") < table.index("## changed (3)")
+    assert table.index("## fixed (3)") < table.index("## changed (") < table.index("## unchanged (")
 
 
 @pytest.mark.exhaustive

@@ -20,6 +20,8 @@ from runner.system.files import digest
 EXPORT_REPOSITORY = "tfmatrix-base"
 EXPORT_TAG = f"{EXPORT_REPOSITORY}:latest"
 _TOOLS = ("micromamba", "uv=0.12.21", "bash", "coreutils", "libstdcxx", "libgcc", "libzlib")
+_TOOLS_OF_X86_64 = ("procps-ng",)
+"""Scripts that watch their own memory call `ps` or `free`."""
 # Wheels expect these on the loader's default path.
 _SYSTEM_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1", "libz.so.1", "libgomp.so.1")
 _SYSTEM_FILES = {
@@ -45,7 +47,8 @@ def build_base(
 ) -> None:
     """Installs the tools on this machine, packs them, and builds the image `tag` from that."""
     sysroot = f"sysroot_{conda.SUBDIRS[platform]}=2.28"
-    packages = conda.solve(provisioner, (*_TOOLS, sysroot), platform, catalog().conda_cutoff)
+    tools_wanted = _TOOLS + (_TOOLS_OF_X86_64 if platform is Platform.LINUX_X86_64 else ())
+    packages = conda.solve(provisioner, (*tools_wanted, sysroot), platform, catalog().conda_cutoff)
     with provisioner.scratch() as scratch:
         tools, root = scratch / "tools", scratch / "root.tar"
         conda.install(provisioner, packages, platform, tools, final_prefix="/opt/tools")

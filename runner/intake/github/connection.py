@@ -99,6 +99,15 @@ class Connection:
     def _get_once(self, url: str, most_bytes: int, where: str, kind: str) -> Page:
         # The token goes only to the server that it was made for.
         token = _token() if url.startswith(f"{configured_api()}/") else ""
+        try:
+            return self._request(url, token, most_bytes, where, kind)
+        except RefusedError:
+            if not (token and kind == "gist"):
+                raise
+        # GitHub refuses the token of a workflow for every gist, and a gist needs none.
+        return self._request(url, "", most_bytes, where, kind)
+
+    def _request(self, url: str, token: str, most_bytes: int, where: str, kind: str) -> Page:
         # As a plain header, requests would let a login from .netrc replace it.
         auth = partial(_with_token, token)
         try:

@@ -9,6 +9,7 @@ Each module builds on those above it:
 - `proof`: what one result proves about a sighting of the bug in another.
 - `changes`: the places along an axis at which the bug comes or goes (`Change`).
 - `fates`: what became of the bug after its newest sighting (`Fate`, `Status`).
+- `drift`: with no symptom, whether a report's script still does what it did (`Drift`).
 - `releases`: the same, as of each release (`ReleaseState`), and what a move between two does.
 - `workarounds`: whether a case's workaround holds.
 - `concluding`: `conclude`, which puts all of those together.
@@ -17,6 +18,7 @@ Each module builds on those above it:
 
 from runner.judge.conclusion.changes import Change, Turn, results_to_confirm, turn_at
 from runner.judge.conclusion.concluding import Conclusion, Findings, conclude, group_by_variant
+from runner.judge.conclusion.drift import Drift, failing_line
 from runner.judge.conclusion.fates import Fate, Status
 from runner.judge.conclusion.proof import (
     NEVER_STARTED,
@@ -33,6 +35,7 @@ __all__ = [
     "NEVER_STARTED",
     "Change",
     "Conclusion",
+    "Drift",
     "Fate",
     "Findings",
     "Move",
@@ -42,6 +45,7 @@ __all__ = [
     "Workaround",
     "conclude",
     "disagreement",
+    "failing_line",
     "group_by_variant",
     "has_failed",
     "is_as_wanted",

@@ -21,6 +21,7 @@ from runner.judge.conclusion.changes import (
     changes_in,
     doubt_about,
 )
+from runner.judge.conclusion.drift import Drift, drift_of
 from runner.judge.conclusion.fates import (
     Fate,
     Status,
@@ -101,6 +102,8 @@ class Conclusion(Struct, frozen=True, kw_only=True, dict=True):
     """Those on which `status` rests, the least settled first."""
     own: Result | None
     """The result in the reporter's own set-up."""
+    drift: Drift | None = None
+    """For a report with no symptom: how the newest release compares with that set-up."""
     package_changes: list[Change]
     """Along the versions of each pinned package, with TensorFlow held."""
     workaround: Workaround | None
@@ -119,11 +122,10 @@ class Conclusion(Struct, frozen=True, kw_only=True, dict=True):
 
     @property
     def is_still_present(self) -> bool:
-        """Whether the bug shows on the latest release, or on the newest that can run the script."""
+        """Whether the bug shows on the latest release, if need be with legacy Keras."""
         if self.fate is None or self.status is not Status.PRESENT:
             return False
-        newer_ones_cannot_run = self.case.report is not None and bool(self.case.report.cannot_run)
-        return self.fate.sighting.tensorflow == self.latest or newer_ones_cannot_run
+        return self.fate.sighting.tensorflow == self.latest
 
     @property
     def is_gone_from_latest(self) -> bool:
@@ -226,8 +228,11 @@ def conclude(case: CaseInfo, results: Iterable[Result], latest: str | None = Non
         main = _findings(case, [result for result in asked if result.variant == report.variant])
         fates = fates_of_a_report(case, report, asked, own)
         status_if_unseen = _status_of_an_unseen_report(report, own)
+        drift = None
+        if not fates and status_if_unseen is Status.UNDECIDED:
+            drift = drift_of(case, report, asked, own)
     else:
-        own = None
+        own, drift = None, None
         main = next(iter(by_variant.values()))
         fates = main.fates or least_settled_first(
             fate for findings in by_variant.values() for fate in findings.fates
@@ -235,6 +240,8 @@ def conclude(case: CaseInfo, results: Iterable[Result], latest: str | None = Non
         has_answers = any(findings.has_answers for findings in by_variant.values())
         status_if_unseen = Status.NOT_SEEN if has_answers else Status.UNDECIDED
 
+    if drift:
+        status_if_unseen = drift.status
     has_workaround = Role.WORKAROUND in case.hashes or len(repro) < len(of_both_scripts)
     return Conclusion(
         case=case,
@@ -245,6 +252,7 @@ def conclude(case: CaseInfo, results: Iterable[Result], latest: str | None = Non
         main=main,
         fates=fates,
         own=own,
+        drift=drift,
         package_changes=changes_along_packages(case, repro),
         workaround=assess_workaround(of_both_scripts) if has_workaround else None,
     )

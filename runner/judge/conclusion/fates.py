@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from runner.catalog.keras import with_legacy_keras
 from runner.domain.axes import release_order
@@ -30,6 +31,8 @@ class Status(StrEnum):
     FIXED = "fixed"
     CHANGED = "changed"
     PRESENT = "present"
+    UNCHANGED = "unchanged"
+    """No symptom is known, and the script gives the results that it gave the reporter."""
     NOT_SEEN = "not-seen"
     NEEDS = "needs"
     UNDECIDED = "undecided"
@@ -120,7 +123,17 @@ def fates_of_a_report(
         key=lambda result: (release_order(result.tensorflow), result.variant == report.variant)
     )
     newest = {hardware_and_mode(sighting): sighting for sighting in sightings}
-    return least_settled_first(_fate(case, sighting, line) for sighting in newest.values())
+    fates = [_fate(case, sighting, line) for sighting in newest.values()]
+    return least_settled_first(_unless_it_no_longer_runs(fate, report) for fate in fates)
+
+
+def _unless_it_no_longer_runs(fate: Fate, report: Reported) -> Fate:
+    """Keeps "present" for the newest release. If that cannot run the script, it has changed."""
+    seen_on = release_order(fate.sighting.tensorflow)
+    stops_later = any(release_order(cell.tensorflow) > seen_on for cell in report.cannot_run)
+    if fate.status is Status.PRESENT and stops_later:
+        return replace(fate, status=Status.CHANGED)
+    return fate
 
 
 def least_settled_first(fates: Iterable[Fate]) -> list[Fate]:

@@ -58,6 +58,8 @@ def is_as_wanted(case: CaseInfo, result: Result, sighting: Result) -> bool:
         return False
     if result.cause in (Cause.CHANGED, Cause.CANNOT_TELL):
         return False
+    if case.report and result.cell in case.report.still_wrong_in:
+        return False
     if result.observation is None or sighting.observation is None:
         return True
     source = case.sources.get(Role.REPRO, "")

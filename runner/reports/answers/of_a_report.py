@@ -7,20 +7,22 @@ that return a list give the clauses that apply, which are often none.
 import shlex
 from typing import NamedTuple
 
-from runner.catalog.keras import is_legacy_keras
 from runner.domain.axes import release_order
 from runner.domain.background import Reported, Resource
+from runner.domain.case import Role
 from runner.domain.result import Result, Verdict
 from runner.judge import signatures
-from runner.judge.conclusion import NEVER_STARTED, Conclusion, Fate, Status
+from runner.judge.conclusion import NEVER_STARTED, Conclusion, Fate, Status, failing_line
 from runner.reports.answers import sightings
+from runner.reports.answers.drifts import drift_answer
 from runner.reports.answers.of_a_case import case_answer
 from runner.reports.cell_names import setup_name, with_variant
 from runner.reports.history import history
-from runner.reports.phrases import failure_of, listing, lowered, quoted, sentence, shortened
+from runner.reports.phrases import failure_of, listing, quoted, sentence, shortened
 from runner.reports.scopes import CaseScope, Scope
 
 _LONGEST_QUOTE = 160
+_PROBABILITY = "tensorflow-probability"
 
 
 class _NeedWords(NamedTuple):
@@ -56,15 +58,19 @@ def report_answer(conclusion: Conclusion, report: Reported) -> list[str]:
     """Returns the paragraphs of the answer."""
     if fate := conclusion.fate:
         story = sentence(_story_of_the_bug(conclusion, fate))
-        lines = [" ".join([story, *_caveats(conclusion, report, fate)])]
+        lines = [story, " ".join(_caveats(conclusion, report, fate))]
+    elif conclusion.drift and conclusion.status is not Status.UNDECIDED:
+        lines = drift_answer(conclusion, report, conclusion.drift)
     elif conclusion.status is Status.NEEDS:
-        lines = [_what_it_needs(report)]
+        lines = _what_it_needs(report).splitlines()
     elif conclusion.status is Status.NOT_SEEN and conclusion.own:
         lines = [f"Not seen in {_reporters_setup(conclusion.own)}{_nor_elsewhere(conclusion)}."]
     else:
-        lines = [sentence([f"no answer: {_why_undecided(conclusion, report)}"])]
+        # A comment's first line is its headline, so a long quotation goes on the next.
+        why, _, quotation = _why_undecided(conclusion, report).partition("\n")
+        lines = [sentence([f"no answer: {why}"]), quotation and sentence([quotation])]
         ran = [result for result in conclusion.results if result.verdict not in NEVER_STARTED]
-        if len(ran) > 1 and not conclusion.case.symptom:
+        if len(ran) > 1 and not (conclusion.case.symptom or conclusion.drift):
             # With no symptom to look for, how the releases compare is still worth knowing.
             lines += case_answer(conclusion)
     return lines + _beyond_the_report(conclusion)
@@ -85,14 +91,7 @@ def _story_of_the_bug(conclusion: Conclusion, fate: Fate) -> list[str]:
 
     name = sightings.release_with_its_keras(newest)
     if conclusion.is_still_present:
-        if newest.tensorflow == conclusion.latest:
-            return [*clauses, f"still present in the latest release, {name}"]
-        if is_legacy_keras(newest.env):
-            clauses.append(f"still present in {name}")
-        else:
-            clauses.append(
-                f"still present in {name}, the newest release tried that runs the script"
-            )
+        return [*clauses, f"still present in the latest release, {name}"]
     return clauses + _doubt_about_the_latest(conclusion, fate)
 
 
@@ -134,6 +133,8 @@ def _what_it_does_instead(failed: Result) -> str:
         return "runs out of time"
     if failed.signature and not signatures.failure_signature(failed):
         return "prints something else"
+    if line := failing_line(failed):
+        return f"fails in another way, at line {line}"
     return "fails in another way"
 
 
@@ -141,7 +142,8 @@ def _caveats(conclusion: Conclusion, report: Reported, fate: Fate) -> list[str]:
     """Returns a sentence for each thing that a reader should know before trusting a sighting."""
     notes = []
     if fate.status is Status.CHANGED and any(result.shows_bug is False for result in fate.later):
-        notes.append("Whether the new output is right is your call.")
+        notes.append("The report does not settle whether the new output is right.")
+    notes += _companion_that_moved(conclusion, fate)
     if report.stand_ins:
         notes.append(f"It was seen with stand-in data for {listing(report.stand_ins)}.")
     own = conclusion.own
@@ -159,6 +161,20 @@ def _caveats(conclusion: Conclusion, report: Reported, fate: Fate) -> list[str]:
     return notes
 
 
+def _companion_that_moved(conclusion: Conclusion, fate: Fate) -> list[str]:
+    """Names TensorFlow Probability if the script uses it, and no swap has said who is to blame."""
+    source = conclusion.case.sources.get(Role.REPRO, "")
+    if fate.proof is None or conclusion.case.explanations or "tensorflow_probability" not in source:
+        return []
+    before, after = (one.packages.get(_PROBABILITY) for one in (fate.sighting, fate.proof))
+    if not (before and after) or before == after:
+        return []
+    return [
+        f"TensorFlow Probability went from {before} to {after} with those releases, "
+        "so the change may be that package's."
+    ]
+
+
 def _what_it_needs(report: Reported) -> str:
     """Says what the bug needs that this machine lacks, and how to settle the first of those."""
     first = report.needs[0]
@@ -167,7 +183,7 @@ def _what_it_needs(report: Reported) -> str:
     evidence = shortened(quoted(first.words), _LONGEST_QUOTE)
     command = shlex.join(["tfmatrix", "triage", report.source])
     advice = _NEEDS[first.resource].advice.format(triage=command)
-    return f'{lead} {lacking} ("{evidence}"). To settle it, {advice}'
+    return f'{lead} {lacking} ("{evidence}").\nTo settle it, {advice}'
 
 
 def _why_undecided(conclusion: Conclusion, report: Reported) -> str:
@@ -194,12 +210,12 @@ def _why_it_did_not_finish(result: Result, where: str) -> str:
     run = result.observation
     if result.verdict in NEVER_STARTED:
         reason = run.fault if run and run.fault else result.reason
-        return f"the script could not be run {where}: {quoted(reason)}"
+        return f"the script could not be run {where}\n{quoted(reason)}"
     if run and run.timed_out:
-        return f"the script ran out of time {where}; --timeout gives it more"
+        return f"the script ran out of time {where}"
     if run and not run.ran_to_end:
         failure = failure_of(result)
-        return f"{where} the script fails in a way that the report does not describe: {failure}"
+        return f"{where} the script fails in a way that the report does not describe\n{failure}"
     return ""
 
 
@@ -208,10 +224,18 @@ def _why_it_was_not_matched(
 ) -> str:
     """Returns "" if the run can be held against what the report claims."""
     symptom = conclusion.case.symptom
+    if report.doubt:
+        return f"{where} {report.doubt}"
+    if drift := conclusion.drift:
+        newest = drift.other.tensorflow
+        return (
+            f"the script's results {where} cannot be compared with those on {newest}\n"
+            f"{quoted(drift.comparison.detail)}"
+        )
     if not report.has_claim:
         return "the script runs, and none of what it does could be matched with the report"
     if symptom and result.verdict is not Verdict.NOT_REPRODUCED:
-        return f"{where}, {lowered(quoted(result.reason))}"
+        return f"{where} the report's claim could not be tested\n{quoted(result.reason)}"
     if not report.absence_counts and (conclusion.own or not symptom):
         return f"{where} the script runs, but what it does could not be matched with the report"
     return ""

@@ -9,7 +9,7 @@ from runner.domain.symptom import Symptom
 from runner.intake.needs import needs_shown
 from runner.triage.claims import cues
 from runner.triage.claims.base import Claim, Criteria, Facts
-from runner.triage.claims.code import telling_words
+from runner.triage.claims.code import lines_of, telling_words, words_called_in
 from runner.triage.claims.error_claim import (
     ErrorClaim,
     functions_passed_through,
@@ -18,6 +18,7 @@ from runner.triage.claims.error_claim import (
     proper_errors,
     symptom_of,
 )
+from runner.triage.claims.passages import TITLE
 
 _NO_KERNEL = ("NotFoundError", "UnimplementedError", "NotImplementedError", "InternalError")
 """The errors of an operation that cannot be run at all, whatever it is given."""
@@ -126,9 +127,35 @@ class UnquotedFailure(ErrorClaim):
         if symptom.raises == "AssertionError" and (origin := account.says(cues.IS_WRONG)):
             # It is the script's own check, whose message holds values that vary between releases.
             return Criteria(symptom=replace(symptom, message=None), origin=origin, is_assumed=True)
-        if origin := account.says(cues.FAILS):
+        origin = self._where_it_is_said_to_fail(run)
+        if origin and self._is_raised_by_the_call_in_question(run):
             return Criteria(symptom=symptom, origin=origin, is_assumed=True)
         return None
+
+    def _where_it_is_said_to_fail(self, run: Observation) -> str:
+        """Returns where the report says so of its script, and not of a control that should fail."""
+        if cues.FAILS.within(self.account.title):
+            return TITLE
+        passage = self.account.tells_of(cues.FAILS)
+        return passage.source if passage and not self._has_a_twin_that_passes(run) else ""
+
+    def _has_a_twin_that_passes(self, run: Observation) -> bool:
+        """Says whether the script has called the title's function before, with no error."""
+        line = self.code.line_at(run)
+        before = [one for one in self.code.statements if lines_of(one)[-1] < line]
+        failing = [one for one in self.code.statements if line in lines_of(one)]
+        return bool(words_called_in(before) & words_called_in(failing) & self.subjects)
+
+    def _is_raised_by_the_call_in_question(self, run: Observation) -> bool:
+        """Says whether the error fits the title, or a library raised it at the main call."""
+        if self.is_related(run):
+            return True
+        if not functions_passed_through(run) and "site-packages" not in run.traceback:
+            return False
+        line = self.code.line_at(run)
+        rest = [one for one in self.code.statements if one.lineno > line]
+        # If a call that the title names is still to come, the script failed on its way there.
+        return not words_called_in(rest) & self.subjects
 
     def _may_be_the_bug(self, run: Observation) -> bool:
         """Says whether nothing points to another cause of the error, or to another bug."""

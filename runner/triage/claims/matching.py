@@ -4,6 +4,7 @@ A *figure* stands in the report, and a *value* was printed. A figure is either *
 happens, or *wanted* in its place. `wrong_values` draws its conclusions from these pairs.
 """
 
+from collections import Counter
 from collections.abc import Iterable
 
 from runner.judge.printed_values import PrintedLine, same_values
@@ -23,6 +24,7 @@ from runner.triage.claims.output import (
 from runner.triage.claims.passages import LOG
 
 _CONSTANTS = ("true", "false", "none")
+_CHANGES_IN_A_LOOP = 3
 _WORDS_BEFORE_AN_OBJECT = 3
 """In "should be just 2", the word that wants something is at most this far from the value."""
 
@@ -50,12 +52,12 @@ class Matching:
 
         self.output = Output(facts.run)
         again = Output(facts.second_run) if facts.second_run else self.output
-        self.varying = [value for value in self.output.values if not again.keeps(value)]
-        """The values that a second run does not repeat."""
+        self.varying = _varying(self.output, again)
+        """The values that a second run does not repeat, or repeats only by chance."""
         self.steady = [
             value
             for value in self.output.values
-            if again.keeps(value) or again.keeps_nan_or_inf(value)
+            if value not in self.varying or again.keeps_nan_or_inf(value)
         ]
         """The values that could be a symptom. A random array is one if it always holds a `nan`."""
         self.mentions = {
@@ -120,6 +122,24 @@ class Matching:
     def unmet_wants(self) -> list[Figure]:
         """Returns the owed figures that this run did not print."""
         return [figure for figure in self.owed if not self.output.shows(figure)]
+
+    def is_contradicted(self) -> bool:
+        """Says whether the run prints something else in the place of a value of the report.
+
+        A figure with as many elements as a random value is taken to be that value.
+        """
+        random_sizes = {len(value.piece.values) for value in self.varying}
+        sizes = [len(figure.shown.values) for figure in self.contradicted_figures()]
+        return any(size not in random_sizes for size in sizes)
+
+    def is_pasted_whole(self) -> bool:
+        """Says whether one block of the report's pasted output is all that the run printed."""
+        values = self.output.values
+        for block in _pasted_blocks(self._said):
+            pairs = zip(block, values, strict=False)
+            if len(block) == len(values) and all(describes(one, own.piece) for one, own in pairs):
+                return True
+        return False
 
     def contradicted_figures(self) -> list[Figure]:
         """Returns the figures of what happens in whose place the run printed something else."""
@@ -218,6 +238,21 @@ class Matching:
             for value in self.output.values
             for element in value.piece.values
         )
+
+
+def _varying(output: Output, again: Output) -> list[PrintedValue]:
+    """Returns the values that vary. Of a line that is printed in a loop, some repeat by chance."""
+    changed = [value for value in output.values if not again.keeps(value)]
+    kinds_of_line = Counter(_kind_of(value) for value in changed)
+    return [
+        value
+        for value in output.values
+        if value in changed or kinds_of_line[_kind_of(value)] >= _CHANGES_IN_A_LOOP
+    ]
+
+
+def _kind_of(value: PrintedValue) -> tuple[object, ...]:
+    return value.position.words, value.position.index_in_line, len(value.piece.values)
 
 
 def _must_be_printed(figure: Figure) -> bool:

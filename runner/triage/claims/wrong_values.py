@@ -119,14 +119,11 @@ def _narrowed(
     The answer is empty if the run contradicts the report. It is all the suspects if nothing sets
     some apart. `Matching` says what is singled out, and all that is surely wrong is among that.
     """
-    if contradicted := matching.contradicted_figures():
-        # A script's reference matches on any release. So one figure that the run contradicts
-        # speaks against all that match, unless the script draws such values by chance.
-        # A figure with as many elements as a random value is taken to be that value.
-        random_sizes = {len(value.piece.values) for value in matching.varying}
-        if any(len(figure.shown.values) not in random_sizes for figure in contradicted):
-            return []
-        # The bug can then only be a value that changes, or that is wrong by itself.
+    if matching.is_contradicted():
+        return []  # A script's reference matches on any release, so what does match proves nothing.
+    if matching.contradicted_figures():
+        # The script draws such values by chance. The bug can then only be a value that
+        # changes, or that is wrong by itself.
         suspects = [
             value
             for value in suspects
@@ -137,8 +134,33 @@ def _narrowed(
     singled_out = [value for value in suspects if matching.is_singled_out(value)]
     if singled_out and set(singled_out).isdisjoint(changed):
         return singled_out  # What has changed is not what the report complains of.
-    likeliest = [value for value in suspects if value in changed or matching.is_surely_wrong(value)]
-    return likeliest or suspects
+    likeliest = [
+        value
+        for value in suspects
+        if value in changed
+        or matching.is_surely_wrong(value)
+        or matching.is_own_check(value, passes=False)
+    ]
+    if likeliest:
+        return likeliest
+    return suspects if _is_all_that_it_prints(matching, suspects) else []
+
+
+def _is_all_that_it_prints(matching: Matching, suspects: Sequence[PrintedValue]) -> bool:
+    """Says whether the bug has to be among the suspects, since the run has no other result.
+
+    Otherwise they may be anything that was pasted with the output, such as a count of GPUs.
+    """
+    for value in matching.output.values:
+        is_explained = (
+            value in suspects
+            or matching.inputs.includes(value)
+            or matching.is_called_right(value, matching.output)
+            or cues.REFERENCE_LABEL.within(value.label)
+        )
+        if not is_explained:
+            return False
+    return True
 
 
 def _entry_for(matching: Matching, value: PrintedValue) -> str:
@@ -169,6 +191,8 @@ def _correct(
             return None
         new_values.append(counterpart)
     unchanged = [value for value in suspects if value not in changed]
+    if not matching.mentions:
+        unchanged += _unexplained_beside(changed, matching, other)
     if not _were_right_all_along(matching, unchanged, new_values):
         return None
     if not _are_in_the_order_wanted(matching, new_values, other):
@@ -177,6 +201,41 @@ def _correct(
         if matching.is_called_right(value, matching.output) and not other.keeps(value):
             return None  # A value that was right has gone wrong.
     return _showing(as_shown(value.line, other.lines) for value in new_values)
+
+
+def _unexplained_beside(
+    changed: Sequence[PrintedValue], matching: Matching, other: Output
+) -> list[PrintedValue]:
+    """Returns the results of the same size that stay as they were.
+
+    A report that gives only the right value may want it of each of them.
+    """
+    sizes = {len(value.piece.values) for value in changed}
+    return [
+        value
+        for value in matching.steady
+        if value not in changed
+        and len(value.piece.values) in sizes
+        and not matching.inputs.includes(value)
+        and not matching.is_called_right(value, other)
+    ]
+
+
+def values_still_wrong(matching: Matching, later: Output, *, is_own_check: bool) -> bool:
+    """Says whether a release that has lost a reported error still prints what was complained of.
+
+    `is_own_check` is for an error that the script raised itself, about the values that it printed.
+    """
+    shown = [
+        value
+        for value in matching.mentions
+        if not matching.inputs.includes(value)
+        and not cues.REFERENCE_LABEL.within(value.label)
+        and not matching.is_called_right(value, matching.output)
+    ]
+    if is_own_check and shown and all(later.keeps(value) for value in shown):
+        return True
+    return any(later.keeps(value) and matching.is_surely_wrong(value) for value in shown)
 
 
 def _is_right(matching: Matching, new: PrintedValue, other: Output) -> bool:

@@ -5,7 +5,6 @@ import shlex
 from runner.domain.axes import Mode
 from runner.domain.result import Result
 from runner.reports.answers import answer
-from runner.reports.commands import case_words
 from runner.reports.escaping import code, fenced, text
 from runner.reports.phrases import counted, listing, quoted
 from runner.system.secret_text import quotable_code
@@ -29,7 +28,6 @@ def comment(outcome: Outcome, rerun: str, small_script: str = "") -> str:
         _method(outcome, rows),
         results_table(outcome, rows),
         side_by_side(outcome, rows),
-        *_candidates(outcome, rerun),
         "\n".join(f"- {note}" for note in notes(outcome, rows)),
         _smaller_script(small_script),
         _folded("The script that ran", _script(outcome.program.script)),
@@ -59,26 +57,6 @@ def _method(outcome: Outcome, rows: Rows) -> str:
 def _machine_of(result: Result) -> str:
     details = [detail for detail in (result.card, result.platform, result.backend) if detail]
     return f"{result.target} ({', '.join(details)})"
-
-
-def _candidates(outcome: Outcome, rerun: str) -> list[str]:
-    """Returns the paragraphs that number the candidates, and say how to pick one."""
-    if not outcome.candidates:
-        return []
-    lines = [
-        f"{number}. On {text(listing(candidate.releases))}: {code(quoted(str(candidate.symptom)))}"
-        for number, candidate in enumerate(outcome.candidates, 1)
-    ]
-    # The command may end with `-- ARGS`, and the new option must stand before that.
-    ending = case_words(outcome.case)
-    picking = f"{rerun.removesuffix(ending).rstrip()} --pick N {ending}".rstrip()
-    return [
-        "The script was seen to do these things:",
-        "\n".join(lines),
-        "If number N is the bug, this settles it. "
-        "Add `--right M` if number M is the right behaviour.",
-        fenced(picking, "sh"),
-    ]
 
 
 def _smaller_script(script: str) -> str:

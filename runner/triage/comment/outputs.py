@@ -58,6 +58,8 @@ def _sides_to_compare(conclusion: Conclusion, rows: Rows) -> list[Result]:
     fate, ran = conclusion.fate, conclusion.main.ran
     if fate and fate.proof and fate.status is Status.CHANGED:
         return [fate.sighting, fate.proof]
+    if conclusion.drift and conclusion.status is Status.CHANGED:
+        return [conclusion.drift.start, conclusion.drift.other]
     if fate or conclusion.status is not Status.UNDECIDED or not ran:
         return []
     first = conclusion.own or ran[0]

@@ -1,5 +1,6 @@
 """Renders a comment's table, which has a row for each cell that was run."""
 
+from runner.catalog.keras import is_legacy_keras
 from runner.catalog.packages import display_name
 from runner.domain.environment import usual_name
 from runner.domain.result import Cause, Result, Verdict
@@ -70,9 +71,10 @@ def _package_versions(outcome: Outcome, results: list[Result]) -> Columns:
     versions_by_row = []
     for result in results:
         names += result.pins
-        versions_by_row.append(
-            {usual_name(name): result.packages[name] for name in result.packages}
-        )
+        versions = {usual_name(name): result.packages[name] for name in result.packages}
+        if is_legacy_keras(result.env) and "tf-keras" in versions:
+            versions["keras"] = f"tf-keras {versions['tf-keras']}"
+        versions_by_row.append(versions)
     for report in outcome.swap_reports:
         if report.decisive:
             names += list(report.decisive.pins)[:_MOST_SUSPECTS_SHOWN]

@@ -19,7 +19,7 @@ from runner.lab.lab import Lab
 from runner.system.files import digest, file_name
 from runner.triage.choices import Overrides, in_own_packages
 from runner.triage.comment.document import comment
-from runner.triage.documents import rerun_command
+from runner.triage.documents import rerun_command, without_folders
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome
 from runner.triage.saving import case_files
@@ -121,7 +121,7 @@ class Sweeper(Struct, frozen=True):
         basis = ResultSet(
             latest=outcome.latest, cases=(outcome.case,), results=tuple(outcome.concluded_from)
         )
-        markdown = comment(outcome, rerun)
+        markdown = comment(outcome, without_folders(rerun, outcome))
         return self.folder.add(concluded(entry, basis), basis, case_files(outcome), markdown)
 
 
