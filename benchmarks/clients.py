@@ -109,8 +109,14 @@ def suite(bench: Bench) -> Iterator[str]:
         path.parents[3] / "bin/python"
         for path in bench.cache.prefixes.glob(f"{RELEASE}*/lib/*/*/pytest")
     }
+
+    def after_an_edit() -> float:
+        with (project / "test_many.py").open("a") as file:
+            file.write("# An edit, so that nothing is reused.\n")
+        return bench.runner(*arguments).seconds
+
     ours, theirs = bench.medians(
-        lambda: bench.runner(*arguments, "--fresh").seconds,
+        after_an_edit,
         lambda: bench.time(python, "-m", "pytest", "-q", project).seconds,
     )
     yield f"`test` on 5,000 tiny tests | {ours:.1f} s; pytest {theirs:.1f} s: {ours / theirs:.2f}x"

@@ -20,6 +20,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .file_states import is_within
+from .stand_in import declare_tensorflow
 
 SHARED_IN_CONTAINER = ("/tmp", "/dev/shm", "/var/tmp")
 """All that a container's user can write to. Only Podman makes the last one writable."""
@@ -112,6 +113,7 @@ class Workspace:
             os.environ["PATH"] = self.program_path(os.environ["PATH"])
             os.environ["PYTHONPATH"] = self.python_path(job, os.environ.get("PYTHONPATH", ""))
         sys.path.insert(0, os.path.dirname(os.path.join(self.work, job["script"])))
+        declare_tensorflow(os.path.join(self.control, "metadata"))
 
     def import_path(self, job: dict[str, Any]) -> list[str]:
         return [

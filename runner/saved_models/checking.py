@@ -258,7 +258,9 @@ class Check:
             )
         if not attempt.has_loaded or (reference and not attempt.has_predicted):
             cause = why_it_failed(attempt, loads_elsewhere=bool(reference))
-            return ModelAnswer(ModelStatus.FAILS, f"{capitalised(cause)}.")
+            return ModelAnswer(
+                ModelStatus.FAILS, f"{capitalised(cause)}.{self._nor_at_home(attempt)}"
+            )
         if not reference:
             why = self._why_no_reference()
             return _undecided(f"It loads, but there is nothing to compare it with: {why}.")
@@ -271,6 +273,15 @@ class Check:
         if answer.status is ModelStatus.SAME and attempt is reference:
             return ModelAnswer(ModelStatus.SAME, "It loads and predicts, and is the reference.")
         return answer
+
+    def _nor_at_home(self, failed: Attempt) -> str:
+        """Returns a further sentence if the file does not load where it was saved either."""
+        candidate = self._best_candidate
+        if not isinstance(candidate, Attempt) or candidate.has_loaded or self._reference:
+            return ""
+        if candidate.cell.tensorflow == failed.cell.tensorflow:
+            return ""
+        return f" On {name_of(candidate.cell)} too, {why_it_failed(candidate)}."
 
     def _is_same(self, attempt: Attempt | Obstacle) -> bool:
         return isinstance(attempt, Attempt) and self._answer(attempt).status is ModelStatus.SAME

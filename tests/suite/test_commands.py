@@ -236,3 +236,14 @@ def test_a_package_that_the_project_does_not_declare_is_not_there(tmp_path):
         == 0
     )
     assert "failed" not in (tmp_path / "tfmatrix-tests/README.md").read_text()
+
+
+def test_tensorflow_is_known_by_its_usual_name_whichever_wheel_is_installed(tmp_path):
+    script = """
+        import importlib.metadata
+        import tensorflow as tf
+        assert importlib.metadata.version("tensorflow") == tf.__version__
+    """
+    write(tmp_path, {"asks.py": script})
+    done = tfmatrix("asks.py", "--tf", NEW, "--backend", "native", "--json", cwd=tmp_path)
+    assert [result["verdict"] for result in done.results] == ["completed"]

@@ -220,9 +220,12 @@ def _limit_the_failing(situation: Situation, agreement: Agreement, ages: dict[st
     for package in _failing(situation):
         version = agreement.versions.get(package)
         is_lifted = package in ages and bool(ages[package].floor)
-        if version is None or is_lifted or package in situation.replaced:
+        if version is None or package in situation.replaced:
             continue
+        # A later group gets the new version too, and must not take it for the one that failed.
         situation.replaced.add(package)
+        if is_lifted:
+            continue
         if bound := other_versions(situation, package, Version(version)):
             situation.add_limit(package, bound, f"The project needs another {package}")
             is_limited = True

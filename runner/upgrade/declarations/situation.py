@@ -63,7 +63,12 @@ class Situation:
 
     def is_needed(self, group: Group) -> bool:
         """Says whether the project cannot be installed and tested without a group."""
-        return group in self.declared.usual or bool(_FOR_TESTS.fullmatch(group.name))
+        usual = self.declared.usual
+        if group in usual or _FOR_TESTS.fullmatch(group.name):
+            return True
+        # Where TensorFlow is only an extra, the first that has it is installed too.
+        with_tensorflow = [one for one in (*usual, *self.declared.groups) if one.tensorflows]
+        return with_tensorflow[:1] == [group]
 
     def beneath(self, group: Group) -> list[Group]:
         """Returns the main group, if `group` is installed on top of it."""

@@ -415,3 +415,15 @@ def test_a_limit_for_an_extra_goes_into_the_main_declaration_of_that_package():
         """
     edited = tomllib.loads(text(planned({"pyproject.toml": project}), "pyproject.toml"))
     assert "<" in edited["tool"]["poetry"]["dependencies"]["numpy"]
+
+
+def test_a_package_that_was_lifted_for_a_failure_is_not_held_back_again_for_an_extra():
+    project = """\
+        [project]
+        dependencies = ["bars==4.0"]
+        [project.optional-dependencies]
+        tf = ["tensorflow==2.15.1"]
+        """
+    result = planned({"pyproject.toml": project}, TF_KERAS, asked=asked(BlockerKind.BOUND, "bars"))
+    edited = text(result, "pyproject.toml")
+    assert result.resolves and "bars==4.9" in edited and "tf-keras" in edited
