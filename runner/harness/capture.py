@@ -7,6 +7,7 @@ traceback or a warning, so that a text is not "found" in the line that would hav
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import io
 import re
@@ -104,7 +105,8 @@ class Capture:
 class Quotes:
     def __init__(self, sources: Iterable[bytes]) -> None:
         """`sources` are the case's Python files, whose lines are known wherever they turn up."""
-        self._own_lines = {line for source in sources for line in _code_lines(source)}
+        self._sources = list(sources)
+        self._own_lines: set[str] | None = None
 
     def holds(self, line: str, previous: str) -> bool:
         """Says whether a line of output is quoted source code, given the line before it."""
@@ -112,6 +114,8 @@ class Quotes:
         code = line[margin:].rstrip()
         if not margin or not code:
             return False
+        if self._own_lines is None:  # Reading them is slow, and most output has no margin.
+            self._own_lines = {own for source in self._sources for own in _code_lines(source)}
         if code in self._own_lines:
             return True
         return margin > _margin(previous) and bool(_PLACE.match(previous))
@@ -126,6 +130,7 @@ def _margin(line: str) -> int:
     return len(line) - len(line.lstrip(" \t>|"))
 
 
+@functools.lru_cache(maxsize=4096)  # A session runs the same files again and again.
 def _code_lines(source: bytes) -> list[str]:
     """Returns a file's lines that hold a name, a string or a comment.
 

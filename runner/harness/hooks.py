@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import re
 import sys
@@ -42,6 +43,22 @@ def own_work() -> Iterator[None]:
         yield
     finally:
         _this_thread.is_own_work = False
+
+
+@contextlib.contextmanager
+def without_collecting() -> Iterator[None]:
+    """Keeps the garbage collector off all that a block makes, for good. It is for large imports.
+
+    They make little garbage, and looking for it takes a fifth of their time, and more afterwards.
+    """
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def is_own_work() -> bool:

@@ -63,7 +63,7 @@ def install(job: dict[str, Any], workspace: Workspace, events: EventLog) -> Call
     def import_tensorflow(_: ModuleType, load: hooks.Load) -> None:
         dump_xla_modules()
         events.write("import-began")
-        with _stderr_to(workspace.import_log):
+        with _stderr_to(workspace.import_log), hooks.without_collecting():
             load()
         events.write("import-ended")
         take_over()

@@ -19,7 +19,7 @@ import tempfile
 import threading
 from typing import Any
 
-from . import devices, processes, script
+from . import devices, hooks, processes, script
 from .workspace import Workspace
 
 
@@ -49,14 +49,12 @@ def _import_for_children(modules: list[str]) -> None:
 
     The supervisor then does without this zygote.
     """
-    gc.disable()  # An import makes little garbage, and looking for it takes a fifth of the time.
-    for module in modules:
-        importlib.import_module(module)
+    with hooks.without_collecting():  # Or each child's collector would copy every page too.
+        for module in modules:
+            importlib.import_module(module)
     context = sys.modules["tensorflow.python.eager.context"]
     if threading.active_count() > 1 or devices.has_run_operations(context):
         os._exit(0)
-    gc.freeze()  # Or each child's collector would copy every page of the parent.
-    gc.enable()
 
 
 def _import_aside(modules: list[str]) -> list[bytes]:

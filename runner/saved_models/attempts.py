@@ -192,6 +192,11 @@ class Attempt:
         """Says whether any output has an element."""
         return any(array.size for array in self._arrays.values())
 
+    @property
+    def size(self) -> int:
+        """The bytes of its outputs, which it holds both as files and as arrays."""
+        return 2 * sum(array.nbytes for array in self._arrays.values())
+
     def output(self, trial: int, name: str) -> Array:
         """Returns one output of one trial, or a sample of it if it is large."""
         return self._arrays[f"output {trial} {name}"]

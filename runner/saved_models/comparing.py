@@ -29,6 +29,7 @@ _RANDOM = 0.01
 """An output that a nudge moves by this share of its size is random, or as good as random."""
 _TELLING = 1e-3
 """To prove anything, an output must vary by this share of its size, and be so far from 0 and 1."""
+_LEAST_ROOM = 0.1
 _UNDERFLOW = 1e-6
 """Releases disagree on whether 1e-30 is 0, so gaps under this share of the scale are ignored."""
 
@@ -249,7 +250,10 @@ def _varies(outputs: Sequence[Array], scale: float) -> bool:
     highest = np.fmax.reduce(rows, initial=np.nan)  # Unlike `max`, `fmax` passes over NaN.
     lowest = np.fmin.reduce(rows, initial=np.nan)
     # Each place is held against its own size, since the judge's limit for rounding is relative.
-    return bool((highest - lowest > _TELLING * np.fmax(np.abs(highest), np.abs(lowest))).any())
+    sizes = np.fmax(np.abs(highest), np.abs(lowest))
+    # A confident probability moves little, though much for its distance from 1.
+    room = np.where(sizes < 1, np.clip(1 - sizes, _LEAST_ROOM * sizes, sizes), sizes)
+    return bool((highest - lowest > _TELLING * room).any())
 
 
 def _telling_values(output: Array, scale: float) -> Array:

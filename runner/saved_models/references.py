@@ -20,7 +20,7 @@ from runner.domain.run import Obstacle
 from runner.lab.cells import with_pins
 from runner.lab.lab import Lab
 from runner.reports.cell_names import setup_name
-from runner.saved_models.files import ModelFile
+from runner.saved_models.files import Format, ModelFile
 
 _MINORS_BY_OLD_VERSION = {
     "2.2.4-tf": [(1, 15), (2, 0), (2, 1)],
@@ -29,6 +29,7 @@ _MINORS_BY_OLD_VERSION = {
 }
 """Until 2.5, tf.keras had versions of its own. Where releases share one, the newest serves."""
 _FIRST_WITH_MATCHING_VERSION = (2, 5)
+_FIRST_WITH_KERAS_3 = (2, 16)
 _NEAREST_TO_STANDALONE_KERAS = (2, 1)
 """Keras before 2.4 was also a package of its own. This release's tf.keras is the nearest to it."""
 _MAJOR_AND_MINOR = re.compile(r"(\d{1,3})\.(\d{1,3})")
@@ -73,7 +74,11 @@ class References:
         if named := self._runnable_and_named_by(model):
             return self._with_asked_python(named)
         if self._asks_one_setup and comes_with_keras_3(self._asked[0].tensorflow):
-            return [*self._best_of([LAST_WITH_KERAS_2]), *self._asked]
+            # An architecture that Keras 3 wrote names no version, and 2.15 cannot read it.
+            with_keras_3 = (
+                self._best_of([_FIRST_WITH_KERAS_3]) if model.format is Format.ARCHITECTURE else []
+            )
+            return [*self._best_of([LAST_WITH_KERAS_2]), *with_keras_3, *self._asked]
         return self._asked
 
     def is_alone(self, model: ModelFile, reference: Cell) -> bool:

@@ -5,6 +5,7 @@ A `Survey` opens each file, and hands those that are models to a `Ways` each.
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -32,10 +33,11 @@ from runner.saved_models.ways import Ways, as_keras_model
 from runner.store.writing import OutputFile
 from runner.system.threads import background_threads
 
-_MODELS_AT_A_TIME = 12
-"""A batch goes through the cells together, so that TensorFlow stays imported in each.
+_OPENED_AT_A_TIME = 12
+_BYTES_OF_A_BATCH = 50 * 2**20
+"""A batch of models goes through the cells together, so that TensorFlow stays imported in each.
 
-It is no larger because each model holds its reference's outputs in memory.
+It ends once its references' outputs take this much memory.
 """
 
 _USUAL_GIGABYTES = 1.2
@@ -77,8 +79,7 @@ class Survey:
         with background_threads(self._lab.jobs) as threads:
             read = list(threads.map(self._read, models))
             self._forecast([one.model for one in read if isinstance(one, _Read)])
-            for start in range(0, len(read), _MODELS_AT_A_TIME):
-                batch = list(threads.map(self._open, read[start : start + _MODELS_AT_A_TIME]))
+            for batch in self._batches(read, threads):
                 futures = {
                     (index, cell): threads.submit(self._row, opened, cell)
                     for cell in self._cells
@@ -90,6 +91,18 @@ class Survey:
                         yield opened.with_newest_that_works(rows)
                     else:
                         yield list(rows.values())
+
+    def _batches(
+        self, read: Sequence[_Read | _Rows], threads: Executor
+    ) -> Iterator[list[Ways | _Rows]]:
+        """Runs the models' references, and yields as many at a time as fit in memory."""
+        batch: list[Ways | _Rows] = []
+        for start in range(0, len(read), _OPENED_AT_A_TIME):
+            batch += threads.map(self._open, read[start : start + _OPENED_AT_A_TIME])
+            if sum(one.size for one in batch if isinstance(one, Ways)) >= _BYTES_OF_A_BATCH:
+                yield batch
+                batch = []
+        yield batch
 
     def _read(self, found: FoundModel) -> _Read | _Rows:
         """Learns which release saved a file. A bad file does not stop the others."""

@@ -57,6 +57,12 @@ class Ways:
             else:
                 self._further[name] = check
 
+    @property
+    def size(self) -> int:
+        """About how many bytes the references' outputs take."""
+        references = [check.reference_attempt for check in (self.usual, *self._further.values())]
+        return sum(reference.size for reference in references if reference)
+
     def row(self, cell: Cell) -> ModelRow:
         """Returns the answer of the first way that is not the same, or else says what was tried."""
         row = self.usual.row(cell)

@@ -43,6 +43,7 @@ from runner.upgrade.stage import Stage
 
 _MOST_ROUNDS = 20
 """Each round makes a new edit, so only a project whose failures never end gets so far."""
+_MOST_MISSING_PACKAGES = 3
 _LONGEST_REASON = 400
 _CAPS_OF_NUMPY = ("2", "2.1")
 _MOVE_WITH_TENSORFLOW = ("keras", "tf-keras", "numpy", "tensorflow-probability", "setuptools")
@@ -116,12 +117,16 @@ class Attempt:
         """Looks the source up in both environments, and edits the declarations to suit."""
         lock = self._check_it_installs()
         found = self._source_blockers()
-        if self._learn(_packages_to_hold_back(found, lock, self._old.files)):
+        for _ in range(_MOST_MISSING_PACKAGES):  # One that is missing hides the next.
+            if not self._learn([one for one in found if one.kind in _OF_DECLARATIONS]):
+                break
+            lock = self._check_it_installs()
+            found = self._source_blockers()
+        in_source = [one for one in found if one.kind not in _OF_DECLARATIONS]
+        if self._learn(_packages_to_hold_back(in_source, lock, self._old.files)):
             self._check_it_installs()
             found = self._source_blockers()
         self._only_listed = [one for one in found if one.kind not in _OF_DECLARATIONS]
-        if self._learn([one for one in found if one.kind in _OF_DECLARATIONS]):
-            self._check_it_installs()
 
     def edit_the_source(self) -> None:
         """Makes the edits for the blockers that were listed."""
@@ -144,11 +149,14 @@ class Attempt:
             return False
         before = self.patch
         known = set(map(identity_of, [*self._in_source, *self._needs]))
+        asked = set()  # Many lines may ask for one package.
         for blocker in blockers:
             if identity_of(blocker) in known:
                 continue
             if blocker.kind in _OF_DECLARATIONS:
-                self._ask_for(blocker)
+                if (blocker.kind, blocker.subject) not in asked:
+                    asked.add((blocker.kind, blocker.subject))
+                    self._ask_for(blocker)
             else:
                 self._in_source.append(blocker)
         self._edit()
@@ -220,6 +228,7 @@ class Attempt:
                 raise _RouteEndedError(RouteEnding.RULED_OUT, _first_of(certain))
             self._run_until_it_agrees(baseline, suspects)
             self._drop_refuted_blockers(baseline)
+            self._drop_names_that_are_back(baseline)
             if broken := self.certain_blockers(baseline):
                 raise _RouteEndedError(RouteEnding.LEFT_BROKEN, _first_of(broken))
         except _RouteEndedError as end:
@@ -265,6 +274,18 @@ class Attempt:
         self._rewritten = replace(self._rewritten, left=left)
         declared = tuple(one for one in self._plan.blockers if not is_refuted(one))
         self._plan = replace(self._plan, blockers=declared)
+
+    def _drop_names_that_are_back(self, baseline: Baseline) -> None:
+        """Looks the missing names up again, since the runs may have led to other packages."""
+        if not (self._needs and self.certain_blockers(baseline)):
+            return
+        still_found = set(map(identity_of, self._source_blockers()))
+        left = tuple(
+            one
+            for one in self._rewritten.left
+            if one.kind is not BlockerKind.NAME or identity_of(one) in still_found
+        )
+        self._rewritten = replace(self._rewritten, left=left)
 
     def _run_until_it_agrees(self, baseline: Baseline, suspects: Collection[str]) -> None:
         """Returns once a whole run agrees. Between edits, only the failing tests are run."""

@@ -41,6 +41,11 @@ def test_one_changed_value_is_a_difference(trial, place, factor):
     assert f"output[{place // 3}, {place % 3}]: " in found.reason
 
 
+def test_a_confident_probability_that_moves_a_little_is_evidence():
+    output = (0.995 + VARIED / VARIED.max() * 5e-4).astype("float32")
+    assert finding([output], [output]).status == "same"
+
+
 @pytest.mark.parametrize(
     ("output", "flaw"),
     [

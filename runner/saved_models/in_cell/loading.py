@@ -6,6 +6,7 @@ import glob
 import os
 from typing import Any
 
+import h5py
 import numpy as np
 import tensorflow as tf
 
@@ -62,7 +63,7 @@ def _fill_weights(model: Any, _: object) -> None:
 
 def _load_weights(model: Any, path: str) -> None:
     if not os.path.isdir(path):
-        model.load_weights(path)
+        model.load_weights(_named_for_its_layout(path))
         return
     prefix = glob.glob(os.path.join(path, "*.index"))[0][: -len(".index")]
     # `tf.train.Checkpoint(net=model)` puts the model under a name, and `save_weights` does not.
@@ -74,3 +75,15 @@ def _load_weights(model: Any, path: str) -> None:
     else:
         status = model.load_weights(prefix)
     status.expect_partial().assert_existing_objects_matched()
+
+
+def _named_for_its_layout(path: str) -> str:
+    """Gives weights in Keras 3's layout the ending by which alone Keras knows that layout."""
+    if path.endswith(".weights.h5") or not h5py.is_hdf5(path):
+        return path
+    with h5py.File(path, "r") as file:
+        is_new_layout = "vars" in file
+    if not is_new_layout:
+        return path
+    os.symlink(os.path.abspath(path), "renamed.weights.h5")
+    return "renamed.weights.h5"

@@ -50,9 +50,18 @@ class LiteModel(_Deployed):
         if names and self._interpreter.get_signature_list():
             self._put_in_order(*names)
         super().__init__(list(map(_spec_of, self._inputs)))
+        if not names:
+            self._keep_the_usual_batch()
         for name, step in named([self._step_of(details) for details in self._outputs]).items():
             if step:
                 self.steps[name] = float(step)
+
+    def _keep_the_usual_batch(self) -> None:
+        """Feeds it as its users do. Some releases crash once an open batch has been resized."""
+        shapes = [spec["shape"] for spec in self.signature]
+        if all(len(shape) > 1 and shape[0] is None for shape in shapes):
+            for shape in shapes:
+                shape[0] = 1
 
     def _put_in_order(self, inputs: list[str], outputs: list[str]) -> None:
         """Goes by the signature's names, since the converter shuffles the tensors."""

@@ -4,6 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from runner.catalog.packages import (
+    is_part_of_tensorflow,
+    likely_package_of,
+    package_of,
+    requirement_for,
+)
 from runner.domain.upgrade import Blocker, BlockerKind
 from runner.upgrade.source.judging.sides import Sides, blocker_at, first_sentence, short
 from runner.upgrade.source.questions import NameAnswer
@@ -11,6 +17,7 @@ from runner.upgrade.source.uses import INSTANCE, Access, NameUse, Uses
 
 _ADVICE = re.compile(r"\b[Uu]se `([\w.]+)` instead")
 """As NumPy words it, for a name that it has removed."""
+_MISSING_MODULE = re.compile(r"No module named '(\w+)'")
 _PLAINLY_MISSING = ("AttributeError", "ModuleNotFoundError")
 
 
@@ -25,6 +32,7 @@ def gone_names(uses: Uses, sides: Sides) -> Iterator[Blocker]:
             is_module = new.parts < len(use.name.module.split("."))
             if use.access is Access.IMPORT and is_module:
                 yield _gone_module(use, new, uses, sides)
+                yield from _lacked_by_a_dependency(use, new)
             else:
                 yield _gone_name(use, new, uses, sides)
 
@@ -47,6 +55,18 @@ def _gone_module(use: NameUse, new: NameAnswer, uses: Uses, sides: Sides) -> Blo
     home = _new_home(module, use, uses, sides)
     place = use.statement or use.place
     return blocker_at(place, BlockerKind.NAME, module, cause, old=home, instead=short(home))
+
+
+def _lacked_by_a_dependency(use: NameUse, new: NameAnswer) -> Iterator[Blocker]:
+    """Asks for a package that a dependency imports without declaring, as many do pkg_resources."""
+    missing = _MISSING_MODULE.search(new.error)
+    if missing is None or missing[1] == use.name.parts[0] or not package_of(missing[1]):
+        return
+    if is_part_of_tensorflow(likely_package_of(missing[1])) or "keras" in missing[1]:
+        return  # The route decides those.
+    requirement = requirement_for(missing[1])
+    cause = f"{use.name.parts[0]} imports {missing[1]}, which {requirement} supplies."
+    yield blocker_at(use.statement or use.place, BlockerKind.DEPENDENCY, requirement, cause)
 
 
 def _gone_name(use: NameUse, new: NameAnswer, uses: Uses, sides: Sides) -> Blocker:
