@@ -54,7 +54,7 @@ def find_gpus() -> GpuSearch:
     if not tool or not cards:
         if not _has_card():
             missing = "this machine has no NVIDIA card"
-            remedy = "Run CUDA cells on one that has."
+            remedy = "Use --target cuda on one that has."
             return GpuSearch(missing=missing, remedy=remedy, has_card=False)
         state = "does not answer" if tool else "is not installed"
         remedy = "Install the driver, so that `nvidia-smi` works."

@@ -18,27 +18,40 @@ from runner.system.secrets import note_own_secrets, without_noted_secrets
 from runner.system.text import printable
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_COMMANDS = {
-    "run": "Run a script or a matrix, and write its results and table (the default).",
-    "check": "Does this machine, or a release, compute correctly?",
-    "show": "Print results in full: output, traceback and packages.",
-    "shell": "Open a shell, or run one command, in a cell.",
-    "triage": "From a bug report or a script to the affected releases.",
-    "sweep": "Which of many reports are already fixed?",
-    "shrink": "From a long script to a short one with the same bug.",
-    "test": "Run a project's pytest suite on several releases.",
-    "upgrade": "Move a project to a newer TensorFlow or Python, with a patch that is proved.",
-    "why": "From a difference to its release, package, switch and line, and a way out.",
-    "model": "Will a saved model load, and predict the same? If not, convert it.",
-    "find": "Look an operation, a word or an error up in the published table.",
-    "plan": "List the cells of a matrix, and why any will not run.",
-    "report": "Merge result folders, and render them.",
-    "diff": "Show the verdicts that changed between two result folders.",
-    "export": "Write a folder that reproduces one cell with Docker alone.",
-    "examples": "Copy the manual's examples into this folder.",
-    "doctor": "Say what this machine can run, and how to get the rest.",
-    "clean": "Free our cache and our images.",
+_COMMANDS_BY_JOB = {
+    "Check my machine": {
+        "check": "Does TensorFlow compute correctly here, or in a given release?",
+        "doctor": "Say what this machine can run, and how to get the rest.",
+    },
+    "Upgrade my project": {
+        "upgrade": "Move a project to a newer TensorFlow or Python, with a tested patch.",
+        "test": "Run a project's pytest suite on several releases.",
+        "model": "Will a saved model load, and predict the same? Convert or export it.",
+    },
+    "Compare my script or training": {
+        "run": "Run a script on several releases, and compare its results (the default).",
+        "why": "Find the release, package and line behind a difference, and a workaround.",
+        "show": "Print results in full: output, traceback and packages.",
+        "shell": "Open a shell, or run one command, in a release's environment.",
+    },
+    "Triage bug reports": {
+        "triage": "Find the releases that have the bug of a report.",
+        "sweep": "Which of many reports are already fixed?",
+        "find": "Look up an operation, a word or an error among the known bugs.",
+        "shrink": "Cut a long script down to a short one with the same bug.",
+        "export": "Write a folder that repeats one run with Docker alone.",
+    },
+    "Publish a table of bugs": {
+        "plan": "List what a matrix file would run, and why any of it cannot.",
+        "report": "Merge result folders, and render them as Markdown, HTML or JSON.",
+        "diff": "Show the verdicts that changed between two result folders.",
+    },
+    "Set up and clean up": {
+        "examples": "Copy the manual's examples into this folder.",
+        "clean": "Delete the environments and Docker images that tfmatrix has built.",
+    },
 }
+_COMMANDS = [name for commands in _COMMANDS_BY_JOB.values() for name in commands]
 
 
 class _Commands(click.Group):
@@ -54,8 +67,10 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(_COMMANDS.items()))
+        width = max(map(len, _COMMANDS))
+        for job, commands in _COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in commands.items()])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*_COMMANDS, "--help", "-h", "--version"):
@@ -75,9 +90,10 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="tf-repro-matrix")
 def tfmatrix() -> None:
-    """In which TensorFlow releases, on which hardware and in which mode does a bug happen?
+    """Run your code on any TensorFlow release, and see what changes.
 
-    `tfmatrix bug.py` and `tfmatrix matrix.yaml` are short for `tfmatrix run ...`.
+    `tfmatrix train.py --tf 2.15,latest` is short for `tfmatrix run train.py ...`.
+    `tfmatrix COMMAND --help` lists the options of a command.
     """
 
 

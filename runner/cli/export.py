@@ -28,7 +28,7 @@ _AS_LINUX = {
 
 
 @click.command("export", cls=shared.WithArguments)
-@click.argument("case")
+@click.argument("case", metavar="SCRIPT")
 @shared.axis_options
 @shared.script_options
 @click.option(
@@ -43,10 +43,10 @@ _AS_LINUX = {
 def command(
     case: str, filters: Selection, given: Given, out: Path, matrix_file: Path | None
 ) -> None:
-    """Write a folder that reproduces one cell with `docker build` and `docker run` alone.
+    """Write a folder that repeats one run with `docker build` and `docker run` alone.
 
-    CASE is a path, a test's id, or the name of a case of the matrix (by default matrix.yaml) or in
-    `cases`.
+    SCRIPT is a path, a test's id, or the name of a case in the matrix (by default matrix.yaml) or
+    in `cases`.
     """
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError("is not empty", where=str(out), hint="Name a new folder.")
@@ -72,7 +72,7 @@ def _one_cell(opened: Command, filters: Selection, case: Case) -> PlannedCell:
     cells = planner.cells(filters)
     if len(cells) != 1:
         raise InputError(
-            f"these select {len(cells)} cells, and one can be exported",
+            f"these select {len(cells)} configurations, and one can be exported",
             where="--tf, --target, --mode, --pin and --env",
         )
     return planner.planned(cells[0], (case,))

@@ -108,7 +108,7 @@ def _case_named(name: str, matrix: Matrix) -> CasePath:
     """Looks a case up among those of the matrix, and then in the folder `cases`."""
     listed = list(matrix.axes.cases)
     if not listed and Path(_CASES).is_dir():
-        listed = [InputText(_CASES, "CASE")]
+        listed = [InputText(_CASES, "SCRIPT")]
     if not (matrix.path.parent / _CASES).exists():
         # A matrix lists that folder by default, so its absence is no mistake.
         listed = [word for word in listed if word.text != _CASES]

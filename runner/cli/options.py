@@ -60,13 +60,13 @@ def axis_options(command: Command) -> Command:
         "--pin",
         multiple=True,
         metavar="NAME==VERSION",
-        help="Hold a package. Repeat a name for an axis.",
+        help="Pin a package. Repeat a name to compare versions.",
     )
     @click.option(
         "--env",
         multiple=True,
         metavar="NAME=VALUE",
-        help="Set a variable. Repeat a name for an axis.",
+        help="Set a variable. Repeat a name to compare values.",
     )
     @functools.wraps(command)
     def with_filters(
@@ -212,7 +212,9 @@ any_python_option = click.option(
     is_flag=True,
     help="Use each release's usual Python, not the reporter's. It saves builds.",
 )
-case_option = click.option("--case", multiple=True, metavar="NAMES", help="Only these cases.")
+case_option = click.option(
+    "--case", multiple=True, metavar="NAMES", help="For a matrix: only these cases."
+)
 steps_option = click.option(
     "--steps",
     type=click.IntRange(1, MOST_STEPS),
@@ -255,7 +257,7 @@ def engine_options(command: Command) -> Command:
     @click.option(
         "--repeat",
         type=click.IntRange(1, values.MAX_REPEAT),
-        help="Runs of each script in each cell.",
+        help="Run everything this many times.",
     )
     @click.option("--timeout", metavar="SECONDS", help="For each run, less TensorFlow's import.")
     @click.option("--fresh", is_flag=True, help="Reuse no result.")

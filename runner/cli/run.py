@@ -38,12 +38,12 @@ from runner.system.text import printable
 @shared.script_options
 @shared.case_option
 @click.option(
-    "--cells", metavar="CELLS", help="Exactly these cells, as `plan --format github` lists them."
+    "--cells", metavar="CELLS", help="For a matrix: the cells that `plan --format github` lists."
 )
 @click.option(
     "--require-hardware",
     is_flag=True,
-    help="Exit 3 if this machine lacks the hardware for any cell.",
+    help="Exit 3 if this machine lacks hardware that a run needs.",
 )
 @click.option("--out", type=click.Path(path_type=Path), help="The result folder.")
 @click.option(
@@ -54,7 +54,7 @@ from runner.system.text import printable
     "--seeds",
     type=click.IntRange(FEWEST_SEEDS, MOST_SEEDS),
     metavar="N",
-    help="Run the whole script with N other seeds in each cell, and compare its final metrics.",
+    help="Run the whole script with N other seeds on each side, and compare its final metrics.",
 )
 @shared.engine_options
 @shared.json_option
@@ -72,11 +72,13 @@ def command(
     options: Options,
     as_json: bool,
 ) -> ExitStatus:
-    """Run a matrix, and write its results, locks, Dockerfiles and table.
+    """Run a script on several releases or in several modes, and compare its results.
 
-    SOURCE is a matrix file, whose results go to `results` beside it. It can also be a script, a
-    case folder or a test's id, which runs on --tf (by default `latest`), and whose results go to
-    `tfmatrix-results`. What follows `--` goes to the script.
+    SOURCE is a script, a notebook or a test's id. It runs on --tf (by default `latest`), and its
+    results go to `tfmatrix-results`. What follows `--` goes to the script. If it trains a model,
+    the answer says whether it trains the same.
+
+    SOURCE can also be a matrix file, whose results and table go to `results` beside it.
     """
     if cells is not None and (filters.tensorflow or filters.targets or filters.modes):
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")

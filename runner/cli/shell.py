@@ -23,15 +23,15 @@ _NO_SCRIPT = f"{OUR_FOLDER}/empty.py"
 
 
 @click.command("shell", cls=shared.WithArguments)
-@click.argument("case", required=False)
+@click.argument("case", required=False, metavar="[SCRIPT]")
 @shared.axis_options
 @shared.script_options
 @shared.backend_option
 def command(case: str | None, filters: Selection, given: Given, backend: BackendName | None) -> int:
-    """Open a shell in one cell, or run the command that follows `--` there.
+    """Open a shell in one release's environment, or run the command that follows `--` there.
 
-    CASE is a path, a test's id, or the name of a case of matrix.yaml. Its files, or those of
-    --project, are in the working folder, and `python repro.py` runs it in the cell's mode. They are
+    SCRIPT is a path, a test's id, or the name of a case of matrix.yaml. Its files, or those of
+    --project, are in the working folder, and `python repro.py` runs it in the chosen mode. They are
     copies, and go when the shell ends. The exit status is the command's.
     """
     words = given.args or ()
@@ -45,7 +45,7 @@ def command(case: str | None, filters: Selection, given: Given, backend: Backend
     def hand_over_the_terminal() -> None:
         opened.progress.stop()
         if not words and sys.stdin.isatty():
-            how = f"`python {shlex.quote(script.file_name)}` runs the case. " if case else ""
+            how = f"`python {shlex.quote(script.file_name)}` runs the script. " if case else ""
             notify(f"TensorFlow {cell}. {how}`exit` leaves.")
 
     with opened.lab() as lab:
@@ -71,6 +71,6 @@ def _open(case: str | None, given: Given, options: Options) -> tuple[Command, Sc
 
 def _only_cell(cells: list[Cell]) -> Cell:
     if len(cells) != 1:
-        problem = f"these select {len(cells)} cells, and a shell needs one"
+        problem = f"these select {len(cells)} configurations, and a shell needs one"
         raise InputError(problem, where="--tf, --mode, --pin and --env")
     return cells[0]

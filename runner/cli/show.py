@@ -33,7 +33,7 @@ _LABEL_WIDTH = 10
 
 
 @click.command("show")
-@click.argument("case", required=False)
+@click.argument("case", required=False, metavar="[SCRIPT]")
 @shared.axis_options
 @click.option(
     "--results",
@@ -48,7 +48,7 @@ def command(
 ) -> ExitStatus:
     """Print results in full: their output, traceback, packages and variant. Nothing is run.
 
-    CASE is a name, a script's path, or a test's id.
+    SCRIPT is a name, a script's path, or a test's id.
     """
     cache = Cache()
     sources = _first_folder_with(case, [folder] if folder else folders_to_read(cache))

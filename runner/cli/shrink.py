@@ -24,7 +24,7 @@ from runner.system.text import printable
 
 
 @click.command("shrink", cls=shared.WithArguments)
-@click.argument("case")
+@click.argument("case", metavar="SCRIPT")
 @shared.axis_options
 @shared.script_options
 @click.option(
@@ -50,7 +50,7 @@ def command(
 ) -> ExitStatus:
     """Write a smaller script that gives the same verdict on each release and in each mode given.
 
-    CASE is a script, a case folder, or the name of a case. Name a release that lacks the bug in
+    SCRIPT is a file, a case folder, or the name of a case. Name a release that lacks the bug in
     --tf too, and the result keeps that side of the boundary. It runs in Docker only, unless
     --backend native is given.
     """
@@ -96,7 +96,7 @@ def _what_it_may_need(script: Script, given: Given) -> list[str]:
     if given.project:
         return ["It ran in the project, and may need it."]
     if others := [name for name, _ in script.files if name != script.file_name]:
-        return [f"It ran beside the case's files, and may need them: {', '.join(others)}."]
+        return [f"It ran beside other files, and may need them: {', '.join(others)}."]
     return []
 
 

@@ -104,7 +104,7 @@ def _symptom_options(command: shared.Command) -> shared.Command:
 @click.command("triage", cls=shared.WithArguments)
 @click.argument("source")
 @click.option(
-    "--dry-run", is_flag=True, help="Print the case that was understood, and run nothing."
+    "--dry-run", is_flag=True, help="Print the script that was understood, and run nothing."
 )
 @_symptom_options
 @shared.axis_options
@@ -206,8 +206,8 @@ class _Output:
         files = case_files(outcome)
         place = self._path / CASES / self._cases.save(self._identity, self.name, files, markdown)
         if not files:
-            return f"The case is not saved, since it holds a secret. The comment is in {place}.md."
-        return f"The case is saved in {place}, and the comment beside it."
+            return f"The script holds a secret, and is not saved. The comment is in {place}.md."
+        return f"The script is saved in {place}, and the comment beside it."
 
 
 def _identity_of(source: str, report: Report, out: Path) -> str:

@@ -32,13 +32,13 @@ from runner.why.experiments import Experiments
 from runner.why.explaining import explain
 
 _TWO_CELLS = (
-    "Give two values on one axis, the reference first: "
+    "Give one option two values, the reference first: "
     "--tf 2.15,latest or --mode eager,xla, for example."
 )
 
 
 @click.command("why", cls=shared.WithArguments)
-@click.argument("source", metavar="CASE")
+@click.argument("source", metavar="SCRIPT")
 @shared.axis_options
 @shared.script_options
 @shared.steps_option
@@ -62,11 +62,13 @@ def command(
     options: Options,
     as_json: bool,
 ) -> ExitStatus:
-    """Find why two cells disagree: the release, the package, the switch, the line and a way out.
+    """Find why a script behaves differently on two releases, modes, devices or packages.
 
-    CASE is a script, a case folder, the name of a case, or a test's id. Give two values of --tf,
-    --mode, --target, --pin or --env. The first is the reference. What follows `--` goes to the
-    script. For a script that trains, it names the layer, loss or optimizer too.
+    It names the release, the package, the setting and the line, and gives a workaround. For a
+    script that trains, it names the layer, loss or optimizer too.
+
+    SCRIPT is a file, a test's id, or a case of a matrix. Give two values of --tf, --mode,
+    --target, --pin or --env. The first is the reference. What follows `--` goes to the script.
     """
     given = replace(given, steps=steps or 0)
     clone = Clone(repo) if repo else None
@@ -102,7 +104,7 @@ def _two_cells(planner: Planner, filters: Selection) -> tuple[Cell, Cell]:
     axes: list[Sized] = [filters.tensorflow, filters.targets, filters.modes]
     axes += [values for _, values in filters.pins + filters.env]
     if any(len(values) > 2 for values in axes):
-        raise InputError("`why` compares two cells, and was given more", hint=_TWO_CELLS)
+        raise InputError("`why` compares two configurations, and was given more", hint=_TWO_CELLS)
     # One value may be a range of releases, which then stands for its two ends.
     reference = planner.cells(_part_of(filters, slice(1)))[0]
     other = planner.cells(_part_of(filters, slice(-1, None)))[-1]
@@ -110,9 +112,9 @@ def _two_cells(planner: Planner, filters: Selection) -> tuple[Cell, Cell]:
         # A single pin or variable is compared with the release as it comes.
         reference = replace(other, variant=Variant(requirements=other.variant.requirements))
     if reference == other:
-        raise InputError(f"there is only one cell, {other}", hint=_TWO_CELLS)
+        raise InputError(f"there is only one configuration, {other}", hint=_TWO_CELLS)
     if _count_differences(reference, other) > 1:
-        raise InputError("the cells differ in more than one way", hint=_TWO_CELLS)
+        raise InputError("the two differ in more than one way", hint=_TWO_CELLS)
     return reference, other
 
 

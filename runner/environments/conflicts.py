@@ -73,7 +73,7 @@ def _beyond_limit(
         others = versions_in(resolver.installable(within.wanting(*kept)))
         pushed_back = [pin for name, pin in setbacks(locked, others).items() if name != package]
 
-    reason = f"TensorFlow {recipe.tensorflow} needs {limit}, and the cell has {locked[package]}"
+    reason = f"TensorFlow {recipe.tensorflow} needs {limit}, and this has {locked[package]}"
     bounds: list[Bound] = []
     for line in (*rivals, *pushed_back):
         refusal = resolver.refusal(within.wanting(*kept, line))

@@ -63,7 +63,7 @@ def _watch_requests(tf: Any, context: Any, target: str, case_folder: str, events
 def _note_request(name: str, target: str, events: EventLog) -> None:
     kind = _kind(name)
     if kind == "GPU" and target != "cpu" and _A_FURTHER_GPU.search(name):
-        events.write_override("other-device", f"it asks for {name}, and a cell has one card")
+        events.write_override("other-device", f"it asks for {name}, and a run has one card")
     elif kind == "GPU" and target != "cpu":
         events.write_once("uses-gpu")
     elif kind == "CPU" and target != "cpu":

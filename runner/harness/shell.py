@@ -69,7 +69,7 @@ def _open(workspace: Workspace, job_path: str) -> None:
     try:
         os.execvpe(command[0], command, environment)
     except OSError as error:
-        sys.stderr.write(f"{command[0]}: {error.strerror} in this cell\n")
+        sys.stderr.write(f"{command[0]}: {error.strerror} in this environment\n")
         sys.exit(127)
 
 

@@ -20,6 +20,8 @@ _LOGGERS = (
 )
 _PRINTERS = ("pprint", "json", "csv", "numpy", "tensorflow.python.ops.logging_ops", *_LOGGERS)
 """These modules write what their caller gives them, so the caller counts as the writer."""
+_WARN_FOR_THEMSELVES = (".util.deprecation", ".util.deprecation_wrapper", ".ag_logging")
+"""These pass the script's calls on. But what they log is TensorFlow's warning about such a call."""
 _FRAMEWORKS = ("keras", "tf_keras", "tensorflow")
 
 
@@ -36,7 +38,10 @@ class Writers:
         frame = hooks.caller(("print_v2",))
         passed: set[str] = set()
         while frame is not None:
-            printers = _printers_holding(hooks.module_of(frame))
+            module = hooks.module_of(frame)
+            if passed.intersection(_LOGGERS) and module.endswith(_WARN_FOR_THEMSELVES):
+                return "log"
+            printers = _printers_holding(module)
             if not (printers or hooks.is_go_between(frame) or _is_tqdms_write(frame)):
                 break
             passed |= printers

@@ -87,7 +87,7 @@ def judge_one(script: Script, mode: Mode, observation: Observation) -> Judgement
 def why_cell_was_not_used(mode: Mode, run: Observation) -> str:
     """Says how a run left its cell's mode or device. It is empty if the run used both."""
     if run.overrides:
-        return f"The script overrides the cell: {run.overrides[0]}."
+        return f"The script overrides the mode or device: {run.overrides[0]}."
     if mode is Mode.EAGER and run.traced and not run.ran_eagerly:
         return (
             "Its functions never ran eagerly: they were reached only while TensorFlow was tracing."
@@ -120,7 +120,7 @@ def _by_behaviour(script: Script, mode: Mode, run: Observation, signature: str) 
         reason = _reason_for_a_no(cause, correct, mode, run)
         return Judgement(Verdict.NOT_REPRODUCED, reason, cause=cause)
     if not symptom and run.ran_to_end and symptoms.behaves(run, correct):
-        reason = "It ran to its end. No symptom is declared."
+        reason = "It ran to its end."
         return Judgement(Verdict.COMPLETED, reason, cause=Cause.RAN_TO_END)
     if failure_in(run) is None:
         reason = f"It ran to its end, {signatures.printing(run)}: neither the symptom nor correct."

@@ -46,7 +46,7 @@ def environment_files(
     header = planned.cases[0].header
     if not cell.platform.is_linux:
         raise UnsupportedError(
-            f"Docker cannot run {cell.platform} cells", hint="Run the case natively on a Mac."
+            f"Docker cannot run {cell.platform} environments", hint="Run it natively on a Mac."
         )
     if planned.recipe is None or planned.unsupported:
         raise UnsupportedError(planned.unsupported)

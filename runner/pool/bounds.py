@@ -42,7 +42,7 @@ def unmet_by_release(header: Header, recipe: Recipe) -> str:
                 declared = Requirement(place.requirement)
                 if _name(declared) == "tensorflow" and declared.specifier == requirement.specifier:
                     return f"your project requires {needed} ({place})"
-            return f"the case needs {needed}"
+            return f"the script requires {needed}"
     return ""
 
 
@@ -50,7 +50,7 @@ def unmet_by_lock(header: Header, cell: Cell, recipe: Recipe, lock: Lock) -> str
     """Checks the bounds on Python and on the packages that the lock has, and Keras's back end."""
     if not _allows(SpecifierSet(header.requires_python), lock.packages["python"]):
         return (
-            f"the case needs Python {header.requires_python}, "
+            f"the script requires Python {header.requires_python}, "
             f"and this release runs on {recipe.python}"
         )
     requirements = _applicable(header.dependencies, recipe)
@@ -59,7 +59,7 @@ def unmet_by_lock(header: Header, cell: Cell, recipe: Recipe, lock: Lock) -> str
         version = lock.version_of(name)
         if version and name != "tensorflow" and not _allows(requirement.specifier, version):
             needed = f"{requirement.name}{requirement.specifier}"
-            return f"the case needs {needed}, and this release has {version}"
+            return f"the script requires {needed}, and this release has {version}"
     back_end = back_end_of(header, cell)
     if back_end in _KERAS_BACK_ENDS and not _has_back_ends(requirements, lock):
         return f"the back end {back_end} needs Keras 3, and this release has Keras 2"

@@ -150,7 +150,7 @@ class Machine:
         if platform != here and platform == host_platform():
             return _not_run(
                 backend,
-                f"{backend.name.title()} cannot run {platform} cells",
+                f"{backend.name.title()} cannot run {platform} environments",
                 "Use --backend native.",
             )
         if platform != here:

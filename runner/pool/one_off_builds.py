@@ -82,7 +82,7 @@ def _builder(machine: Machine, header: Header) -> Builder:
     # Most locks need no build, so the refusal waits until one does.
     def refuse(*_: object) -> str:
         raise MachineError(
-            "the case was taken from a report, so its source packages are built only in Docker"
+            "the script was taken from a report, so its source packages are built only in Docker"
         )
 
     return replace(placement.backend.builder, run=refuse)

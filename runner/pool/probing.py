@@ -127,7 +127,7 @@ def _device_obstacle(
             Verdict.ERROR, f"the environment holds TensorFlow {facts.version}, not {recipe.version}"
         )
     if recipe.target is Target.CPU and facts.gpus:
-        return Obstacle(Verdict.ERROR, "a GPU is visible in a cpu cell")
+        return Obstacle(Verdict.ERROR, "a GPU is visible in an environment for the CPU")
     if recipe.target is not Target.CPU and not facts.gpus:
         if unloadable := [name for name, why in facts.libraries.items() if why]:
             return Obstacle(Verdict.ERROR, f"TensorFlow cannot load {', '.join(unloadable)}")

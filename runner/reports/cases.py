@@ -258,7 +258,7 @@ class CaseReport:
             # "Never" would be false if another variant shows the bug.
             return "none of those tried" if self.conclusion.fates else "never reproduced"
         if any(result.has_no_symptom for result in findings.ran):
-            return "no symptom declared"
+            return "not a bug report"
         return "no answer"
 
 

@@ -144,7 +144,7 @@ def explained(explanation: Explanation) -> str:
     elif explanation.line:
         clauses.append(f"it first shows at line {explanation.line}")
     if explanation.way_out:
-        clauses.append(f"a way out is `{explanation.way_out}`")
+        clauses.append(f"a workaround is `{explanation.way_out}`")
     if not clauses:
         return ""
     before, after = explanation.before, explanation.after

@@ -92,7 +92,7 @@ def model_sections(rows: Sequence[ModelRow]) -> list[str]:
         lines = []
         for remark in grid.remarks(file):
             lines.append(f"- {text(remark.headline)}")
-            lines += [f"  - Way out: {text(way)}" for way in remark.ways_out]
+            lines += [f"  - Workaround: {text(way)}" for way in remark.ways_out]
         if lines:
             sections += [f"### {code(file)}", "\n".join(lines)]
     return sections
@@ -109,7 +109,7 @@ def model_lines(rows: Sequence[ModelRow]) -> Iterator[str]:
             yield file
             for remark in remarks:
                 yield f"  {remark.headline}"
-                yield from (f"    Way out: {way}" for way in remark.ways_out)
+                yield from (f"    Workaround: {way}" for way in remark.ways_out)
             yield ""
     table = [["Model", "Compared with", *grid.columns]]
     for file in grid.files:

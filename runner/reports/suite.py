@@ -70,7 +70,7 @@ def suite_sections(results: Sequence[Result]) -> list[str]:
         sections.append(f"## {counted(len(changing), 'test')} with different outcomes")
         sections.append(_outcome_table(grid, changing))
     if failing:
-        sections.append(f"## {counted(len(failing), 'test')} failing in every cell")
+        sections.append(f"## {counted(len(failing), 'test')} failing everywhere")
         sections.append(_outcome_table(grid, failing))
     sections += _cause_sections(grid, "Failures", grid.failures())
     sections += _cause_sections(grid, "Not in the mode or on the device", grid.off_the_cell())
@@ -143,7 +143,7 @@ def _steady_sections(grid: SuiteGrid, tests: Sequence[str]) -> list[str]:
     for file, counts in counts_by_file.items():
         sums = [f"{count} {outcome}" for outcome, count in counts.items()]
         rows.append([code(file), ", ".join(sums)])
-    sections = [_table(["File", "In each cell that has them"], rows[:_MOST_ROWS])]
+    sections = [_table(["File", "Wherever they exist"], rows[:_MOST_ROWS])]
     if len(rows) > _MOST_ROWS:
         sections.append(_more_in_junit(len(rows) - _MOST_ROWS, "file"))
     if len(tests) <= _MOST_ROWS:

@@ -126,7 +126,7 @@ def _advice(diagnosis: Diagnosis) -> str:
         case Difference.TRAINING if diagnosis.ways_out:
             return f"To train {ours} as {theirs}, {_to_paste(diagnosis.ways_out[0])}"
         case Difference.NONE if diagnosis.other.verdict in _GOES_WRONG:
-            return f"Name a cell in which it works, as the first: it goes wrong alike {in_both}."
+            return f"First name a release or mode that works: it goes wrong alike {in_both}."
         case Difference.NONE:
             return f"There is nothing to do: it does the same {in_both}."
         case Difference.ROUNDING:
@@ -139,7 +139,7 @@ def _advice(diagnosis: Diagnosis) -> str:
         case Difference.FLAKY:
             return (
                 "Look for the chance in the script: "
-                "the runs do not show that the cell makes it go wrong."
+                "the runs do not show that the release or mode makes it go wrong."
             )
         case Difference.UNKNOWN:
             return f"It cannot be told whether it does the same {in_both}."

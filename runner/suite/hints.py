@@ -12,25 +12,13 @@ from runner.domain.observation import Raised
 from runner.domain.result import Result
 from runner.judge import errors
 from runner.suite.offers import offers_of
+from runner.suite.plugins import plugins_for
 from runner.suite.project import Project
 
 _MISSING_MODULE = re.compile(r"No module named '(\w+)'")
 """A dotted name does not match: its package is there, and lacks that part on this release."""
 _RELATIVE_PATH = re.compile(r"(?<![\w./-])(?:(?<=')\w+(?=')|[\w.-]+(?:[./][\w-]+)+)")
 """A word in quotes, or one with a dot or a slash in it, that is not part of an absolute path."""
-_PLUGIN_BY_START_OF_OPTION = {
-    "--cov": "pytest-cov",
-    "--no-cov": "pytest-cov",
-    "-n": "pytest-xdist",
-    "--numprocesses": "pytest-xdist",
-    "--dist": "pytest-xdist",
-    "--timeout": "pytest-timeout",
-    "--reruns": "pytest-rerunfailures",
-    "--benchmark": "pytest-benchmark",
-    "--asyncio": "pytest-asyncio",
-    "--html": "pytest-html",
-    "--forked": "pytest-forked",
-}
 
 
 def hints_for(
@@ -58,10 +46,7 @@ def hint_for_options(complaint: str, project: Project | None) -> str:
     options = complaint.partition("unrecognized arguments:")[2].partition("\n")[0].split()
     if not options:
         return ""
-    additions = []
-    for start, plugin in _PLUGIN_BY_START_OF_OPTION.items():
-        if any(option.startswith(start) for option in options):
-            additions.append(_option_that_adds(plugin, project))
+    additions = [_option_that_adds(plugin, project) for plugin in plugins_for(options)]
     if additions:
         return f"That needs a plugin. Add {' '.join(dict.fromkeys(additions))}."
     return "If a plugin of pytest has that option, add it with --with, --extra or --group."
@@ -94,7 +79,7 @@ def _hint_for_script(error: Raised, folders: Sequence[Path]) -> str:
 
 def _hint_for_package(module: str, project: Project | None) -> str:
     option = _option_that_adds(requirement_for(module), project)
-    return f"The cell has no module {module}. If that is a package, {option} adds it."
+    return f"The environment has no module {module}. If that is a package, {option} adds it."
 
 
 def _missing_module(error: Raised) -> str:

@@ -13,6 +13,7 @@ from runner.suite.offers import (
     Offer,
     offer_in_file,
 )
+from runner.suite.plugins import plugins_in_settings
 from runner.suite.project import Project
 
 _NEVER_IMPLIED = re.compile(
@@ -37,6 +38,11 @@ def implied_offers(
     if "tensorflow" not in present and (extra := next(filter(_is_tensorflows, by_size), None)):
         present = present | {requirement.name for requirement in extra.requirements}
         yield extra, f"The extra '{extra.name}' is installed, since it holds TensorFlow."
+
+    for plugin, file in plugins_in_settings(project.files).items():
+        if plugin not in present:
+            offer = Offer("--with", "", f"--with {plugin}", (Requirement(plugin),))
+            yield offer, f"{plugin} is installed, since pytest's settings in {file} need it."
 
     for module, file in imported_by_tests(project.files).items():
         package = likely_package_of(module)

@@ -156,7 +156,7 @@ def _judge_test(steps: Sequence[Step]) -> Judgement | None:
     if reports[-1].outcome != "passed" or steps[-1].kind != "finish":
         return None
     if overrides := steps[-1].overrides:
-        reason = f"It passed outside the cell's mode or device: {overrides[0]}."
+        reason = f"It passed outside the chosen mode or device: {overrides[0]}."
         return Judgement(Verdict.UNSUPPORTED, reason, observation=run, cause=Cause.MODE_NOT_KEPT)
     return Judgement(Verdict.COMPLETED, "It passed.", observation=run, cause=Cause.RAN_TO_END)
 
@@ -176,7 +176,7 @@ def _judge_failed_test(steps: Sequence[Step], report: Step, run: Observation) ->
         reason = signature = _last_line(report.text)
     reason = _FAILED_PHASES.get(report.phase, "") + reason
     if overrides := steps[-1].overrides:
-        reason = f"It failed outside the cell's mode or device ({overrides[0]}). {reason}"
+        reason = f"It failed outside the chosen mode or device ({overrides[0]}). {reason}"
     return _failure(reason, signature, run)
 
 

@@ -230,7 +230,7 @@ class Experiments:
         if not flaky:
             return results
         runs = repeats.RUNS_FOR_A_RATE
-        self.say(f"It goes wrong only now and then, so each cell gets {runs} runs.")
+        self.say(f"It goes wrong only now and then, so each side gets {runs} runs.")
         self._take_failure_as_symptom(flaky[0])
         in_both(partial(self._trials.result, runs=runs))
         # Only now is the rate known, and with it the runs that a clean cell needs.

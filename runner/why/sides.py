@@ -79,7 +79,7 @@ class Sides:
             return f"it fails ({quoted(failure)})"
         if not result.is_answer:
             return lowered(quoted(result.reason))
-        return "it does what neither cell does"
+        return "it does what neither side does"
 
     def with_files(self, files: Mapping[str, bytes]) -> Self:
         """Returns sides whose further runs are of a variant, in which `files` are replaced."""

@@ -32,6 +32,13 @@ BETWEEN_RELEASES = {
         """,
         "not-reproduced",
     ),
+    "deprecated-call": (
+        """
+        import tensorflow as tf
+        print(tf.compat.v1.to_float([1]), tf.compat.v1.arg_max([1, 2], 0))
+        """,
+        "not-reproduced",
+    ),
     "same-progress": (
         SAME + "model.fit(x, x[:, :1], epochs=2, verbose=2)\nprint(model.predict(x[:2]))",
         "not-reproduced",

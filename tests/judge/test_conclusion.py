@@ -260,7 +260,9 @@ def test_a_confirmed_cause_is_shown_in_the_answer_the_table_and_the_page():
     )
     stored = result_set(results, explanations=(cause,))
     said = "Between 2.17.0 and 2.18.0, it comes with Keras 3.5.0; it first shows at line 7"
-    assert f"Cause: {said}; a way out is `pip install keras==3.4.1`.\n" in render_markdown(stored)
+    assert f"Cause: {said}; a workaround is `pip install keras==3.4.1`.\n" in render_markdown(
+        stored
+    )
     assert (
         "Broke in Keras 3.5.0, which changes between TensorFlow 2.17.0 and 2.18.0"
         in render_markdown(stored)

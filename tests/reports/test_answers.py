@@ -54,11 +54,11 @@ def in_modes(eager, graph, xla, **more):
             "e f,   ,   ",
             "Reproduces on 2.9.3, in eager mode. Flaky on 2.9.3, in 2 of 5 runs; no answer on 2.0.4.",
         ),
-        ("---,   ,   ", "No answer from 3 cells: 3 not-run. It was not-run."),
+        ("---,   ,   ", "No answer from 3 configurations: 3 not-run. It was not-run."),
         (
             "u-e,   ,   ",
-            "No answer from 3 cells: 1 unsupported, 1 not-run and 1 error.\n"
-            "1 cell: It was unsupported.\n1 cell: It was not-run.\n1 cell: It was error.",
+            "No answer from 3 configurations: 1 unsupported, 1 not-run and 1 error.\n"
+            "1 configuration: It was unsupported.\n1 configuration: It was not-run.\n1 configuration: It was error.",
         ),
         ("   ,   ,   ", "No results."),
     ],
@@ -97,8 +97,8 @@ def test_without_a_symptom_releases_are_grouped_by_what_they_did():
     assert answer_to(
         [result("2.0.4", "o"), printing("2.1.4", "old"), printing("2.9.3", "new")]
     ) == (
-        "No symptom is declared, so the call is yours: it runs to its end on 2.1.4;\n"
-        'cannot tell on 2.9.3: "new" against "old", and only its text was recorded;\n'
+        "It runs to its end on 2.1.4; "
+        'cannot tell on 2.9.3: "new" against "old", and only its text was recorded; '
         "fails on 2.0.4 with TypeError: no x."
     )
 

@@ -45,7 +45,8 @@ def test_it_opens_whole(tmp_path):
     opened = json.loads(done.stdout)["models"]
     assert len(on_disk) == 3
     assert all(old.items() <= new.items() for old, new in zip(on_disk, opened, strict=True))
-    assert tfmatrix("report", RELEASED).stdout.strip() in (RELEASED / "README.md").read_text()
+    released = (RELEASED / "README.md").read_text().replace("Way out:", "Workaround:")
+    assert tfmatrix("report", RELEASED).stdout.strip() in released
 
 
 def test_a_new_row_of_the_same_file_joins_the_old_one(folder):

@@ -28,7 +28,7 @@ def test_releases_with_one_cause_share_a_line_and_the_table_comes_last():
     assert list(model_lines([row("2.9.3", "same"), *broken, row("2.9.3", "same", file="b")])) == [
         "a.h5",
         "  fails on 2.18.0 and 2.22.1: Why.",
-        "    Way out: Do so.",
+        "    Workaround: Do so.",
         "",
         "Model  Compared with  2.9.3  2.18.0  2.22.1",
         "a.h5   2.9.3          same   fails   fails",

@@ -241,3 +241,16 @@ def test_what_the_tests_import_comes_from_wherever_it_is_declared(tmp_path):
         "pandas is installed, since tests/test_a.py imports it. Nothing declares it.",
     ]
     assert opened(tmp_path, {}, today=True).own.project == ("pytest",)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("setup.cfg", "[tool:pytest]\r\naddopts = -n auto\r\n  --cov=lib\r\n  # --html x\r\n"),
+        ("pytest.ini", "[pytest]\naddopts=--cov lib --numprocesses=2\n"),
+    ],
+)
+def test_an_upgrade_installs_the_plugins_that_pytests_settings_need(tmp_path, name, settings):
+    files = {"pyproject.toml": declaring(), "src/lib/__init__.py": "", name: settings}
+    project = opened(tmp_path, files, today=True, with_imports=True)
+    assert project.own.project == ("pytest", "pytest-cov", "pytest-xdist")

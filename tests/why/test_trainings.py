@@ -53,7 +53,7 @@ def test_a_changed_default_of_an_endless_training_gets_its_line_and_its_keyword(
     assert (found["switch"], found["way_out"]) == ("SIDE", "keras.optimizers.SGD(momentum=0.0)")
     table = (tmp_path / "tfmatrix-results/README.md").read_text()
     assert "It does not train the same" in table
-    assert "repro.py:7; a way out is `keras.optimizers.SGD(momentum=0.0)`" in table
+    assert "repro.py:7; a workaround is `keras.optimizers.SGD(momentum=0.0)`" in table
 
 
 @pytest.mark.exhaustive

@@ -60,12 +60,12 @@ def why_nothing_ran(results: list[Result]) -> str:
     """Returns the answer for results of which none ran: their verdicts and commonest reasons."""
     counts = Counter(result.verdict for result in results)
     tally = listing([f"{counts[verdict]} {verdict}" for verdict in Verdict if verdict in counts])
-    headline = f"No answer from {counted(len(results), 'cell')}: {tally}."
+    headline = f"No answer from {counted(len(results), 'configuration')}: {tally}."
     if len({result.reason for result in results}) == 1:
         return f"{headline} {sentence([quoted(results[0].reason)])}"
     lines = [headline]
     for reason, count in Counter(map(for_any_release, results)).most_common(MOST_FAILURES):
-        lines.append(sentence([f"{counted(count, 'cell')}: {quoted(reason)}"]))
+        lines.append(sentence([f"{counted(count, 'configuration')}: {quoted(reason)}"]))
     return "\n".join(lines)
 
 

@@ -43,15 +43,14 @@ def _changed(conclusion: Conclusion, report: Reported, drift: Drift) -> list[str
             f"{quoted(drift.comparison.difference)}."
         )
     else:
-        what = "no longer runs to its end" if start.has_no_symptom else "ends in another way"
+        what = "gets less far" if start.has_no_symptom else "ends in another way"
         detail = f"{_ending(other)} {_ending(start)}"
     where = release_with_its_keras(other)
-    headline = (
-        f"Changed: on {where} the script {what}, unlike {_start_name(conclusion, report, drift)}."
-    )
+    before = _start_name(conclusion, report, drift)
+    headline = f"Changed: on {where} the script {what} than {before}."
     lines = [headline, detail]
     older, newer = version_of(drift.last_alike.tensorflow), version_of(other.tensorflow)
-    if older and newer and skips_a_minor(older, newer):
+    if older and newer and skips_a_minor(older, newer) and drift.last_alike is not start:
         lines.append(f"The change came after {older}, and by {newer}.")
     return [*lines, "The report does not settle whether that is a fix."]
 

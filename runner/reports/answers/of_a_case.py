@@ -21,7 +21,6 @@ from runner.reports.scopes import CaseScope, Scope, idle_patches
 
 _MOST_VARIANTS = 8
 _LONGEST_LINE = 160
-_NO_SYMPTOM = "no symptom is declared, so the call is yours"
 
 
 def case_answer(conclusion: Conclusion) -> list[str]:
@@ -59,7 +58,7 @@ def _answer_on_the_training(conclusion: Conclusion, names: CaseScope) -> list[st
 def _variants_compared(conclusion: Conclusion, names: CaseScope, ran: list[Result]) -> list[str]:
     """Answers for a script with no symptom, whose variants are compared with each other."""
     clauses = behaviours(ran, names.name_cells, conclusion.case)
-    lines = [_what_it_does(_NO_SYMPTOM, clauses)]
+    lines = [_what_it_does("it", clauses)]
     variants_by_breaks = names.grouped_by(
         lambda findings, scope: "; ".join(_breaks(findings, scope))
     )
@@ -128,9 +127,9 @@ def _answer_on_the_bug(conclusion: Conclusion, findings: Findings, scope: Scope)
 def _answer_with_no_verdict(conclusion: Conclusion, findings: Findings, scope: Scope) -> str:
     """Says what the script does, where no cell said yes or no to a bug."""
     if any(result.has_no_symptom for result in findings.ran):
-        lead = _NO_SYMPTOM
+        lead = "it"
     else:
-        lead = "no verdict on the bug"
+        lead = "no verdict on the bug: it"
     clauses = behaviours(findings.ran, scope.ran.name_cells, conclusion.case)
     lines = [_what_it_does(lead, clauses)]
     if details := _breaks(findings, scope) + _unanswered(findings, scope):
@@ -139,11 +138,11 @@ def _answer_with_no_verdict(conclusion: Conclusion, findings: Findings, scope: S
 
 
 def _what_it_does(lead: str, clauses: Sequence[str]) -> str:
-    """Returns "LEAD: it CLAUSE; CLAUSE.", with a line for each clause if it is long."""
-    one_line = sentence([f"{lead}: it " + "; ".join(clauses)])
+    """Returns "LEAD CLAUSE; CLAUSE.", with a line for each clause if it is long."""
+    one_line = sentence([f"{lead} " + "; ".join(clauses)])
     if len(one_line) <= _LONGEST_LINE:
         return one_line
-    return sentence([f"{lead}: it " + ";\n".join(clauses)])
+    return sentence([f"{lead} " + ";\n".join(clauses)])
 
 
 def _in_the_latest_release(conclusion: Conclusion, findings: Findings) -> list[str]:

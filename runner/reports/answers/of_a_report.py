@@ -40,14 +40,14 @@ _NEEDS = {
         "read the script, and run this on one: {triage} --target metal --backend native",
     ),
     Resource.WINDOWS: _NeedWords(
-        "Windows", "run the saved case there, where tfmatrix does not run: python repro.py"
+        "Windows", "run the script there, where tfmatrix does not run: python repro.py"
     ),
     Resource.NETWORK: _NeedWords(
         "the network", "read the script, and run it outside Docker: {triage} --backend native"
     ),
     Resource.FILES: _NeedWords(
         "a file or a package that the report does not hold",
-        "name the package with `--with`, or put the file into a copy of the saved case's folder, "
+        "name the package with `--with`, or put the file into a copy of the saved script's folder, "
         "and run: tfmatrix triage FOLDER",
     ),
     Resource.MEMORY: _NeedWords("more memory", "run this on a larger machine: {triage}"),

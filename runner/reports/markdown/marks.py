@@ -37,11 +37,9 @@ _MEANINGS = {
     Verdict.NOT_REPRODUCED: "The script behaved correctly",
     Verdict.FLAKY: "Repeats disagreed; n of N is how many showed the symptom",
     Verdict.OTHER_FAILURE: "Neither the symptom nor correct behaviour, so no answer",
-    Verdict.COMPLETED: (
-        "It ran to its end, and the case declares no symptom, or a measurement cannot tell"
-    ),
+    Verdict.COMPLETED: ("It ran to its end, with no bug to look for, or a measurement cannot tell"),
     Verdict.ERROR: "A fault of the runner or the environment",
-    Verdict.UNSUPPORTED: "The cell cannot exist, or does not apply to the case",
+    Verdict.UNSUPPORTED: "This configuration cannot be built, or does not apply to the script",
     Verdict.NOT_RUN: "The machine lacked the hardware or the platform",
 }
 _MEANING_OF_CHANGED = "The symptom has gone, but what came instead is not known to be right"
@@ -50,7 +48,7 @@ _MEANING_OF_UNPROVEN = (
     "only sometimes, or were not made as the report says"
 )
 _MEANINGS_OF_TRAINING = {
-    Sameness.SAME: "Its first steps agree with those of the cell that the answer compares it with",
+    Sameness.SAME: "Its first steps agree with those that the answer compares it with",
     Sameness.DIFFERS: "Its first steps, or its final metrics over seeds, differ from that cell's",
 }
 _HOW_TO_READ = (

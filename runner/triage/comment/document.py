@@ -67,7 +67,7 @@ def _script(script: str) -> str:
     script = quotable_code(script)
     shown = script[:_LONGEST_SCRIPT].strip("\n")
     if len(script) > _LONGEST_SCRIPT:
-        shown += "\n# The rest is in the saved case."
+        shown += "\n# The rest is left out."
     return fenced(shown, "python")
 
 

@@ -13,12 +13,12 @@ from runner.triage.sweep.answers import Entry
 
 _UNPROVEN = "fixed without proof"
 _SECTIONS = {
-    Status.FIXED: "Seen, and a later release behaves as the report wants. These can be closed.",
+    Status.FIXED: "Seen, and a later release behaves as the report wants.",
     _UNPROVEN: (
         "An earlier release of tfmatrix called these fixed, on less proof than is now needed. "
         "Sweep them again."
     ),
-    Status.CHANGED: "Later releases do something else. Read both outputs: it may be a fix.",
+    Status.CHANGED: "Later releases do something else, which is not known to be right.",
     Status.PRESENT: "Seen, and still in the newest release tried.",
     Status.UNCHANGED: "The script gives the results that it gave the reporter.",
     Status.NOT_SEEN: "The reporter's set-up ran without it.",
