@@ -34,10 +34,10 @@ from runner.triage import preview
 from runner.triage.choices import Overrides, Pick, in_own_packages
 from runner.triage.comment.document import comment
 from runner.triage.documents import (
+    for_readers,
     public_name,
     rerun_command,
     triage_document,
-    without_folders,
 )
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome
@@ -173,8 +173,10 @@ def command(
         small_script = _shrunk(lab, outcome, around) if should_shrink else ""
     check_requirements_were_met(outcome.tried)
 
-    rerun = rerun_command(outcome, filters, options, _options_to_rerun(overrides, request, outcome))
-    markdown = comment(outcome, without_folders(rerun, outcome), small_script)
+    more_options = _options_to_rerun(overrides, request, outcome)
+    rerun = rerun_command(outcome, filters, options, more_options)
+    public = for_readers(outcome)
+    markdown = comment(public, rerun_command(public, filters, options, more_options), small_script)
     where_saved = output.save_case(outcome, markdown)
     _print(triage_document(outcome, case, markdown) if as_json else markdown, outcome, where_saved)
     if choices := preview.candidates(outcome, rerun):

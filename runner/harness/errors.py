@@ -7,6 +7,7 @@ is a new interpreter has none of our hooks, so its traceback is believed only if
 from __future__ import annotations
 
 import builtins
+import os
 import re
 import signal
 import traceback
@@ -31,6 +32,7 @@ _LAST_LINE = (
 _TRACEBACK = re.compile(_FRAMES + _LAST_LINE, re.MULTILINE)
 # After a heading the frames are missing if the error arose in C.
 _AFTER_HEADING = re.compile(rf"(?:\A|{_FRAMES}){_LAST_LINE}", re.MULTILINE)
+_A_FRAME_OF_OURS = f'  File "{os.path.dirname(__file__)}{os.sep}'
 
 
 def describe(error: BaseException) -> dict[str, Any]:
@@ -38,7 +40,9 @@ def describe(error: BaseException) -> dict[str, Any]:
     frames = error.__traceback__
     while frames and _is_ours(frames.tb_frame):
         frames = frames.tb_next
-    text = "".join(traceback.format_exception(type(error), error, frames))
+    parts = traceback.format_exception(type(error), error, frames)
+    # Our hooks stand between the script and the library. Each frame is a part of its own.
+    text = "".join(part for part in parts if not part.startswith(_A_FRAME_OF_OURS))
     return {
         "exceptions": [link(type(cause), message_of(cause)) for cause in _chain(error)],
         "traceback": _kept(text),

@@ -41,8 +41,10 @@ def implied_offers(
 
     for plugin, file in plugins_in_settings(project.files).items():
         if plugin not in present:
-            offer = Offer("--with", "", f"--with {plugin}", (Requirement(plugin),))
-            yield offer, f"{plugin} is installed, since pytest's settings in {file} need it."
+            yield (
+                _undeclared(plugin),
+                f"{plugin} is installed, since pytest's settings in {file} need it.",
+            )
 
     for module, file in imported_by_tests(project.files).items():
         package = likely_package_of(module)
@@ -52,8 +54,12 @@ def implied_offers(
         if offer := next(filter(None, (_part_for(package, one) for one in by_size)), None):
             yield offer, f"{package} is installed, since {file} imports it."
         elif package_of(module) and not _BUILT_ON_TENSORFLOW.match(package):
-            offer = Offer("--with", "", f"--with {package}", (Requirement(package),))
+            offer = _undeclared(package)
             yield offer, f"{package} is installed, since {file} imports it. Nothing declares it."
+
+
+def _undeclared(package: str) -> Offer:
+    return Offer("--with", "", f"--with {package}", (Requirement(package),))
 
 
 def _is_about_the_project(offer: Offer) -> bool:

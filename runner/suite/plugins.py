@@ -33,7 +33,7 @@ def plugins_for(options: Iterable[str]) -> list[str]:
 
 def plugins_in_settings(files: Mapping[str, bytes]) -> dict[str, str]:
     """Returns each plugin that a project's `addopts` needs, with the file that has the setting."""
-    plugins = {}
+    plugins: dict[str, str] = {}
     for name in _FILES_OF_SETTINGS:
         setting = _ADDOPTS.search(files.get(name, b"").decode(errors="replace"))
         words = re.findall(r"[\w=.-]+", re.sub(r"#.*", "", setting[1])) if setting else []

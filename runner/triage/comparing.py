@@ -41,7 +41,7 @@ def why_not_comparable(report: Report, program: Program, result: Result, facts: 
     matching = Matching(account, program.script, facts)
     has_other_programs = any(other.script != program.script for other in report.programs)
     # The values that this run lacks may be those of another program in the report.
-    if matching.is_contradicted() and not (has_other_programs and matching.is_pasted_whole()):
+    if matching.lacks_a_figure() and not (has_other_programs and matching.is_pasted_whole()):
         return "the script prints other values than the report shows"
     return ""
 

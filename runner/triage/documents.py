@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from runner.domain.result import CaseInfo, ResultSet
 from runner.domain.run import Options
@@ -83,12 +84,13 @@ def rerun_command(
     return " ".join([shlex.join([*words, *more]), *variant, case_words(outcome.case)]).rstrip()
 
 
-def without_folders(command: str, outcome: Outcome) -> str:
-    """Returns the command for a comment, whose readers do not have the folder of the report.
+def for_readers(outcome: Outcome) -> Outcome:
+    """Returns the outcome for a comment, whose readers do not have the folder of the report.
 
     A script in a project keeps its path, which is the same in every copy of that project.
     """
     source = outcome.report.source
     if is_url(source) or outcome.case.words:
-        return command
-    return command.replace(shlex.quote(source), shlex.quote(public_path(Path(source).name)), 1)
+        return outcome
+    report = replace(outcome.report, source=public_path(Path(source).name))
+    return replace(outcome, case=replace(outcome.case, report=report))

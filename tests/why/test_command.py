@@ -130,7 +130,7 @@ def test_a_flaky_failure_is_blamed_on_the_cell_only_if_the_reference_never_has_i
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        (["--tf", NEW], "there is only one cell"),
+        (["--tf", NEW], "there is only one configuration"),
         (["--tf", NEW, "--mode", "eager,graph,xla"], "was given more"),
         (["--tf", NEW, "--mode", "eager,graph", *SIDES], "in more than one way"),
     ],

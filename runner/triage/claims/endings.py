@@ -153,6 +153,9 @@ class UnquotedFailure(ErrorClaim):
         if not functions_passed_through(run) and "site-packages" not in run.traceback:
             return False
         line = self.code.line_at(run)
+        failing = [one for one in self.code.statements if line in lines_of(one)]
+        if words_called_in(failing) & self.subjects:
+            return True
         rest = [one for one in self.code.statements if one.lineno > line]
         # If a call that the title names is still to come, the script failed on its way there.
         return not words_called_in(rest) & self.subjects

@@ -132,6 +132,20 @@ class Matching:
         sizes = [len(figure.shown.values) for figure in self.contradicted_figures()]
         return any(size not in random_sizes for size in sizes)
 
+    def lacks_a_figure(self) -> bool:
+        """Says whether a value of the report is nowhere in the output, under any label.
+
+        That is more than `is_contradicted` asks, which a label that was edited later satisfies.
+        """
+        pieces = [value.piece for value in self.output.values]
+        pieces += [PrintedLine.of(shape) for piece in pieces for shape in piece.shapes]
+        random_sizes = {len(value.piece.values) for value in self.varying}
+        for figure in self.contradicted_figures():
+            is_printed = any(describes(figure, piece) for piece in pieces)
+            if not (is_printed or len(figure.shown.values) in random_sizes):
+                return True
+        return False
+
     def is_pasted_whole(self) -> bool:
         """Says whether one block of the report's pasted output is all that the run printed."""
         values = self.output.values

@@ -19,7 +19,7 @@ from runner.lab.lab import Lab
 from runner.system.files import digest, file_name
 from runner.triage.choices import Overrides, in_own_packages
 from runner.triage.comment.document import comment
-from runner.triage.documents import rerun_command, without_folders
+from runner.triage.documents import for_readers, rerun_command
 from runner.triage.investigation import Investigation, Request
 from runner.triage.outcome import Outcome
 from runner.triage.saving import case_files
@@ -102,7 +102,8 @@ class Sweeper(Struct, frozen=True):
 
     def _store(self, source: Source, question: str, outcome: Outcome) -> Entry:
         options = ["--any-python"] if self.request.any_python else []
-        rerun = rerun_command(outcome, self.request.axes, self.lab.options, options)
+        public = for_readers(outcome)
+        rerun = rerun_command(public, self.request.axes, self.lab.options, options)
         # An error with runs, such as our memory limit, will be met again. A failed build may not.
         has_failed_to_start = any(
             result.verdict is Verdict.ERROR and not result.runs for result in outcome.tried
@@ -121,7 +122,7 @@ class Sweeper(Struct, frozen=True):
         basis = ResultSet(
             latest=outcome.latest, cases=(outcome.case,), results=tuple(outcome.concluded_from)
         )
-        markdown = comment(outcome, without_folders(rerun, outcome))
+        markdown = comment(public, rerun)
         return self.folder.add(concluded(entry, basis), basis, case_files(outcome), markdown)
 
 
