@@ -114,6 +114,10 @@ _LIKELY_PACKAGE_OF_MODULE = {
     "uu": "standard-uu",
     "xdrlib": "standard-xdrlib",
 }
+# TensorFlow imports tensorboard only when one of these is used.
+_USES_TENSORBOARD = re.compile(
+    r"(?m)^[^#\n]*(?:\bTensorBoard\(|\btf\.summary\.(?:scalar|histogram|image|text|audio)\()"
+)
 _LAST_WITH_MODULE = {"pkg_resources": "<80"}
 # A report's imports are installed unasked, so a module's name alone must not choose a package.
 _NAMED_LIKE_THEIR_MODULE = {
@@ -207,3 +211,9 @@ def likely_package_of(module: str) -> str:
 def requirement_for(module: str) -> str:
     """Returns what to install for a missing module: `likely_package_of`, with any bound."""
     return likely_package_of(module) + _LAST_WITH_MODULE.get(module.partition(".")[0], "")
+
+
+def line_that_needs_tensorboard(code: str) -> int:
+    """Returns the first line of some code that needs the package tensorboard, or else 0."""
+    use = _USES_TENSORBOARD.search(code)
+    return code.count("\n", 0, use.end()) + 1 if use else 0

@@ -13,6 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from runner.catalog.packages import line_that_needs_tensorboard
 from runner.domain.case import Header
 from runner.domain.errors import InputError
 from runner.intake import back_ends, completing, data_sets, invocation
@@ -277,6 +278,8 @@ def _finished_program(statements: list[Statement], context: _Context, notes: lis
         notes.append(f"added import {supplier}, which supplies {listing(loaded)}")
 
     script = script_text(statements)
+    if line_that_needs_tensorboard(script) and "tensorboard" not in packages:
+        packages.append("tensorboard")  # Recent releases do not bring it.
     return Program(
         script=script,
         header=_header(script, packages, context),

@@ -43,7 +43,7 @@ def implied_offers(
         if plugin not in present:
             yield (
                 _undeclared(plugin),
-                f"{plugin} is installed, since pytest's settings in {file} need it.",
+                f"{plugin} is installed, since {file} has its options.",
             )
 
     for module, file in imported_by_tests(project.files).items():

@@ -39,9 +39,8 @@ def why_not_comparable(report: Report, program: Program, result: Result, facts: 
     if not run.ran_to_end and (is_out_of_date(run) or account.failures):
         return "the script fails in another way than the report says"
     matching = Matching(account, program.script, facts)
-    has_other_programs = any(other.script != program.script for other in report.programs)
-    # The values that this run lacks may be those of another program in the report.
-    if matching.lacks_a_figure() and not (has_other_programs and matching.is_pasted_whole()):
+    # What this run lacks may come from another program, or from a notebook's last expression.
+    if matching.lacks_a_figure() and not matching.is_pasted_whole():
         return "the script prints other values than the report shows"
     return ""
 

@@ -81,6 +81,7 @@ class Attempt:
         self.failing_tests: list[str] = []
         self.tried: TriedRoute | None = None
         """How it ended, once it has."""
+        self._say("choosing the versions of the packages")
         self._plan = plan_declarations(old, self._given)
         self._edit()
         try:

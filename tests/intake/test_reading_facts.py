@@ -225,3 +225,9 @@ def test_a_variable_that_is_only_named_makes_a_second_program(words, variables):
     first, *others = read_blocks("report", split_blocks(CODE + words)).programs
     assert first.header.env == ()
     assert [dict(other.header.env) for other in others] == ([variables] if variables else [])
+
+
+def test_a_script_that_writes_summaries_gets_tensorboard():
+    code = "```python\nimport tensorflow as tf\ntf.summary.scalar('loss', 1.0, step=0)\n```\n"
+    (program,) = read_blocks("report", split_blocks(code)).programs
+    assert program.header.dependencies == ("tensorflow", "tensorboard")

@@ -75,6 +75,14 @@ REPORTS = {
         report("The sum is wrong", "print(tf.ones(2) / 8)", "It gives [0.375 0.375]."),
         "undecided",
     ),
+    "label-with-an-apostrophe": (
+        report(
+            "The quotient is wrong",
+            'print("TF\'s result:", (tf.constant(5.0) / 8).numpy())',
+            "```\nTF's result: 0.625\n```",
+        ),
+        "present",
+    ),
     "only-a-side-line-matches": (
         report(
             "The mean is wrong",

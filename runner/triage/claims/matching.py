@@ -22,6 +22,7 @@ from runner.triage.claims.output import (
     is_telling,
 )
 from runner.triage.claims.passages import LOG
+from runner.triage.claims.printing import is_a_timing
 
 _CONSTANTS = ("true", "false", "none")
 _CHANGES_IN_A_LOOP = 3
@@ -147,13 +148,12 @@ class Matching:
         return False
 
     def is_pasted_whole(self) -> bool:
-        """Says whether one block of the report's pasted output is all that the run printed."""
+        """Says whether one block of the report's pasted output has all that the run printed."""
         values = self.output.values
-        for block in _pasted_blocks(self._said):
-            pairs = zip(block, values, strict=False)
-            if len(block) == len(values) and all(describes(one, own.piece) for one, own in pairs):
-                return True
-        return False
+        return bool(values) and any(
+            all(any(describes(figure, value.piece) for figure in block) for value in values)
+            for block in _pasted_blocks(self._said)
+        )
 
     def contradicted_figures(self) -> list[Figure]:
         """Returns the figures of what happens in whose place the run printed something else."""
@@ -230,7 +230,7 @@ class Matching:
     def _could_be_this_scripts_output(self, figure: Figure) -> bool:
         """Logs hold much that the script did not print: timings, excerpts, and others' lines."""
         passage = figure.passage
-        if cues.TIMING_LABEL.within(passage.text):
+        if is_a_timing(passage.text):
             return False
         is_alone = sum(other.passage.block == passage.block for other in self._figures) == 1
         if is_alone and not figure.shown.words and self._is_an_element(figure):
@@ -270,7 +270,7 @@ def _kind_of(value: PrintedValue) -> tuple[object, ...]:
 
 
 def _must_be_printed(figure: Figure) -> bool:
-    return figure.is_claimed and not cues.TIMING_LABEL.within(figure.passage.text)
+    return figure.is_claimed and not is_a_timing(figure.passage.text)
 
 
 def _is_pasted(figure: Figure) -> bool:

@@ -15,6 +15,7 @@ _LONGEST_LABEL = 3
 """A line of stderr with more words than this is a library's message, and not `tf.print`'s."""
 _MODEL_SUMMARY = re.compile(r'^\s*Model: ".*?Non-trainable params:[^\n]*', re.DOTALL | re.MULTILINE)
 _PROGRESS = re.compile(rf"Epoch \d+/|{KERAS_STEP}|Train on \d")
+_POSSESSIVE = re.compile(r"(?<=\w)['\u2019]s\b")
 _VERSION = re.compile(r"\d\.\d+\.\d")
 
 
@@ -45,6 +46,10 @@ def _may_show_a_bug(line: PrintedLine) -> bool:
         return True  # A `nan` counts even in a progress bar.
     if len(line.text) > _LONGEST_LINE or _PROGRESS.match(line.text) or _VERSION.search(line.text):
         return False
-    if cues.TIMING_LABEL.within(" ".join(line.words)):
-        return False
-    return bool(line.values or line.words or line.shapes)
+    return not is_a_timing(line.text) and bool(line.values or line.words or line.shapes)
+
+
+def is_a_timing(text: str) -> bool:
+    """Says whether a line has a word of time. The `s` of "NumPy's result" is no second."""
+    words = PrintedLine.of(_POSSESSIVE.sub("", text)).words
+    return cues.TIMING_LABEL.within(" ".join(words))

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from runner.catalog.keras import comes_with_keras_3
-from runner.catalog.packages import likely_package_of, requirement_for
+from runner.catalog.packages import likely_package_of, line_that_needs_tensorboard, requirement_for
 from runner.domain.axes import minor_of
 from runner.domain.environment import usual_name
 from runner.domain.picking import Picked, Question
@@ -34,10 +34,6 @@ _LOST_BY_PYTHON = {
 }
 _NOT_RUN_WITH_THE_PROJECT = re.compile(r"setup\.py|versioneer\.py|docs?/.*")
 _COULD_NAME_A_PACKAGE = re.compile(r"[A-Za-z]\w*(?<!_)", re.ASCII)
-# TensorFlow imports tensorboard only when one of these is used.
-_USES_TENSORBOARD = re.compile(
-    rb"(?m)^[^#\n]*(?:\bTensorBoard\(|\btf\.summary\.(?:scalar|histogram|image|text|audio)\()"
-)
 
 
 class Limit(Struct, frozen=True):
@@ -141,8 +137,10 @@ def _used_modules(files: Files) -> Iterator[tuple[str, str, int]]:
         if _COULD_NAME_A_PACKAGE.fullmatch(imported.module.partition(".")[0]):
             yield imported.module, imported.file, imported.line
     for path, content in files.items():
-        if path.endswith(".py") and (use := _USES_TENSORBOARD.search(content)):
-            yield "tensorboard", path, content.count(b"\n", 0, use.end()) + 1
+        if path.endswith(".py") and (
+            line := line_that_needs_tensorboard(content.decode(errors="replace"))
+        ):
+            yield "tensorboard", path, line
 
 
 def _came_with_tensorflow(module: str, route: Route, brought: Mapping[str, str]) -> bool:
