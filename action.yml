@@ -80,7 +80,7 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
         "${PYTHON:-python3}" -m venv "$RUNNER_TEMP/tfmatrix"
-        "$RUNNER_TEMP/tfmatrix/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/tfmatrix/bin/pip" install --quiet --no-compile "$GITHUB_ACTION_PATH"
     - id: run
       shell: bash
       env:
