@@ -57,7 +57,7 @@ def real(bench: Bench) -> Iterator[str]:
         f"{fresh / ours:.1f}x"
     )
     yield f"The same, against tox | {theirs:.1f} s: {theirs / ours:.1f}x"
-    yield f"An unchanged rerun of them | {again:.2f} s: {fresh / again:.0f}x"
+    yield f"An unchanged rerun of them | {again:.2f} s"
 
 
 def layer(bench: Bench) -> Iterator[str]:

@@ -50,10 +50,11 @@ class Bench:
         (folder / "matrix.yaml").write_text(json.dumps({"tensorflow": list(releases)}))
         return folder / "matrix.yaml"
 
-    def python(self, release: str) -> Path:
-        """Returns the interpreter of a release's plain environment, which has the shortest name."""
+    def python(self, release: str, having: str = "") -> Path:
+        """Returns the interpreter of a release's plainest environment, or of one with a package."""
         prefixes = self.cache.prefixes.glob(f"{release}-cpu-*")
-        return min(prefixes, key=lambda prefix: len(prefix.name)) / "bin" / "python"
+        fitting = [one for one in prefixes if not having or any(one.glob(f"lib/*/*/{having}"))]
+        return min(fitting, key=lambda prefix: len(prefix.name)) / "bin" / "python"
 
     def time(self, *command: str | Path, may_fail: bool = False) -> Cost:
         log = self.folder / "last.log"

@@ -105,10 +105,7 @@ def suite(bench: Bench) -> Iterator[str]:
     )
     arguments = ("test", "--project", project, "--tf", RELEASE, *NATIVE, "--out", out)
     bench.runner(*arguments, "--", "-k", "test_square[1]")
-    (python,) = {
-        path.parents[3] / "bin/python"
-        for path in bench.cache.prefixes.glob(f"{RELEASE}*/lib/*/*/pytest")
-    }
+    python = bench.python(RELEASE, having="pytest")
 
     def after_an_edit() -> float:
         with (project / "test_many.py").open("a") as file:

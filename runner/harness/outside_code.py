@@ -60,7 +60,7 @@ class _Watcher:
     def check_search_path(self) -> None:
         """Checks every folder on it, since any may give a module tomorrow, or to a child."""
         for folder in (*sys.path, *os.environ.get("PYTHONPATH", "").split(os.pathsep)):
-            if isinstance(folder, str):
+            if isinstance(folder, str) and folder not in self._checked_folders:
                 self._check_folder_of_code(os.path.abspath(folder))
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:

@@ -7,6 +7,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -185,6 +186,7 @@ class Reporter:
 
     def pytest_collection_finish(self, session: Any) -> None:
         self.write("collected", ids=[_shown(item.nodeid) for item in session.items])
+        gc.freeze()  # What is there now stays to the end, so the collector need not visit it.
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.write("start", id=_shown(nodeid))
@@ -207,7 +209,7 @@ class Reporter:
         self.write("raised", id=_shown(node.nodeid), error=raised)
 
     def _write_report(self, report: Any, phase: str) -> None:
-        text = report.longreprtext
+        text = report.longreprtext if report.longrepr else ""  # Even an empty one is slow to make.
         if hasattr(report, "wasxfail") and report.skipped:
             text = f"expected to fail: {report.wasxfail}"
         elif report.skipped and isinstance(report.longrepr, tuple):
@@ -243,6 +245,8 @@ def _is_the_users(path: str) -> bool:
 def _shown(text: object, length: int = _LONGEST_TEXT) -> str:
     """Returns the text with no path of the machine, and without its middle if it is long."""
     plain = str(text).encode("utf-8", "replace").decode()
+    if os.sep not in plain and len(plain) <= length:
+        return plain
     for path, name in _PATHS:
         plain = plain.replace(path, name)
     if len(plain) <= length:
