@@ -99,8 +99,10 @@ def _new_home(module: str, use: NameUse, uses: Uses, sides: Sides) -> str:
     homes: Counter[str] = Counter()
     members = set()
     for other in uses.names:
+        if other.place.file != use.place.file:
+            continue
         parent, _, member = other.name.dotted().rpartition(".")
-        if parent == module and other.place.file == use.place.file and member not in members:
+        if parent == module and member not in members:
             members.add(member)
             for alias in sides.of_name(other.name)[1].aliases:
                 if alias.endswith(f".{member}"):
