@@ -79,6 +79,9 @@ def command(
     the answer says whether it trains the same.
 
     SOURCE can also be a matrix file, whose results and table go to `results` beside it.
+
+    Exit 0 whenever the answer is complete, even if it is a failure or a difference, and 3 if a run
+    could not be made. To fail a build on a change, use `test` or `diff`.
     """
     if cells is not None and (filters.tensorflow or filters.targets or filters.modes):
         raise InputError("cannot be combined with --tf, --target or --mode", where="--cells")

@@ -14,6 +14,7 @@ from runner.cli import options as shared
 from runner.cli.endings import check_requirements_were_met, exit_status
 from runner.cli.opening import Command, open_command
 from runner.cli.progress import notify
+from runner.cli.published import published_notes
 from runner.cli.status import ExitStatus
 from runner.domain.case import Script
 from runner.domain.errors import InputError
@@ -179,6 +180,8 @@ def command(
     markdown = comment(public, rerun_command(public, filters, options, more_options), small_script)
     where_saved = output.save_case(outcome, markdown)
     _print(triage_document(outcome, case, markdown) if as_json else markdown, outcome, where_saved)
+    for note in published_notes(outcome.results, opened.cache):
+        notify(note)
     if choices := preview.candidates(outcome, rerun):
         notify(f"\n{choices}")
     return exit_status([*outcome.results, *outcome.other_modes], asked_for=filters.targets)

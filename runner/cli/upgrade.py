@@ -78,7 +78,8 @@ _EXIT_STATUSES = {
 @click.option(
     "--out",
     type=_PATH,
-    help=f"For the patch and the report. [default: {folders.FOR_UPGRADES}, never in the project]",
+    help=f"For the patch and the report. [default: {folders.FOR_UPGRADES}, or a folder in the "
+    "cache if that would be inside the project]",
 )
 @shared.engine_options
 @shared.json_option

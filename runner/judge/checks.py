@@ -1,7 +1,7 @@
 """Says what columns of checks amount to: what is new on a machine, and each fault's releases."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -79,6 +79,8 @@ def judge_column(column: CheckColumn, published: Iterable[CheckColumn]) -> Judge
     ours = column.by_check()
     for check, outcome in ours.items():
         there = theirs[check].status if check in theirs else None
+        if there is None and _is_published_in_another_mode(check, ours, theirs):
+            there = outcome.status
         if outcome.status.is_fault and there is CheckStatus.RIGHT:
             right_there.append((check, outcome))
         elif outcome.status.is_fault and there is not outcome.status:
@@ -92,6 +94,21 @@ def judge_column(column: CheckColumn, published: Iterable[CheckColumn]) -> Judge
     open_statuses = (CheckStatus.MISSING, CheckStatus.UNDECIDED)
     unanswered = findings(pair for pair in ours.items() if pair[1].status in open_statuses)
     return Judged(column, control, new, findings(known), findings(unserved), unanswered)
+
+
+def _is_published_in_another_mode(
+    check: Check, ours: Mapping[Check, Outcome], theirs: Mapping[Check, Outcome]
+) -> bool:
+    """Says whether the same call has this fault in another mode, both here and in the table.
+
+    The quick set, which is all that the table has for most releases, leaves out some modes.
+    """
+    status = ours[check].status
+    for mode in CHECK_MODES:
+        twin = check._replace(mode=mode)
+        if twin in theirs and theirs[twin].status is status:
+            return status.is_fault and (twin not in ours or ours[twin].status is status)
+    return False
 
 
 def findings(outcomes: Iterable[tuple[Check, Outcome]]) -> list[Finding]:

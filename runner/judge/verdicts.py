@@ -110,7 +110,7 @@ def _by_behaviour(script: Script, mode: Mode, run: Observation, signature: str) 
 
     if symptom and symptoms.shows(run, symptom):
         if ended_before_tracing:
-            reason = f"It {symptom} before anything is traced, so in no mode."
+            reason = f"It {symptom} before anything is traced, so the mode plays no part."
             return Judgement(Verdict.UNSUPPORTED, reason, cause=Cause.MODE_NOT_KEPT)
         return Judgement(Verdict.REPRODUCED, f"It {symptom}.", cause=Cause.SYMPTOM_SEEN)
     if run.omissions and run.ran_to_end:

@@ -71,9 +71,11 @@ def answer_lines(judged: Judged, cases: Sequence[CaseInfo], *, in_full: bool) ->
     table = f"the published table for {control.tensorflow} on the CPU" if control else ""
     if judged.new:
         new = counted(len(judged.new), "fault")
-        opening = f"{new} here, and not in {table}:" if control else f"{new}:"
+        unchecked = _never_made_in(control, judged.new) if control else judged.new
+        is_comparable = len(unchecked) < len(judged.new)
+        opening = f"{new} here, and not in {table}:" if is_comparable else f"{new}:"
         lines += [f"  {opening}", *_finding_lines(column, judged.new, cases)]
-        if control and (unchecked := _never_made_in(control, judged.new)):
+        if control and unchecked:
             names = _names(unchecked)
             lines.append(f"  The table lacks those checks of {names}, so any machine may do this.")
     elif judged.known:

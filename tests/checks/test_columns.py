@@ -90,6 +90,13 @@ def test_a_fault_is_new_unless_that_release_shows_it_on_the_cpu(published, is_ne
     assert bool(judge_column(ours, [published]).new) is is_new
 
 
+def test_a_published_fault_is_not_new_in_a_mode_that_the_table_lacks():
+    ours = column({EAGER: WRONG, GRAPH: WRONG})
+    assert not judge_column(ours, [column({EAGER: WRONG})]).new
+    assert not judge_column(column({GRAPH: WRONG}), [column({EAGER: WRONG})]).new
+    assert judge_column(ours, [column({EAGER: WRONG, GRAPH: RIGHT})]).new
+
+
 def test_the_answer_leads_with_what_is_wrong_only_here_and_its_workarounds():
     wrong_here = Outcome(CheckStatus.WRONG, "It is off.", right_on_cpu=True)
     fallen = EAGER._replace(operation="tf.sort")

@@ -49,7 +49,7 @@ def in_modes(eager, graph, xla, **more):
             "onn,onn,onn",
             "Never reproduced on 2.1.4 and 2.9.3.\nFails in another way on 2.0.4 with TypeError: no x.",
         ),
-        (" oo, oo, oo", "No verdict on the bug: it fails on 2.1.4 and 2.9.3 with TypeError: no x."),
+        (" oo, oo, oo", "It fails on 2.1.4 and 2.9.3 with TypeError: no x."),
         (
             "e f,   ,   ",
             "Reproduces on 2.9.3, in eager mode. Flaky on 2.9.3, in 2 of 5 runs; no answer on 2.0.4.",
@@ -149,8 +149,9 @@ def test_a_wrong_output_is_quoted():
         process="fresh", seconds=1, exit_code=0, stdout="start\ngradient: nan\n"
     )
     results = [result("2.0.4", "o", signature="output 1a2b3c4d", observation=observation)]
+    assert answer_to(results) == 'It fails on 2.0.4 by printing "gradient: nan".'
     assert (
-        answer_to(results)
+        answer_to(results, symptom=Symptom(prints="gradient: 0"))
         == 'No verdict on the bug: it fails on 2.0.4 by printing "gradient: nan".'
     )
 

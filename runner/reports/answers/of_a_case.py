@@ -126,7 +126,8 @@ def _answer_on_the_bug(conclusion: Conclusion, findings: Findings, scope: Scope)
 
 def _answer_with_no_verdict(conclusion: Conclusion, findings: Findings, scope: Scope) -> str:
     """Says what the script does, where no cell said yes or no to a bug."""
-    if any(result.has_no_symptom for result in findings.ran):
+    is_plain_script = not (conclusion.case.symptom or conclusion.case.report)
+    if is_plain_script or any(result.has_no_symptom for result in findings.ran):
         lead = "it"
     else:
         lead = "no verdict on the bug: it"

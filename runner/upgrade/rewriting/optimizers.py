@@ -72,7 +72,7 @@ def _without_legacy(site: Site) -> Iterator[Change]:
 
 def _begin(site: Site, node: cst.CSTNode) -> tuple[Change, FileChange]:
     change, part = site.change(node, "optimizer")
-    change.description = "Use the optimizer of keras.optimizers, which has the legacy one's formula"
+    change.description = "Replace the legacy optimizer, keeping its formula and its learning rate"
     return change, part
 
 
