@@ -1,10 +1,12 @@
 """Times `tfmatrix model` on a large model and on many small ones, beside doing that by hand."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from benchmarks.bench import Bench
 
 _SAVED_ON, _NEWER = "2.15.1", "2.18.0"
+_NATIVE = ("--backend", "native", "--jobs", "1")
 _SAVE = """\
 import tensorflow as tf
 tf.keras.applications.ResNet50(weights=None, classifier_activation=None).save("resnet.h5")
@@ -31,13 +33,17 @@ print(tf.keras.models.load_model(sys.argv[1]).predict(np.ones((8, 8)), verbose=0
 """
 
 
-def large_model(bench: Bench) -> Iterator[str]:
+def _built_interpreters(bench: Bench) -> list[Path]:
+    """Builds both releases, and returns their interpreters."""
     (bench.folder / "nothing.py").write_text("import tensorflow\n")
-    native = ("--backend", "native", "--jobs", "1")
-    bench.runner("nothing.py", "--tf", f"{_SAVED_ON},{_NEWER}", *native)
-    pythons = [bench.python(release) for release in (_SAVED_ON, _NEWER)]
+    bench.runner("nothing.py", "--tf", f"{_SAVED_ON},{_NEWER}", *_NATIVE)
+    return [bench.python(release) for release in (_SAVED_ON, _NEWER)]
+
+
+def large_model(bench: Bench) -> Iterator[str]:
+    pythons = _built_interpreters(bench)
     bench.time(pythons[0], "-c", _SAVE)
-    check = ("model", "resnet.h5", "--tf", f"{_SAVED_ON},{_NEWER}", "--fresh", *native)
+    check = ("model", "resnet.h5", "--tf", f"{_SAVED_ON},{_NEWER}", "--fresh", *_NATIVE)
     ours, by_hand = bench.medians(
         lambda: bench.runner(*check).seconds,
         lambda: sum(bench.time(python, "-c", _BY_HAND).seconds for python in pythons),
@@ -46,18 +52,15 @@ def large_model(bench: Bench) -> Iterator[str]:
     times = f"{ours:.1f} s | {by_hand:.1f} s by hand | {ours / by_hand:.2f}x"
     yield f"A model of {size:.0f} MB on two releases | {times}"
     yield f"The runner's memory for that | {bench.own_megabytes(*check):.0f} MB | |"
-    convert = ("model", "resnet.h5", "--tf", _NEWER, "--convert", "resnet.keras", *native)
+    convert = ("model", "resnet.h5", "--tf", _NEWER, "--convert", "resnet.keras", *_NATIVE)
     megabytes = bench.own_megabytes(*convert)
     yield f"The runner's memory when it converts that model | {megabytes:.0f} MB | |"
 
 
 def many_models(bench: Bench) -> Iterator[str]:
-    (bench.folder / "nothing.py").write_text("import tensorflow\n")
-    native = ("--backend", "native", "--jobs", "1")
-    bench.runner("nothing.py", "--tf", f"{_SAVED_ON},{_NEWER}", *native)
-    pythons = [bench.python(release) for release in (_SAVED_ON, _NEWER)]
+    pythons = _built_interpreters(bench)
     bench.time(pythons[0], "-c", _SAVE_MANY)
-    check = ("model", "many", "--tf", f"{_SAVED_ON},{_NEWER}", *native)
+    check = ("model", "many", "--tf", f"{_SAVED_ON},{_NEWER}", *_NATIVE)
 
     def by_hand() -> float:
         """Times a tenth of the models, since each process costs the same."""

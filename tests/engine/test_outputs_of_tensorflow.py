@@ -113,4 +113,5 @@ def test_a_seeded_training_is_different_where_the_shuffles_are_the_same(tmp_path
     (tmp_path / "train.py").write_text(code)
     axes = "--tf", NEW, "--env", "ACT=relu", "--env", "ACT=tanh"
     done = tfmatrix("train.py", *axes, "--backend", "native", "--jobs", 1, cwd=tmp_path)
-    assert f"differs on {NEW} with ACT=tanh from {NEW} with ACT=relu: line 9" in done.stdout
+    assert f"not train the same on {NEW} with ACT=tanh as on {NEW} with ACT=relu" in done.stdout
+    assert "Its activation is tanh against relu." in done.stdout

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from msgspec.structs import replace
 
 from runner.cli.opening import open_command
 from runner.domain.axes import BackendName, Mode, Target, Variant
@@ -13,7 +12,7 @@ from runner.domain.observation import Recording
 from runner.domain.run import Options
 from runner.lab.computer import WhoseCode
 from runner.lab.trials import Conditions
-from runner.matrix.cases import script_from_text
+from runner.matrix.cases import changed, script_from_text
 from runner.upgrade.rewriting import rewrite
 from runner.upgrade.rewriting.symbolic import OPERATIONS
 from runner.upgrade.rewriting.tf_keras_names import MOVED_MODULES, MOVED_NAMES, PRIVATE_MODULES
@@ -24,7 +23,7 @@ pytestmark = [pytest.mark.tensorflow, pytest.mark.exhaustive]
 ALL_CASES = """
 import json, numpy, old_code
 found = {}
-for name in vars(old_code):
+for name in list(vars(old_code)):
     if name.startswith("case_"):
         try:
             parts = [numpy.ravel(numpy.asarray(one)) for one in getattr(old_code, name)()]
@@ -99,7 +98,7 @@ def symbolic_cases():
 def answer_on(release, files, code):
     """Runs code beside some files in a new process, and returns what it wrote in answer.json."""
     script = script_from_text("rewritten", code)
-    script = replace(script, files=(*script.files, *files.items()))
+    script = changed(script, files=(*script.files, *files.items()))
     opened = open_command(WhoseCode.USERS, Options(backend=BackendName.NATIVE, jobs=1))
     cell = opened.planner.cell(release, Target.CPU, Mode.AS_WRITTEN, Variant())
     recording = Recording(kept_files="answer.json")
