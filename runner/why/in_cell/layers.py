@@ -53,7 +53,8 @@ class Layers:
         base.__call__ = call
         base._maybe_build = build
         # Keras reads the signature of `__init__`, so a method that it calls is wrapped instead.
-        for name in ("_init_set_name", "_initialize_tracker"):
+        # These are its names in Keras 2, in the first releases of Keras 3, and in the later ones.
+        for name in ("_init_set_name", "_initializer_tracker", "_initialize_tracker"):
             if hasattr(base, name):
                 setattr(base, name, self._noting_the_origin(getattr(base, name)))
 
