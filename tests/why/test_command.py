@@ -181,9 +181,9 @@ def test_inside_a_model_with_random_weights_it_names_the_layer(tmp_path):
     found = why(tmp_path, SCRIPTS / "in_a_model.py", "--tf", "2.15.1,2.16.1")
     assert [(cause["line"], cause["layer"]) for cause in found["causes"]] == [(13, "gate (Dense)")]
     assert 'name="gate"' in found["causes"][0]["made_at"]["operation"]
+    # Its runs had their draws held, so the table gets their cause and not their results.
     table = (tmp_path / "tfmatrix-results/README.md").read_text()
-    assert ("differs on 2.16.1" in table, "cannot tell on" in table) == (True, False)
-    assert "| 2.15.1 |" in table
+    assert "it first shows at in_a_model.py:13" in table
 
 
 @pytest.mark.exhaustive
