@@ -97,7 +97,7 @@ def test_two_sweeps_at_once_keep_both_rows_and_both_comments(tmp_path):
     entries = json.loads(tfmatrix("report", "out", "--format", "json", cwd=tmp_path).stdout)
     for entry in entries["reports"]:
         comment = (tmp_path / "out/triaged" / f"{entry['name']}.md").read_text()
-        assert f"tfmatrix triage {entry['source']} " in comment
+        assert {"a/bug.md": "lost for", "b/bug.md": "gone for"}[entry["source"]] in comment
 
 
 @pytest.mark.parametrize("name", ["triage", "sweep"])
