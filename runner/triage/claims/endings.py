@@ -143,8 +143,12 @@ class UnquotedFailure(ErrorClaim):
         """Says whether the script has called the title's function before, with no error."""
         line = self.code.line_at(run)
         before = [one for one in self.code.statements if lines_of(one)[-1] < line]
-        failing = [one for one in self.code.statements if line in lines_of(one)]
-        return bool(words_called_in(before) & words_called_in(failing) & self.subjects)
+        return bool(words_called_in(before) & self._subjects_called_at(line))
+
+    def _subjects_called_at(self, line: int) -> set[str]:
+        """Returns those of the title's functions that the statement at a line calls."""
+        statements = [one for one in self.code.statements if line in lines_of(one)]
+        return words_called_in(statements) & self.subjects
 
     def _is_raised_by_the_call_in_question(self, run: Observation) -> bool:
         """Says whether the error fits the title, or a library raised it at the main call."""
@@ -153,8 +157,7 @@ class UnquotedFailure(ErrorClaim):
         if not functions_passed_through(run) and "site-packages" not in run.traceback:
             return False
         line = self.code.line_at(run)
-        failing = [one for one in self.code.statements if line in lines_of(one)]
-        if words_called_in(failing) & self.subjects:
+        if self._subjects_called_at(line):
             return True
         rest = [one for one in self.code.statements if one.lineno > line]
         # If a call that the title names is still to come, the script failed on its way there.
